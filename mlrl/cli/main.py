@@ -1,0 +1,62 @@
+"""Picks the command, and turns its outcome into an exit status."""
+
+import importlib
+import io
+import logging
+import os
+import pkgutil
+import sys
+from collections.abc import Sequence
+
+from mlrl.cli import commands
+from mlrl.core.errors import InputError, MlrlError, suggest
+
+FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+
+def command_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(commands.__path__)]
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run `mlrl ARGUMENTS`. Each command is a module with `main(arguments) -> exit status`."""
+    _prepare_output()
+    try:
+        name, rest = _pick_command(list(sys.argv[1:] if arguments is None else arguments))
+        return importlib.import_module(f"{commands.__name__}.{name}").main(rest)
+    except BrokenPipeError:
+        # The reader of a pipe has seen enough. Python would complain again as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return FAILED
+    except (MlrlError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _pick_command(arguments: list[str]) -> tuple[str, list[str]]:
+    if not arguments or arguments[0].startswith(("-", "~")) or "=" in arguments[0]:
+        return "train", arguments
+    name, *rest = arguments
+    if name not in command_names():
+        raise InputError(f"there is no command '{name}'. {suggest(name, command_names())}")
+    return name, rest
+
+
+class _Messages(logging.Handler):
+    """Prints mlrl's log on whatever standard error is now, which a progress bar may have redirected."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+
+
+def _prepare_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A Windows pipe has a narrow code page, and a name outside it should not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("mlrl")
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    logger.handlers = [_Messages(logging.INFO)]

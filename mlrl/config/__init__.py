@@ -1,0 +1,1 @@
+"""Front doors that turn users' files and overrides into settings."""

@@ -1,0 +1,29 @@
+"""Errors that reach the user as one short message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class MlrlError(Exception):
+    """A failure that the message explains. The command exits 1."""
+
+
+class InputError(MlrlError, ValueError):
+    """A bad file, key or value. The command exits 2."""
+
+
+class NonFiniteError(MlrlError):
+    """A sensor, reward or loss held NaN or infinity."""
+
+
+class EnvironmentClosed(MlrlError):
+    """The game was closed on purpose, as by leaving Play mode. Training saves and ends."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest right spelling, or lists the choices when none is near."""
+    spellings = {choice.lower(): choice for choice in sorted(choices)}
+    nearest = get_close_matches(word.lower(), spellings, n=1)
+    if nearest:
+        return f"Did you mean '{spellings[nearest[0]]}'?"
+    return f"Choose from: {', '.join(spellings.values())}." if spellings else "There are none to choose from."

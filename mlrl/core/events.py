@@ -1,0 +1,105 @@
+"""What a run tells its listeners. The console, MLflow, pruning and users' callbacks all hear the same."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+Status = Literal["finished", "interrupted", "failed"]
+
+REWARD = "Environment/Cumulative Reward"
+"""The metric that holds the mean return of training episodes."""
+SCORE = "Evaluation/Score"
+"""The metric that holds each periodic evaluation."""
+
+
+@dataclass(frozen=True)
+class Score:
+    """The result of one evaluation of one behavior."""
+
+    mean: float
+    std: float
+    episodes: int
+    cut: int = 0
+    """How many of the episodes `eval.max_steps` ended."""
+    kind: Literal["return", "win_rate"] = "return"
+
+
+@dataclass(frozen=True)
+class Started:
+    """The run owns its folder, which holds config.yaml. On a resume metrics.jsonl is already rolled back."""
+
+    folder: Path
+    resumed: bool
+
+
+@dataclass(frozen=True)
+class Progressed:
+    """Sent several times a second of training, so its timing is not repeatable."""
+
+    behavior: str
+    step: int
+    max_steps: int
+    seconds: float
+    reward: float | None
+    """The mean return of recent training episodes."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Means over the last `trainer.summary_freq` steps, already written to metrics.jsonl."""
+
+    behavior: str
+    step: int
+    seconds: float
+    metrics: Mapping[str, float]
+    gates: tuple[str, ...] = ()
+    """How far each waiting lesson is from its end, in words."""
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    behavior: str
+    step: int
+    seconds: float
+    score: Score
+    best: bool
+
+
+@dataclass(frozen=True)
+class LessonChanged:
+    parameter: str
+    lesson: int
+    name: str
+    value: str
+
+
+@dataclass(frozen=True)
+class Checkpointed:
+    path: Path
+    steps: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """Follows every `Started`, whatever happened. summary.json and the models are already written."""
+
+    folder: Path
+    status: Status
+    summary: Mapping[str, Any]
+
+
+Event = Started | Progressed | Summary | Evaluated | LessonChanged | Checkpointed | Ended
+
+
+@dataclass(frozen=True)
+class Stop:
+    """What a listener returns to end the run. The reason becomes `stop_reason` in summary.json."""
+
+    reason: str
+    status: Status = "finished"
+    evaluate: bool = True
+    """False skips the closing evaluations, as for a pruned trial."""
+
+
+Listener = Callable[[Event], Stop | None]

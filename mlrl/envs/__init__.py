@@ -1,0 +1,15 @@
+"""Anything that yields `Steps`. To add an environment, name its settings class here and in conf/env/."""
+
+from mlrl.core.registry import Registry
+from mlrl.envs.base import EnvSettings
+
+ENVIRONMENTS: Registry[EnvSettings] = Registry(
+    "environment",
+    {
+        "3dball": "mlrl.envs.builtin.ball:BallSettings",
+        "basic": "mlrl.envs.builtin.basic:BasicSettings",
+        "gym": "mlrl.envs.gym:GymSettings",
+        "unity": "mlrl.envs.unity.settings:UnitySettings",
+    },
+    default="3dball",
+)

@@ -1,0 +1,1 @@
+"""The row store that learners read, and returns computed along its links."""

@@ -1,0 +1,1 @@
+"""ONNX files as Unity loads them: writing, running and checking."""

@@ -1,0 +1,1 @@
+"""Statistics over seeds, and the pages and pictures that show them."""

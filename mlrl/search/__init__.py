@@ -1,0 +1,1 @@
+"""Many runs at once: multirun and hyperparameter sweeps."""

@@ -1,0 +1,1 @@
+"""The loop and what surrounds it: collection, curriculum, evaluation and checkpoints."""

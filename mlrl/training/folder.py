@@ -1,0 +1,164 @@
+"""A run's folder: where each file lives, and reading and writing the plain ones."""
+
+import json
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import file_name, write_json, write_text
+
+FORMAT = 1
+"""The version of the folder's layout, kept in run.json."""
+ROOTS = ("outputs", "results")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def find(cls, run: str | Path) -> "RunFolder":
+        """The run that a user named by its folder, or by its id under outputs/ or results/."""
+        for path in (Path(run), *(Path(root, run) for root in ROOTS)):
+            if cls(path).exists():
+                return cls(path)
+        known = [marker.parent.name for root in ROOTS for marker in Path(root).glob("*/run.json")]
+        hint = suggest(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
+        raise InputError(f"'{run}' is not an mlrl run. {hint}")
+
+    @property
+    def marker(self) -> Path:
+        """Written first, so it shows that a run made the folder."""
+        return self.path / "run.json"
+
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def summary_path(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    def model(self, behavior: str, suffix: str = "") -> Path:
+        return self.path / f"{file_name(behavior)}{suffix}.onnx"
+
+    def exists(self) -> bool:
+        return self.marker.is_file()
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Hold the folder against other processes. The operating system lets go if this one is killed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock")
+        try:
+            lock.acquire(timeout=0)
+        except Timeout:
+            raise InputError(f"{self.path} is in use by another process. Choose another run.id.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def contents(self) -> list[Path]:
+        """What the folder holds, apart from its lock and writes that a kill left unfinished."""
+        return [
+            entry for entry in self.path.glob("*") if entry.name != ".lock" and entry.suffix != ".partial"
+        ]
+
+    def clear(self) -> None:
+        """Empty the folder. The marker stays, so a kill halfway leaves a folder that can be forced again."""
+        for entry in self.contents():
+            if entry.is_dir():
+                shutil.rmtree(entry)
+            elif entry != self.marker:
+                entry.unlink()
+
+    def mark(self, **facts: Any) -> None:
+        """Write run.json: the format, and facts such as library versions."""
+        write_json(self.marker, {"format": FORMAT, **facts})
+
+    def facts(self) -> dict[str, Any]:
+        facts = _read_json(self.marker)
+        if facts.get("format", FORMAT) > FORMAT:
+            raise InputError(f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl.")
+        return facts
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        write_text(self.config_path, config_yaml(config))
+
+    def config(self) -> dict[str, Any]:
+        self.facts()
+        try:
+            config: Any = OmegaConf.to_container(OmegaConf.load(self.config_path), resolve=True)
+        except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
+            raise InputError(f"{self.config_path} cannot be read: {error}") from None
+        return config
+
+    def summary(self) -> dict[str, Any] | None:
+        """None while the run trains, and after a kill."""
+        return _read_json(self.summary_path) if self.summary_path.exists() else None
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_json(self.summary_path, summary)
+
+    def append_metrics(self, behavior: str, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
+        line = {"behavior": behavior, "step": step, "seconds": round(seconds, 3), "metrics": dict(metrics)}
+        with self.metrics_path.open("ab") as file:
+            file.write(json.dumps(line).encode() + b"\n")
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
+        if not self.metrics_path.exists():
+            return []
+        try:
+            return [json.loads(line) for line in self.metrics_path.read_bytes().split(b"\n")[:-1] if line]
+        except ValueError as error:
+            raise InputError(f"{self.metrics_path} is damaged: {error}") from None
+
+
+def config_yaml(config: Mapping[str, Any]) -> str:
+    """Plain data as YAML that Hydra reads back unchanged: `${...}` in a value stays text."""
+    return OmegaConf.to_yaml(escaped(config))
+
+
+def escaped(data: Any) -> Any:
+    """Plain data in which OmegaConf finds no interpolation."""
+    if isinstance(data, Mapping):
+        return {key: escaped(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [escaped(item) for item in data]
+    if isinstance(data, str):
+        return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + "\\${", data)
+    return data
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        data = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read: {error}") from None
+    if not isinstance(data, dict):
+        raise InputError(f"{path} should hold a JSON object")
+    return data
