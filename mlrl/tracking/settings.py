@@ -1,0 +1,48 @@
+"""Where runs are tracked, and keeping the secrets in that address out of sight."""
+
+import os
+import re
+from dataclasses import field
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from mlrl.core.settings import BadKey, settings
+
+_LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
+_SECRET_OPTION = re.compile(
+    r"(?<=[?&;])[\w.-]*(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]*=[^&\s]*&?",
+    re.IGNORECASE,
+)
+
+
+def redact(text: str) -> str:
+    """Text in which no URI has a login, or an option that looks like a password or token."""
+    return _LOGIN.sub("", re.sub(r"[?&]\0+(?!\S)|\0", "", _SECRET_OPTION.sub("\0", text)))
+
+
+@settings
+class TrackingSettings:
+    name: Literal["mlflow", "none"] = "mlflow"
+    """`none` writes only the run's folder, which `mlrl sync` can upload later."""
+    uri: str | None = field(default=None, repr=False)
+    """An MLflow server or database. Without one, MLFLOW_TRACKING_URI; without that, mlflow.db in `run.root`."""
+    experiment: Annotated[str, Field(min_length=1, max_length=256)] = "mlrl"
+    """The MLflow experiment that holds the run."""
+
+    def __post_init__(self) -> None:
+        if self.uri and "://" not in self.uri and self.uri != "databricks":
+            raise BadKey("uri", "should be a URI, such as http://localhost:5000 or sqlite:///runs.db")
+
+    def address(self) -> str | None:
+        """The URI to connect to, secrets included. None stands for the local store.
+
+        A saved config has lost its secrets, so MLFLOW_TRACKING_URI is used if it names the same place.
+        """
+        ambient = os.environ.get("MLFLOW_TRACKING_URI") or None
+        if not self.uri or (ambient and redact(ambient) == self.uri):
+            return ambient
+        return self.uri
+
+    def as_data(self) -> dict[str, Any]:
+        return {"name": self.name, "uri": self.uri and redact(self.uri), "experiment": self.experiment}
