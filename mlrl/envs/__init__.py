@@ -7,6 +7,7 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
     "environment",
     {
         "3dball": "mlrl.envs.builtin.ball:BallSettings",
+        "3dball_hard": "mlrl.envs.builtin.ball:HardBallSettings",
         "basic": "mlrl.envs.builtin.basic:BasicSettings",
         "gym": "mlrl.envs.gym:GymSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
+
 from mlrl.core.samplers import Sampler
 from mlrl.core.settings import Count, settings
 from mlrl.core.specs import BehaviorSpec
@@ -41,6 +43,8 @@ class Environment(ABC):
 
     specs: Mapping[str, BehaviorSpec]
     """By behavior. A behavior is here by the time a frame first holds it, which may be late in a run."""
+    frames_per_second: float = 10
+    """The rate at which one rendered picture for each frame plays in real time."""
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> None:
@@ -68,6 +72,10 @@ class Environment(ABC):
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on from a state saved under equal settings. Takes the place of `reset`."""
         raise NotImplementedError
+
+    def render(self) -> np.ndarray | None:
+        """A uint8 [height, width, 3] picture of the first agent's game, or None when it cannot be drawn."""
+        return None
 
     def facts(self) -> dict[str, str]:
         """What the game said about itself, such as `unity_package`."""

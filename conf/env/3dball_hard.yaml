@@ -1,0 +1,1 @@
+name: 3dball_hard

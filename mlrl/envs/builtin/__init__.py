@@ -1,0 +1,1 @@
+"""Tasks simulated in NumPy, after Unity's example environments. Each is a `Simulation`."""

@@ -1,0 +1,223 @@
+"""The bookkeeping that every built-in task shares: ids, episodes, parameters, seeds and saved state."""
+
+import dataclasses
+import math
+from abc import abstractmethod
+from collections.abc import Collection, Mapping
+from copy import deepcopy
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from mlrl.core.samplers import Constant, Sampler
+from mlrl.core.settings import BadKey, Count, settings
+from mlrl.core.specs import BehaviorSpec
+from mlrl.core.steps import Actions, Steps
+from mlrl.envs.base import Environment, EnvSettings, Frame
+
+CANVAS = 384
+"""The side of a rendered picture, in pixels."""
+_BACKGROUND = "#f3f4f6"
+_MOST_EVALUATION_AGENTS = 1024
+
+
+class Outcome(NamedTuple):
+    """What one decision brought each agent. Rows of agents that had already ended are ignored."""
+
+    reward: np.ndarray
+    terminated: np.ndarray
+    group_reward: np.ndarray | None = None
+
+
+class Simulation(Environment):
+    """Many independent arenas, stepped together as arrays.
+
+    An arena seats one agent for each entry of `teams`, and agent `arena * len(teams) + seat` keeps its id
+    for good. An agent that terminates sits out until all in its arena have, or the time is up. The arena
+    then begins again within the same frame.
+
+    A task keeps all that changes in array attributes, which are saved without more ado, and takes all its
+    randomness from `rng`.
+    """
+
+    behavior: ClassVar[str]
+    spec: ClassVar[BehaviorSpec]
+    max_decisions: ClassVar[float] = math.inf
+    """The length at which an episode is truncated."""
+    parameters: ClassVar[Mapping[str, float]] = {}
+    """The environment parameters that the task reads, with their defaults."""
+    teams: ClassVar[tuple[int, ...]] = (0,)
+    """The team of each seat in an arena."""
+    grouped: ClassVar[bool] = False
+    """Whether teammates in an arena form a group."""
+
+    def __init__(self, settings: "SimulationSettings", seed: int) -> None:
+        self.settings = settings
+        self.specs = {self.behavior: self.spec}
+        self.agents = settings.agents * settings.num_envs
+        self.arenas = self.agents // len(self.teams)
+        self._samplers: dict[str, Sampler] = {
+            name: Constant(value=value) for name, value in self.parameters.items()
+        }
+        agent = np.arange(self.agents)
+        team = np.tile(self.teams, self.arenas)
+        group = 1 + agent // len(self.teams) * (max(self.teams) + 1) + team
+        self._blank = Steps.of(
+            agent, (), choices=self.spec.actions.choices, team=team, group=group if self.grouped else None
+        )
+        self.reset(seed)
+
+    @abstractmethod
+    def allocate(self) -> None:
+        """Create the task's arrays, for `self.arenas` arenas and `self.agents` agents."""
+
+    @abstractmethod
+    def begin(self, arenas: np.ndarray) -> None:
+        """Start a new episode in the arenas with these indices."""
+
+    @abstractmethod
+    def advance(self, actions: Actions) -> Outcome:
+        """Play one decision everywhere. Agents that are not `alive` have zeros for actions."""
+
+    @abstractmethod
+    def observe(self) -> tuple[np.ndarray, ...]:
+        """A new [agents, *shape] array for each sensor, in the sensor's dtype."""
+
+    def allowed(self) -> np.ndarray:
+        """The action mask, bool [agents, choices], which the task must not change afterwards."""
+        return self._blank.action_mask
+
+    @abstractmethod
+    def draw(self, pen: ImageDraw.ImageDraw) -> None:
+        """Draw arena 0 on a square of `CANVAS` pixels."""
+
+    def sample(self, parameter: str, count: int) -> np.ndarray:
+        """Values of an environment parameter for `count` episodes that are beginning."""
+        return self._samplers[parameter].draw(self.rng, count)
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        self._samplers.update(parameters)
+
+    def reset(self, seed: int | None = None) -> None:
+        if seed is not None:
+            self.rng = np.random.default_rng(seed)
+        self.alive = np.zeros(self.agents, bool)
+        self.decisions = np.zeros(self.arenas, np.int64)
+        self._actions: Actions | None = None
+        self.allocate()
+
+    def send(self, actions: Mapping[str, Actions]) -> None:
+        self._actions = actions[self.behavior]
+
+    def receive(self) -> Frame:
+        if self._actions is None:
+            self._begin_empty_arenas()
+            return Frame({self.behavior: self._steps()})
+        playing = self.alive
+        everyone = len(self._actions) == self.agents
+        outcome = self.advance(self._actions if everyone else _spread(self._actions, playing))
+        self.decisions += 1
+        steps = self._steps(outcome)
+        ending = outcome.terminated | np.repeat(self.decisions >= self.max_decisions, len(self.teams))
+        if everyone and not ending.any():
+            return Frame({self.behavior: steps})
+
+        ending &= playing
+        endings = dataclasses.replace(
+            steps, terminated=outcome.terminated, truncated=ending & ~outcome.terminated
+        )[ending]
+        self.alive = continuing = playing & ~ending
+        if self._begin_empty_arenas():
+            earned = [
+                None if reward is None else np.where(continuing, reward, 0)
+                for reward in (outcome.reward, outcome.group_reward)
+            ]
+            steps = self._steps(outcome._replace(reward=earned[0], group_reward=earned[1]))
+        return Frame({self.behavior: Steps.concatenate([endings, steps[self.alive]])})
+
+    def _begin_empty_arenas(self) -> bool:
+        """Put off until a frame is due, so that parameters set after a `reset` still count."""
+        empty = ~self.alive.reshape(self.arenas, -1).any(axis=1)
+        if not empty.any():
+            return False
+        self.alive = self.alive | np.repeat(empty, len(self.teams))
+        self.decisions[empty] = 0
+        self.begin(np.flatnonzero(empty))
+        return True
+
+    def _steps(self, outcome: Outcome | None = None) -> Steps:
+        """Every agent as a decision. The columns that never change are shared between frames."""
+        blank = self._blank
+        reward, _, group_reward = outcome or (blank.reward, None, None)
+        return Steps(
+            blank.agent,
+            blank.team,
+            blank.group,
+            self.observe(),
+            self.allowed(),
+            reward.astype(np.float32),
+            blank.group_reward if group_reward is None else group_reward.astype(np.float32),
+            blank.terminated,
+            blank.truncated,
+        )
+
+    def render(self) -> np.ndarray:
+        self._begin_empty_arenas()
+        picture = Image.new("RGB", (CANVAS, CANVAS), _BACKGROUND)
+        self.draw(ImageDraw.Draw(picture))
+        return np.asarray(picture)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "arrays": {name: value.copy() for name, value in vars(self).items() if type(value) is np.ndarray},
+            "actions": {} if self._actions is None else dataclasses.asdict(self._actions),
+            "rng": self.rng.bit_generator.state,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        state = deepcopy(state)
+        vars(self).update(state["arrays"])
+        self._actions = Actions(**state["actions"]) if state["actions"] else None
+        self.rng.bit_generator.state = state["rng"]
+
+
+def _spread(actions: Actions, alive: np.ndarray) -> Actions:
+    """The living agents' actions in their own rows, with zeros between."""
+
+    def spread(values: np.ndarray) -> np.ndarray:
+        rows = np.zeros((len(alive), values.shape[1]), values.dtype)
+        rows[alive] = values
+        return rows
+
+    return Actions(spread(actions.continuous), spread(actions.discrete))
+
+
+@settings
+class SimulationSettings(EnvSettings):
+    task: ClassVar[type[Simulation]]
+
+    agents: Count = 12
+    """Agents in each copy of the game."""
+
+    def __post_init__(self) -> None:
+        seats = len(self.task.teams)
+        if self.agents % seats:
+            raise BadKey("agents", f"{self.agents} is not a multiple of {seats}, the agents in one arena")
+
+    def build(self, seed: int, logs: Path | None = None) -> Simulation:
+        return self.task(self, seed)
+
+    def for_evaluation(self, episodes: int) -> Self:
+        seats = len(self.task.teams)
+        arenas = math.ceil(min(episodes, _MOST_EVALUATION_AGENTS) / seats)
+        return dataclasses.replace(self, agents=arenas * seats, num_envs=1)
+
+    @property
+    def behavior_names(self) -> Collection[str]:
+        return (self.task.behavior,)
+
+    @property
+    def parameter_names(self) -> Collection[str]:
+        return tuple(self.task.parameters)
