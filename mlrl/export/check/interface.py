@@ -1,0 +1,172 @@
+"""A model as Unity's loader sees it: named inputs, named outputs and a few constants."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from math import prod
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+
+from mlrl.core.errors import InputError
+from mlrl.core.specs import BehaviorSpec
+from mlrl.export.loading import session
+
+CONSTANTS = (
+    "version_number",
+    "memory_size",
+    "continuous_action_output_shape",
+    "discrete_action_output_shape",
+    "action_output_shape",
+    "is_continuous_control",
+)
+_LARGEST_TRIAL_INPUT = 2**26
+
+
+@dataclass(frozen=True)
+class Port:
+    """An input or output of the graph."""
+
+    type: int
+    """One of `onnx.TensorProto`'s element types."""
+    axes: tuple[int | None, ...]
+    """None for a dynamic axis."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """One agent's share. Unity resizes only the batch, and takes any other dynamic axis as 1."""
+        return tuple(1 if size is None else size for size in self.axes[1:])
+
+    def __str__(self) -> str:
+        sizes = "x".join(map(str, self.shape)) or "1"
+        return sizes + (" (Unity reads a dynamic axis as 1)" if None in self.axes[1:] else "")
+
+
+@dataclass(frozen=True)
+class Interface:
+    inputs: Mapping[str, Port]
+    outputs: Mapping[str, Port]
+    constants: Mapping[str, tuple[int, ...]]
+    """Those of `CONSTANTS` that are outputs and hold finite numbers."""
+    computed: tuple[str, ...]
+    """The constants that are not stored tensors, so that only running the graph reveals them."""
+    swapped: frozenset[str]
+    """The entity lists that the graph rearranges on entry, to undo Barracuda's order of axes."""
+
+    @property
+    def version(self) -> int:
+        return self.constants["version_number"][0]
+
+    @property
+    def memory_size(self) -> int:
+        return self.constants["memory_size"][0]
+
+    @property
+    def single_output(self) -> bool:
+        """Whether this is the oldest format, whose one `action` output is of one kind."""
+        return not (self.lookalikes("continuous_actions") or self.lookalikes("discrete_actions"))
+
+    @property
+    def continuous(self) -> int:
+        return sum(self._action_sizes("continuous"))
+
+    @property
+    def branches(self) -> tuple[int, ...]:
+        """Each branch's size in version 3, and only their sum in version 2."""
+        return self._action_sizes("discrete")
+
+    def lookalikes(self, name: str) -> list[str]:
+        """The outputs that make Unity believe in an action output: it matches any part of a name."""
+        return [output for output in self.outputs if name in output]
+
+    def action_output(self, kind: str, deterministic: bool) -> str:
+        if self.single_output:
+            return "action"
+        return f"deterministic_{kind}_actions" if deterministic else f"{kind}_actions"
+
+    def sensor_inputs(self, spec: BehaviorSpec) -> list[str]:
+        """The input that each sensor feeds. In version 2 all vectors share one, and images count apart."""
+        names = []
+        for index, sensor in enumerate(spec.sensors):
+            if self.version == 2 and len(sensor.shape) == 1:
+                names.append("vector_observation")
+            elif self.version == 2 and len(sensor.shape) == 3:
+                earlier = sum(len(other.shape) == 3 for other in spec.sensors[:index])
+                names.append(f"visual_observation_{earlier}")
+            else:
+                names.append(f"obs_{index}")
+        return names
+
+    def _action_sizes(self, kind: str) -> tuple[int, ...]:
+        if self.single_output:
+            continuous = self.constants["is_continuous_control"][0] > 0
+            return self.constants["action_output_shape"] if continuous == (kind == "continuous") else ()
+        return self.constants[f"{kind}_action_output_shape"] if self.lookalikes(f"{kind}_actions") else ()
+
+
+def read_interface(model: onnx.ModelProto) -> Interface:
+    graph = model.graph
+    weights = {tensor.name for tensor in graph.initializer}
+    inputs = {value.name: _port(value) for value in graph.input if value.name not in weights}
+    outputs = {value.name: _port(value) for value in graph.output}
+
+    stored = _stored_tensors(graph)
+    values = {name: _array(stored[name]) for name in CONSTANTS if name in outputs and name in stored}
+    computed = tuple(name for name in CONSTANTS if name in outputs and name not in stored)
+    if computed:
+        with suppress(InputError):
+            values.update(zip(computed, session(model).run(computed, zeros(inputs, 1)), strict=True))
+    constants = {name: tuple(map(int, value.flat)) for name, value in values.items() if _is_numbers(value)}
+    return Interface(inputs, outputs, constants, computed, _swapped_lists(graph, inputs))
+
+
+def zeros(inputs: Mapping[str, Port], batch: int) -> dict[str, np.ndarray]:
+    """What Unity feeds a model as it loads it."""
+    for name, port in inputs.items():
+        if prod(port.shape) > _LARGEST_TRIAL_INPUT:
+            raise InputError(f"its input `{name}` is too large to try, at {port}")
+    return {name: np.zeros((batch, *port.shape), np.float32) for name, port in inputs.items()}
+
+
+def _port(value: onnx.ValueInfoProto) -> Port:
+    tensor = value.type.tensor_type
+    axes = tuple(axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim)
+    return Port(tensor.elem_type, axes)
+
+
+def _stored_tensors(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
+    stored = {tensor.name: tensor for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "Constant":
+            tensors = [attribute.t for attribute in node.attribute if attribute.name == "value"]
+            stored.update(zip(node.output, tensors, strict=False))
+        elif node.op_type == "Identity":
+            stored.update(zip(node.output, [stored[n] for n in node.input if n in stored], strict=False))
+    return stored
+
+
+def _array(tensor: onnx.TensorProto) -> np.ndarray | None:
+    if onnx.external_data_helper.uses_external_data(tensor):
+        return None
+    try:
+        return numpy_helper.to_array(tensor)
+    except (KeyError, TypeError, ValueError):
+        return None
+
+
+def _is_numbers(value: object) -> bool:
+    if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
+        return False
+    return value.size > 0 and bool(np.isfinite(value).all())
+
+
+def _swapped_lists(graph: onnx.GraphProto, inputs: Mapping[str, Port]) -> frozenset[str]:
+    reshaped = {name for node in graph.node if node.op_type == "Reshape" for name in node.input[:1]}
+    swaps = [
+        node
+        for node in graph.node
+        if node.op_type == "Transpose" and [list(each.ints) for each in node.attribute] == [[0, 2, 1]]
+    ]
+    sources = {name for node in swaps if reshaped.intersection(node.output) for name in node.input}
+    return frozenset(name for name in sources if name in inputs and name.startswith("obs_"))

@@ -1,0 +1,46 @@
+"""What each version of Unity's ML-Agents package can do."""
+
+import re
+from dataclasses import dataclass
+from typing import Self
+
+from mlrl.core.errors import InputError
+
+
+@dataclass(frozen=True)
+class Package:
+    version: tuple[int, int, int] = (3, 0, 0)
+    preview: bool = False
+    name: str | None = None
+    """As the user or the game gave it. None stands for 3.0.0 and later, when nobody said."""
+
+    @classmethod
+    def parse(cls, text: str | None) -> Self:
+        if text is None:
+            return cls()
+        match = re.fullmatch(r"v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?(-[\w.-]+)?", text.strip())
+        if match is None:
+            raise InputError(f"'{text}' is not a version of the ML-Agents package, such as 2.0.1 or 4.0.0.")
+        major, minor, patch = (int(part or 0) for part in match.group(1, 2, 3))
+        return cls((major, minor, patch), match[4] is not None, text.strip())
+
+    @property
+    def first_generation(self) -> bool:
+        """Package 1.x takes model version 2 only, with or without memory."""
+        return self.version < (2, 0, 0)
+
+    @property
+    def barracuda(self) -> bool:
+        return self.version < (3, 0, 0)
+
+    @property
+    def runs_model_at_load(self) -> bool:
+        """From 3.0.0 on, constants are read from one run of the graph, not from its stored tensors."""
+        return (self.version, not self.preview) >= ((3, 0, 0), True)
+
+    @property
+    def has_deterministic_inference(self) -> bool:
+        return self.version >= (2, 2, 1)
+
+    def __str__(self) -> str:
+        return f"ML-Agents package {self.name or '3.0.0 or later'}"

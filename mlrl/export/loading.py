@@ -1,0 +1,117 @@
+"""Opens an ONNX file that may come from anywhere, and starts onnxruntime on it."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import onnx
+from google.protobuf.message import DecodeError, Message
+
+from mlrl.core.errors import InputError
+from mlrl.core.seeding import derive_seed
+
+M = TypeVar("M", bound=Message)
+
+_RANDOM_OPERATORS = frozenset(
+    {"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+)
+_OTHER_KINDS = {
+    ".nn": "a Barracuda model, which only Unity reads. Use the .onnx file of the same run",
+    ".sentis": "a Sentis model, which only Unity reads. Use the .onnx file that it was made from",
+    ".pt": "a PyTorch checkpoint. Use the .onnx file of the same run",
+    ".demo": "a demonstration. `mlrl demo info` reads those",
+}
+_LFS_POINTER = b"version https://git-lfs"
+_FATAL_ONLY = 4
+
+
+def load_model(source: Path | bytes) -> onnx.ModelProto:
+    """Parse a model. Weights that it keeps in other files are never opened."""
+    if isinstance(source, bytes):
+        return _parse(source, "the model")
+    if source.suffix.lower() in _OTHER_KINDS:
+        raise InputError(f"{source} is not ONNX but {_OTHER_KINDS[source.suffix.lower()]}.")
+    if not source.is_file():
+        raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}.")
+    try:
+        return _parse(source.read_bytes(), str(source))
+    except OSError as error:
+        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+
+
+def _parse(content: bytes, name: str) -> onnx.ModelProto:
+    if not content:
+        raise InputError(f"{name} is empty.")
+    if content.startswith(_LFS_POINTER):
+        raise InputError(f"{name} is a Git LFS pointer. Fetch the model with `git lfs pull`.")
+    try:
+        model = onnx.load_model_from_string(content)
+    except DecodeError:
+        model = onnx.ModelProto()
+    # The opset follows the graph in the file, so a cut between two fields loses it.
+    if not model.graph.output or not model.opset_import:
+        raise InputError(f"{name} is not an ONNX model, or it was cut short.")
+    return model
+
+
+def parts(message: Message, kind: type[M]) -> Iterator[M]:
+    """Every message of one kind in a model, those of nested graphs and functions included."""
+    if isinstance(message, kind):
+        yield message
+    if isinstance(message, onnx.TensorProto | onnx.ValueInfoProto):
+        return
+    for field, value in message.ListFields():
+        if field.message_type is not None:
+            for child in [value] if isinstance(value, Message) else value:
+                yield from parts(child, kind)
+
+
+def has_external_weights(model: onnx.ModelProto) -> bool:
+    return any(map(onnx.external_data_helper.uses_external_data, parts(model, onnx.TensorProto)))
+
+
+class Session:
+    """A running model. onnxruntime's errors share no base class, so here they become `InputError`."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        if has_external_weights(model):
+            raise InputError("the model keeps its weights in another file. Export it as one file.")
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.log_severity_level = _FATAL_ONLY
+        try:
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=False
+            )
+        except Exception as error:
+            raise InputError(f"onnxruntime cannot load the model: {_reason(error)}") from None
+
+    def run(self, outputs: Sequence[str] | None, inputs: Mapping[str, np.ndarray]) -> list[Any]:
+        """The named outputs, or all of them in the graph's order."""
+        try:
+            return self._session.run(outputs, inputs)
+        except Exception as error:
+            raise InputError(f"onnxruntime cannot run the model: {_reason(error)}") from None
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).split(" : ", 3)[-1].split())[:300]
+
+
+def session(model: onnx.ModelProto, seed: int = 0) -> Session:
+    """Start a model on one thread. The same seed and inputs give the same sampled actions."""
+    seeded = onnx.ModelProto()
+    seeded.CopyFrom(model)
+    for index, node in enumerate(parts(seeded, onnx.NodeProto)):
+        if node.op_type in _RANDOM_OPERATORS:
+            # Each operator gets its own stream. The attribute is a float32, which holds 24 bits.
+            own = onnx.helper.make_attribute("seed", float(derive_seed(seed, "onnx", index) % 2**24))
+            kept = [attribute for attribute in node.attribute if attribute.name != "seed"]
+            del node.attribute[:]
+            node.attribute.extend([*kept, own])
+    return Session(seeded)
