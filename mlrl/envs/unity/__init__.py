@@ -1,0 +1,1 @@
+"""Both ends of the gRPC link that Unity's ML-Agents package speaks."""

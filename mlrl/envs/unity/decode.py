@@ -1,0 +1,156 @@
+"""From Unity's messages to specs and arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import prod
+from operator import attrgetter
+
+import numpy as np
+
+from mlrl.core.errors import MlrlError
+from mlrl.core.specs import ActionSpec, Sensor
+from mlrl.core.steps import Actions, Steps
+from mlrl.envs.unity.images import read_pngs
+from mlrl.envs.unity.messages import ActionColumns, InfoColumns, Proto
+
+_SCALARS = {
+    "id": np.int64,
+    "group_id": np.int64,
+    "reward": np.float32,
+    "group_reward": np.float32,
+    "done": np.bool_,
+    "max_step_reached": np.bool_,
+}
+_SCALAR_ROW = np.dtype(list(_SCALARS.items()), align=True)
+_scalars_of = attrgetter(*_SCALARS)
+
+
+class WireError(MlrlError):
+    """A message that contradicts itself or an earlier one."""
+
+
+@dataclass(frozen=True)
+class WireSensor:
+    sensor: Sensor
+    mapping: tuple[int, ...] = ()
+    """For PNG images, the output channel of each stored channel."""
+
+
+def split_key(key: str) -> tuple[str, int]:
+    """`Striker?team=1` as its behavior and team."""
+    name, marker, team = key.rpartition("?team=")
+    return (name, int(team)) if marker and team.removeprefix("-").isdecimal() else (key, 0)
+
+
+def read_action_spec(brain: Proto) -> ActionSpec:
+    """From `BrainParameters`. Packages before 1.7 fill only the deprecated fields."""
+    spec = brain.action_spec
+    if spec.num_continuous_actions or spec.num_discrete_actions:
+        return ActionSpec(spec.num_continuous_actions, tuple(spec.discrete_branch_sizes))
+    sizes = tuple(brain.vector_action_size_deprecated)
+    return ActionSpec(sum(sizes[:1])) if brain.vector_action_space_type_deprecated else ActionSpec(0, sizes)
+
+
+def read_sensors(info: Proto, package_version: str = "") -> tuple[WireSensor, ...]:
+    """From one `AgentInfo`. Image shapes come out channel-first, whichever way the package states them."""
+    major = package_version.partition(".")[0]
+    recent = major.isdecimal() and int(major) >= 3
+    sensors = []
+    for observation in info.observations:
+        shape = tuple(observation.shape)
+        channel_first = {(1, 2, 2): True, (2, 2, 1): False}.get(
+            tuple(observation.dimension_properties), recent
+        )
+        if len(shape) == 3 and not channel_first:
+            shape = (shape[2], shape[0], shape[1])
+        sensor = Sensor(
+            shape,
+            observation.name,
+            "uint8" if observation.compression_type else "float32",
+            goal=observation.observation_type == 1,
+        )
+        sensors.append(WireSensor(sensor, tuple(observation.compressed_channel_mapping)))
+    return tuple(sensors)
+
+
+def read_steps(infos: Proto, sensors: Sequence[WireSensor], choices: int, team: int = 0) -> Steps:
+    """An `AgentInfoList`, one row for each info, with Unity's own agent and group ids."""
+    count = len(infos.value)
+    rows = np.fromiter(map(_scalars_of, infos.value), _SCALAR_ROW, count)
+    columns = InfoColumns.FromString(infos.SerializeToString()).all
+    done, interrupted = rows["done"], rows["max_step_reached"]
+    return Steps(
+        agent=rows["id"].copy(),
+        team=np.full(count, team, np.int64),
+        group=rows["group_id"].copy(),
+        obs=_observations(columns.observations, sensors, count),
+        action_mask=_allowed(infos.value, columns.masks, choices, done),
+        reward=rows["reward"].copy(),
+        group_reward=rows["group_reward"].copy(),
+        terminated=done & ~interrupted,
+        truncated=done & interrupted,
+    )
+
+
+def _observations(merged: Proto, sensors: Sequence[WireSensor], count: int) -> tuple[np.ndarray, ...]:
+    chunks, pngs = merged.floats.chunks[:], merged.pngs[:]
+    sizes = [4 * prod(wire.sensor.shape) for wire in sensors if wire.sensor.dtype == "float32"]
+    pictures = len(sensors) - len(sizes)
+    sizes = [size for size in sizes if size]  # An empty array is left out of the bytes.
+    if list(map(len, chunks)) != sizes * count or len(pngs) != pictures * count:
+        shapes = ", ".join(str(wire.sensor) for wire in sensors)
+        raise WireError(f"not every agent's observations have the shapes [{shapes}]")
+    float_columns = (chunks[index :: len(sizes)] for index in range(len(sizes)))
+    png_columns = (pngs[index::pictures] for index in range(pictures))
+    return tuple(
+        _images(next(png_columns), wire)
+        if wire.sensor.dtype == "uint8"
+        else _floats(next(float_columns) if prod(wire.sensor.shape) else [], wire.sensor.shape, count)
+        for wire in sensors
+    )
+
+
+def _floats(chunks: Sequence[bytes], shape: tuple[int, ...], count: int) -> np.ndarray:
+    values = np.frombuffer(bytearray().join(chunks), np.float32)
+    if len(shape) != 3:
+        return values.reshape(count, *shape)
+    # Every package writes pixels channel-last, even those that state the shape channel-first.
+    channels, height, width = shape
+    return np.ascontiguousarray(values.reshape(count, height, width, channels).transpose(0, 3, 1, 2))
+
+
+def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
+    shape = wire.sensor.shape
+    try:
+        images = np.array([read_pngs(png, shape[0], wire.mapping) for png in pngs], np.uint8)
+    except (OSError, SyntaxError, ValueError) as error:
+        raise WireError(f"an image of the {wire.sensor} sensor cannot be read: {error}") from None
+    if pngs and images.shape[1:] != shape:
+        raise WireError(f"the {wire.sensor} sensor sent an image of {Sensor(images.shape[1:])}")
+    return images.reshape(len(pngs), *shape)
+
+
+def _allowed(infos: Sequence[Proto], masks: Sequence[bytes], choices: int, done: np.ndarray) -> np.ndarray:
+    """On the wire true forbids. A mask of another length forbids nothing, and an ending's is stale."""
+    if not masks:
+        return np.ones((len(infos), choices), bool)
+    if len(masks) != len(infos) or set(map(len, masks)) != {choices}:
+        masks = [bytes(info.action_mask if len(info.action_mask) == choices else choices) for info in infos]
+    return ~np.frombuffer(b"".join(masks), bool).reshape(len(infos), choices) | done[:, None]
+
+
+def read_actions(actions: Proto, spec: ActionSpec) -> Actions:
+    """An `AgentActionList` in which every entry is filled. Packages before 1.7 use the deprecated field."""
+    count = len(actions.value)
+    columns = ActionColumns.FromString(actions.SerializeToString()).all
+    try:
+        if columns.continuous or columns.discrete:
+            continuous = _floats(columns.continuous, (spec.continuous,), count)
+            discrete = np.array(columns.discrete[:]).reshape(count, len(spec.branches))
+        else:
+            continuous, discrete = np.hsplit(
+                _floats(columns.deprecated, (spec.size,), count), [spec.continuous]
+            )
+    except ValueError:
+        raise WireError(f"the actions do not fit the behavior's, which are {spec}") from None
+    return Actions(continuous, discrete.astype(np.int64))
