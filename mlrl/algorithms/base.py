@@ -1,0 +1,84 @@
+"""What every algorithm offers, and the settings that all share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from mlrl.core.settings import Count, CountOrZero, settings
+from mlrl.core.specs import BehaviorSpec
+from mlrl.core.steps import Actor
+from mlrl.experience.store import Experience
+from mlrl.networks.body import NetworkSettings
+from mlrl.networks.policy import Policy
+from mlrl.rewards.base import RewardSignal, Setup
+
+Schedule = Literal["linear", "constant"]
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far one behavior has come, in agent steps."""
+
+    step: int
+    max_steps: int
+
+    def scheduled(self, schedule: Schedule, start: float, end: float) -> float:
+        """A linear schedule falls from `start` to `end` at `max_steps`. It never rises."""
+        if schedule == "constant" or start <= end:
+            return start
+        return start + (end - start) * min(self.step / max(self.max_steps, 1), 1.0)
+
+
+class Learner(nn.Module, ABC):
+    """Changes a policy. Weights, optimisers and generators are all submodules, so `state_dict` has them."""
+
+    @abstractmethod
+    def learn(self, progress: Progress) -> dict[str, float]:
+        """Run one update, and return its metrics."""
+
+
+class Algorithm(Learner):
+    """The learner that owns a behavior's policy, acts for it, and says when to update."""
+
+    policy: Policy
+    actor: Actor
+    """Plays the policy while it trains."""
+    experience: Experience
+    """Where the collector stores what `actor` did."""
+
+    @abstractmethod
+    def ready(self, progress: Progress) -> bool:
+        """Whether there are enough new rows for an update."""
+
+
+@settings
+class TrainerSettings(ABC):
+    name: str
+    max_steps: CountOrZero = 500_000
+    """Agent steps to train for. Linear schedules end here."""
+    summary_freq: Count = 50_000
+    """Agent steps between lines of metrics."""
+    time_horizon: Count = 64
+    """Steps of one agent after which its return is bootstrapped from the value estimate."""
+    init_path: str | None = None
+    """A checkpoint or run to take this behavior's first weights from. Beats `run.init_from`."""
+    steps_per_agent: bool = False
+    """Whether `max_steps` and `summary_freq` are multiplied by the number of agents in the first frame."""
+
+    @abstractmethod
+    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
+        """Raises `InputError` if the algorithm cannot train such agents."""
+
+    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:
+        """The policy alone, as evaluation and export need it."""
+        return Policy(spec, network)
+
+
+def averaged(metrics: Sequence[Mapping[str, Tensor]]) -> dict[str, float]:
+    """The means over an update's minibatches. Metrics stay tensors until here, so a GPU waits only once."""
+    names = metrics[0] if metrics else ()
+    return {name: torch.stack([each[name] for each in metrics]).mean().item() for name in names}

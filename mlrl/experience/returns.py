@@ -1,0 +1,46 @@
+"""Returns and advantages, as recurrences along the links between rows."""
+
+import numpy as np
+
+from mlrl.experience.store import NO_ROW
+
+
+def solve_along_links(term: np.ndarray, decay: np.ndarray, link: np.ndarray) -> np.ndarray:
+    """Solve x[i] = term[i] + decay[i] * x[link[i]], where x is 0 past the end of a chain.
+
+    Pointer doubling (Wyllie 1979): each pass folds a row's successor into it and doubles the reach of
+    its link, so chains of length T take log2(T) passes.
+    """
+    total, decay, link = term.astype(np.float64), decay.astype(np.float64), link.copy()
+    rows = np.flatnonzero(link != NO_ROW)
+    while len(rows):
+        ahead = link[rows]
+        total[rows] += decay[rows] * total[ahead]
+        decay[rows] *= decay[ahead]
+        link[rows] = link[ahead]
+        rows = rows[link[rows] != NO_ROW]
+    return total
+
+
+def generalized_advantages(
+    reward: np.ndarray,
+    value: np.ndarray,
+    link: np.ndarray,
+    terminated: np.ndarray,
+    *,
+    gamma: float,
+    lambd: float,
+    last: np.ndarray | None = None,
+) -> np.ndarray:
+    """Generalised advantage estimation (Schulman et al. 2016) for every row, 0 where it has no link.
+
+        delta[t] = reward[t] + gamma * value[t + 1] - value[t]
+        advantage[t] = delta[t] + gamma * lambd * advantage[t + 1]
+
+    A terminated row is worth 0. Any other row that ends a chain is bootstrapped from its value, as is the
+    row after one marked `last`.
+    """
+    following = np.where(terminated[link], 0.0, value[link])
+    delta = np.where(link != NO_ROW, reward + gamma * following - value, 0.0)
+    chain = link if last is None else np.where(last, NO_ROW, link)
+    return solve_along_links(delta, np.full(len(link), gamma * lambd), chain)

@@ -1,0 +1,189 @@
+"""The row store behind rollouts, replay and demonstrations."""
+
+from collections.abc import Iterable, Mapping
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from mlrl.core.specs import BehaviorSpec
+from mlrl.core.steps import Choice, Steps
+
+NO_ROW = -1
+
+
+class Experience:
+    """One behavior's rows as named columns, each row linked to the same agent's following row.
+
+    A row is one of three things:
+
+    - a **transition**: a decision whose `next` row has arrived, and with it its `reward`;
+    - **open**: a decision that still waits for that row;
+    - an **ending**: an episode's final observation. It has no action and no `next`.
+
+    | Column | Holds |
+    |---|---|
+    | `obs_<i>`, `action_mask`, `memory` | What the actor was given |
+    | `continuous`, `discrete` | The action, as the environment got it |
+    | `reward`, `group_reward` | What that action earned |
+    | `ending`, `terminated` | An ending that is not terminated is bootstrapped |
+    | `next`, `previous` | Row numbers, or `NO_ROW` |
+    | `age` | Decisions before this row in its episode |
+    | `agent`, `team`, `group` | As in `Steps` |
+
+    Whatever else an actor puts in `Choice.columns` becomes a column too. The store grows as needed, unless
+    it is a `ring`, which overwrites its oldest rows. A `next` link points to a newer row, so it never dangles.
+    """
+
+    def __init__(
+        self, spec: BehaviorSpec, capacity: int = 1024, *, memory_size: int = 0, ring: bool = False
+    ) -> None:
+        self.spec = spec
+        self.capacity = capacity
+        self.ring = ring
+        self.transition_count = 0
+        self._size = 0
+        self._cursor = 0
+        self._open: dict[int, int] = {}
+        self._sensors = [f"obs_{index}" for index in range(len(spec.sensors))]
+        layout: dict[str, tuple[tuple[int, ...], Any]] = {
+            **{name: (s.shape, s.dtype) for name, s in zip(self._sensors, spec.sensors, strict=True)},
+            "action_mask": ((spec.actions.choices,), bool),
+            "memory": ((memory_size,), np.float32),
+            "continuous": ((spec.actions.continuous,), np.float32),
+            "discrete": ((len(spec.actions.branches),), np.int64),
+            **dict.fromkeys(("reward", "group_reward"), ((), np.float32)),
+            **dict.fromkeys(("ending", "terminated"), ((), bool)),
+            **dict.fromkeys(("next", "previous", "age", "agent", "team", "group"), ((), np.int64)),
+        }
+        self._columns = {name: np.zeros((capacity, *shape), kind) for name, (shape, kind) in layout.items()}
+
+    def __len__(self) -> int:
+        return self._size
+
+    def __getitem__(self, column: str) -> np.ndarray:
+        """A view of one column's filled rows, valid until rows are next added or dropped."""
+        return self._columns[column][: self._size]
+
+    def obs(self, rows: np.ndarray | slice) -> list[np.ndarray]:
+        return [self[name][rows] for name in self._sensors]
+
+    def transitions(self) -> np.ndarray:
+        return np.flatnonzero(self["next"] != NO_ROW)
+
+    def add_decisions(self, steps: Steps, choice: Choice, memory: np.ndarray | None = None) -> np.ndarray:
+        """Store decisions with the actions taken, and return their rows. Store a frame's endings first."""
+        actions = {"continuous": choice.actions.continuous, "discrete": choice.actions.discrete}
+        rows = self._add(steps, memory, {"ending": False, **actions, **choice.columns})
+        self._open.update(zip(steps.agent.tolist(), rows.tolist(), strict=True))
+        return rows
+
+    def add_endings(self, steps: Steps, memory: np.ndarray | None = None) -> np.ndarray:
+        return self._add(steps, memory, {"ending": True, "continuous": 0, "discrete": 0})
+
+    def cut(self, agents: Iterable[int] | None = None) -> None:
+        """Turn these agents' open rows, or everyone's, into endings that only bootstrap."""
+        agents = list(self._open if agents is None else agents)
+        rows = [self._open.pop(agent) for agent in agents if agent in self._open]
+        self._columns["ending"][rows] = True
+
+    def drop_closed(self) -> None:
+        """Forget everything but the open rows, as an on-policy algorithm does after an update."""
+        rows = list(self._open.values())
+        for column in self._columns.values():
+            column[: len(rows)] = column[rows]
+        self._columns["previous"][: len(rows)] = NO_ROW
+        self._open = dict(zip(self._open, range(len(rows)), strict=True))
+        self._size = self._cursor = len(rows)
+        self.transition_count = 0
+
+    def _add(self, steps: Steps, memory: np.ndarray | None, given: Mapping[str, Any]) -> np.ndarray:
+        rows, where = self._claim(len(steps))
+        columns = self._columns
+        previous = np.fromiter(map(self._open.pop, steps.agent.tolist(), repeat(NO_ROW)), np.int64, len(rows))
+        linked = previous != NO_ROW
+        values = {
+            **dict(zip(self._sensors, steps.obs, strict=True)),
+            "action_mask": steps.action_mask,
+            "memory": 0 if memory is None else memory,
+            "terminated": steps.terminated,
+            "reward": 0,
+            "group_reward": 0,
+            "next": NO_ROW,
+            "previous": previous,
+            "age": (columns["age"][previous] + 1) * linked,
+            "agent": steps.agent,
+            "team": steps.team,
+            "group": steps.group,
+            **given,
+        }
+        for name, value in values.items():
+            if name not in columns:
+                columns[name] = np.zeros((self.capacity, *value.shape[1:]), value.dtype)
+            columns[name][where] = value
+        previous = previous[linked]
+        columns["next"][previous] = rows[linked]
+        columns["reward"][previous] = steps.reward[linked]
+        columns["group_reward"][previous] = steps.group_reward[linked]
+        self.transition_count += len(previous)
+        return rows
+
+    def _claim(self, count: int) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The next `count` rows, and the quickest index for them."""
+        if count > self.capacity or (not self.ring and self._size + count > self.capacity):
+            self._reorder(np.arange(self._size), max(self._size + count, self.capacity * 3 // 2))
+        start, stop = self._cursor, self._cursor + count
+        rows = np.arange(start, stop)
+        wraps = stop > self.capacity
+        if wraps:
+            rows %= self.capacity
+        if self._size + count > self.capacity:
+            self._evict(rows[rows < self._size])
+        self._size = min(self._size + count, self.capacity)
+        self._cursor = stop % self.capacity if self.ring else stop
+        return rows, rows if wraps else slice(start, stop)
+
+    def _evict(self, rows: np.ndarray) -> None:
+        following = self._columns["next"][rows]
+        linked = following != NO_ROW
+        self._columns["previous"][following[linked]] = NO_ROW
+        self.transition_count -= int(linked.sum())
+        for agent in self._columns["agent"][rows[~linked & ~self._columns["ending"][rows]]].tolist():
+            del self._open[agent]
+
+    def _reorder(self, newest: np.ndarray, capacity: int) -> None:
+        """Move to new arrays, oldest row first, keeping the rows at these places in order of age."""
+        rows = (newest + self._cursor) % max(self._size, 1)
+        moved = np.full(self._size + 1, NO_ROW)
+        moved[rows] = np.arange(len(rows))
+        for name, column in self._columns.items():
+            self._columns[name] = np.zeros((capacity, *column.shape[1:]), column.dtype)
+            self._columns[name][: len(rows)] = moved[column[rows]] if name in _LINKS else column[rows]
+        self._open = {agent: int(moved[row]) for agent, row in self._open.items() if moved[row] != NO_ROW}
+        self.capacity, self._size = capacity, len(rows)
+        self._cursor = len(rows) % capacity if self.ring else len(rows)
+        self.transition_count = len(self.transitions())
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "columns": {name: self[name] for name in self._columns},
+            "capacity": self.capacity,
+            "cursor": self._cursor,
+            "open": np.array(list(self._open.items()), np.int64).reshape(-1, 2),
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Take the saved rows. A ring keeps its own capacity, and the newest rows that fit."""
+        capacity = self.capacity
+        self.capacity, self._cursor = state["capacity"], state["cursor"]
+        for name, saved in state["columns"].items():
+            self._size = len(saved)
+            self._columns[name] = np.zeros((self.capacity, *saved.shape[1:]), saved.dtype)
+            self._columns[name][: self._size] = saved
+        self._open = dict(state["open"].tolist())
+        self.transition_count = len(self.transitions())
+        if self.ring and capacity != self.capacity:
+            self._reorder(np.arange(max(self._size - capacity, 0), self._size), capacity)
+
+
+_LINKS = ("next", "previous")

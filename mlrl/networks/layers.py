@@ -1,0 +1,51 @@
+"""The small parts from which networks are made."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
+    """A layer whose outputs start with about `gain` times the spread of its inputs."""
+    layer = nn.Linear(inputs, outputs)
+    nn.init.normal_(layer.weight, std=gain / math.sqrt(max(inputs, 1)))
+    nn.init.zeros_(layer.bias)
+    return layer
+
+
+def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
+    """Fully connected layers, each followed by swish."""
+    sizes = [inputs] + [units] * (layers - 1)
+    return nn.Sequential(*(part for size in sizes[:layers] for part in (linear(size, units), nn.SiLU())))
+
+
+class Normalizer(nn.Module):
+    """Centres and scales a vector by running statistics, which change only in `update`."""
+
+    LIMIT = 5.0
+    mean: Tensor
+    variance: Tensor
+    count: Tensor
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        # One imagined sample of unit variance keeps an input that has not varied yet from being blown up.
+        self.register_buffer("mean", torch.zeros(size))
+        self.register_buffer("variance", torch.ones(size))
+        self.register_buffer("count", torch.tensor(1))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return ((values - self.mean) * self.variance.rsqrt()).clamp(-self.LIMIT, self.LIMIT)
+
+    def update(self, values: Tensor) -> None:
+        """Merge in a batch's statistics (Chan et al. 1979)."""
+        if not len(values):
+            return
+        variance, mean = torch.var_mean(values, dim=0, correction=0)
+        share = len(values) / (int(self.count) + len(values))
+        # The imagined sample lies at the first batch's mean, so that a large offset adds no spread.
+        shift = mean - self.mean if self.count > 1 else torch.zeros_like(mean)
+        self.variance.lerp_(variance, share).add_(shift.square(), alpha=share * (1 - share))
+        self.mean.lerp_(mean, share if self.count > 1 else 1.0)
+        self.count += len(values)

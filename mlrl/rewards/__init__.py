@@ -1,0 +1,12 @@
+"""Reward signals. To add one, name its settings class here and in conf/reward_signal/."""
+
+from typing import TYPE_CHECKING
+
+from mlrl.core.registry import Registry
+
+if TYPE_CHECKING:
+    from mlrl.rewards.base import RewardSignalSettings
+
+REWARD_SIGNALS: "Registry[RewardSignalSettings]" = Registry(
+    "reward signal", {"extrinsic": "mlrl.rewards.extrinsic:ExtrinsicSettings"}, default="extrinsic"
+)

@@ -1,0 +1,59 @@
+"""What every reward signal offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from torch import Tensor, nn
+
+from mlrl.core.settings import Fraction, Number, settings
+from mlrl.core.specs import BehaviorSpec
+from mlrl.experience.store import Experience
+from mlrl.networks.compute import Compute
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a reward signal or a learner is built for."""
+
+    spec: BehaviorSpec
+    compute: Compute
+    seed: int
+    demonstrations: Callable[[str], Experience]
+    """Loads a `demo_path` that fits the spec."""
+
+
+class RewardSignal(nn.Module, ABC):
+    """Scores transitions, and may learn from them. All its state is in its `state_dict`."""
+
+    episodic: ClassVar[bool] = True
+    """False bootstraps through an episode's end, so that an always-positive bonus gives no fear of it."""
+
+    def __init__(self, settings: "RewardSignalSettings") -> None:
+        super().__init__()
+        self.gamma = settings.gamma
+        self.strength = settings.strength
+
+    @abstractmethod
+    def score(self, experience: Experience, rows: np.ndarray) -> np.ndarray:
+        """The reward of each of these transitions, before `strength`."""
+
+    def learn(self, experience: Experience, rows: np.ndarray) -> dict[str, Tensor]:
+        """Take one gradient step on these transitions, and return metrics."""
+        return {}
+
+
+@settings
+class RewardSignalSettings(ABC):
+    gamma: Fraction = 0.99
+    """The discount of this signal's future rewards."""
+    strength: Number = 1.0
+    """What this signal's rewards are multiplied by."""
+
+    @abstractmethod
+    def build(self, setup: Setup) -> RewardSignal: ...
+
+    def check(self) -> None:  # noqa: B027
+        """Raise `InputError` for a missing file, before any environment starts."""
