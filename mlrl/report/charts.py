@@ -1,0 +1,119 @@
+"""Charts as inline SVG. They have no background, and the page's style sheet colours their text."""
+
+import io
+from collections.abc import Callable, Sequence
+from functools import wraps
+from itertools import cycle
+from typing import Concatenate, ParamSpec
+
+import numpy as np
+from markupsafe import Markup
+from matplotlib import style
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from mlrl.report.statistics import Curve, band
+from mlrl.report.sweep import Objective, SweepReport
+from mlrl.report.wording import number
+
+COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
+"""Mid-tones, which show on a light page and on a dark one."""
+GREY, RED = "#8a919e", "#d9534f"
+
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "mlrl",
+    "text.parse_math": False,
+    "font.size": 9.5,
+    "axes.grid": True,
+    "axes.grid.axis": "y",
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.spines.left": False,
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.labelpad": 8,
+    "grid.color": GREY,
+    "grid.alpha": 0.22,
+    "xtick.color": GREY,
+    "ytick.left": False,
+}
+_P = ParamSpec("_P")
+
+
+def _chart(draw: Callable[Concatenate[Axes, _P], None]) -> Callable[_P, Markup]:
+    """Turns a function that draws on axes into one that returns an `<svg>` element."""
+
+    @wraps(draw)
+    def svg(*args: _P.args, **kwargs: _P.kwargs) -> Markup:
+        text = io.StringIO()
+        with style.context(["default", _STYLE]):
+            figure = Figure(figsize=(9, 3.4), layout="constrained")
+            axes = figure.add_subplot()
+            axes.yaxis.set_major_formatter(lambda value, _: number(round(value, 12)))
+            draw(axes, *args, **kwargs)
+            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+            figure.savefig(text, format="svg", transparent=True, metadata=metadata)
+        # matplotlib has escaped the labels.
+        return Markup("<svg" + text.getvalue().partition("<svg")[2])
+
+    return svg
+
+
+def colors(count: int) -> list[str]:
+    return [color for color, _ in zip(cycle(COLORS), range(count))]
+
+
+@_chart
+def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], metric: str) -> None:
+    """A line and a band for each (colour, curves of its seeds)."""
+    for color, curves in series:
+        if (line := band(curves)) is None:
+            continue
+        axes.plot(line.steps, line.iqm, color=color, linewidth=2, marker="o", markevery=[-1], markersize=4)
+        if np.isfinite(line.low).all():
+            axes.fill_between(line.steps, line.low, line.high, color=color, alpha=0.16, linewidth=0)
+    # A band over three seeds can be many times as tall as the data, which would flatten the lines.
+    values = np.concatenate([curve.values for _, curves in series for curve in curves])
+    if padding := 0.08 * np.ptp(values):
+        axes.set_ylim(values.min() - padding, values.max() + padding)
+    axes.set(xlabel="Steps", ylabel=metric)
+    axes.set_xlim(left=0)
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+@_chart
+def history(axes: Axes, report: SweepReport) -> None:
+    """Each trial's first objective and the best so far. Trials with no value are ticks on the floor."""
+    objective = report.objectives[0]
+    trials = sorted(report.trials, key=lambda trial: trial.number)
+    size = 26 if len(trials) <= 200 else 9
+    for state, color in (("pruned", GREY), ("failed", RED), ("complete", COLORS[0])):
+        points = [(t.number, t.values[0]) for t in trials if t.state == state and t.values]
+        axes.scatter(*np.reshape(points, (-1, 2)).T, s=size, color=color, alpha=0.75, linewidths=0)
+        if blank := [t.number for t in trials if t.state == state and not t.values]:
+            floor = axes.get_xaxis_transform()
+            axes.plot(blank, [0.02] * len(blank), "|", color=color, markeredgewidth=1.5, transform=floor)
+    if complete := [trial for trial in trials if trial.state == "complete"]:
+        better = np.maximum if objective.maximize else np.minimum
+        best = better.accumulate([trial.values[0] for trial in complete])
+        numbers = [trial.number for trial in complete]
+        axes.step([*numbers, trials[-1].number], [*best, best[-1]], where="post", color=COLORS[1])
+    axes.set(xlabel="Trial", ylabel=_axis_name(objective))
+    axes.margins(x=0.02, y=0.1)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+
+
+@_chart
+def pareto(axes: Axes, report: SweepReport) -> None:
+    second, first = np.array([trial.values[::-1] for trial in report.ranked()]).T
+    axes.scatter(second, first, s=22, color=GREY, alpha=0.6, linewidths=0)
+    second, first = np.array([trial.values[::-1] for trial in report.pareto_front()]).T
+    axes.plot(second, first, "o-", color=COLORS[0], drawstyle="steps-pre", linewidth=1.2)
+    axes.set(xlabel=_axis_name(report.objectives[1]), ylabel=_axis_name(report.objectives[0]))
+    axes.xaxis.set_major_formatter(lambda value, _: number(round(value, 12)))
+
+
+def _axis_name(objective: Objective) -> str:
+    return f"{objective.name} ({'higher' if objective.maximize else 'lower'} is better)"

@@ -1,0 +1,146 @@
+"""Runs grouped by their settings, with statistics over each group's seeds."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from mlrl.core.errors import InputError
+from mlrl.report.labels import differences, distinct, essentials, short_labels
+from mlrl.report.runs import FAILED, SEARCH, LeftOut, Run, describe_left_out, read_runs
+from mlrl.report.statistics import MIN_SEEDS, Estimate, estimate, probability_of_improvement
+from mlrl.report.wording import counted, some
+from mlrl.training.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs that differ only in their seeds."""
+
+    label: str
+    settings: Mapping[str, Any]
+    """What sets the group apart from the others, by dotted key."""
+    runs: Sequence[Run]
+
+    @property
+    def scores(self) -> list[float]:
+        return [run.score for run in self.runs]
+
+    @property
+    def estimate(self) -> Estimate:
+        return estimate(self.scores)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    groups: Sequence[Group]
+    """Highest interquartile mean first."""
+    metric: str | None
+    """The logged metric that is compared, or None for the final score."""
+    left_out: Sequence[LeftOut]
+    warnings: Sequence[str]
+
+    @property
+    def title(self) -> str:
+        """What the numbers are."""
+        runs = [run for group in self.groups for run in group.runs]
+        measure = f"Last {self.metric}" if self.metric else f"Final {runs[0].kind.replace('_', ' ')}"
+        return f"{measure} of {some(sorted({run.behavior for run in runs}))}"
+
+    def top_beats(self, group: Group) -> float:
+        """The probability of improvement of the first group over `group`."""
+        return probability_of_improvement(self.groups[0].scores, group.scores)
+
+    def as_json(self) -> dict[str, Any]:
+        top, *others = self.groups
+        return {
+            "measure": top.runs[0].kind,
+            "groups": [_group_json(group) for group in self.groups],
+            "improvements": [
+                {"label": top.label, "over": group.label, "probability": self.top_beats(group)}
+                for group in others
+            ],
+            "left_out": [asdict(run) for run in self.left_out],
+            "warnings": list(self.warnings),
+        }
+
+
+def compare(
+    folders: Iterable[RunFolder], behavior: str | None = None, metric: str | None = None
+) -> Comparison:
+    """Compare runs by their final scores, or by the last value of `metric`.
+
+    Raises `InputError` when no run can be used, or when returns meet win rates.
+    """
+    runs, left_out = read_runs(folders, behavior, metric)
+    if not runs:
+        raise InputError("\n  ".join(["there is no run to compare.", *describe_left_out(left_out)[:5]]))
+    if other := next((run for run in runs if run.kind != runs[0].kind), None):
+        raise InputError(
+            f"the score of {runs[0].name} is a {runs[0].kind} and that of {other.name} is a {other.kind}. "
+            "Compare runs of one kind, or name a --metric that all of them log."
+        )
+    groups, repeats = _group(runs)
+    groups.sort(key=lambda group: -group.estimate.iqm)
+    warnings = [*_doubts(groups), *_caveats(runs, left_out, behavior)]
+    return Comparison(groups, metric, left_out + repeats, warnings)
+
+
+def _group(runs: Sequence[Run]) -> tuple[list[Group], list[LeftOut]]:
+    configs: list[dict[str, Any]] = []
+    members: list[list[Run]] = []
+    repeats = []
+    for run in runs:
+        config = essentials(run.config)
+        if config not in configs:
+            configs.append(config)
+            members.append([])
+        peers = members[configs.index(config)]
+        if twin := next((peer for peer in peers if peer.seed == run.seed), None):
+            repeats.append(LeftOut(run.name, f"same settings and seed as {twin.name}"))
+        else:
+            peers.append(run)
+    settings = [differences(config, configs) for config in configs]
+    labels = distinct(
+        [peers[0].role or label for peers, label in zip(members, short_labels(settings), strict=True)]
+    )
+    return [Group(*fields) for fields in zip(labels, settings, members, strict=True)], repeats
+
+
+def _doubts(groups: Sequence[Group]) -> Iterator[str]:
+    if few := [group for group in groups if len(group.runs) < MIN_SEEDS]:
+        which = "Every group has" if len(few) == len(groups) > 1 else f"{some([g.label for g in few], 3)}:"
+        yield f"Too few seeds to tell. {which} fewer than {MIN_SEEDS}, so luck may explain what you see."
+    elif len(groups) > 1 and groups[0].estimate.low <= groups[1].estimate.high:
+        yield "The intervals of the top two groups overlap, so other seeds may reverse their order."
+
+
+def _caveats(runs: Sequence[Run], left_out: Sequence[LeftOut], behavior: str | None) -> Iterator[str]:
+    if failed := sum(run.reason.startswith(FAILED) for run in left_out):
+        yield f"{counted(failed, 'run')} failed. Leaving failures out flatters the settings that fail."
+    if any(run.role == SEARCH for run in runs):
+        yield "Search trials are among these runs. The best of many trials owes part of its score to luck."
+    if len({run.behavior for run in runs}) > 1:
+        yield "These runs trained different behaviors, whose scores may not be on one scale."
+    trained = (runs[0].folder.summary() or {})["behaviors"]
+    if behavior is None and len(trained) > 1:
+        yield f"This is {runs[0].behavior} alone. --behavior picks one of {some(sorted(trained))}."
+
+
+def _group_json(group: Group) -> dict[str, Any]:
+    return {
+        "label": group.label,
+        "seeds": len(group.runs),
+        **{key: value if math.isfinite(value) else None for key, value in asdict(group.estimate).items()},
+        "settings": _strict(group.settings),
+        "runs": [{"path": str(run.folder.path), "seed": run.seed, "score": run.score} for run in group.runs],
+    }
+
+
+def _strict(data: Any) -> Any:
+    """JSON has no infinity, which a setting may be, so it becomes text."""
+    if isinstance(data, Mapping):
+        return {key: _strict(value) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_strict(item) for item in data]
+    return str(data) if isinstance(data, float) and not math.isfinite(data) else data

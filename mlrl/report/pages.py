@@ -1,0 +1,116 @@
+"""Self-contained HTML pages: no script, no network, and every value escaped."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from mlrl.core.events import REWARD, SCORE
+from mlrl.core.files import write_text
+from mlrl.report import charts, wording
+from mlrl.report.comparison import Comparison
+from mlrl.report.runs import describe_left_out, read_curve
+from mlrl.report.statistics import Curve, Estimate, estimate
+from mlrl.report.sweep import Candidate, SweepReport
+from mlrl.report.verdict import BASELINE
+
+
+@dataclass(frozen=True)
+class _Row:
+    """One group of seeds on a page."""
+
+    label: str
+    color: str
+    scores: Sequence[float]
+    curves: Sequence[Curve]
+
+    @property
+    def estimate(self) -> Estimate:
+        return estimate(self.scores)
+
+
+class _Scale:
+    """Places scores along the strips of one table, as percentages. What lies far out is cut at the edge."""
+
+    def __init__(self, rows: Sequence[_Row]) -> None:
+        scores = [score for row in rows for score in row.scores] or [0]
+        padding = 0.15 * (max(scores) - min(scores)) or 1
+        self.low, self.high = min(scores) - padding, max(scores) + padding
+
+    def __call__(self, score: float) -> str:
+        return f"{min(max((score - self.low) / (self.high - self.low), 0), 1):.1%}"
+
+
+def write_sweep_report(report: SweepReport, path: Path) -> None:
+    scores = report.confirmation.scores
+    candidates = {label: report.candidates.get(label, Candidate({})) for label in scores}
+    colors = [charts.GREY, *charts.colors(len(scores) - 1)]
+    rows = [
+        _Row("Your settings" if label == BASELINE else label, color, scores[label], candidates[label].curves)
+        for label, color in zip(scores, colors, strict=True)
+    ]
+    ranked = report.ranked()
+    has_front = len(report.objectives) == 2 and bool(ranked)
+    _write(
+        "sweep.html",
+        path,
+        report=report,
+        rows=dict(zip(scores, rows, strict=True)),
+        scale=_Scale(rows),
+        candidates=candidates,
+        baseline=BASELINE,
+        keys=list(dict.fromkeys(key for candidate in candidates.values() for key in candidate.parameters)),
+        curves=_curves(rows, report.curve_metric),
+        ranked=ranked,
+        states=Counter(trial.state for trial in report.trials),
+        searched=list(dict.fromkeys(key for trial in report.trials for key in trial.parameters)),
+        history=charts.history(report) if any(trial.values for trial in report.trials) else None,
+        pareto=charts.pareto(report) if has_front else None,
+    )
+
+
+def write_comparison(comparison: Comparison, path: Path) -> None:
+    groups = comparison.groups
+    # Evaluations are the better curve, but a short run may have made only one.
+    for metric in [comparison.metric] if comparison.metric else [SCORE, REWARD]:
+        curves = [[read_curve(run.folder, metric, run.behavior) for run in group.runs] for group in groups]
+        if all(len(curve.steps) > 1 for seeds in curves for curve in seeds):
+            break
+    rows = [
+        _Row(group.label, color, group.scores, seeds)
+        for group, color, seeds in zip(groups, charts.colors(len(groups)), curves, strict=True)
+    ]
+    drawn = rows[: len(charts.COLORS)]
+    _write(
+        "comparison.html",
+        path,
+        comparison=comparison,
+        rows=rows,
+        scale=_Scale(rows),
+        drawn=drawn,
+        curves=_curves(drawn, metric),
+        left_out=describe_left_out(comparison.left_out),
+    )
+
+
+def _curves(rows: Sequence[_Row], metric: str) -> Markup | None:
+    if not any(len(curve.steps) for row in rows for curve in row.curves):
+        return None
+    return charts.learning_curves([(row.color, row.curves) for row in rows], metric)
+
+
+def _write(template: str, path: Path, **context: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("mlrl.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(number=wording.number, setting=wording.setting, counted=wording.counted)
+    environment.globals.update(interval=wording.interval, charts=charts)
+    write_text(path, environment.get_template(template).render(context))

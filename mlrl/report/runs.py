@@ -1,0 +1,137 @@
+"""Reading the runs to compare, and why some cannot be used."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.report.statistics import Curve
+from mlrl.report.wording import some
+from mlrl.training.folder import RunFolder
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run and the number that it is compared by."""
+
+    folder: RunFolder
+    name: str
+    behavior: str
+    score: float
+    kind: str
+    """`return`, `win_rate` or the name of a metric."""
+    config: dict[str, Any]
+    role: str | None
+    """For a run of a sweep, `SEARCH` or the label that it confirms."""
+
+    @property
+    def seed(self) -> int | None:
+        return self.config.get("seed")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    name: str
+    reason: str
+
+
+SEARCH = ""
+FAILED = "failed"
+
+
+def read_curve(folder: RunFolder, metric: str, behavior: str) -> Curve:
+    """The finite values that a run logged for one metric."""
+    points = {
+        line["step"]: line["metrics"][metric]
+        for line in folder.metrics()
+        if line["behavior"] == behavior and _is_finite(line["metrics"].get(metric))
+    }
+    steps = sorted(points)
+    return Curve(steps, [points[step] for step in steps])
+
+
+def read_runs(
+    folders: Iterable[RunFolder], behavior: str | None, metric: str | None
+) -> tuple[list[Run], list[LeftOut]]:
+    """The usable runs among `folders`, and the rest. A multirun or sweep stands for its runs."""
+    found = {folder.path.resolve(): folder for parent in folders for folder in _expand(parent)}
+    unique = len({path.name for path in found}) == len(found)
+    runs: list[Run] = []
+    left_out: list[LeftOut] = []
+    confirmed = set()
+    # Confirmation runs come first, since they decide whether their sweep's trials are read at all.
+    for path, folder in sorted(found.items(), key=lambda item: item[0].name.startswith("trial-")):
+        name = path.name if unique else str(folder.path)
+        try:
+            role = _role(RunFolder(path))
+            if role == SEARCH and path.parent in confirmed:
+                raise InputError("a search trial, whose score may be luck; the confirmation runs are used")
+            runs.append(_read(folder, name, role, behavior, metric))
+        except InputError as error:
+            left_out.append(LeftOut(name, str(error)))
+            continue
+        if role:
+            confirmed.add(path.parent)
+    return runs, left_out
+
+
+def describe_left_out(left_out: Sequence[LeftOut]) -> list[str]:
+    """One line for each reason."""
+    names: dict[str, list[str]] = {}
+    for run in left_out:
+        names.setdefault(run.reason, []).append(run.name)
+    return [f"{some(names[reason])}: {reason}" for reason in names]
+
+
+def _expand(folder: RunFolder) -> Iterator[RunFolder]:
+    if folder.facts().get("kind") in ("multirun", "sweep"):
+        markers = sorted(folder.path.glob(f"*/{folder.marker.name}"), key=lambda p: (len(str(p)), p))
+        yield from (RunFolder(marker.parent) for marker in markers)
+    else:
+        yield folder
+
+
+def _role(folder: RunFolder) -> str | None:
+    parent = RunFolder(folder.path.parent)
+    match = re.fullmatch(r"trial-\d+|confirm-(.+)-\d+", folder.path.name)
+    if match and parent.exists() and parent.facts().get("kind") == "sweep":
+        return match[1] or SEARCH
+    return None
+
+
+def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, metric: str | None) -> Run:
+    """Raises `InputError` with the reason to leave the run out."""
+    summary = folder.summary()
+    if summary is None:
+        raise InputError("unfinished (still training, or killed)")
+    status, reason = summary.get("status"), summary.get("stop_reason")
+    if status == "failed":
+        raise InputError(f"{FAILED} ({reason})" if reason else FAILED)
+    if status != "finished":
+        raise InputError(f"unfinished ({status})")
+    if reason == "pruned":
+        raise InputError("pruned")
+    behaviors = summary.get("behaviors", {})
+    behavior = behavior or min(behaviors, default="")
+    if behavior not in behaviors:
+        raise InputError(f"has no behavior '{behavior}'. {suggest(behavior, behaviors)}")
+    if metric:
+        score, kind = _last_value(folder, metric, behavior), metric
+    else:
+        score, kind = behaviors[behavior].get("score"), behaviors[behavior].get("score_kind", "return")
+        if not _is_finite(score):
+            raise InputError("has no score; --metric compares a logged metric instead")
+    return Run(folder, name, behavior, score, kind, folder.config(), role)
+
+
+def _last_value(folder: RunFolder, metric: str, behavior: str) -> float:
+    if values := read_curve(folder, metric, behavior).values:
+        return values[-1]
+    known = {name for line in folder.metrics() if line["behavior"] == behavior for name in line["metrics"]}
+    raise InputError(f"logged no value of '{metric}'. {suggest(metric, known - {metric})}")
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)

@@ -1,0 +1,33 @@
+"""Numbers, values and lists as the console and the pages write them."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+
+def number(value: float) -> str:
+    """Four significant digits, and whole thousands without an exponent."""
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
+
+
+def interval(low: float, high: float) -> str:
+    return f"{number(low)} to {number(high)}" if math.isfinite(high - low) else "too few seeds"
+
+
+def setting(value: Any) -> str:
+    """A setting's value, with floats rounded for reading."""
+    if value is None:
+        return "none"
+    if isinstance(value, float):
+        return f"{value:.4g}"
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], limit: int = 5) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")

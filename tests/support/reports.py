@@ -1,0 +1,75 @@
+"""Run folders and sweep reports with made-up scores."""
+
+import numpy as np
+
+from mlrl.core.events import REWARD, SCORE
+from mlrl.report.statistics import Curve
+from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
+from mlrl.report.verdict import BASELINE, judge
+from mlrl.training.folder import RunFolder
+
+
+def fake_parent(path, kind):
+    RunFolder(path).mark(kind=kind)
+    return RunFolder(path)
+
+
+def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), summary=None, **sections):
+    """A finished run. `sections` replace those of its config, and `summary` keys of its summary."""
+    folder = RunFolder(path)
+    folder.mark()
+    config = {"trainer": {"name": "ppo", "learning_rate": 3e-4}, "env": {"name": "3dball"}}
+    folder.write_config({**config, "seed": seed, "run": {"id": path.name}, **sections})
+    results = {}
+    for offset, behavior in enumerate(behaviors):
+        own = None if score is None else score + 1000 * offset
+        results[behavior] = {"steps": 400, "score": own, "score_kind": kind}
+        for step in (100, 200, 300, 400):
+            folder.append_metrics(behavior, step, 1.0, {REWARD: (own or 0) * step / 800})
+            folder.append_metrics(behavior, step, 1.0, {SCORE: (own or 0) * step / 400})
+    folder.write_summary(
+        {"status": "finished", "stop_reason": "max_steps", "behaviors": results, **(summary or {})}
+    )
+    return folder
+
+
+def fake_report(trials=40, objectives=1, **fields):
+    random = np.random.default_rng(0)
+    history = []
+    for number in range(trials):
+        rate = 10 ** random.uniform(-5, -2)
+        parameters = {
+            "trainer.learning_rate": rate,
+            "network.hidden_units": int(random.choice([64, 128, 256])),
+        }
+        score = 95 * np.exp(-((np.log10(rate) + 2.7) ** 2)) + random.normal(3, 4)
+        values = (score, 20 + score / 2 + random.uniform(0, 60))[:objectives]
+        state, values, reason = {
+            3: ("pruned", values[:1], "at step 20,000"),
+            6: ("pruned", (), ""),
+            9: ("failed", (), "the loss became NaN"),
+        }.get(number % 10, ("complete", values, ""))
+        history.append(Trial(number, f"trial-{number}", state, parameters, values, reason))
+
+    steps = np.arange(1, 21) * 5000
+    candidates, scores = {}, {}
+    for label, rate, top in ((BASELINE, 3e-5, 38), ("trial-17", 2.1e-3, 94), ("trial-31", 9e-4, 80)):
+        values = (top + random.normal(0, 6, (6, 1))) * np.tanh(steps * top / 3e6) ** 2 + random.normal(
+            0, 2, (6, 20)
+        )
+        candidates[label] = Candidate(
+            {"trainer.learning_rate": rate, "network.hidden_units": 64 if top > 90 else 128},
+            [f"confirm-{label}-{seed}" for seed in range(6)],
+            [Curve(steps, row) for row in values],
+        )
+        scores[label] = list(values[:, -1])
+    report = {
+        "name": "ball",
+        "objectives": [Objective("Score"), Objective("Seconds", maximize=False)][:objectives],
+        "confirmation": judge(scores.pop(BASELINE), scores),
+        "candidates": candidates,
+        "trials": history,
+        "command": "mlrl --config-dir outputs/ball --config-name best",
+        "importance": {"network.hidden_units": 0.12, "trainer.learning_rate": 0.88},
+    }
+    return SweepReport(**report | fields)
