@@ -1,0 +1,97 @@
+"""The config that a `mlagents-learn` command line stands for: its file, with its flags on top."""
+
+import argparse
+import logging
+from pathlib import Path
+
+from mlrl.cli.learn_flags import keyed
+from mlrl.config.mlagents import Config, load
+from mlrl.config.mlagents.config import STEP_COUNTS
+from mlrl.config.mlagents.sections import Data, merged
+
+log = logging.getLogger("mlrl")
+
+_SLOW = {"time_scale": 1, "width": 1280, "height": 720, "target_frame_rate": 60}
+
+
+def configure(flags: argparse.Namespace) -> Config:
+    volume = Path("/", flags.docker_target_name) if flags.docker_target_name else Path()
+    file, curriculum, sampler = (
+        volume / path if path else None for path in (flags.config, flags.curriculum, flags.sampler)
+    )
+    given = merged(_implied(flags), keyed(flags))
+    config = load(file, given, curriculum=curriculum, sampler=sampler)
+    config.data["debug"] |= flags.debug
+    config.data["env_settings"]["base_port"] += flags.worker_id or 0
+    _settle_start(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
+    _apply_to_behaviors(config, flags)
+    _settle_step_counts(config, flags)
+    if flags.docker_target_name:
+        _move_paths(config, volume)
+    for flag in ("torch", "tensorflow", "multi_gpu"):
+        if getattr(flags, flag):
+            log.warning(f"--{flag.replace('_', '-')} has no effect")
+    return config
+
+
+def _implied(flags: argparse.Namespace) -> Data:
+    """What the old flags mean in today's keys."""
+    implied: Data = {}
+    if flags.slow:
+        implied["engine_settings"] = _SLOW
+    if flags.cpu:
+        implied["torch_settings"] = {"device": "cpu"}
+    return implied
+
+
+def _settle_start(checkpoint: Data, given: Data) -> None:
+    """Between resuming and initializing, the command line wins over the file, and resuming wins a tie."""
+    checkpoint["resume"] |= checkpoint["load_model"]
+    if not (checkpoint["resume"] and checkpoint["initialize_from"]):
+        return
+    if "initialize_from" in given and not given.keys() & {"resume", "load_model"}:
+        log.warning("--initialize-from wins over the config's resume")
+        checkpoint.update(resume=False, load_model=False)
+    else:
+        log.warning(f"resuming, so not initializing from '{checkpoint['initialize_from']}'")
+        checkpoint["initialize_from"] = None
+
+
+def _apply_to_behaviors(config: Config, flags: argparse.Namespace) -> None:
+    for behavior in config.behaviors:
+        behavior["network_settings"]["deterministic"] |= flags.deterministic
+        if flags.keep_checkpoints is not None:
+            behavior["keep_checkpoints"] = flags.keep_checkpoints
+        if flags.save_freq:
+            behavior.update(checkpoint_interval=flags.save_freq, even_checkpoints=False)
+
+
+def _settle_step_counts(config: Config, flags: argparse.Namespace) -> None:
+    if flags.count_steps:
+        config.per_environment = STEP_COUNTS if flags.count_steps == "environment" else ()
+    elif config.per_environment:
+        log.info(
+            "This config seems to be from before ML-Agents 0.14, so max_steps and summary_freq are "
+            "multiplied by the number of agents. --count-steps agent takes them as written."
+        )
+    elif config.flat:
+        log.info(
+            "max_steps and summary_freq count every agent's steps. For a config from before "
+            "ML-Agents 0.14, --count-steps environment multiplies them by the number of agents."
+        )
+    if flags.save_freq:
+        config.per_environment += ("checkpoint_interval",)
+
+
+def _move_paths(config: Config, volume: Path) -> None:
+    """Take every relative path from the volume."""
+    data = config.data
+    places = [(data["env_settings"], "env_path"), (data["checkpoint_settings"], "results_dir")]
+    for behavior in config.behaviors:
+        places += [(behavior["behavioral_cloning"], "demo_path")]
+        places += [(behavior["reward_signals"].get("gail"), "demo_path")]
+        if not config.starts_inside_run(behavior):
+            places += [(behavior, "init_path")]
+    for section, key in places:
+        if section and section[key]:
+            section[key] = (volume / section[key]).as_posix()

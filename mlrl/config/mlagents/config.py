@@ -1,0 +1,140 @@
+"""A config file of any ML-Agents release, read into today's dialect."""
+
+import copy
+import logging
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+
+import yaml
+
+from mlrl.config.mlagents import flat, old_parameters
+from mlrl.config.mlagents.documents import read
+from mlrl.config.mlagents.resolve import inherited, resolve
+from mlrl.config.mlagents.sections import Data, merged, section
+from mlrl.core.errors import InputError, suggest
+
+log = logging.getLogger("mlrl")
+
+STEP_COUNTS = ("max_steps", "summary_freq")
+"""The keys that releases before 0.14 counted in steps of the whole environment."""
+
+
+@dataclass
+class Config:
+    data: Data
+    """Today's dialect, with every default written out."""
+    flat: bool = False
+    """Whether the file was in the dialect of 0.16 and before."""
+    per_environment: tuple[str, ...] = ()
+    """The behavior keys whose values are to be multiplied by the number of agents."""
+    refused: dict[str, str] = field(default_factory=dict)
+    """Why each of these behaviors cannot be trained. `data` leaves them out."""
+
+    @property
+    def behaviors(self) -> list[Data]:
+        """The settings of each listed behavior, and the defaults if there are any."""
+        return [*self.data["behaviors"].values(), *filter(None, [self.data["default_settings"]])]
+
+    def starts_inside_run(self, behavior: Data) -> bool:
+        """Whether `init_path` is a bare name, which means a file of the run to initialize from."""
+        path = behavior["init_path"] or ""
+        return (
+            bool(self.data["checkpoint_settings"]["initialize_from"]) and PureWindowsPath(path).name == path
+        )
+
+    def as_yaml(self) -> str:
+        """A file that resolves to the same settings."""
+        data, defaults = copy.deepcopy(self.data), self.data["default_settings"]
+        if defaults and any(inherited(own, defaults, {}) != own for own in data["behaviors"].values()):
+            log.warning("the defaults are left out, as today's dialect would add them to every behavior")
+            data["default_settings"] = None
+        return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: object) -> bool:
+        return True
+
+
+def load(
+    path: Path | None,
+    flags: Mapping[str, object] | None = None,
+    *,
+    curriculum: Path | None = None,
+    sampler: Path | None = None,
+) -> Config:
+    """Read a config, or with no path take PPO's defaults. No path that the file names is looked at.
+
+    `flags` has the shape of the file, and wins over it. `curriculum` and `sampler` are the separate files
+    of old releases.
+    """
+    document = read(path) if path else {"default_settings": {}}
+    with _blaming(path):
+        config = _from_flat(document) if document and flat.is_flat(document) else Config(document)
+        parameters = _take_parameters(config.data)
+    if curriculum:
+        curricula = old_parameters.read_curricula(curriculum)
+        with _blaming(curriculum):
+            parameters |= _checked(old_parameters.from_curricula(curricula))
+    if sampler:
+        samplers = read(sampler)
+        with _blaming(sampler):
+            parameters |= _checked(old_parameters.from_samplers(samplers))
+    with _blaming(path):
+        document = merged(config.data, flags or {}) | {"environment_parameters": parameters}
+        config.data = resolve(document, inherit=not config.flat)
+    _check_watched_behaviors(config.data)
+    return config
+
+
+@contextmanager
+def _blaming(path: Path | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}" if path else str(error)) from None
+
+
+def _checked(parameters: Data) -> Data:
+    return resolve({"environment_parameters": parameters})["environment_parameters"] or {}
+
+
+def _from_flat(document: Data) -> Config:
+    brains = flat.brains(document)
+    refused = {
+        name: f"{name} uses the trainer '{brain['trainer']}', which learnt from a live player. Record "
+        "demonstrations instead, and train on them with behavioral_cloning or the gail reward signal."
+        for name, brain in brains.items()
+        if brain.get("trainer") in flat.REFUSED_TRAINERS
+    }
+    if len(refused) == len(brains):
+        raise InputError(next(iter(refused.values())))
+    for reason in refused.values():
+        log.warning(reason)
+    behaviors = {name: flat.upgrade(brain, name) for name, brain in brains.items() if name not in refused}
+    data = {"default_settings": behaviors.pop("default", None), "behaviors": behaviors}
+    refused.pop("default", None)
+    return Config(data, True, STEP_COUNTS if flat.counts_environment_steps(brains) else (), refused)
+
+
+def _take_parameters(document: Data) -> Data:
+    """Remove the environment parameters, which 0.17 kept under two other headings. Samplers win."""
+    return (
+        old_parameters.from_curricula(document.pop("curriculum", None))
+        | old_parameters.from_samplers(document.pop("parameter_randomization", None))
+        | section(document.pop("environment_parameters", None), "environment_parameters")
+    )
+
+
+def _check_watched_behaviors(data: Data) -> None:
+    """ML-Agents lets a lesson wait forever on a misspelt behavior."""
+    watched = {
+        lesson["completion_criteria"]["behavior"]
+        for parameter in (data["environment_parameters"] or {}).values()
+        for lesson in parameter["curriculum"][:-1]
+    }
+    if data["behaviors"]:
+        for name in sorted(watched - set(data["behaviors"])):
+            log.warning(f"lessons wait on '{name}', which is not listed. {suggest(name, data['behaviors'])}")

@@ -1,0 +1,139 @@
+"""The flat dialect of releases up to 0.16: a `default` section, and one for each brain."""
+
+import logging
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any
+
+from mlrl.config.mlagents import schema
+from mlrl.config.mlagents.sections import Data, keys, known, only, section
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.settings import Positive, parse, settings
+
+log = logging.getLogger("mlrl")
+
+REFUSED_TRAINERS = ("online_bc", "imitation")
+
+_BEHAVIOR = ("max_steps", "time_horizon", "summary_freq", "init_path", "threaded", "behavioral_cloning")
+_NETWORK = ("normalize", "hidden_units", "num_layers", "vis_encode_type")
+_UP_TO_0_8 = ("gamma", "use_curiosity", "curiosity_strength", "curiosity_enc_size")
+_UP_TO_0_12 = ("pretraining", "demo_path", "batches_per_epoch", "brain_to_imitate")
+_KEYS = {
+    *("trainer", "use_recurrent", "reward_signals", "self_play", "num_update", "train_interval"),
+    *("reward_signal_num_update", "keep_checkpoints", *_BEHAVIOR, *_NETWORK, *_UP_TO_0_8, *_UP_TO_0_12),
+    *(key for kind in (schema.Memory, *schema.TRAINERS.values()) for key in keys(kind)),
+}
+
+
+def is_flat(document: Data) -> bool:
+    """A misspelt `behaviors` heading is not a brain, so it is left for today's dialect to reject."""
+    headings = keys(schema.File)
+    return not any(
+        name in headings or (get_close_matches(name.lower(), headings, cutoff=0.75) and not _is_brain(body))
+        for name, body in document.items()
+    )
+
+
+def _is_brain(body: Any) -> bool:
+    return isinstance(body, str) or (isinstance(body, Mapping) and not _KEYS.isdisjoint(body))
+
+
+def brains(document: Data) -> dict[str, Data]:
+    """Each section on top of `default`. A brain's key replaces the default's whole, even a section."""
+    _refuse_other_files(document)
+    written = {name: known(body, _KEYS, name) for name, body in document.items() if not isinstance(body, str)}
+    default = written.get("default", {})
+    return {name: default | written[_aliased(name, document)] for name in document}
+
+
+def _refuse_other_files(document: Data) -> None:
+    below = {key for body in document.values() if isinstance(body, Mapping) for key in body}
+    for telltale, advice in {
+        "thresholds": "this is a curriculum. Give it with --curriculum, beside a trainer config.",
+        "sampler-type": "this is a sampler file. Give it with --sampler, beside a trainer config.",
+        "trainer_type": "these behaviors should be indented below a `behaviors:` line.",
+        "hyperparameters": "these behaviors should be indented below a `behaviors:` line.",
+    }.items():
+        if telltale in below or telltale in document:
+            raise InputError(advice)
+    if not below & _KEYS:
+        name = next(iter(document))
+        raise InputError(f"{name}: unknown key. {suggest(name, keys(schema.File))}")
+
+
+def _aliased(name: str, document: Data) -> str:
+    """A section that is a name stands for the section of that name."""
+    target = name
+    for _ in document:
+        if not isinstance(document[target], str):
+            return target
+        target = document[target]
+        if target not in document:
+            raise InputError(f"{name}: there is no section '{target}'. {suggest(target, document)}")
+    raise InputError(f"{name}: sections name each other in a circle")
+
+
+def counts_environment_steps(sections: Mapping[str, Data]) -> bool:
+    """Whether the file seems to be from before 0.14, which began to count every agent's steps.
+
+    No key marks that release. It did add self-play, and raised the shipped `summary_freq` from 1000.
+    """
+    written = {key for body in sections.values() for key in body}
+    if written & set(_UP_TO_0_12) or (written & set(_UP_TO_0_8) and "reward_signals" not in written):
+        return True
+    return "self_play" not in written and sections.get("default", {}).get("summary_freq") == 1000
+
+
+def upgrade(brain: Data, name: str) -> Data:
+    """One brain as a behavior of today. Keys that its trainer does not read are dropped."""
+    trainer = str(brain.get("trainer", "ppo")).replace("offline_bc", "bc")
+    kind = schema.TRAINERS.get(trainer, schema.Ppo)
+    behavior = only(brain, (*_BEHAVIOR, "keep_checkpoints")) | {
+        "trainer_type": trainer,
+        "hyperparameters": only(_update_rate(brain, name) | brain, keys(kind)),
+        "network_settings": only(brain, _NETWORK),
+        "reward_signals": _signals(brain, name),
+    }
+    if parse(_Switches, only(brain, keys(_Switches)), name).use_recurrent:
+        behavior["network_settings"]["memory"] = only(brain, keys(schema.Memory))
+    if trainer == "bc":
+        behavior["behavioral_cloning"] = only(brain, ["demo_path"])
+    elif "pretraining" in brain:
+        behavior["behavioral_cloning"] = brain["pretraining"]
+    if "self_play" in brain:
+        play = section(brain["self_play"], f"{name}.self_play")
+        if "play_against_current_self_ratio" in play:
+            play["play_against_latest_model_ratio"] = play.pop("play_against_current_self_ratio")
+        behavior["self_play"] = play
+    return behavior
+
+
+@settings
+class _Switches:
+    """The old keys that have no namesake today to check them."""
+
+    use_recurrent: bool = False
+    use_curiosity: bool = False
+    num_update: Positive = 1.0
+    train_interval: Positive = 1.0
+
+
+def _update_rate(brain: Data, name: str) -> Data:
+    """SAC made `num_update` updates every `train_interval` steps."""
+    old = parse(_Switches, only(brain, keys(_Switches)), name)
+    return {"steps_per_update": old.train_interval / old.num_update}
+
+
+def _signals(brain: Data, name: str) -> Any:
+    if "reward_signals" in brain:
+        for key in only(brain, _UP_TO_0_8):
+            log.warning(f"{name}.{key} has no effect, as reward_signals took its place")
+        return brain["reward_signals"]
+    signals = {"extrinsic": {"gamma": brain.get("gamma")}}
+    if parse(_Switches, only(brain, keys(_Switches)), name).use_curiosity:
+        signals["curiosity"] = {
+            "gamma": brain.get("gamma"),
+            "strength": brain.get("curiosity_strength", 0.01),
+            "encoding_size": brain.get("curiosity_enc_size", 128),
+        }
+    return signals

@@ -1,0 +1,149 @@
+"""Today's ML-Agents dialect, checked and with every default written out."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from mlrl.config.mlagents import schema
+from mlrl.config.mlagents.sections import Data, filled, keys, known, merged, only, section
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.samplers import Sampled
+from mlrl.core.settings import as_data, parse, settings
+
+log = logging.getLogger("mlrl")
+
+
+def resolve(document: Data, *, inherit: bool = True) -> Data:
+    """`inherit=False` is for behaviors that are complete already, and take nothing from the defaults."""
+    config = filled(schema.File, document, "")
+    written = config["default_settings"]
+    defaults = None if written is None else behavior(written, "default_settings")
+    for name, data in config["behaviors"].items():
+        key = f"behaviors.{name}"
+        if defaults and inherit:
+            data = inherited(section(data, key), defaults, written)
+        config["behaviors"][name] = behavior(data, key)
+    config["default_settings"] = defaults
+    for name, kind in schema.RUN_SECTIONS.items():
+        config[name] = filled(kind, config[name], name, lenient=kind is schema.Torch)
+    parameters = config["environment_parameters"] or {}
+    config["environment_parameters"] = {
+        name: {"curriculum": _lessons(data, name)} for name, data in parameters.items()
+    } or None
+    return config
+
+
+def inherited(data: Data, defaults: Data, written: Data) -> Data:
+    """A behavior over the resolved `default_settings`.
+
+    Where ML-Agents fails, because the defaults are for another trainer, the behavior inherits only
+    the hyperparameters that were written there and that its own trainer has.
+    """
+    kind = schema.TRAINERS.get(str(data.get("trainer_type")))
+    if kind and not set(defaults["hyperparameters"]) <= set(keys(kind)):
+        defaults = defaults | {"hyperparameters": only(written.get("hyperparameters") or {}, keys(kind))}
+    return merged(defaults, data)
+
+
+def behavior(data: Any, key: str) -> Data:
+    data = section(data, key)
+    if "framework" in data:
+        log.warning(f"{key}.framework has no effect: training always uses PyTorch")
+        del data["framework"]
+    result = filled(schema.Behavior, data, key)
+    trainer = result["trainer_type"]
+    if trainer not in schema.TRAINERS:
+        hint = suggest(trainer, schema.TRAINERS)
+        raise InputError(f"{key}.trainer_type: there is no trainer '{trainer}'. {hint}")
+    result["hyperparameters"] = _hyperparameters(trainer, result["hyperparameters"], f"{key}.hyperparameters")
+    result["network_settings"] = _network(result["network_settings"], f"{key}.network_settings")
+    result["reward_signals"] = _signals(result["reward_signals"], f"{key}.reward_signals")
+    if result["self_play"] is not None:
+        play = filled(schema.SelfPlay, result["self_play"], f"{key}.self_play", lenient=True)
+        result["self_play"] = play | {"team_change": play["team_change"] or 5 * play["save_steps"]}
+    if (cloning := result["behavioral_cloning"]) is not None:
+        cloning = filled(schema.Cloning, cloning, f"{key}.behavioral_cloning", lenient=True)
+        result["behavioral_cloning"] = cloning
+    if result["even_checkpoints"] and result["keep_checkpoints"] > 0:
+        result["checkpoint_interval"] = max(1, result["max_steps"] // result["keep_checkpoints"])
+    memory, batch_size = result["network_settings"]["memory"], result["hyperparameters"]["batch_size"]
+    if memory and memory["sequence_length"] > batch_size:
+        raise InputError(
+            f"{key}.network_settings.memory.sequence_length={memory['sequence_length']}: "
+            f"should be at most batch_size, {batch_size}"
+        )
+    return result
+
+
+def _hyperparameters(trainer: str, value: Any, key: str) -> Data:
+    kind = schema.TRAINERS[trainer]
+    data = section(value, key)
+    followers = {
+        "beta_schedule": data.get("learning_rate_schedule"),
+        "epsilon_schedule": data.get("learning_rate_schedule"),
+        "reward_signal_steps_per_update": data.get("steps_per_update"),
+    }
+    return filled(kind, only(followers, keys(kind)) | data, key)
+
+
+def _network(value: Any, key: str) -> Data:
+    network = filled(schema.Network, value, key, lenient=True)
+    if network["memory"] is not None:
+        network["memory"] = filled(schema.Memory, network["memory"], f"{key}.memory", lenient=True)
+    return network
+
+
+def _signals(value: Any, key: str) -> Data:
+    signals = {}
+    for name, data in section({"extrinsic": {}} if value is None else value, key).items():
+        if name not in schema.SIGNALS:
+            raise InputError(f"{key}.{name}: there is no such reward signal. {suggest(name, schema.SIGNALS)}")
+        signal = filled(schema.SIGNALS[name], data, f"{key}.{name}")
+        network = signal["network_settings"]
+        if network is None:
+            network = {"hidden_units": signal.get("encoding_size")}
+        signals[name] = signal | {"network_settings": _network(network, f"{key}.{name}.network_settings")}
+    return signals
+
+
+def _lessons(data: Any, parameter: str) -> list[Data]:
+    key = f"environment_parameters.{parameter}"
+    if not isinstance(data, Mapping) or "curriculum" not in data:
+        return [{"name": parameter, "value": _sampler(data, key), "completion_criteria": None}]
+    written = known(data, ["curriculum"], key)["curriculum"]
+    if not isinstance(written, list) or not written:
+        raise InputError(f"{key}.curriculum: should be a list of one or more lessons")
+    lessons = [_lesson(lesson, f"{key}.curriculum.{index}") for index, lesson in enumerate(written)]
+    for index, lesson in enumerate(lessons[:-1]):
+        if lesson["completion_criteria"] is None:
+            raise InputError(f"{key}.curriculum.{index}: every lesson but the last needs completion_criteria")
+    if lessons[-1]["completion_criteria"] is not None:
+        log.warning(f"{key}: the last lesson never ends, so its completion_criteria have no effect")
+        lessons[-1]["completion_criteria"] = None
+    return lessons
+
+
+def _lesson(data: Any, key: str) -> Data:
+    if isinstance(data, Mapping) and len(data) == 1 and isinstance(*data.values(), Mapping):
+        # ML-Agents' own `upgrade_config` writes each lesson as `Lesson0: {...}`.
+        ((name, body),) = data.items()
+        data = {"name": name, **body} if name not in keys(schema.Lesson) else data
+    lesson = filled(schema.Lesson, data, key, lenient=True)
+    if (criteria := lesson["completion_criteria"]) is not None:
+        criteria = filled(schema.Criteria, criteria, f"{key}.completion_criteria", lenient=True)
+    return lesson | {"value": _sampler(lesson["value"], key), "completion_criteria": criteria}
+
+
+@settings
+class _Drawn:
+    value: Sampled
+
+
+def _sampler(data: Any, key: str) -> Data:
+    if isinstance(data, Mapping):
+        data = known(data, ["sampler_type", "sampler_parameters"], key)
+        if data.get("sampler_type") == "multirange_uniform":
+            data["sampler_type"] = "multirangeuniform"
+    sampler = parse(_Drawn, {"value": float(data) if isinstance(data, bool) else data}, key).value
+    return {"sampler_type": sampler.sampler_type, "sampler_parameters": as_data(asdict(sampler))}

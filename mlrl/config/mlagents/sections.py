@@ -1,0 +1,53 @@
+"""Checking and combining sections of plain data."""
+
+import dataclasses
+import logging
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.settings import as_data, parse
+
+Data = dict[str, Any]
+
+log = logging.getLogger("mlrl")
+
+
+def keys(schema: type) -> list[str]:
+    return [field.name for field in dataclasses.fields(schema)]
+
+
+def section(value: Any, key: str) -> Data:
+    """A copy of the keys and values under `key`. A heading with nothing below it is an empty section."""
+    if value is not None and not isinstance(value, Mapping):
+        raise InputError(f"{key}={value!r}: should be a section of keys and values")
+    return dict(value or {})
+
+
+def known(value: Any, names: Collection[str], key: str) -> Data:
+    """The section without its unknown keys. ML-Agents skips these in silence, so they only get a warning."""
+    data = section(value, key)
+    for name in data:
+        if name not in names:
+            log.warning(f"{key}.{name} is an unknown key and has no effect. {suggest(name, names)}")
+    return only(data, names)
+
+
+def only(data: Mapping[str, Any], names: Collection[str]) -> Data:
+    return {name: value for name, value in data.items() if name in names}
+
+
+def filled(schema: type, value: Any, key: str, *, lenient: bool = False) -> Data:
+    """The section, checked, with a default for each key that is missing or has no value."""
+    data = known(value, keys(schema), key) if lenient else section(value, key)
+    given = {name: item for name, item in data.items() if item is not None or name not in keys(schema)}
+    return as_data(parse(schema, given, key))
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Data:
+    """`over` on top of `base`, section by section."""
+    result = dict(base)
+    for name, value in over.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
+        result[name] = merged(base[name], value) if both else value
+    return result
