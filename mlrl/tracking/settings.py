@@ -3,11 +3,15 @@
 import os
 import re
 from dataclasses import field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
 from mlrl.core.settings import BadKey, settings
+
+DATABASE = "mlflow.db"
+"""The local store, in the folder that holds the runs."""
 
 _LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
 _SECRET_OPTION = re.compile(
@@ -26,7 +30,7 @@ class TrackingSettings:
     name: Literal["mlflow", "none"] = "mlflow"
     """`none` writes only the run's folder, which `mlrl sync` can upload later."""
     uri: str | None = field(default=None, repr=False)
-    """An MLflow server or database. Without one, MLFLOW_TRACKING_URI; without that, mlflow.db in `run.root`."""
+    """An MLflow server or database. Else MLFLOW_TRACKING_URI, else mlflow.db in `run.root`."""
     experiment: Annotated[str, Field(min_length=1, max_length=256)] = "mlrl"
     """The MLflow experiment that holds the run."""
 
@@ -43,6 +47,10 @@ class TrackingSettings:
         if not self.uri or (ambient and redact(ambient) == self.uri):
             return ambient
         return self.uri
+
+    def place(self, root: Path) -> str:
+        """Where runs go, in words fit for a message."""
+        return redact(self.address() or str(root / DATABASE))
 
     def as_data(self) -> dict[str, Any]:
         return {"name": self.name, "uri": self.uri and redact(self.uri), "experiment": self.experiment}

@@ -1,0 +1,41 @@
+"""Upload to MLflow whatever it lacks of a run, multirun or sweep."""
+
+from collections.abc import Sequence
+
+from mlrl.cli.arguments import Parser
+from mlrl.core.errors import InputError, MlrlError
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(prog="mlrl sync", description=__doc__)
+    parser.add_argument("run", metavar="RUN", help="a folder, or an id under outputs/ or results/")
+    parser.add_argument("--uri", help="an MLflow server or database (default: where the run was tracked)")
+    parser.add_argument("--experiment", help="the MLflow experiment (default: the run's own)")
+    options = parser.parse_args(arguments)
+
+    from mlrl.core.settings import parse
+    from mlrl.tracking.settings import TrackingSettings
+    from mlrl.tracking.store import Store, explain
+    from mlrl.tracking.sync import enclosing, sync
+    from mlrl.training.folder import RunFolder
+
+    folder = RunFolder.find(options.run).path.resolve()
+    outermost = enclosing(folder) or folder
+    root = outermost.parent
+    given = {key: value for key in ("uri", "experiment") if (value := getattr(options, key))}
+    settings = parse(TrackingSettings, RunFolder(outermost).config().get("tracking", {}) | given, "tracking")
+    place = settings.place(root)
+    try:
+        store = Store(root, settings.address())
+        outcome = sync(store, store.experiment_id(settings.experiment), folder)
+    except Exception as error:  # MLflow lets through whatever its drivers and transports raise.
+        raise MlrlError(f"could not upload to {place}: {explain(error)}") from None
+    if outcome.updated:
+        runs = "1 run" if outcome.updated == 1 else f"{outcome.updated:,} runs"
+        print(f"Updated {runs} in {place}, with {outcome.points:,} new metric values.")
+    elif not outcome.faults:
+        print(f"{place} is up to date.")
+    if outcome.faults:
+        others = f" (and {len(outcome.faults) - 1} more)" if outcome.faults[1:] else ""
+        raise InputError(f"{outcome.faults[0]}{others}")
+    return 0

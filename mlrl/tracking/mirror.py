@@ -1,0 +1,197 @@
+"""Makes one MLflow run say what one folder says."""
+
+import hashlib
+import os
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from mlrl.core.files import write_text
+from mlrl.tracking import records
+from mlrl.tracking.store import Store
+from mlrl.training.folder import RunFolder
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+KEY, FOLDER, ORIGIN, FILES = "mlrl.key", "mlrl.folder", "mlrl.origin", "mlrl.files"
+"""Tags: the folder's identity, its path under the root, `Store.origin`, and a digest of the artifacts."""
+
+_KEY_FILE = "mlflow.key"
+_ARTIFACTS = ("config.yaml", "summary.json", "best.yaml", "report.html", "*.onnx")
+_STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED"}
+_BATCH = 1000
+
+
+def saved_key(folder: Path) -> str | None:
+    """The random name that ties a folder to its run, in any store."""
+    path = folder / _KEY_FILE
+    return path.read_text("ascii").strip() if path.is_file() else None
+
+
+class Mirror:
+    """Each upload asks MLflow what it has and sends the rest, so any upload can be cut short or repeated."""
+
+    def __init__(
+        self,
+        store: Store,
+        experiment_id: str,
+        folder: Path,
+        parent: "Mirror | None" = None,
+        run_id: str | None = None,
+        on_progress: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._store = store
+        self._client = store.client
+        self._experiment_id = experiment_id
+        self._folder = RunFolder(folder)
+        self._parent = parent
+        self._run_id = run_id
+        self._on_progress = on_progress
+        self._tail = records.Tail(self._folder.metrics_path)
+        self._behaviors: set[str] = set()
+        self._current = False
+        self.points = 0
+        """How many metric values this mirror has sent."""
+        self.changed = False
+        """Whether MLflow lacked anything."""
+
+    @property
+    def run_id(self) -> str:
+        """The MLflow run, which is created if there is none."""
+        if self._run_id is None:
+            with FileLock(self._folder.path / ".mlflow.lock"):
+                self._run_id = self._find() or self._create()
+        return self._run_id
+
+    def upload(self, running: bool) -> None:
+        """Send what is new. A run that is not running also gets its artifacts and its last status."""
+        if not self._current:
+            self._tail.rewind()
+        was_current, self._current = self._current, False
+        lines = self._tail.read()
+        if lines or not (running and was_current):
+            self._send(lines, running)
+        self._current = True
+
+    def _send(self, lines: list[dict[str, Any]], running: bool) -> None:
+        config = self._folder.config()
+        run = self._client.get_run(self.run_id)
+        if run.info.lifecycle_stage == "deleted":
+            return
+        if saved_key(self._folder.path) is None:  # A sweep started this trial over in an emptied folder.
+            write_text(self._folder.path / _KEY_FILE, run.data.tags[KEY])
+        summary = {} if running else self._folder.summary() or {}
+        status = "running" if running else summary.get("status", "killed")
+        tags = self._tags(config, summary, run) | {"mlrl.status": status}
+        self._send_points(run, lines, records.final_lines(summary), config.get("behaviors") or ())
+        if summary and summary.get("mlflow_run_id") != self.run_id:
+            self._folder.write_summary(summary | {"mlflow_run_id": self.run_id})
+        if not running:
+            tags[FILES] = self._send_files(run.data.tags.get(FILES))
+        self._send_text(run, records.params(config), tags)
+        self._send_status(run, _STATUS.get(status, "KILLED"), summary.get("seconds"))
+
+    def _find(self) -> str | None:
+        key = saved_key(self._folder.path)
+        if key is not None and key.isalnum():
+            found = self._client.search_runs([self._experiment_id], f"tags.`{KEY}` = '{key}'")
+            if not found:
+                return None
+            home = self._store.root / found[0].data.tags[FOLDER]
+            if saved_key(home) != key or home.samefile(self._folder.path):
+                return found[0].info.run_id
+        # A new folder, or a copy beside its original. The key is saved before the run is asked for, so
+        # a request whose answer is lost leaves a run that the next try finds.
+        write_text(self._folder.path / _KEY_FILE, uuid.uuid4().hex)
+        return None
+
+    def _create(self) -> str:
+        tags = {KEY: saved_key(self._folder.path), **self._place()}
+        started = int(1000 * self._folder.marker.stat().st_mtime)
+        run = self._client.create_run(self._experiment_id, started, tags, self._folder.path.name)
+        return run.info.run_id
+
+    def _place(self) -> dict[str, str]:
+        path = Path(os.path.relpath(self._folder.path, self._store.root))
+        parent = {"mlflow.parentRunId": self._parent.run_id} if self._parent else {}
+        return {FOLDER: path.as_posix(), ORIGIN: self._store.origin, **parent}
+
+    def _tags(self, config: Mapping[str, Any], summary: Mapping[str, Any], run: "Run") -> dict[str, str]:
+        facts = self._folder.facts()
+        tags = self._place() | records.as_text(facts.get("versions", {}), "version.")
+        tags["mlrl.kind"] = facts.get("kind", "run")
+        for key in ("stop_reason", "verdict"):
+            if key in summary or f"mlrl.{key}" in run.data.tags:
+                tags[f"mlrl.{key}"] = str(summary.get(key) or "")[:1000]
+        # A param can never change in MLflow, so its value after a resume is a tag.
+        for key, value in records.params(config).items():
+            if run.data.params.get(key, value) != value or f"resumed.{key}" in run.data.tags:
+                tags[f"resumed.{key}"] = value
+        return tags
+
+    def _send_text(self, run: "Run", params: Mapping[str, str], tags: Mapping[str, str]) -> None:
+        from mlflow.entities import Param, RunTag
+
+        new_params = [Param(key, value) for key, value in params.items() if key not in run.data.params]
+        new_tags = [RunTag(key, value) for key, value in tags.items() if run.data.tags.get(key) != value]
+        if new_params or new_tags:
+            self._client.log_batch(self.run_id, params=new_params, tags=new_tags, synchronous=True)
+            self.changed = True
+
+    def _send_points(
+        self, run: "Run", lines: list[dict[str, Any]], final: list[dict[str, Any]], configured: Iterable[str]
+    ) -> None:
+        """MLflow cannot forget a point, so after a rollback each curve goes on from its highest step."""
+        from mlflow.entities import Metric
+
+        had_one = len(self._behaviors) == 1
+        self._behaviors.update(line["behavior"] for line in lines + final)
+        if had_one and len(self._behaviors) > 1:
+            self._tail.rewind()
+            lines = self._tail.read()
+        prefixed = len(self._behaviors) > 1 or len(list(configured)) > 1
+        highest = {metric.key: metric.step for metric in run.data.to_proto().metrics}
+        metrics = []
+        for name, step, seconds, value in records.points(lines + final, prefixed):
+            if step > highest.get(name, -1):
+                highest[name] = step
+                # With a fixed time, a point that two uploaders send at once is stored once.
+                metrics.append(Metric(name, value, run.info.start_time + int(1000 * seconds), step))
+        for start in range(0, len(metrics), _BATCH):
+            self._client.log_batch(self.run_id, metrics[start : start + _BATCH], synchronous=True)
+            self._on_progress()
+        self.points += len(metrics)
+        self.changed |= bool(metrics)
+
+    def _send_files(self, sent_digest: str | None) -> str:
+        from mlrl.tracking.curve import learning_curve
+
+        files = [path for pattern in _ARTIFACTS for path in sorted(self._folder.path.glob(pattern))]
+        digest = hashlib.sha256()
+        for path in filter(Path.is_file, [*files, self._folder.metrics_path]):
+            with path.open("rb") as file:
+                digest.update(hashlib.file_digest(file, "sha256").digest())
+        if digest.hexdigest()[:16] != sent_digest:
+            for path in files:
+                self._client.log_artifact(self.run_id, str(path))
+                self._on_progress()
+            if figure := learning_curve(self._folder.path.name, self._folder.metrics()):
+                with warnings.catch_warnings():
+                    warnings.filterwarnings("ignore", "Glyph")  # A name in a script that the font lacks.
+                    self._client.log_figure(self.run_id, figure, "learning_curve.png")
+        return digest.hexdigest()[:16]
+
+    def _send_status(self, run: "Run", status: str, seconds: float | None) -> None:
+        if status == "RUNNING":
+            if run.info.status != status:
+                self._client.update_run(self.run_id, status)
+        elif self.changed or run.info.status != status:
+            ended = 1000 * time.time() if seconds is None else run.info.start_time + 1000 * seconds
+            self._client.set_terminated(self.run_id, status, int(ended))
+            self.changed = True

@@ -1,0 +1,92 @@
+"""What a run's folder says, in the names and values that MLflow accepts."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mlrl.core.errors import InputError
+from mlrl.core.settings import flatten
+from mlrl.tracking.settings import redact
+
+FINAL_SCORE = "Evaluation/Final Score"
+"""The metric that holds the score in summary.json."""
+
+_LONGEST_NAME, _LONGEST_VALUE = 240, 6000
+_BOOKKEEPING = ("tracking.", "run.id", "run.root", "run.resume", "run.force")
+
+
+class Point(NamedTuple):
+    name: str
+    step: int
+    seconds: float
+    value: float
+
+
+def valid_name(text: str) -> str:
+    """A name that MLflow takes on every system. One that it refuses would cost its whole batch."""
+    parts = re.sub(r"[^\w./ -]", "_", text[:_LONGEST_NAME]).split("/")
+    return "/".join(re.sub(r"^\.", "_", part) for part in parts if part) or "_"
+
+
+def as_text(data: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+    """Nested data as params or tags."""
+    texts = {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in flatten(data, prefix).items()
+    }
+    return {valid_name(key): redact(text)[:_LONGEST_VALUE] for key, text in texts.items()}
+
+
+def params(config: Mapping[str, Any]) -> dict[str, str]:
+    """The settings that can change a result, so that MLflow's compare view shows only true differences."""
+    return {key: value for key, value in as_text(config).items() if not key.startswith(_BOOKKEEPING)}
+
+
+def final_lines(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The scores of summary.json, as lines of metrics.jsonl."""
+    seconds = summary.get("seconds", 0)
+    return [
+        {"behavior": name, "step": end["steps"], "seconds": seconds, "metrics": {FINAL_SCORE: end["score"]}}
+        for name, end in summary.get("behaviors", {}).items()
+        if "score" in end
+    ]
+
+
+def points(lines: Iterable[Mapping[str, Any]], prefixed: bool) -> Iterator[Point]:
+    for line in lines:
+        prefix = f"{line['behavior']}/" if prefixed else ""
+        for name, value in line["metrics"].items():
+            if isinstance(value, int | float):
+                yield Point(valid_name(prefix + name), line["step"], line["seconds"], value)
+
+
+class Tail:
+    """Reads what metrics.jsonl has gained, and all of it again after a rollback."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self.rewind()
+
+    def rewind(self) -> None:
+        self._start = 0
+        self._last = b""
+        """The last line read, which begins at `_start` for as long as the file only grows."""
+
+    def read(self) -> list[dict[str, Any]]:
+        if not self._path.exists():
+            return []
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            if file.read(len(self._last)) != self._last:
+                self.rewind()
+                file.seek(0)
+            lines = [line for line in file if line.endswith(b"\n")]
+        if lines:
+            self._start += len(self._last) + sum(map(len, lines[:-1]))
+            self._last = lines[-1]
+        try:
+            return [json.loads(line) for line in lines if line.strip()]
+        except ValueError as error:
+            raise InputError(f"{self._path} is damaged: {error}") from None

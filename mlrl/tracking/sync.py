@@ -1,0 +1,76 @@
+"""Bringing MLflow up to date with folders that no tracker is feeding."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mlrl.core.errors import InputError
+from mlrl.tracking.mirror import FOLDER, KEY, ORIGIN, Mirror, saved_key
+from mlrl.tracking.store import Store
+from mlrl.training.folder import RunFolder
+
+
+@dataclass
+class Outcome:
+    updated: int = 0
+    """How many runs MLflow lacked something of."""
+    points: int = 0
+    faults: list[InputError] = field(default_factory=list)
+    """One for each folder that could not be read."""
+
+
+def enclosing(folder: Path) -> Path | None:
+    """The multirun or sweep that a run's folder lies in."""
+    for outer in map(RunFolder, folder.parents):
+        with suppress(InputError):
+            if outer.exists() and outer.facts().get("kind") in ("multirun", "sweep"):
+                return outer.path
+    return None
+
+
+def sync(store: Store, experiment_id: str, folder: Path) -> Outcome:
+    """Upload a run, or a multirun or sweep and the runs in it. A damaged folder does not stop the rest."""
+    outer = enclosing(folder)
+    markers = sorted(folder.glob("*/**/run.json"))
+    children = [marker.parent for marker in markers if RunFolder(marker.parent).config_path.exists()]
+    outcome = Outcome()
+    mirrors: dict[Path, Mirror] = {}
+    for path in [*([outer] if outer else []), folder, *children]:
+        parent = next((mirrors[above] for above in path.parents if above in mirrors), None)
+        mirror = mirrors[path] = Mirror(store, experiment_id, path, parent)
+        try:
+            mirror.upload(running=_is_running(path))
+        except InputError as error:
+            outcome.faults.append(error)
+        outcome.updated += mirror.changed
+        outcome.points += mirror.points
+    return outcome
+
+
+def close_abandoned(store: Store, experiment_ids: list[str]) -> None:
+    """End the runs of this root that MLflow shows as running but no process owns, as after a power cut."""
+    query = f"attributes.status = 'RUNNING' and tags.`{ORIGIN}` = '{store.origin}'"
+    for run in store.client.search_runs(experiment_ids, query):
+        folder = store.root / run.data.tags[FOLDER]
+        if saved_key(folder) == run.data.tags[KEY]:
+            with suppress(InputError):
+                if not _is_running(folder):
+                    Mirror(store, run.info.experiment_id, folder, run_id=run.info.run_id).upload(
+                        running=False
+                    )
+                continue
+        store.client.set_tag(run.info.run_id, "mlrl.status", "killed")
+        store.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _is_running(folder: Path) -> bool:
+    """A trial on another machine holds no lock here, so its sweep's lock speaks for it."""
+    if RunFolder(folder).summary() is not None:
+        return False
+    for path in filter(None, (folder, enclosing(folder))):
+        try:
+            with RunFolder(path).owned():
+                pass
+        except InputError:
+            return True
+    return False

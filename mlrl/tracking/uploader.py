@@ -1,0 +1,134 @@
+"""Hands folders to one helper process, which uploads them. Nothing here imports MLflow."""
+
+import json
+import logging
+import os
+import shlex
+import subprocess
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import IO, Any, Self
+
+from mlrl.tracking.settings import TrackingSettings, redact
+
+log = logging.getLogger("mlrl")
+
+
+class Uploader:
+    """A context manager that mirrors folders into MLflow. Only leaving it waits.
+
+    Trouble with MLflow never raises: it gives one warning, and uploads are tried again until the end.
+    With `tracking=none` it does nothing.
+    """
+
+    def __init__(self, settings: TrackingSettings, root: Path) -> None:
+        self._settings = settings
+        self._root = root
+        self._helper: subprocess.Popen[bytes] | None = None
+        self._reader = threading.Thread(target=self._read_answers, name="mlrl-uploader", daemon=True)
+        self._first: Path | None = None
+        """The first folder named, or its parent: what `mlrl sync` should be given."""
+        self._warned = False
+        self.link: str | None = None
+        """The experiment's page, once an MLflow server has answered. The local store has none."""
+        self.complete = False
+        """Whether MLflow had everything when the uploader closed."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def follow(self, folder: Path, parent: Path | None = None) -> None:
+        """Show a folder as running, and upload its metrics as they come. It need not exist yet."""
+        self._request(folder, parent, running=True)
+
+    def finish(self, folder: Path, parent: Path | None = None) -> None:
+        """Upload the rest of a folder, followed or not. Without a summary.json it counts as killed."""
+        self._request(folder, parent, running=False)
+
+    def close(self) -> None:
+        """Finish the folders still followed, and wait for as long as the upload makes progress."""
+        if self._helper is None:
+            return
+        with suppress(OSError):
+            _pipe(self._helper.stdin).close()
+        self._helper.wait()
+        self._reader.join()
+        if not self.complete:
+            self._warn(f"the uploading process ended with status {self._helper.returncode}")
+
+    @property
+    def hint(self) -> str | None:
+        """After closing, a link or command that shows the runs, or the command that uploads them."""
+        if self._first is None:
+            return None
+        if not self.complete:
+            return _command("mlrl", "sync", str(self._first))
+        if address := self._settings.address():
+            return self.link or _command("mlflow", "ui", "--backend-store-uri", redact(address))
+        default = self._root.resolve() == Path("outputs").resolve()
+        return "mlrl ui" if default else _command("mlrl", "ui", "--root", str(self._root))
+
+    def _request(self, folder: Path, parent: Path | None, running: bool) -> None:
+        if self._settings.name == "none":
+            return
+        try:
+            if self._first is None:
+                self._first = parent or folder
+                self._start()
+            self._send(folder=str(folder.resolve()), parent=parent and str(parent.resolve()), running=running)
+        except OSError as error:
+            self._warn(f"the uploading process is not running ({error})")
+
+    def _start(self) -> None:
+        self._helper = subprocess.Popen(
+            [sys.executable, "-P", "-m", "mlrl.tracking.helper"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
+            # A group of its own keeps the terminal's Ctrl-C away, on POSIX and on Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        )
+        self._reader.start()
+        # The URI may hold a password, which a command line would show to every user of the machine.
+        self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
+
+    def _send(self, **request: Any) -> None:
+        if self._helper is not None:
+            requests = _pipe(self._helper.stdin)
+            requests.write(json.dumps(request).encode() + b"\n")
+            requests.flush()
+
+    def _read_answers(self) -> None:
+        with _pipe(self._helper and self._helper.stdout) as answers:
+            for answer in map(json.loads, answers):
+                self.link = answer.get("link", self.link)
+                self.complete = answer.get("done", False)
+                if "problem" in answer:
+                    self._warn(answer["problem"])
+
+    def _warn(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            log.warning(
+                "Could not upload to %s: %s. Training is not affected, and `%s` uploads what is missing.",
+                self._settings.place(self._root),
+                problem,
+                _command("mlrl", "sync", str(self._first)),
+            )
+
+
+def _pipe(pipe: IO[bytes] | None) -> IO[bytes]:
+    assert pipe is not None
+    return pipe
+
+
+def _command(*words: str) -> str:
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
