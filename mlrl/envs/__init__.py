@@ -10,6 +10,7 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "3dball_hard": "mlrl.envs.builtin.ball:HardBallSettings",
         "basic": "mlrl.envs.builtin.basic:BasicSettings",
         "gym": "mlrl.envs.gym:GymSettings",
+        "pettingzoo": "mlrl.envs.pettingzoo:PettingZooSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",
     },
     default="3dball",

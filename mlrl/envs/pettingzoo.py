@@ -1,0 +1,275 @@
+"""PettingZoo's games, parallel or turn-based. Agents with equal spaces share a behavior."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.settings import Count, CountOrZero, settings
+from mlrl.core.specs import BehaviorSpec
+from mlrl.core.steps import Steps
+from mlrl.envs.adapter import Adapter, AdapterSettings
+from mlrl.envs.base import Frame
+from mlrl.envs.imports import import_games
+from mlrl.envs.spaces import Translator
+
+
+class _Seat(NamedTuple):
+    """An agent of one copy of the game."""
+
+    id: int
+    copy: int
+    name: Any
+    behavior: str
+    team: int
+    group: int
+
+
+class _Turn(NamedTuple):
+    """What the game tells one agent, in the order of `AECEnv.last`."""
+
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
+
+    @property
+    def ending(self) -> bool:
+        return self.terminated or self.truncated
+
+
+def _role(agent: Any) -> str:
+    """`adversary` for `adversary_0`."""
+    return re.sub(r"(?<=\D)[_-]?\d+$", "", str(agent)).rstrip("_-")
+
+
+class PettingZooEnvironment(Adapter):
+    """`copies` of whatever `factory` returns. The keys of `teams` and `groups` are agents or their roles.
+
+    `behavior` is the name used when all agents have equal spaces. Otherwise roles name the behaviors.
+    """
+
+    def __init__(
+        self,
+        factory: Callable[[], Any],
+        behavior: str,
+        copies: int = 1,
+        seed: int = 0,
+        teams: Mapping[str, int] | None = None,
+        groups: Mapping[str, int] | None = None,
+    ) -> None:
+        super().__init__(factory, copies, seed)
+        game = self.games[0]
+        agents = getattr(game, "possible_agents", [])
+        self._turn_based = hasattr(game, "agent_iter")
+        self._teams, self._groups = dict(teams or {}), dict(groups or {})
+        for key, table in (("teams", self._teams), ("groups", self._groups)):
+            _check_agents(key, table, agents)
+        if self._turn_based and len(agents) == 2 and not teams:
+            self._teams = {str(agent): team for team, agent in enumerate(agents)}
+
+        self.specs: dict[str, BehaviorSpec] = {}
+        self._translators: dict[str, Translator] = {}
+        self._seats: dict[tuple[int, Any], _Seat] = {}
+        spaces = [(game.observation_space(agent), game.action_space(agent)) for agent in agents]
+        if spaces and all(pair == spaces[0] for pair in spaces):
+            self._add_behavior(behavior, Translator(*spaces[0]))
+        for copy in range(copies):
+            for agent in agents:
+                self._seat(copy, agent)
+
+    def _add_behavior(self, name: str, translator: Translator) -> None:
+        self._translators[name] = translator
+        self.specs[name] = translator.spec
+
+    def _seat(self, copy: int, agent: Any) -> _Seat:
+        if (copy, agent) not in self._seats:
+            game, name, role = self.games[copy], str(agent), _role(agent)
+            spaces = game.observation_space(agent), game.action_space(agent)
+            behavior = next((key for key, known in self._translators.items() if known.spaces == spaces), None)
+            if behavior is None:
+                behavior = name if role in self.specs else role
+                self._add_behavior(behavior, Translator(*spaces))
+            team = self._teams.get(name, self._teams.get(role, 0))
+            group = self._groups.get(name, self._groups.get(role, 0))
+            group_id = group * len(self.games) + copy if group else 0
+            self._seats[copy, agent] = _Seat(len(self._seats), copy, agent, behavior, team, group_id)
+        return self._seats[copy, agent]
+
+    def reset(self, seed: int | None = None) -> None:
+        super().reset(seed)
+        self._open: list[dict[Any, _Turn]] = [{} for _ in self.games]
+        """For each copy, the latest decision of every agent whose episode has not ended."""
+        self._owed: dict[_Seat, float] = {}
+        self._deciding: dict[str, list[_Seat]] = {}
+
+    def receive(self) -> Frame:
+        actions: list[dict[Any, Any]] = [{} for _ in self.games]
+        for behavior, batch in (self._actions or {}).items():
+            translated = self._translators[behavior].actions(batch)
+            for seat, action in zip(self._deciding[behavior], translated, strict=True):
+                actions[seat.copy][seat.name] = action
+
+        rows: dict[str, list[tuple[_Seat, _Turn]]] = defaultdict(list)
+        for copy, answers in enumerate(actions):
+            for agent, turn in self._play(copy, answers):
+                seat = self._seat(copy, agent)
+                rows[seat.behavior].append((seat, turn))
+        for behavior, turns in rows.items():
+            turns.sort(key=lambda row: not row[1].ending)
+            self._deciding[behavior] = [seat for seat, turn in turns if not turn.ending]
+        return Frame({behavior: self._steps(behavior, turns) for behavior, turns in rows.items()})
+
+    def _play(self, copy: int, actions: dict[Any, Any]) -> Iterator[tuple[Any, _Turn]]:
+        """Run one copy until somebody must decide, in a new episode if this one ends."""
+        game, play = self.games[copy], self._take_turns if self._turn_based else self._step_together
+        if actions:
+            yield from self._track(copy, play(game, actions))
+        if not actions or not game.agents:
+            yield from self._track(copy, self._opening(game, self._begin(copy)))
+
+    def _opening(self, game: Any, start: Any) -> dict[Any, _Turn]:
+        if self._turn_based:
+            return self._take_turns(game, {})
+        observations, infos = start
+        return {name: _Turn(observations[name], 0, False, False, infos.get(name, {})) for name in game.agents}
+
+    @staticmethod
+    def _step_together(game: Any, actions: dict[Any, Any]) -> dict[Any, _Turn]:
+        observations, rewards, terminations, truncations, infos = game.step(actions)
+        playing = set(game.agents)
+        return {
+            agent: _Turn(
+                observations.get(agent),
+                rewards.get(agent, 0),
+                terminations.get(agent, False),
+                truncations.get(agent, False) or agent not in playing,
+                infos.get(agent, {}),
+            )
+            for agent in dict.fromkeys([*actions, *game.agents])
+        }
+
+    @staticmethod
+    def _take_turns(game: Any, actions: dict[Any, Any]) -> dict[Any, _Turn]:
+        """The game sums each agent's rewards between its turns, and gives the dead a last turn."""
+        for action in actions.values():
+            game.step(action)
+        turns = {}
+        while game.agents:
+            turn = turns[game.agent_selection] = _Turn(*game.last())
+            if not turn.ending:
+                break
+            game.step(None)
+        return turns
+
+    def _track(self, copy: int, turns: dict[Any, _Turn]) -> Iterator[tuple[Any, _Turn]]:
+        """Make sure that an agent has an ending if, and only if, it has decided."""
+        open_turns, playing = self._open[copy], set(self.games[copy].agents)
+        for agent in open_turns:
+            if agent not in playing and agent not in turns:
+                turns[agent] = _Turn(None, 0, False, True, {})
+        for agent, turn in turns.items():
+            seat = self._seat(copy, agent)
+            if agent in open_turns:
+                turn = turn._replace(reward=turn.reward + self._owed.pop(seat, 0))
+            elif turn.ending:
+                continue
+            else:
+                # The reward of a first decision is ignored, so what came before it is paid with the next.
+                self._owed[seat], turn = turn.reward, turn._replace(reward=0)
+            if turn.ending:
+                last = open_turns.pop(agent)
+                # Copied, since the reset that may follow is free to reuse the game's arrays.
+                final = deepcopy(last.observation if turn.observation is None else turn.observation)
+                turn = turn._replace(observation=final)
+            else:
+                open_turns[agent] = turn
+            yield agent, turn
+
+    def _steps(self, behavior: str, rows: list[tuple[_Seat, _Turn]]) -> Steps:
+        seats, turns = zip(*rows, strict=True)
+        observations, rewards, terminations, truncations, infos = zip(*turns, strict=True)
+        translator = self._translators[behavior]
+        terminated = np.array(terminations, bool)
+        return Steps.of(
+            np.array([seat.id for seat in seats]),
+            translator.observations(list(observations)),
+            action_mask=translator.masks(observations, infos),
+            reward=np.array(rewards),
+            terminated=terminated,
+            truncated=np.array(truncations, bool) & ~terminated,
+            team=np.array([seat.team for seat in seats]),
+            group=np.array([seat.group for seat in seats]),
+        )
+
+
+def _check_agents(key: str, table: Mapping[str, int], agents: list[Any]) -> None:
+    known = {*map(str, agents), *map(_role, agents)}
+    for name in table:
+        if known and name not in known:
+            raise InputError(f"env.{key}.{name}: the game has no such agent. {suggest(name, known)}")
+
+
+def _short(game: str) -> str:
+    """`tictactoe_v3` for `classic/tictactoe-v3` and `classic.tictactoe_v3`."""
+    return re.sub(r"-v(?=\d+$)", "_v", re.split("[./:]", game)[-1])
+
+
+@settings
+class PettingZooSettings(AdapterSettings):
+    name: str = "pettingzoo"
+    teams: dict[str, CountOrZero] = field(default_factory=dict)
+    """The team of an agent (`adversary_0`) or a role (`adversary`). The rest are team 0.
+
+    When empty, the two players of a turn-based game are teams 0 and 1.
+    """
+    groups: dict[str, Count] = field(default_factory=dict)
+    """The group of an agent or a role, for trainers that share credit. The rest have none."""
+
+    def check(self) -> None:
+        self._find()
+
+    def build(self, seed: int, logs: Path | None = None) -> PettingZooEnvironment:
+        spec = self._find()
+
+        def make() -> Any:
+            with self._blaming_kwargs():
+                return spec.make(**self.kwargs)
+
+        return PettingZooEnvironment(make, _short(self.id), self.num_envs, seed, self.teams, self.groups)
+
+    def _find(self) -> Any:
+        """The game's entry in PettingZoo's registry: the parallel one when it has both."""
+        try:
+            from pettingzoo import aec_registry, parallel_registry
+        except ImportError:
+            raise InputError(
+                "env=pettingzoo needs PettingZoo 1.28 or later. "
+                'In a checkout of mlrl, run: pip install ".[pettingzoo]"'
+            ) from None
+        game = import_games(re.sub(r"^mpe2[./]", "mpe2:", self.id))
+        specs = {**aec_registry, **parallel_registry}
+        spec = specs.get(re.sub(r"_v(?=\d+$)", "-v", game.replace(".", "/")))
+        by_name = {_short(key): spec for key, spec in specs.items()}
+        spec = spec or by_name.get(_short(game))
+        if spec is None:
+            raise self._unknown_id(_short(game), by_name)
+        if isinstance(spec.entry_point, str):
+            try:
+                resolve_name(spec.entry_point)
+            except ImportError as error:
+                hint = f'pip install "pettingzoo[{spec.namespace}]"'
+                raise InputError(f"env.id={self.id}: {error}. Try: {hint}") from None
+        return spec
+
+    @property
+    def label(self) -> str:
+        return f"pettingzoo/{_short(self.id)}"
