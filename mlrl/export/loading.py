@@ -53,6 +53,9 @@ def _parse(content: bytes, name: str) -> onnx.ModelProto:
     # The opset follows the graph in the file, so a cut between two fields loses it.
     if not model.graph.output or not model.opset_import:
         raise InputError(f"{name} is not an ONNX model, or it was cut short.")
+    # protobuf hands over a name that is not UTF-8 as bytes.
+    if not all(isinstance(value.name, str) for value in (*model.graph.input, *model.graph.output)):
+        raise InputError(f"{name} is damaged: an input or output has an unreadable name.")
     return model
 
 

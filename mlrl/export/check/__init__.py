@@ -3,10 +3,12 @@
 import onnx
 
 from mlrl.core.specs import BehaviorSpec
+from mlrl.export.check.engine import graph_problems, package_problems
 from mlrl.export.check.interface import read_interface
 from mlrl.export.check.loader import fit_problems, format_problems
 from mlrl.export.check.package import Package
 from mlrl.export.check.problem import Problem
+from mlrl.export.check.trial import trial_problems
 
 __all__ = ["Problem", "check_model"]
 
@@ -18,6 +20,18 @@ def check_model(
     unity_package: str | None = None,
     deterministic: bool = False,
 ) -> list[Problem]:
+    """Everything that stands between a model and an agent in Unity, errors first.
+
+    `unity_package` is the version of com.unity.ml-agents, and None stands for 3.0.0 or later.
+    `deterministic` is the agent's Deterministic Inference checkbox.
+    """
     package = Package.parse(unity_package)
     interface = read_interface(model)
-    return list(format_problems(interface, deterministic)) or list(fit_problems(interface, spec, package))
+    problems = list(format_problems(interface, deterministic)) or [
+        *fit_problems(interface, spec, package),
+        *package_problems(interface, package, deterministic),
+    ]
+    problems += graph_problems(model, package)
+    if not problems:
+        problems += trial_problems(model, interface, deterministic)
+    return sorted(problems, key=lambda problem: problem.severity != "error")

@@ -1,0 +1,168 @@
+"""What the inspector does not check: whether the engine behind a package can import and feed the graph."""
+
+from collections.abc import Iterator
+
+import onnx
+from onnx import TensorProto
+
+from mlrl.export.check import operators
+from mlrl.export.check.interface import CONSTANTS, Interface
+from mlrl.export.check.package import Package
+from mlrl.export.check.problem import Problem, error, warning
+from mlrl.export.loading import has_external_weights, parts
+
+_STANDARD_DOMAINS = ("", "ai.onnx")
+_FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16)
+_UNSUPPORTED_TYPES = {
+    TensorProto.STRING: "string",
+    TensorProto.COMPLEX64: "complex",
+    TensorProto.COMPLEX128: "complex",
+}
+_UPGRADE = "Upgrade com.unity.ml-agents to {} or later"
+
+
+def graph_problems(model: onnx.ModelProto, package: Package) -> Iterator[Problem]:
+    """What the importer refuses or misreads, whatever the model is for."""
+    nodes = list(parts(model, onnx.NodeProto))
+    yield from _operators(nodes, package)
+    opset = max((each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS), default=0)
+    if package.barracuda and opset != operators.BARRACUDA_OPSET:
+        yield warning(
+            "E2", f"The model uses opset {opset}. Export it with opset 9, the one known to suit {package}."
+        )
+    elif opset not in operators.OPSETS:
+        yield warning(
+            "E2",
+            f"The model uses opset {opset}, and Unity promises only 7 to 15. Export it with one of those.",
+        )
+    yield from dict.fromkeys(_attributes(nodes))
+    if opset < 13:
+        yield from _softmax_axis(model, nodes)
+
+    types = {tensor.data_type for tensor in parts(model, TensorProto)}
+    types |= {value.type.tensor_type.elem_type for value in parts(model, onnx.ValueInfoProto)}
+    types |= {
+        each.i for node in nodes if node.op_type == "Cast" for each in node.attribute if each.name == "to"
+    }
+    for kind in sorted({name for code, name in _UNSUPPORTED_TYPES.items() if code in types}):
+        yield error("E4", f"The model holds {kind} tensors. Use floats and integers: Unity has nothing else.")
+    if has_external_weights(model):
+        yield warning(
+            "E5",
+            "The model keeps its weights in another file, which was not checked and must stay beside it in "
+            "Unity. Export it as one file.",
+        )
+
+
+def _operators(nodes: list[onnx.NodeProto], package: Package) -> Iterator[Problem]:
+    used = {str(n.op_type) if n.domain in _STANDARD_DOMAINS else f"{n.domain}.{n.op_type}" for n in nodes}
+    for name in sorted(used - operators.SUPPORTED):
+        advice = "Use an LSTM." if name in ("GRU", "RNN") else "Build the network without it."
+        if package.version >= (4, 0, 0) and name not in operators.STILL_REJECTED and "." not in name:
+            yield warning("E1", f"The model uses the operator {name}, which {package} may lack. {advice}")
+        else:
+            yield error("E1", f"The model uses the operator {name}, which {package} cannot import. {advice}")
+    if not package.runs_model_at_load:
+        for name in sorted(used & operators.UNRELIABLE_BEFORE_SENTIS_2):
+            yield warning(
+                "E1",
+                f"The model uses the operator {name}, which may not work in {package}. "
+                f"{_UPGRADE.format('3.0.0')}, or build the network without it.",
+            )
+
+
+def _attributes(nodes: list[onnx.NodeProto]) -> Iterator[Problem]:
+    for node in nodes:
+        fixed = operators.FIXED_ATTRIBUTES.get(node.op_type, {})
+        for attribute in node.attribute:
+            name = attribute.name
+            if name in fixed and set(attribute.ints or [attribute.i]) != {fixed[name]}:
+                yield error(
+                    "E3", f"The model sets `{name}` on {node.op_type}, which Unity lacks. Leave it unset."
+                )
+            if node.op_type == "Constant" and name != "value":
+                yield error(
+                    "E3", f"A Constant holds `{name}`, and Unity reads only `value`. Write it as a tensor."
+                )
+
+
+def _softmax_axis(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> Iterator[Problem]:
+    """Before opset 13 the default axis is 1. Unity's is the last, which is the same only for a matrix."""
+    unstated = [node for node in nodes if node.op_type == "Softmax" and not node.attribute]
+    if not unstated:
+        return
+    try:
+        model = onnx.shape_inference.infer_shapes(model)
+    except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
+        return  # The trial run reports a broken graph.
+    values = parts(model, onnx.ValueInfoProto)
+    matrices = {value.name for value in values if len(value.type.tensor_type.shape.dim) == 2}
+    if any(matrices.isdisjoint(node.input) for node in unstated):
+        yield warning(
+            "E3", "A Softmax has no `axis`, which means 1 in its opset and the last in Unity. State the axis."
+        )
+
+
+def package_problems(model: Interface, package: Package, deterministic: bool) -> Iterator[Problem]:
+    """What a well-formed model asks of the package that it cannot give."""
+    if not package.barracuda and model.version in (2, 3):
+        yield from _element_types(model)
+    if package.first_generation and model.version == 3:
+        yield error(
+            "E6", f"The model is version 3, and {package} takes only version 2. {_UPGRADE.format('2.0')}."
+        )
+    if package.name is not None:
+        yield from _entity_lists(model, package)
+    if deterministic and not package.has_deterministic_inference:
+        yield warning(
+            "E8",
+            f"{package} has no deterministic inference, and always samples. {_UPGRADE.format('2.2.1')}.",
+        )
+    if package.runs_model_at_load:
+        for name in ("prev_action", "sequence_length", "batch_size"):
+            if name in model.inputs:
+                yield error(
+                    "E9", f"{package} throws as it fills the input `{name}`. Export without that input."
+                )
+    else:
+        for name in model.computed:
+            yield error(
+                "E10",
+                f"The model computes `{name}`, and {package} looks for it among the stored tensors. Make it "
+                "an Identity of an initializer.",
+            )
+
+
+def _element_types(model: Interface) -> Iterator[Problem]:
+    """The package casts each tensor to the type that it expects, with no conversion."""
+    discrete = ("discrete_actions", "deterministic_discrete_actions")
+    read = (*CONSTANTS, *discrete, "continuous_actions", "deterministic_continuous_actions", "recurrent_out")
+    ports = {**model.inputs, **{name: port for name, port in model.outputs.items() if name in read}}
+    for name, port in ports.items():
+        integer = name in discrete and model.version == 3
+        if (port.type in _FLOATS) == integer:
+            wanted, found = ("an integer", "a float") if integer else ("a float", "another")
+            yield error(
+                "E4",
+                f"Unity takes `{name}` for {wanted} tensor, and throws because it has {found} type. "
+                f"Export it as {'int64' if integer else 'float32'}.",
+            )
+
+
+def _entity_lists(model: Interface, package: Package) -> Iterator[Problem]:
+    for name, port in model.inputs.items():
+        if (
+            not name.startswith("obs_")
+            or len(port.shape) != 2
+            or (name in model.swapped) == package.barracuda
+        ):
+            continue
+        if package.barracuda:
+            made_for, advice = "3.0 and later", f"{_UPGRADE.format('3.0.0')}."
+        else:
+            made_for, advice = "2.3 and earlier", "Export or train the model again."
+        yield error(
+            "E7",
+            f"The model reads the entity list `{name}` ({port}) in the order of package {made_for}, and "
+            f"{package} would scramble it. {advice}",
+        )
