@@ -55,7 +55,7 @@ class Ball(Simulation):
             path[tick] = self.position
             move_ball(self.position, self.velocity, self.spin, self.radius, self.gravity, cubes[:, :, tick])
         self.pose = poses[:, -1]
-        fell = ((path < _LOWEST) | (path > _HIGHEST)).any(axis=(0, 1))
+        fell = np.logical_or.reduce((path < _LOWEST) | (path > _HIGHEST), axis=(0, 1))
         return Outcome(np.where(fell, -1.0, 0.1), fell)
 
     def observe(self) -> tuple[np.ndarray, ...]:

@@ -130,11 +130,8 @@ class Simulation(Environment):
         )[ending]
         self.alive = continuing = playing & ~ending
         if self._begin_empty_arenas():
-            earned = [
-                None if reward is None else np.where(continuing, reward, 0)
-                for reward in (outcome.reward, outcome.group_reward)
-            ]
-            steps = self._steps(outcome._replace(reward=earned[0], group_reward=earned[1]))
+            reward, group_reward = np.where(continuing, (steps.reward, steps.group_reward), 0)
+            steps = self._steps(Outcome(reward, outcome.terminated, group_reward))
         return Frame({self.behavior: Steps.concatenate([endings, steps[self.alive]])})
 
     def _begin_empty_arenas(self) -> bool:
