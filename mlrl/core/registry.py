@@ -1,5 +1,6 @@
 """Finds a settings class by its name, importing only the module that is asked for."""
 
+import dataclasses
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any, Generic, TypeVar
@@ -34,6 +35,9 @@ class Registry(Generic[T]):
         """Turn a config section into the settings class that its `name` picks."""
         if isinstance(data, str):
             data = {"name": data}
-        if not isinstance(data, Mapping):
+        if dataclasses.is_dataclass(data):
             return data
-        return validate(self.find(str(data.get("name", self.default))), data)
+        if not isinstance(data, Mapping):
+            raise ValueError(f"{data!r} should be the name of a {self.kind}, or a section of keys and values")
+        name = str(data.get("name", self.default))
+        return validate(self.find(name), {**data, "name": name})

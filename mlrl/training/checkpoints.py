@@ -1,0 +1,98 @@
+"""Checkpoint files: one versioned dict, written atomically and loaded without running code."""
+
+import logging
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from mlrl.core.errors import InputError
+from mlrl.core.files import atomic_write, replace
+
+FORMAT = 1
+_ARRAY = "__array__"
+log = logging.getLogger("mlrl")
+
+
+class DamagedCheckpoint(InputError):
+    """The file is not a whole checkpoint."""
+
+
+def save(path: Path, state: Mapping[str, Any]) -> None:
+    with atomic_write(path) as file:
+        torch.save({"mlrl_checkpoint": FORMAT, **_encode(state)}, file)
+
+
+def load(path: Path) -> dict[str, Any]:
+    with path.open("rb") as file:
+        try:
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception as error:  # Torch raises nearly any type on bytes that it cannot read.
+            raise DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint") from error
+    if not isinstance(state, dict) or "mlrl_checkpoint" not in state:
+        raise DamagedCheckpoint(f"{path} is not an mlrl checkpoint")
+    if (version := state.pop("mlrl_checkpoint")) > FORMAT:
+        raise InputError(f"{path} has checkpoint format {version}, from a newer mlrl. Upgrade mlrl.")
+    return _decode(state)
+
+
+class Checkpoints:
+    """The checkpoints of one run, each named by the steps of all behaviors together."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def paths(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("step-" + "[0-9]" * 12 + ".pt"))
+
+    def add(self, state: Mapping[str, Any], steps: int, keep: int) -> Path:
+        path = self.folder / f"step-{steps:012d}.pt"
+        save(path, state)
+        for old in self.paths()[:-keep]:
+            old.unlink()
+        return path
+
+    def latest(self, *, set_aside: bool = False) -> dict[str, Any] | None:
+        """The newest that can be read, or None when there are none.
+
+        With `set_aside`, damaged files that it passed over are renamed so as not to be picked again.
+        """
+        damaged: dict[Path, DamagedCheckpoint] = {}
+        for path in reversed(self.paths()):
+            try:
+                state = load(path)
+            except DamagedCheckpoint as error:
+                damaged[path] = error
+                continue
+            for passed in damaged:
+                log.warning(f"{passed} is damaged. Using {path.name} instead.")
+                if set_aside:
+                    replace(passed, passed.with_suffix(".damaged"))
+            return state
+        if damaged:
+            raise next(iter(damaged.values()))
+        return None
+
+
+def _encode(value: Any) -> Any:
+    """Torch's safe loader takes tensors but no NumPy objects."""
+    if isinstance(value, np.ndarray):
+        return {_ARRAY: torch.from_numpy(np.require(value, requirements=["C", "W"]))}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return {key: _encode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(_encode(item) for item in value)
+    return value
+
+
+def _decode(value: Any) -> Any:
+    if isinstance(value, dict):
+        return value[_ARRAY].numpy() if _ARRAY in value else {key: _decode(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_decode(item) for item in value)
+    return value

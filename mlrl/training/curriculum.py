@@ -1,0 +1,134 @@
+"""Moves each environment parameter through its lessons."""
+
+import logging
+from collections import deque
+from collections.abc import Collection, Mapping
+from statistics import fmean
+from typing import Any
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.events import SCORE, LessonChanged
+from mlrl.core.samplers import Sampler
+from mlrl.training.lessons import MEASURES, Course, Criteria
+from mlrl.training.roster import Episodes
+
+log = logging.getLogger("mlrl")
+_OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/")
+
+
+class Curriculum:
+    """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
+
+    def __init__(self, courses: Mapping[str, Course]) -> None:
+        self.courses = courses
+        self.lessons = dict.fromkeys(courses, 0)
+        lengths = [gate.min_lesson_length for course in courses.values() for gate in course.gates]
+        self._capacity = max([1, *lengths])
+        self._returns: dict[str, dict[str, deque[float]]] = {}
+        self._measures: dict[str, dict[str, float]] = {}
+        self._smoothed: dict[str, float] = {}
+        self._logged: dict[str, set[str]] = {}
+
+    @property
+    def parameters(self) -> dict[str, Sampler]:
+        return {name: self.courses[name].lessons[lesson].value for name, lesson in self.lessons.items()}
+
+    @property
+    def waiting(self) -> dict[str, Criteria]:
+        """The gate of each parameter that is not in its last lesson."""
+        courses = self.courses
+        return {name: courses[name].gates[at] for name, at in self.lessons.items() if at < len(courses[name].gates)}
+
+    def add_episodes(self, behavior: str, episodes: Episodes) -> None:
+        returns = self._returns.setdefault(behavior, {})
+        for measure, values in (("reward", episodes.reward), ("group_reward", episodes.group_reward)):
+            returns.setdefault(measure, deque(maxlen=self._capacity)).extend(values.tolist())
+            self._measures.setdefault(behavior, {})[measure] = fmean(returns[measure])
+
+    def add_metrics(self, behavior: str, metrics: Mapping[str, float]) -> None:
+        self._measures.setdefault(behavior, {}).update(metrics)
+        self._logged.setdefault(behavior, {SCORE}).update(metrics)
+
+    def advance(self, progress: Mapping[str, float]) -> tuple[list[LessonChanged], bool]:
+        """Open the gates that are due, given each behavior's share of its steps.
+
+        Returns the new lessons, and whether the game must be reset.
+        """
+        for behavior, share in progress.items():
+            self._measures.setdefault(behavior, {})["progress"] = share
+        opened = {name: gate for name, gate in self.waiting.items() if self._opens(name, gate)}
+        for name in opened:
+            self.lessons[name] += 1
+        if opened:
+            self._returns, self._measures, self._smoothed = {}, {}, {}
+        return [self.lesson(name) for name in opened], any(gate.require_reset for gate in opened.values())
+
+    def lesson(self, parameter: str) -> LessonChanged:
+        number = self.lessons[parameter]
+        lesson = self.courses[parameter].lessons[number]
+        return LessonChanged(parameter, number, lesson.name or f"Lesson{number}", str(lesson.value))
+
+    def describe(self) -> tuple[str, ...]:
+        """How far each waiting gate is from opening."""
+        lines = []
+        for name, gate in self.waiting.items():
+            value, episodes = self._reading(gate)
+            now = "not measured yet" if value is None else f"{value:.4g}"
+            needs = f"{'below' if gate.below else 'above'} {gate.threshold:g}"
+            short = f", {episodes} of {gate.min_lesson_length} episodes" if episodes < gate.min_lesson_length else ""
+            lines.append(f"{name}, lesson '{self.lesson(name).name}': {gate.measure} {now}, needs {needs}{short}")
+        return tuple(lines)
+
+    def require_readable(self, behavior: str, behaviors: Collection[str]) -> None:
+        """Refuse a gate that could only wait for ever. Call it once `behavior` has logged a full summary.
+
+        A game may report its own statistic only in a later lesson, so that is asked for only when it is due.
+        """
+        logged = self._logged.get(behavior, set())
+        for name, course in self.courses.items():
+            for number, gate in list(enumerate(course.gates))[self.lessons[name] :]:
+                key = f"curriculum.{name}.lessons.{number}.completion_criteria"
+                if gate.behavior is None and len(behaviors) > 1:
+                    raise InputError(f"{key}.behavior: say whose results count: {', '.join(behaviors)}.")
+                if gate.behavior is not None and gate.behavior not in behaviors:
+                    hint = suggest(gate.behavior, behaviors)
+                    raise InputError(f"{key}.behavior: the game has no behavior '{gate.behavior}'. {hint}")
+                due = number == self.lessons[name] or gate.measure.startswith(_OWN_METRICS)
+                if due and gate.behavior in (None, behavior) and gate.measure not in {*MEASURES, *logged}:
+                    hint = suggest(gate.measure, [*MEASURES, *logged])
+                    raise InputError(f"{key}.measure: {behavior} logs no metric '{gate.measure}'. {hint}")
+
+    def _reading(self, gate: Criteria) -> tuple[float | None, int]:
+        """The gate's measure, and how many episodes of this lesson there are to go by."""
+        behavior = gate.behavior or next(iter(self._measures), "")
+        episodes = len(self._returns.get(behavior, {}).get("reward", ()))
+        return self._measures.get(behavior, {}).get(gate.measure), episodes
+
+    def _opens(self, name: str, gate: Criteria) -> bool:
+        value, episodes = self._reading(gate)
+        if value is None or episodes < gate.min_lesson_length:
+            return False
+        if gate.signal_smoothing and gate.measure in ("reward", "group_reward"):
+            # ML-Agents starts this blend from 0, which passes a negative threshold early.
+            value = self._smoothed[name] = 0.25 * self._smoothed.get(name, value) + 0.75 * value
+        return value < gate.threshold if gate.below else value > gate.threshold
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "lessons": self.lessons,
+            "returns": {name: {key: list(kept) for key, kept in own.items()} for name, own in self._returns.items()},
+            "measures": self._measures,
+            "smoothed": self._smoothed,
+            "logged": {name: sorted(metrics) for name, metrics in self._logged.items()},
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The lessons may have been edited since: a parameter keeps its number, or takes its last lesson."""
+        for name, course in self.courses.items():
+            self.lessons[name] = min(state["lessons"].get(name, 0), len(course.lessons) - 1)
+        self._returns = {
+            name: {key: deque(kept, self._capacity) for key, kept in own.items()}
+            for name, own in state["returns"].items()
+        }
+        self._measures, self._smoothed = state["measures"], state["smoothed"]
+        self._logged = {name: set(metrics) for name, metrics in state["logged"].items()}

@@ -1,0 +1,80 @@
+"""The settings of a curriculum, in the form of ML-Agents' `environment_parameters`."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any
+
+from pydantic import Field, PlainValidator
+
+from mlrl.core.samplers import Sampled, to_sampler
+from mlrl.core.settings import BadKey, CountOrZero, Number, as_data, settings, validate
+
+MEASURES = ("reward", "group_reward", "progress")
+
+
+@settings
+class Criteria:
+    behavior: str | None = None
+    """Whose results count. It may be left out when the game has one behavior."""
+    measure: str = "reward"
+    """`reward`, `group_reward`, `progress` (steps over `max_steps`), or the name of any logged metric."""
+    threshold: Number = 0.0
+    """The lesson ends when the measure is above this."""
+    below: bool = False
+    """End it when the measure is below the threshold instead."""
+    min_lesson_length: CountOrZero = 0
+    """Episodes that the lesson lasts at least. A reward is the mean over this many."""
+    signal_smoothing: bool = True
+    """Whether a reward is blended with its last reading, one part to three."""
+    require_reset: bool = False
+    """Whether every episode starts again when the lesson ends."""
+
+    def __post_init__(self) -> None:
+        if self.measure == "progress" and not 0 <= self.threshold <= 1:
+            raise BadKey("threshold", f"{self.threshold:g} is outside 0 to 1, the range of progress")
+        near = get_close_matches(self.measure.lower(), MEASURES, n=1, cutoff=0.8)
+        if near and self.measure not in MEASURES:
+            raise BadKey("measure", f"there is no measure '{self.measure}'. Did you mean '{near[0]}'?")
+
+
+@settings
+class Lesson:
+    name: str = ""
+    value: Sampled
+    """A number, or a `sampler_type` with its `sampler_parameters`."""
+    completion_criteria: Criteria | None = None
+    """Needed on all but the last lesson, which never ends."""
+
+
+@settings
+class Course:
+    """The lessons of one environment parameter."""
+
+    lessons: Annotated[tuple[Lesson, ...], Field(min_length=1)]
+
+    def __post_init__(self) -> None:
+        for index, lesson in enumerate(self.lessons[:-1]):
+            if lesson.completion_criteria is None:
+                raise BadKey(f"lessons.{index}", "needs completion_criteria, as all lessons but the last do")
+
+    @property
+    def gates(self) -> list[Criteria]:
+        return [lesson.completion_criteria for lesson in self.lessons[:-1] if lesson.completion_criteria]
+
+    def as_data(self) -> Any:
+        first = self.lessons[0]
+        if len(self.lessons) == 1 and not first.name and not first.completion_criteria:
+            return as_data(first.value)
+        return {"lessons": as_data(self.lessons)}
+
+
+def _to_course(data: Any) -> Course:
+    if isinstance(data, Course):
+        return data
+    if isinstance(data, Mapping) and not {"sampler_type", "sampler_parameters"} & data.keys():
+        return validate(Course, {"lessons" if key == "curriculum" else key: item for key, item in data.items()})
+    return Course(lessons=(Lesson(value=to_sampler(data)),))
+
+
+Taught = Annotated[Course, PlainValidator(_to_course)]
+"""A number, a sampler, or `lessons` (which may be spelt `curriculum`)."""

@@ -1,0 +1,106 @@
+"""The running episodes of one team: each agent's totals and memory, as arrays."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+
+from mlrl.core.steps import Steps
+
+_COLUMNS = ("reward", "group_reward", "length", "memory")
+
+
+@dataclass(frozen=True, slots=True)
+class Episodes:
+    """Totals, one entry an episode."""
+
+    agent: np.ndarray
+    reward: np.ndarray
+    group_reward: np.ndarray
+    length: np.ndarray
+    """Decisions taken."""
+
+    def __len__(self) -> int:
+        return len(self.agent)
+
+    @property
+    def score(self) -> np.ndarray:
+        return self.reward + self.group_reward
+
+
+class Roster:
+    """Gives each agent a slot in the arrays from its episode's first decision to its ending."""
+
+    def __init__(self, memory_size: int) -> None:
+        self._slots: dict[int, int] = {}
+        self._free: list[int] = []
+        self.reward = np.zeros(0)
+        self.group_reward = np.zeros(0)
+        self.length = np.zeros(0, np.int64)
+        self.memory = np.zeros((0, memory_size), np.float32)
+
+    @property
+    def agents(self) -> list[int]:
+        return list(self._slots)
+
+    def find(self, agents: np.ndarray) -> np.ndarray:
+        """Each agent's slot, or -1 if it has no running episode."""
+        return np.fromiter(map(self._slots.get, agents.tolist(), repeat(-1)), np.int64, len(agents))
+
+    def decide(self, decisions: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """Count these decisions. Returns their slots, and the agents for whom an episode begins."""
+        slots = self.find(decisions.agent)
+        new = slots < 0
+        began = decisions.agent[new]
+        if len(began):
+            slots[new] = self._admit(began.tolist())
+        self.reward[slots] += decisions.reward
+        self.group_reward[slots] += decisions.group_reward
+        if len(began):
+            for name in _COLUMNS:
+                getattr(self, name)[slots[new]] = 0
+        self.length[slots] += 1
+        return slots, began
+
+    def end(self, endings: Steps, slots: np.ndarray) -> Episodes:
+        self.reward[slots] += endings.reward
+        self.group_reward[slots] += endings.group_reward
+        episodes = self._episodes(endings.agent, slots)
+        self.forget(endings.agent.tolist())
+        return episodes
+
+    def running(self) -> Episodes:
+        agents = np.array(self.agents, np.int64)
+        return self._episodes(agents, self.find(agents))
+
+    def forget(self, agents: Iterable[int]) -> None:
+        self._free += [self._slots.pop(agent) for agent in agents if agent in self._slots]
+
+    def clear_memory(self, memory_size: int) -> None:
+        self.memory = np.zeros((len(self.length), memory_size), np.float32)
+
+    def _episodes(self, agents: np.ndarray, slots: np.ndarray) -> Episodes:
+        return Episodes(agents, self.reward[slots], self.group_reward[slots], self.length[slots])
+
+    def _admit(self, agents: list[int]) -> list[int]:
+        if len(agents) > len(self._free):
+            size, more = len(self.length), max(len(agents), len(self.length))
+            for name in _COLUMNS:
+                column = getattr(self, name)
+                setattr(self, name, np.concatenate([column, np.zeros((more, *column.shape[1:]), column.dtype)]))
+            self._free += range(size, size + more)
+        slots = [self._free.pop() for _ in agents]
+        self._slots.update(zip(agents, slots, strict=True))
+        return slots
+
+    def state_dict(self) -> dict[str, Any]:
+        agents = np.array(self.agents, np.int64)
+        return {"agents": agents} | {name: getattr(self, name)[self.find(agents)] for name in _COLUMNS}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._slots = {agent: slot for slot, agent in enumerate(state["agents"].tolist())}
+        self._free = []
+        for name in _COLUMNS:
+            setattr(self, name, state[name])

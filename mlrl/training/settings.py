@@ -1,0 +1,195 @@
+"""Everything that a run is told. Both front doors, Hydra's groups and ML-Agents' YAML, end here."""
+
+import dataclasses
+from collections.abc import Collection, Mapping
+from dataclasses import field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, PlainValidator, model_validator
+
+from mlrl.algorithms import TRAINERS
+from mlrl.algorithms.base import TrainerSettings
+from mlrl.core.errors import suggest
+from mlrl.core.files import file_name
+from mlrl.core.layers import difference, merge
+from mlrl.core.samplers import Sampled, Sampler
+from mlrl.core.settings import BadKey, Count, CountOrZero, Number, Positive, as_data, parse, settings, validate
+from mlrl.envs import ENVIRONMENTS
+from mlrl.envs.base import EnvSettings
+from mlrl.networks import NETWORKS
+from mlrl.networks.body import NetworkSettings
+from mlrl.rewards import REWARD_SIGNALS
+from mlrl.rewards.base import RewardSignalSettings
+from mlrl.training.lessons import Taught
+
+
+@settings
+class RunSettings:
+    id: str | None = None
+    """The run's folder under `root`. Null makes a name from the trainer, the environment and the time."""
+    root: str = "outputs"
+    """The folder that holds runs and the local MLflow store."""
+    resume: bool = False
+    """Go on from the run's latest checkpoint."""
+    force: bool = False
+    """Replace the run that has this id."""
+    init_from: str | None = None
+    """A run or checkpoint to take the first weights from. Whatever does not fit is listed."""
+    reset: tuple[Literal["replay", "best", "lessons"], ...] = ()
+    """State to drop on a resume."""
+    checkpoint_interval: Count = 500_000
+    """Steps of any one behavior between checkpoints."""
+    checkpoint_minutes: Positive = 10.0
+    """The longest time between checkpoints."""
+    keep_checkpoints: CountOrZero = 5
+    """How many checkpoints are kept. 0 keeps all."""
+    ship: Literal["best", "last"] = "best"
+    """Which policy is written as <Behavior>.onnx. With `last`, the best is <Behavior>-best.onnx."""
+    unlisted_behaviors: Literal["train", "error"] = "train"
+    """What becomes of a behavior that is not under `behaviors`."""
+    threads: Count | None = None
+    """Torch's CPU threads. Null takes one for small networks, which more threads only slow down."""
+    workers: Count = 1
+    """Processes that share the runs of a multirun or sweep."""
+    scheduler: str | None = None
+    """A Dask scheduler, as tcp://HOST:PORT, to send those runs to."""
+
+    def __post_init__(self) -> None:
+        if self.id is not None and any(file_name(part) != part for part in self.id.split("/")):
+            raise BadKey("id", f"'{self.id}' cannot name a folder. Try '{file_name(self.id)}'.")
+        if self.resume and self.force:
+            raise BadKey("force", "cannot be combined with run.resume")
+
+    @property
+    def path(self) -> Path:
+        return Path(self.root, self.id or "").expanduser()
+
+
+@settings
+class EvalSettings:
+    interval: CountOrZero | None = None
+    """Steps between evaluations. 0 scores only at the end. Null spends about a tenth of the run on them."""
+    episodes: Count = 20
+    """Episodes in each evaluation."""
+    max_steps: Count = 10_000
+    """Decisions after which an episode is cut."""
+    deterministic: bool | None = None
+    """Take the likeliest actions. Null samples them as Unity does, except on Gymnasium."""
+    parameters: dict[str, Sampled] = field(default_factory=dict)
+    """Environment parameters to score on, in place of the last lesson's."""
+
+
+@settings
+class StopSettings:
+    score: Number | None = None
+    """Stop once an evaluation reaches this score."""
+    patience: Count | None = None
+    """Stop after this many evaluations in a row with no better score."""
+    minutes: Positive | None = None
+    """Stop after training this long, earlier sittings of a resumed run included."""
+
+
+def _signals(data: Any) -> Any:
+    """Each key names its signal. A null drops a signal that a lower layer had."""
+    if isinstance(data, list):
+        data = {name: {} for name in data}
+    if not isinstance(data, Mapping):
+        return data
+    built = {}
+    for name, section in data.items():
+        if name not in REWARD_SIGNALS.names:
+            raise BadKey(name, f"there is no such reward signal. {suggest(str(name), REWARD_SIGNALS.names)}")
+        if section is not None:
+            built[name] = validate(dict[str, REWARD_SIGNALS.find(name)], {name: section})[name]  # type: ignore[misc]
+    return built
+
+
+@settings
+class BehaviorSettings:
+    """How one behavior is trained."""
+
+    trainer: Annotated[TrainerSettings, PlainValidator(TRAINERS.validate)] = field(
+        default_factory=lambda: TRAINERS.validate({})
+    )
+    network: Annotated[NetworkSettings, PlainValidator(NETWORKS.validate)] = field(
+        default_factory=NetworkSettings
+    )
+    reward_signal: Annotated[dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(_signals)] = (
+        field(default_factory=lambda: _signals(["extrinsic"]))
+    )
+
+    def __post_init__(self) -> None:
+        batch_size = getattr(self.trainer, "batch_size", None)
+        if self.network.memory and batch_size and self.network.memory.sequence_length > batch_size:
+            length = self.network.memory.sequence_length
+            raise BadKey("network.memory.sequence_length", f"{length} is above trainer.batch_size, {batch_size}")
+
+
+_PER_BEHAVIOR = [each.name for each in dataclasses.fields(BehaviorSettings)]
+
+
+@settings
+class TrainingSettings(BehaviorSettings):
+    env: Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)] = field(
+        default_factory=lambda: ENVIRONMENTS.validate({})
+    )
+    curriculum: dict[str, Taught] = field(default_factory=dict)
+    """By environment parameter: a number, a sampler or lessons."""
+    behaviors: dict[str, BehaviorSettings] = field(default_factory=dict)
+    """By name, what a behavior does differently."""
+    seed: CountOrZero = 0
+    """Feeds every generator."""
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
+    """`auto` takes a GPU only for networks large enough to gain from it."""
+    precision: Literal["float32", "float64"] = "float32"
+    run: RunSettings = field(default_factory=RunSettings)
+    eval: EvalSettings = field(default_factory=EvalSettings)
+    stop: StopSettings = field(default_factory=StopSettings)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lay_behaviors_over_the_rest(cls, data: Any) -> Any:
+        if not isinstance(data, Mapping) or not isinstance(data.get("behaviors"), Mapping):
+            return data
+        shared = {"reward_signal": {"extrinsic": {}}} | {key: data[key] for key in _PER_BEHAVIOR if key in data}
+        return {**data, "behaviors": {name: merge(shared, own or {}) for name, own in data["behaviors"].items()}}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _require_known("behaviors", self.behaviors, "behavior", self.env.behavior_names)
+        _require_known("curriculum", self.curriculum, "parameter", self.env.parameter_names)
+        _require_known("eval.parameters", self.eval.parameters, "parameter", self.env.parameter_names)
+        for parameter, course in self.curriculum.items():
+            named = [gate.behavior for gate in course.gates if gate.behavior]
+            _require_known(f"curriculum.{parameter}", named, "behavior", self.env.behavior_names)
+
+    def behavior(self, name: str) -> BehaviorSettings:
+        return self.behaviors.get(name) or BehaviorSettings(**{key: getattr(self, key) for key in _PER_BEHAVIOR})
+
+    @property
+    def deterministic_evaluation(self) -> bool:
+        chosen = self.eval.deterministic
+        return self.env.deterministic_evaluation if chosen is None else chosen
+
+    @property
+    def evaluation_parameters(self) -> dict[str, Sampler]:
+        """The last lessons', since reward often peaks on an easy one."""
+        return {name: course.lessons[-1].value for name, course in self.curriculum.items()} | self.eval.parameters
+
+    def as_data(self) -> dict[str, Any]:
+        data = {each.name: as_data(getattr(self, each.name)) for each in dataclasses.fields(self)}
+        shared = {key: data[key] for key in _PER_BEHAVIOR}
+        return data | {"behaviors": {name: difference(shared, own) for name, own in data["behaviors"].items()}}
+
+
+def training_settings(config: Mapping[str, Any]) -> TrainingSettings:
+    """The settings in a saved config, without the sections that belong to the tiers above."""
+    known = {each.name for each in dataclasses.fields(TrainingSettings)}
+    return parse(TrainingSettings, {key: value for key, value in config.items() if key in known})
+
+
+def _require_known(key: str, names: Collection[str], kind: str, known: Collection[str] | None) -> None:
+    for name in names:
+        if known is not None and name not in known:
+            raise BadKey(key, f"this environment has no {kind} '{name}'. {suggest(name, known)}")

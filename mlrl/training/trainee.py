@@ -1,0 +1,140 @@
+"""One behavior in training: its learners, its step count and its metrics."""
+
+import math
+from collections import deque
+from statistics import fmean
+from typing import Any
+
+import torch
+
+from mlrl.algorithms.base import Learner, Progress
+from mlrl.core.errors import InputError, NonFiniteError
+from mlrl.core.events import REWARD
+from mlrl.core.seeding import derive_seed
+from mlrl.core.specs import BehaviorSpec
+from mlrl.experience.store import Experience
+from mlrl.networks.compute import seeded_weights
+from mlrl.rewards.base import Setup
+from mlrl.training.collector import Played, Role
+from mlrl.training.hardware import choose_compute
+from mlrl.training.meter import Meter
+from mlrl.training.settings import TrainingSettings
+from mlrl.training.weights import require_same_shapes
+
+
+class Trainee:
+    def __init__(self, name: str, spec: BehaviorSpec, settings: TrainingSettings, agents: int) -> None:
+        self.name = name
+        self.spec = spec
+        self.agents = agents
+        self.settings = own = settings.behavior(name)
+        self.compute = choose_compute(settings, name, spec)
+        scale = agents if own.trainer.steps_per_agent else 1
+        self.max_steps = own.trainer.max_steps * scale
+        self.summary_freq = own.trainer.summary_freq * scale
+
+        def setup(purpose: str) -> Setup:
+            seed = derive_seed(settings.seed, name, purpose)
+            return Setup(spec, self.compute, seed, self._demonstrations)
+
+        with seeded_weights(derive_seed(settings.seed, name, "signals")):
+            signals = {key: signal.build(setup(key)) for key, signal in own.reward_signal.items()}
+        with seeded_weights(derive_seed(settings.seed, name, "weights")):
+            self.algorithm = own.trainer.build(setup("algorithm"), own.network, signals)
+        self.learners: dict[str, Learner] = {"algorithm": self.algorithm}
+        self._learning = Role(self.algorithm.actor, self.algorithm.experience)
+        self._resting = Role(self.algorithm.actor)
+
+        self.step = 0
+        self.updates = 0
+        self.episodes = 0
+        self.summarized = 0
+        """The step of the last summary."""
+        self.meter = Meter()
+        self.recent: deque[float] = deque(maxlen=settings.eval.episodes)
+        """The scores of the latest training episodes."""
+
+    @property
+    def finished(self) -> bool:
+        return self.step >= self.max_steps
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(self.step, self.max_steps)
+
+    @property
+    def recent_reward(self) -> float | None:
+        return fmean(self.recent) if self.recent else None
+
+    @property
+    def summary_due(self) -> bool:
+        return self.step // self.summary_freq > self.summarized // self.summary_freq
+
+    def role(self, team: int) -> Role:
+        """A behavior that has had its steps plays on, frozen, for those that still learn."""
+        return self._resting if self.finished else self._learning
+
+    def count(self, played: Played) -> None:
+        self.step += played.decisions
+        if ended := played.ended:
+            self.episodes += len(ended)
+            self.recent.extend(ended.score.tolist())
+            self.meter.add(REWARD, ended.reward.sum(), len(ended))
+            self.meter.add("Environment/Episode Length", ended.length.sum(), len(ended))
+            if played.endings is not None and played.endings.group.any():
+                self.meter.add("Environment/Group Cumulative Reward", ended.group_reward.sum(), len(ended))
+
+    def learn(self) -> None:
+        """Run an update if the algorithm has the rows for one."""
+        if not self.algorithm.ready(self.progress):
+            return
+        for learner in self.learners.values():
+            for metric, value in learner.learn(self.progress).items():
+                if not math.isfinite(value):
+                    raise NonFiniteError(
+                        f"{self.name}: '{metric}' became {value} at step {self.step:,}. "
+                        "Lower the learning rate, or scale down large observations and rewards."
+                    )
+                self.meter.add(metric, value)
+        self.updates += 1
+
+    def require_finite(self) -> None:
+        for learner in self.learners.values():
+            for key, values in learner.state_dict().items():
+                if isinstance(values, torch.Tensor) and not values.isfinite().all():
+                    raise NonFiniteError(f"{self.name}: {key} is not finite at step {self.step:,}")
+
+    def _demonstrations(self, path: str) -> Experience:
+        from mlrl.demos.experience import load_experience
+
+        return load_experience(path, self.spec)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "spec": self.spec.as_data(),
+            "agents": self.agents,
+            "learners": {name: learner.state_dict() for name, learner in self.learners.items()},
+            "experience": self.algorithm.experience.state_dict(),
+            "meter": self.meter.state_dict(),
+            "recent": list(self.recent),
+            **{name: getattr(self, name) for name in _COUNTS},
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """`experience` may be left out, to start with none."""
+        for name, learner in self.learners.items():
+            if name in state["learners"]:
+                try:
+                    require_same_shapes(learner, state["learners"][name])
+                except InputError as error:
+                    raise InputError(f"{self.name} cannot resume with these settings: {error}") from None
+                learner.load_state_dict(state["learners"][name])
+        if "experience" in state:
+            self.algorithm.experience.load_state_dict(state["experience"])
+        self.meter.load_state_dict(state["meter"])
+        self.recent.extend(state["recent"])
+        for name in _COUNTS:
+            setattr(self, name, state[name])
+
+
+_COUNTS = ("step", "updates", "episodes", "summarized")

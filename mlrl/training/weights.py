@@ -1,0 +1,48 @@
+"""Moving saved weights into networks that may differ from those that were saved."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from torch import Tensor, nn
+
+from mlrl.core.errors import InputError
+from mlrl.networks.optimizer import Adam
+
+
+def under(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:
+    """The part of a `state_dict` that belongs to one submodule."""
+    return {key.removeprefix(f"{prefix}."): value for key, value in state.items() if key.startswith(f"{prefix}.")}
+
+
+def weights_of(module: nn.Module) -> dict[str, Tensor]:
+    """Parameters and normalisers, without optimisers and generators."""
+    optimizers = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Adam))
+    state = module.state_dict().items()
+    return {key: value for key, value in state if isinstance(value, Tensor) and not key.startswith(optimizers)}
+
+
+def load_what_fits(module: nn.Module, saved: Mapping[str, Any]) -> list[str]:
+    """Load each weight whose name and shape match. Returns the others, each with the reason."""
+    own = weights_of(module)
+    misfits = {key: _misfit(key, value, saved) for key, value in own.items()}
+    fitting = {key: saved[key] for key, misfit in misfits.items() if not misfit}
+    if not fitting:
+        raise InputError(f"none of the weights fit: {next(iter(misfits.values()))}")
+    module.load_state_dict(fitting, strict=False)
+    return [misfit for misfit in misfits.values() if misfit]
+
+
+def require_same_shapes(module: nn.Module, saved: Mapping[str, Any]) -> None:
+    own = module.state_dict()
+    misfits = [_misfit(key, value, saved) for key, value in own.items()]
+    misfits += [f"{key} was saved, and is gone" for key in saved if key not in own]
+    if misfit := next(filter(None, misfits), None):
+        raise InputError(f"{misfit}. Start a new run with run.init_from to keep the weights that still fit.")
+
+
+def _misfit(key: str, value: Any, saved: Mapping[str, Any]) -> str | None:
+    if key not in saved:
+        return f"{key} was not saved"
+    if isinstance(value, Tensor) and value.shape != saved[key].shape:
+        return f"{key} was {list(saved[key].shape)}, and is now {list(value.shape)}"
+    return None
