@@ -90,8 +90,10 @@ def history(axes: Axes, report: SweepReport) -> None:
     trials = sorted(report.trials, key=lambda trial: trial.number)
     size = 26 if len(trials) <= 200 else 9
     for state, color in (("pruned", GREY), ("failed", RED), ("complete", COLORS[0])):
-        points = [(t.number, t.values[0]) for t in trials if t.state == state and t.values]
-        axes.scatter(*np.reshape(points, (-1, 2)).T, s=size, color=color, alpha=0.75, linewidths=0)
+        x, y = np.reshape(
+            [(t.number, t.values[0]) for t in trials if t.state == state and t.values], (-1, 2)
+        ).T
+        axes.scatter(x, y, s=size, color=color, alpha=0.75, linewidths=0)
         if blank := [t.number for t in trials if t.state == state and not t.values]:
             floor = axes.get_xaxis_transform()
             axes.plot(blank, [0.02] * len(blank), "|", color=color, markeredgewidth=1.5, transform=floor)

@@ -108,9 +108,9 @@ def _group(runs: Sequence[Run]) -> tuple[list[Group], list[LeftOut]]:
 
 
 def _doubts(groups: Sequence[Group]) -> Iterator[str]:
-    if few := [group for group in groups if len(group.runs) < MIN_SEEDS]:
-        which = "Every group has" if len(few) == len(groups) > 1 else f"{some([g.label for g in few], 3)}:"
-        yield f"Too few seeds to tell. {which} fewer than {MIN_SEEDS}, so luck may explain what you see."
+    if few := sum(len(group.runs) < MIN_SEEDS for group in groups):
+        which = "every group" if few == len(groups) else f"{few} of {len(groups)} groups"
+        yield f"Too few seeds to tell: fewer than {MIN_SEEDS} in {which}, so luck may explain any difference."
     elif len(groups) > 1 and groups[0].estimate.low <= groups[1].estimate.high:
         yield "The intervals of the top two groups overlap, so other seeds may reverse their order."
 

@@ -46,10 +46,8 @@ def short_labels(groups: Sequence[Mapping[str, Any]]) -> list[str]:
     keys = {key for group in groups for key in group}
     uses = Counter(key.rpartition(".")[2] for key in keys)
     short = {key: last if uses[last := key.rpartition(".")[2]] == 1 else key for key in keys}
-    return [
-        some([f"{short[key]}={setting(value)}" for key, value in group.items()], _KEYS_IN_LABEL) or "all runs"
-        for group in groups
-    ]
+    parts = [[f"{short[key]}={setting(value)}" for key, value in group.items()] for group in groups]
+    return [some(words, _KEYS_IN_LABEL, " ") or "all runs" for words in parts]
 
 
 def distinct(labels: Sequence[str]) -> list[str]:

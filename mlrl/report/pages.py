@@ -112,5 +112,5 @@ def _write(template: str, path: Path, **context: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(number=wording.number, setting=wording.setting, counted=wording.counted)
-    environment.globals.update(interval=wording.interval, charts=charts)
+    environment.globals.update(interval=wording.interval, some=wording.some, charts=charts)
     write_text(path, environment.get_template(template).render(context))

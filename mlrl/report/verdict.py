@@ -62,6 +62,8 @@ def judge(
 
     A failure never helps a finalist. Its own failed runs count as the worst score that it or the baseline
     got, the baseline's are dropped, and `better` takes `MIN_SEEDS` finished runs on both sides.
+
+    List the finalists in the search's order: the first is the winner when none was trained again.
     """
     runs = {BASELINE: baseline, **finalists}
     scores = {label: [s for s in row if s is not None and math.isfinite(s)] for label, row in runs.items()}
@@ -84,10 +86,11 @@ def judge(
     elif gains:
         leaders = [label for label, gain in gains.items() if gain.verdict == "undecided" and gain.mean > 0]
     else:
-        leaders = [label for label in finalists if merit[label]]
+        untried = [label for label in finalists if not runs[label]]
+        leaders = [label for label in finalists if merit[label]] or untried
 
     def rank(label: str) -> tuple[float, ...]:
-        return (gains[label].mean,) if gains else (-failures[label], fmean(merit[label]))
+        return (gains[label].mean,) if gains else (-failures[label], fmean(merit[label] or [0]))
 
     winner = max(leaders, key=rank, default=BASELINE)
     explanation = _explain(verdict, winner, margin, scores, gains) + _explain_failures(scores, failures)

@@ -28,6 +28,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some(names: Sequence[str], limit: int = 5) -> str:
+def some(names: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
+    more = len(names) - limit
+    return separator.join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")

@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 import pytest
 
 _FLAGS = [
-    "--no-sandbox",
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",

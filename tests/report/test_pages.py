@@ -1,0 +1,139 @@
+import math
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from mlrl.report.comparison import compare
+from mlrl.report.pages import write_comparison, write_sweep_report
+from mlrl.report.statistics import Curve
+from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
+from mlrl.report.verdict import BASELINE, judge
+from tests.support.browser import open_page
+from tests.support.reports import fake_report, fake_run
+
+MARKUP = '"><b class="leak">x</b></svg></title> & {{ 7 * 7 }} $\\oops$'
+
+
+@pytest.fixture(scope="module")
+def page():
+    with open_page() as page:
+        yield page
+
+
+def show(page, write, content):
+    """Open the page, and check that it asks for nothing else and has no script."""
+    path = Path("page.html").resolve()
+    write(content, path)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(path.as_uri())
+    assert requests == [path.as_uri()]
+    assert page.locator("script").count() == 0
+
+
+def test_the_report_leads_with_the_verdict_and_lists_the_runs(page):
+    report = fake_report(trial_steps=100_000)
+    show(page, write_sweep_report, report)
+    verdict = page.locator("header, section").first.inner_text()
+    for expected in ("better settings than yours", "100,000 steps", report.command):
+        assert expected in verdict
+    page.get_by_text("Confirmation runs").click()
+    assert "confirm-trial-17-5" in page.inner_text("#scores")
+    assert page.locator("#scores circle").count() == 18
+    assert page.locator("#settings .changed").all_inner_texts() == ["0.0021", "0.0009", "64"]
+    page.get_by_text("Every trial").click()
+    assert page.locator("#trials tbody th").all_inner_texts() == [trial.run for trial in report.trials]
+    assert "the loss became NaN" in page.inner_text("#failures")
+    assert page.locator("#importance th").first.inner_text() == "trainer.learning_rate"
+    assert page.locator("#curves svg").is_visible()
+    assert page.locator("#pareto").count() == 0
+
+
+def test_the_report_follows_a_dark_theme(page):
+    show(page, write_sweep_report, fake_report(trials=2))
+    inks = set()
+    for scheme in ("dark", "light"):
+        page.emulate_media(color_scheme=scheme)
+        inks.add(page.locator("figure text").first.evaluate("text => getComputedStyle(text).fill"))
+    assert len(inks) == 2
+
+
+def test_a_thousand_trials_stay_a_short_page(page):
+    report = fake_report(trials=1000, objectives=2)
+    show(page, write_sweep_report, report)
+    assert page.locator("#trials tbody tr").count() == 1000
+    assert page.locator("#pareto tbody tr").count() == len(report.pareto_front())
+    assert page.evaluate("document.body.scrollHeight") < 5000
+    assert Path("page.html").stat().st_size < 1_000_000
+
+
+def test_markup_in_a_report_stays_text(page):
+    candidate = Candidate({MARKUP: MARKUP}, [MARKUP], [Curve([1, 2], [0, 1])])
+    report = SweepReport(
+        name=MARKUP,
+        objectives=[Objective(MARKUP), Objective(MARKUP)],
+        confirmation=judge([1] * 5, {MARKUP: [9] * 5}),
+        candidates={BASELINE: candidate, MARKUP: candidate},
+        trials=[
+            Trial(0, MARKUP, "complete", {MARKUP: MARKUP}, (1, 2)),
+            Trial(1, MARKUP, "failed", {MARKUP: [MARKUP]}, reason=MARKUP),
+        ],
+        command=MARKUP,
+        importance={MARKUP: 1},
+        curve_metric=MARKUP,
+    )
+    show(page, write_sweep_report, report)
+    assert page.locator(".leak").count() == 0
+    assert MARKUP in page.title()
+    for part in (
+        "command",
+        "scores",
+        "settings",
+        "curves svg",
+        "failures",
+        "trials",
+        "pareto svg",
+        "importance",
+    ):
+        assert MARKUP in page.text_content(f"#{part}")
+
+
+def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
+    folders = [
+        fake_run(Path("a&lt;b"), 1, 3, env={"name": MARKUP}, behaviors=(MARKUP,)),
+        fake_run(Path("second"), 2, 5, env={"name": MARKUP}, behaviors=(MARKUP,)),
+        fake_run(Path("third"), 1, 9, behaviors=(MARKUP,)),
+        fake_run(Path("broken"), 1, None, summary={"status": "failed", "stop_reason": MARKUP}),
+    ]
+    show(page, write_comparison, compare(folders))
+    assert page.locator(".leak").count() == 0
+    assert page.locator("#scores tbody th").all_inner_texts() == ["env=3dball", f"env={MARKUP}"]
+    assert "a&lt;b, second" in page.inner_text("#runs")
+    assert f"Left out broken: failed ({MARKUP})" in page.inner_text("#runs")
+    assert "Too few seeds" in page.inner_text("header")
+    assert page.locator("#curves svg").is_visible()
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"confirmation": judge([], {}), "candidates": {}, "trials": []}, "too thin to tell"),
+        ({"confirmation": judge([1], {"a": [None]})}, "+ 1 failed"),
+        ({"confirmation": judge([100] * 5, {"a": [100] * 5})}, "Keep your settings"),
+        ({"trials": [Trial(0, "trial-0", "failed", {})]}, "No reason was recorded"),
+        ({"trials": [Trial(0, "trial-0", "pruned", {}, [math.nan])]}, "1 pruned"),
+        ({"candidates": {BASELINE: Candidate({}, [], [Curve([5], [1]), Curve([], [])])}}, "Learning curves"),
+    ],
+)
+def test_a_sparse_sweep_still_has_a_report(fields, expected):
+    write_sweep_report(replace(fake_report(trials=3, objectives=2), **fields), Path("report.html"))
+    assert expected in Path("report.html").read_text(encoding="utf-8")
+
+
+def test_the_pareto_front_respects_each_direction():
+    values = [(10, 5), (10, 6), (8, 2), (7, 3), (1, 1)]
+    trials = [Trial(number, "", "complete", {}, pair) for number, pair in enumerate(values)]
+    report = replace(fake_report(trials=0, objectives=2), trials=trials)
+    assert [trial.number for trial in report.pareto_front()] == [0, 2, 4]
