@@ -12,7 +12,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 SERVICE = "communicator_objects.UnityToExternalProto"
 METHOD = "Exchange"
 API_VERSION = "1.5.0"
-EDITOR_PORT = 5004
+EDITOR_PORT, LAST_PORT = 5004, 65535
 CARRY_ON, CLOSING = 200, 400
 """The values of `header.status`."""
 

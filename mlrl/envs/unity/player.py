@@ -1,0 +1,164 @@
+"""Unity's half of the protocol, played by any environment."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+import grpc
+import numpy as np
+
+from mlrl.core.errors import MlrlError
+from mlrl.core.samplers import Sampler
+from mlrl.core.specs import ActionSpec
+from mlrl.core.steps import Actions
+from mlrl.envs.base import Environment, EnvSettings, Frame
+from mlrl.envs.unity import side_channels
+from mlrl.envs.unity.decode import WireError, read_actions
+from mlrl.envs.unity.encode import write_brain, write_steps
+from mlrl.envs.unity.messages import (
+    API_VERSION,
+    CAPABILITIES,
+    CARRY_ON,
+    CLOSING,
+    METHOD,
+    SERVICE,
+    Command,
+    Proto,
+    UnityMessage,
+)
+
+PACKAGE_VERSION = "3.0.0"
+"""The version of Unity's package that the player behaves like."""
+_GOODBYE_SECONDS = 5
+_HELLO = {
+    "name": "AcademySingleton",
+    "communication_version": API_VERSION,
+    "package_version": PACKAGE_VERSION,
+    "capabilities": CAPABILITIES,
+}
+_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 200),
+)
+
+
+def play(settings: EnvSettings, port: int, patience: float = 15) -> None:
+    """Play for the trainer on this machine's `port`, until it says to quit or goes away.
+
+    Unity dials only once. This waits `patience` seconds, so that the two can be started together.
+    """
+    with grpc.insecure_channel(f"127.0.0.1:{port}", _OPTIONS) as channel:
+        exchange = channel.unary_unary(
+            f"/{SERVICE}/{METHOD}", UnityMessage.SerializeToString, UnityMessage.FromString
+        )
+        hello = UnityMessage(header={"status": CARRY_ON}, unity_output={"rl_initialization_output": _HELLO})
+        try:
+            grpc.channel_ready_future(channel).result(patience)
+            welcome = exchange(hello)
+        except (grpc.FutureTimeoutError, grpc.RpcError):
+            raise MlrlError(f"no trainer is waiting for a player on port {port}. Start one first.") from None
+        if welcome.header.status != CARRY_ON:
+            return
+        seed = welcome.unity_input.rl_initialization_input.seed % 2**31
+        with suppress(grpc.RpcError), settings.build(seed) as env:
+            try:
+                _Player(env, settings).run(exchange)
+            except KeyboardInterrupt:
+                with suppress(grpc.RpcError):
+                    exchange(UnityMessage(header={"status": CLOSING}), timeout=_GOODBYE_SECONDS)
+                raise
+
+
+@dataclass(frozen=True)
+class _Question:
+    """A behavior's decisions in one message."""
+
+    count: int
+    rows: Mapping[str, np.ndarray]
+    """For each key, which of the decisions it holds."""
+
+
+class _Player:
+    def __init__(self, env: Environment, settings: EnvSettings) -> None:
+        self._env = env
+        self._names = settings.parameter_names
+        self._parameters: dict[str, Sampler] = {}
+        self._keys: set[str] = set()
+
+    def run(self, exchange: Callable[[Proto], Proto]) -> None:
+        reply = exchange(UnityMessage(header={"status": CARRY_ON}))
+        while _carries_on(reply):
+            orders = reply.unity_input.rl_input
+            self._take_parameters(orders.side_channel)
+            if orders.command == Command.RESET:
+                self._env.reset()
+            message, questions = self._write(self._next_frame())
+            reply = exchange(message)
+            lists = reply.unity_input.rl_input.agent_actions
+            specs = self._env.specs
+            self._env.send(
+                {name: _answer(ask, lists, specs[name].actions) for name, ask in questions.items()}
+            )
+
+    def _next_frame(self) -> Frame:
+        """Unity sends nothing while no agent has anything to say."""
+        stats = []
+        while not (frame := self._env.receive()).steps:
+            stats += frame.stats
+            self._env.send({})
+        return Frame(frame.steps, stats=[*stats, *frame.stats])
+
+    def _take_parameters(self, data: bytes) -> None:
+        frames = side_channels.read_frames(data)
+        sent = [
+            side_channels.read_parameter(body)
+            for channel, body in frames
+            if channel == side_channels.PARAMETERS
+        ]
+        known = {name: sampler for name, sampler in sent if self._names is None or name in self._names}
+        if known:
+            self._parameters |= known
+            self._env.set_parameters(dict(self._parameters))
+
+    def _write(self, frame: Frame) -> tuple[Proto, dict[str, _Question]]:
+        message = UnityMessage()
+        message.header.status = CARRY_ON
+        output = message.unity_output
+        output.rl_output.side_channel = b"".join(map(side_channels.write_stat, frame.stats))
+        for key in self._keys:
+            output.rl_output.agentInfos.get_or_create(key)
+        questions = {}
+        for name, steps in frame.steps.items():
+            spec, deciding = self._env.specs[name], ~steps.ending
+            endings_first = np.argsort(deciding, kind="stable")
+            rows = {}
+            for team in set(steps.team.tolist()):
+                key = f"{name}?team={team}"
+                if key not in self._keys:
+                    self._keys.add(key)
+                    output.rl_initialization_output.brain_parameters.append(write_brain(key, spec.actions))
+                members = steps[endings_first[steps.team[endings_first] == team]]
+                output.rl_output.agentInfos[key].MergeFrom(write_steps(members, spec.sensors))
+                rows[key] = np.flatnonzero(steps.team[deciding] == team)
+            if count := int(deciding.sum()):
+                questions[name] = _Question(count, rows)
+        return message, questions
+
+
+def _carries_on(reply: Proto) -> bool:
+    return reply.header.status == CARRY_ON and reply.unity_input.rl_input.command != Command.QUIT
+
+
+def _answer(question: _Question, lists: Mapping[str, Proto], spec: ActionSpec) -> Actions:
+    """A key with no actions, as in a reset, acts with zeros."""
+    continuous = np.zeros((question.count, spec.continuous), np.float32)
+    discrete = np.zeros((question.count, len(spec.branches)), np.int64)
+    for key, rows in question.rows.items():
+        if key in lists and lists[key].value:
+            actions = read_actions(lists[key], spec)
+            if len(actions) != len(rows):
+                raise WireError(f"the trainer sent {len(actions)} actions for {len(rows)} agents of '{key}'")
+            continuous[rows], discrete[rows] = actions.continuous.clip(-1, 1), actions.discrete
+    return Actions(continuous, discrete)

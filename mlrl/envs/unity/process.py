@@ -1,0 +1,134 @@
+"""Finding, launching and ending a build."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mlrl.core.errors import InputError, MlrlError
+from mlrl.envs.unity import guard
+
+_OWN = "mlrl"
+_SUFFIXES = (".app", ".exe", ".x86_64", ".x86")
+_TAIL_LINES, _TAIL_BYTES = 15, 4000
+
+
+def find_program(path: str, key: str = "env.path", platform: str = sys.platform) -> Path:
+    """The file to run, from a build's path with or without its suffix. `mlrl` names mlrl's own script."""
+    given = Path(os.path.expanduser(path.strip())).absolute()  # noqa: PTH111
+    program = next((file for file in _candidates(given, platform) if os.path.isfile(file)), None)  # noqa: PTH113
+    if program is None:
+        # This environment's scripts come first, so that `mlrl` is found without activating it.
+        search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
+        if path == _OWN and (script := shutil.which(_OWN, path=search)):
+            return Path(script).absolute()
+        raise InputError(
+            f"{key}: there is no build for this system at '{path}'. Give the path of a Unity player, "
+            "or leave it out to train in the Editor."
+        )
+    if not os.access(program, os.X_OK):
+        raise InputError(f"{key}: '{program}' is not executable. Allow it with `chmod +x`.")
+    return program
+
+
+def _candidates(given: Path, platform: str) -> Iterator[Path]:
+    stem = given.with_suffix("") if given.suffix in _SUFFIXES else given
+    if platform == "darwin":
+        programs = Path(f"{stem}.app", "Contents", "MacOS")
+        yield programs / stem.name
+        yield from sorted(programs.glob("*"))
+    elif platform == "win32":
+        yield Path(f"{stem}.exe")
+        yield from sorted(
+            file for file in stem.glob("*.exe") if not file.name.startswith("UnityCrashHandler")
+        )
+    else:
+        yield from (Path(f"{stem}.x86_64"), Path(f"{stem}.x86"), stem)
+        yield from sorted(stem.glob("*.x86_64"))
+    yield given
+
+
+def command_line(program: Path, args: Sequence[str], port: int, graphics: bool, log: Path) -> list[str]:
+    """Unity's flags come before `args`, so a config that names an interpreter cannot hand it a script."""
+    unity = [*(() if graphics else ("-nographics", "-batchmode")), "--mlagents-port", str(port)]
+    if "-logfile" not in map(str.lower, args):
+        unity += ["-logFile", str(log)]
+    if program.stem != _OWN or "player" not in args[:1]:
+        return [str(program), *unity, *args]
+    # The player would take a `module:Id` on its command line for something that a person typed.
+    if importing := next((word for word in args if "env.id" in word and ":" in word), None):
+        raise InputError(f"env.args: '{importing}' would import a module. Start such a player from a script.")
+    return [str(program), "player", *unity, *args[1:]]
+
+
+class Process:
+    """A running build. Ctrl-C in the terminal does not reach it, and it does not outlive the trainer."""
+
+    def __init__(self, command: Sequence[str], log: Path) -> None:
+        self._log = log
+        # On Windows Unity cannot open a log that is open here too, so its output joins the log afterwards.
+        self._output = log.with_suffix(".out")
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(OSError):
+            log.replace(log.with_stem(f"{log.stem}-prev"))
+        try:
+            with self._output.open("wb") as output:
+                self._player = _detach(command, stdin=subprocess.DEVNULL, stdout=output, env=_without_proxy())
+        except OSError as error:
+            self._output.unlink(missing_ok=True)
+            raise MlrlError(f"{command[0]} cannot be started: {error.strerror}") from None
+        watch = [sys.executable, "-I", "-S", guard.__file__, str(self._player.pid)]
+        self._guard = _detach(watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+
+    def death(self) -> str | None:
+        """How the process ended, in words. None while it runs."""
+        status = self._player.poll()
+        if status is None:
+            return None
+        if status < 0:
+            return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        return f"exited with status {status}"
+
+    def wait(self, seconds: float) -> None:
+        with suppress(subprocess.TimeoutExpired):
+            self._player.wait(max(seconds, 0))
+
+    def kill(self) -> None:
+        """Safe to repeat."""
+        if self._guard.returncode is not None:
+            return
+        guard.kill_tree(self._player.pid)
+        self._guard.kill()
+        self._guard.communicate()
+        self._player.wait()
+        with suppress(OSError):
+            with self._output.open("rb") as output, self._log.open("ab") as log:
+                shutil.copyfileobj(output, log)
+            self._output.unlink()
+
+    def log_tail(self) -> str:
+        """The log's last lines, indented, once the process is killed."""
+        with suppress(OSError), self._log.open("rb") as log:
+            log.seek(max(log.seek(0, os.SEEK_END) - _TAIL_BYTES, 0))
+            lines = [line for line in log.read().decode(errors="replace").splitlines() if line.strip()]
+            return "\n".join(f"  {line}" for line in lines[-_TAIL_LINES:])
+        return ""
+
+
+def _detach(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    if sys.platform == "win32":
+        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
+    return subprocess.Popen(command, stderr=subprocess.STDOUT, start_new_session=True, **options)
+
+
+def _without_proxy() -> dict[str, str]:
+    """Unity's gRPC would send even a call to localhost through a proxy that the environment names."""
+    others = os.environ.get("no_proxy", os.environ.get("NO_PROXY"))
+    direct = ",".join(filter(None, ["localhost,127.0.0.1", others]))
+    return os.environ | {"no_proxy": direct, "no_grpc_proxy": direct}

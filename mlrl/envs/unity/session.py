@@ -1,0 +1,189 @@
+"""The trainer's half of the conversation with one player, from its greeting on."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from mlrl.core.errors import MlrlError
+from mlrl.core.samplers import Sampler
+from mlrl.core.seeding import derive_seed
+from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.core.steps import Actions, Steps
+from mlrl.envs.base import Stat
+from mlrl.envs.unity import side_channels
+from mlrl.envs.unity.decode import (
+    WireError,
+    WireSensor,
+    read_action_spec,
+    read_sensors,
+    read_steps,
+    split_key,
+)
+from mlrl.envs.unity.encode import write_actions
+from mlrl.envs.unity.messages import API_VERSION, CAPABILITIES, CARRY_ON, Command, Proto, UnityMessage
+from mlrl.envs.unity.settings import UnitySettings
+
+_PACKAGE_VERSION = "0.20.0"
+"""What the trainer calls itself. Package 1.0 warns about or refuses any later one; the rest ignore it."""
+
+
+class Roster:
+    """What the sessions of one environment share: the behaviors, and ids that are never used twice."""
+
+    def __init__(self) -> None:
+        self.specs: dict[str, BehaviorSpec] = {}
+        self._blocks = 0
+
+    def id_block(self) -> int:
+        """The first of 2**32 new ids, enough for every int32 that Unity can send."""
+        self._blocks += 1
+        return self._blocks << 32
+
+    def declare(self, key: str, spec: BehaviorSpec) -> None:
+        known = self.specs.setdefault(split_key(key)[0], spec)
+        if not known.fits(spec) or [s.dtype for s in known.sensors] != [s.dtype for s in spec.sensors]:
+            raise WireError(
+                f"agents of '{key}' have {spec}, but others of that behavior have {known}. They must have "
+                "the same sensors, compression and actions, or different behavior names."
+            )
+
+
+@dataclass
+class _Brain:
+    """One team of one behavior. An agent that moves to another keeps its id in Unity, but not here."""
+
+    behavior: str
+    team: int
+    sensors: Sequence[WireSensor]
+    choices: int
+    first_id: int
+    playing: set[int] = field(default_factory=set)
+    asked: int = 0
+    """The number of decisions in the last message."""
+
+
+class Session:
+    def __init__(self, settings: UnitySettings, hello: Proto, seed: int, worker: int, roster: Roster) -> None:
+        self.package: str = hello.package_version
+        self.communicator: str = hello.communication_version
+        if self.communicator.partition(".")[0] != API_VERSION.partition(".")[0]:
+            raise MlrlError(
+                f"version mismatch: the game speaks communicator API {self.communicator} (Unity package "
+                f"{self.package or 'unknown'}), and mlrl speaks 1.0 to 1.5. "
+                "Use com.unity.ml-agents 1.0 or later, with an API of 1.x."
+            )
+        self.started = False
+        """Whether the handshake is over."""
+        self.resetting = True
+        """Whether the next reply resets the game, which makes the steps in the next message stale."""
+        self._settings, self._seed, self._worker, self._roster = settings, seed, worker, roster
+        self._first_group = roster.id_block()
+        self._actions: dict[str, ActionSpec] = {}
+        self._brains: dict[str, _Brain] = {}
+        self._parameters: dict[str, Sampler] = {}
+        kinds = (side_channels.StatsChannel, *settings.side_channel_classes())
+        self._channels = [kind() for kind in kinds]
+        self._outbox = side_channels.write_engine(
+            settings.width,
+            settings.height,
+            settings.quality_level,
+            settings.time_scale,
+            settings.target_frame_rate,
+            settings.capture_frame_rate,
+        )
+
+    def welcome(self) -> Proto:
+        """The reply to the greeting."""
+        terms = {
+            "seed": self._seed,
+            "communication_version": API_VERSION,
+            "package_version": _PACKAGE_VERSION,
+            "capabilities": CAPABILITIES,
+            "num_areas": self._settings.num_areas,
+        }
+        return UnityMessage(header={"status": CARRY_ON}, unity_input={"rl_initialization_input": terms})
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        """Queue those that changed: sending a sampler again would restart its draws."""
+        for name, sampler in parameters.items():
+            if self._parameters.get(name) != sampler:
+                self._parameters[name] = sampler
+                seed = derive_seed(self._seed, name) if sampler.seed == -1 else sampler.seed + self._worker
+                self._outbox += side_channels.write_parameter(name, sampler, seed % 2**31)
+
+    def drop_episodes(self) -> list[int]:
+        """Forget the open episodes, and name their agents."""
+        agents = [agent for brain in self._brains.values() for agent in brain.playing]
+        for brain in self._brains.values():
+            brain.playing.clear()
+            brain.asked = 0
+        return agents
+
+    def read(self, output: Proto) -> tuple[list[tuple[str, Steps]], list[Stat]]:
+        """The steps of a `UnityOutput`, each with its behavior, and its statistics."""
+        for brain in output.rl_initialization_output.brain_parameters:
+            self._actions[brain.brain_name] = read_action_spec(brain)
+        stats = [
+            stat
+            for channel_id, payload in side_channels.read_frames(output.rl_output.side_channel)
+            for channel in self._channels
+            if channel.id == channel_id
+            for stat in channel.receive(payload) or ()
+        ]
+        lists = output.rl_output.agentInfos
+        for key in sorted(lists):
+            if key not in self._brains and lists[key].value:
+                self._brains[key] = self._meet(key, lists[key].value[0])
+        return [] if self.resetting else list(self._steps(lists)), stats
+
+    def reply(self, actions: Mapping[str, Actions], taken: dict[str, int]) -> Proto:
+        """Answer the last message. `taken` counts each behavior's actions that other replies have used."""
+        message = UnityMessage()
+        message.header.status = CARRY_ON
+        reply = message.unity_input.rl_input
+        reply.command = Command.RESET if self.resetting else Command.STEP
+        own = (side_channels.write_frame(c.id, payload) for c in self._channels for payload in c.send())
+        reply.side_channel = self._outbox + b"".join(own)
+        self.started, self.resetting, self._outbox = True, False, b""
+        for key, brain in self._brains.items():
+            if brain.asked:
+                start = taken.get(brain.behavior, 0)
+                taken[brain.behavior], brain.asked = start + brain.asked, 0
+                rows = actions[brain.behavior][start : taken[brain.behavior]]
+                reply.agent_actions[key].MergeFrom(write_actions(rows))
+        return message
+
+    def _meet(self, key: str, info: Proto) -> _Brain:
+        if key not in self._actions:
+            raise WireError(f"the game sent agents of '{key}' without saying what actions they take")
+        sensors, actions = read_sensors(info, self.package), self._actions[key]
+        self._roster.declare(key, BehaviorSpec(tuple(wire.sensor for wire in sensors), actions))
+        return _Brain(*split_key(key), sensors, actions.choices, self._roster.id_block())
+
+    def _steps(self, lists: Mapping[str, Proto]) -> Iterator[tuple[str, Steps]]:
+        for key, brain in self._brains.items():
+            if key in lists and lists[key].value:
+                try:
+                    steps = read_steps(lists[key], brain.sensors, brain.choices, brain.team)
+                except WireError as error:
+                    raise WireError(f"behavior '{brain.behavior}': {error}") from None
+                group = np.where(steps.group, steps.group + self._first_group, 0)
+                steps = _track(brain, replace(steps, agent=steps.agent + brain.first_id, group=group))
+                if len(steps):
+                    yield brain.behavior, steps
+
+
+def _track(brain: _Brain, steps: Steps) -> Steps:
+    """Note who is playing, endings first, and leave out the endings of episodes that never began."""
+    ending = steps.ending
+    orphans = []
+    for row in np.flatnonzero(ending):
+        try:
+            brain.playing.remove(steps.agent[row])
+        except KeyError:
+            orphans.append(row)
+    deciding = steps.agent[~ending].tolist()
+    brain.playing.update(deciding)
+    brain.asked = len(deciding)
+    return steps[np.delete(np.arange(len(steps)), orphans)] if orphans else steps
