@@ -1,0 +1,79 @@
+"""Demonstrations as the rows that algorithms and reward signals learn from."""
+
+from pathlib import Path
+
+import numpy as np
+
+from mlrl.core.errors import InputError
+from mlrl.core.specs import BehaviorSpec
+from mlrl.demos.demonstration import Demonstration, Pairing
+from mlrl.demos.reader import read_demo
+from mlrl.experience.store import NO_ROW, Experience
+
+
+def load_experience(
+    path: Path, spec: BehaviorSpec | None = None, *, pairing: Pairing = "auto", memory_size: int = 0
+) -> Experience:
+    """A file's or folder's transitions, for an agent of `spec` or else for the agent that was recorded.
+
+    An episode that the recording broke off gets an ending that only bootstraps. Memories are zeros.
+    """
+    demo = read_demo(path, pairing=pairing, actions=spec.actions if spec else None)
+    if not demo.acted.any():
+        raise InputError(f"{path} has nothing to learn from: no action in its {len(demo)} records.")
+    if not demo.spec.sensors:
+        raise InputError(f"{path} has nothing to learn from: its observations are empty.")
+    _require_usable(demo, path)
+    spec = spec or demo.spec
+    demo = demo.fitted(spec, path, "the agent")
+
+    reached = np.roll(demo.acted, 1)
+    kept = demo.acted | reached
+    rows: np.ndarray | slice = slice(None) if kept.all() else kept
+    steps, actions, acted, reached = demo.steps[rows], demo.actions[rows], demo.acted[rows], reached[rows]
+    index = np.arange(len(steps))
+
+    # A person can press a key that the mask forbids, and cloning would meet a boundless loss there.
+    offsets = np.cumsum([0, *spec.actions.branches])[:-1]
+    steps.action_mask[index[acted, None], actions.discrete[acted] + offsets] = True
+
+    columns = {
+        **{f"obs_{number}": values for number, values in enumerate(steps.obs)},
+        "action_mask": steps.action_mask,
+        "continuous": actions.continuous,
+        "discrete": actions.discrete,
+        "reward": np.roll(steps.reward, -1) * acted,
+        "group_reward": np.roll(steps.group_reward, -1) * acted,
+        "ending": ~acted,
+        "terminated": steps.terminated,
+        "next": np.where(acted, index + 1, NO_ROW),
+        "previous": np.where(reached, index - 1, NO_ROW),
+        "age": index - np.maximum.accumulate(index * ~reached),
+        "agent": steps.agent,
+        "team": steps.team,
+    }
+    experience = Experience(spec, len(steps), memory_size=memory_size)
+    experience.load_state_dict({**experience.state_dict(), "columns": columns, "cursor": len(steps)})
+    return experience
+
+
+def _require_usable(demo: Demonstration, path: Path) -> None:
+    steps, discrete = demo.steps, demo.actions.discrete
+    numbers = {
+        **{f"sensor {index}": values for index, values in enumerate(steps.obs) if values.dtype != np.uint8},
+        "the reward": steps.reward,
+        "the group reward": steps.group_reward,
+        "the action": demo.actions.continuous,
+    }
+    for name, values in numbers.items():
+        finite = np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
+        if not finite.all():
+            raise InputError(f"{path}: {name} holds NaN or infinity at record {finite.argmin()}.")
+    branches = demo.spec.actions.branches
+    outside = ((discrete < 0) | (discrete >= branches)).any(axis=1)
+    if outside.any():
+        row = outside.argmax()
+        raise InputError(
+            f"{path}: the action {discrete[row].tolist()} at record {row} is outside the branches "
+            f"{list(branches)}. Choices count from 0."
+        )

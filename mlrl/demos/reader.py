@@ -1,0 +1,172 @@
+"""Reads `.demo` files of every age into arrays."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import prod
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from google.protobuf.message import DecodeError
+from PIL.Image import DecompressionBombError
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.core.steps import Actions, Steps
+from mlrl.demos import legacy
+from mlrl.demos.demonstration import Demonstration, Pairing, join
+from mlrl.demos.layout import HEADER_START, Layout
+from mlrl.envs.unity.decode import (
+    WireError,
+    WireSensor,
+    read_action_spec,
+    read_sensors,
+    read_steps,
+    split_key,
+)
+from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
+
+log = logging.getLogger("mlrl")
+
+# Sizes that no game reaches, and that a damaged header must not make us allocate.
+_MOST_ACTIONS = 2**16
+_MOST_CHANNELS = 2**12
+_MOST_VALUES = 2**28
+
+
+def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | None = None) -> Demonstration:
+    """Read a file, or all `.demo` files in a folder.
+
+    `actions` are the agent's, if known. They fill in for a header that leaves out actuator components.
+    """
+    if pairing not in get_args(Pairing):
+        raise InputError(f"there is no pairing '{pairing}'. {suggest(pairing, get_args(Pairing))}")
+    if not path.is_dir():
+        return _read_file(path, pairing, actions)
+    # macOS leaves a `._name` beside each file that it copies to another file system.
+    paths = [
+        each for each in sorted(path.iterdir()) if each.suffix.lower() == ".demo" and each.name[0] != "."
+    ]
+    if not paths:
+        raise InputError(f"{path} holds no .demo files. Folders inside it are not searched.")
+    demos = {each: _read_file(each, pairing, actions) for each in paths}
+    filled = [each for each in paths if len(demos[each])] or paths[:1]
+    return join([demos[each].fitted(demos[filled[0]].spec, each, filled[0]) for each in filled])
+
+
+def _read_file(path: Path, pairing: Pairing, actions: ActionSpec | None) -> Demonstration:
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    try:
+        with path.open("rb") as file, np.errstate(invalid="ignore"):
+            layout = Layout(file)
+            demo = _decode(layout, pairing, actions, path)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except (DecodeError, DecompressionBombError):
+        raise InputError(f"{path} is damaged: a record cannot be decoded.") from None
+    except WireError as error:
+        raise InputError(f"{path} is damaged: {str(error)[:200]}.") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}.") from None
+    if not layout.closed:
+        log.warning("%s was never closed, as after a crash. Using its %d whole records.", path, len(demo))
+    elif layout.leftover > HEADER_START:
+        log.warning("%s has %d bytes after its last record, which were left out.", path, layout.leftover)
+    return demo
+
+
+def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Path) -> Demonstration:
+    behavior, team = split_key(layout.brain.brain_name)
+    first = AgentInfoActionPair.FromString(next(_batches(layout), [b""])[0])
+    stored_shapes = tuple(tuple(each.shape) for each in first.agent_info.observations)
+    sensors = read_sensors(first.agent_info)
+    spec = _action_spec(layout, first.action_info, known, path)
+    _require_sane(sensors, spec)
+
+    parts = [read_steps(AgentInfoList(), sensors, spec.choices)]
+    stored = [np.zeros((0, spec.size), np.float32)]
+    present = [np.zeros(0, bool)]
+    for batch in _batches(layout):
+        # A pair's first field is a list's repeated one, so pairs laid end to end are a list of their infos.
+        infos = AgentInfoList.FromString(b"".join(batch))
+        if len(infos.value) != len(batch):
+            raise WireError("a record has no observations")
+        parts.append(read_steps(infos, sensors, spec.choices, team))
+        values, filled = _stored_actions(batch, spec)
+        stored.append(values)
+        present.append(filled)
+    steps, values, acted = Steps.concatenate(parts), np.concatenate(stored), np.concatenate(present)
+
+    # Unity's first examples were converted from the legacy layout, which moved each action up one record.
+    converted = layout.closed and not layout.leftover and not acted[-1:].any()
+    if pairing == "next" or (pairing == "auto" and not converted):
+        values, acted = np.roll(values, -1, axis=0), np.roll(acted, -1)
+    acted &= ~steps.ending
+    acted[-1:] = False
+    values[~acted] = 0
+
+    kept = [index for index, wire in enumerate(sensors) if prod(wire.sensor.shape)]
+    return Demonstration(
+        behavior,
+        BehaviorSpec(tuple(sensors[index].sensor for index in kept), spec),
+        stored_shapes,
+        replace(steps, agent=np.zeros_like(steps.agent), obs=tuple(steps.obs[index] for index in kept)),
+        Actions(values[:, : spec.continuous].copy(), values[:, spec.continuous :].astype(np.int64)),
+        acted,
+    )
+
+
+def _batches(layout: Layout) -> Iterator[list[bytes]]:
+    """The records, in today's layout. The format's version number did not change when the layout did."""
+    cameras, old = legacy.camera_shapes(layout.brain), None
+    for batch in layout.batches():
+        old = legacy.is_legacy(batch[0]) if old is None else old
+        yield [legacy.modernise(record, cameras) for record in batch] if old else batch
+
+
+def _action_spec(layout: Layout, first: Proto, known: ActionSpec | None, path: Path) -> ActionSpec:
+    """The header covers only the Behavior Parameters. Actuator components add to that in each record."""
+    header = read_action_spec(layout.brain)
+    continuous, branches = len(first.continuous_actions), len(first.discrete_actions)
+    stated = len(header.branches)
+    if not (continuous or branches) or continuous < header.continuous or branches < stated:
+        return header
+    if branches == stated:
+        return ActionSpec(continuous, header.branches)
+    if known is not None and len(known.branches) == branches:
+        return ActionSpec(continuous, header.branches + known.branches[stated:])
+    unsized = ActionSpec(continuous, (1,) * branches)
+    largest = np.max([_stored_actions(batch, unsized)[0].max(axis=0) for batch in _batches(layout)], axis=0)
+    guessed = tuple(int(choice) + 1 for choice in largest[continuous + stated :])
+    log.warning("%s does not state its actuators' branch sizes. They are at least %s.", path, list(guessed))
+    return ActionSpec(continuous, header.branches + guessed)
+
+
+def _require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
+    for sensor in (wire.sensor for wire in sensors):
+        shape = sensor.shape
+        sane = 1 <= len(shape) <= 3 and min(shape) >= 0 and prod(size or 1 for size in shape) <= _MOST_VALUES
+        if not sane or (sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= _MOST_CHANNELS)):
+            raise WireError(f"a sensor has the shape {list(shape)}")
+    if min((actions.continuous + 1, *actions.branches)) < 1 or actions.size + actions.choices > _MOST_ACTIONS:
+        raise WireError(f"its actions are given as {actions}")
+
+
+def _stored_actions(records: list[bytes], spec: ActionSpec) -> tuple[np.ndarray, np.ndarray]:
+    """float32 [N, continuous + branches] as each record holds them, and which records hold any."""
+    # Parsing many pairs as one joins their lists, which is far quicker than a parse for each.
+    action, count = AgentInfoActionPair.FromString(b"".join(records)).action_info, len(records)
+    fields = [(action.continuous_actions, spec.continuous), (action.discrete_actions, len(spec.branches))]
+    if not any(values for values, _ in fields):
+        fields = [(action.vector_actions_deprecated, spec.size)]
+    if not any(values for values, _ in fields):
+        return np.zeros((count, spec.size), np.float32), np.zeros(count, bool)
+    if all(len(values) == count * width for values, width in fields):
+        columns = [np.array(values[:], np.float32).reshape(count, width) for values, width in fields]
+        return np.hstack(columns), np.ones(count, bool)
+    if count == 1:
+        raise WireError(f"a record's action does not match the header's, which is {spec}")
+    first, second = _stored_actions(records[: count // 2], spec), _stored_actions(records[count // 2 :], spec)
+    return np.concatenate([first[0], second[0]]), np.concatenate([first[1], second[1]])

@@ -1,0 +1,87 @@
+"""Writes `.demo` files as Unity's recorder does."""
+
+import re
+from dataclasses import replace
+from typing import BinaryIO, Self
+
+import numpy as np
+from google.protobuf.proto import serialize_length_prefixed
+
+from mlrl.core.specs import BehaviorSpec
+from mlrl.core.steps import Actions, Steps
+from mlrl.demos.layout import API_VERSION, HEADER_START, METADATA_SLOT
+from mlrl.envs.unity.encode import write_actions, write_brain, write_steps
+from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
+
+_LONGEST_NAME = 16
+
+
+class DemoWriter:
+    """Records one agent on a seekable stream, which stays the caller's to close."""
+
+    def __init__(self, stream: BinaryIO, behavior: str, spec: BehaviorSpec, *, name: str = "") -> None:
+        self._stream = stream
+        self._start = stream.tell()
+        self._spec = spec
+        self._name = re.sub(r"[^A-Za-z0-9 -]", "", name or behavior)[:_LONGEST_NAME]
+        self._previous = Actions(
+            np.zeros((1, spec.actions.continuous), np.float32),
+            np.zeros((1, len(spec.actions.branches)), np.int64),
+        )
+        self._records = self._endings = 0
+        self._reward = 0.0
+        self._closed = False
+        self._write_slot(self._metadata())
+        serialize_length_prefixed(write_brain(f"{behavior}?team=0", spec.actions), stream)
+
+    def record(self, steps: Steps, actions: Actions) -> None:
+        """Append rows in order of time, each with the action taken from it. An ending's is ignored."""
+        if self._closed or not len(steps):
+            return
+        # A record holds the action that led to it, and zeros at the start of an episode.
+        ending = steps.ending[:, None]
+        shifted = Actions(
+            np.concatenate([self._previous.continuous, np.where(ending, 0, actions.continuous)]),
+            np.concatenate([self._previous.discrete, np.where(ending, 0, actions.discrete)]),
+        )
+        nobody = np.zeros_like(steps.agent)
+        infos = write_steps(replace(steps, agent=nobody, group=nobody), self._spec.sensors)
+        for info, action in zip(infos.value, write_actions(shifted[:-1]).value, strict=True):
+            action.ClearField("vector_actions_deprecated")
+            serialize_length_prefixed(AgentInfoActionPair(agent_info=info, action_info=action), self._stream)
+        self._previous = shifted[-1:]
+        self._records += len(steps)
+        self._endings += int(ending.sum())
+        self._reward += float(steps.reward.sum(dtype=np.float64))
+
+    def close(self) -> None:
+        """Write the counts. Unity counts the episode in progress too, even when it has not begun."""
+        if self._closed:
+            return
+        self._closed = True
+        episodes = self._endings + 1
+        metadata = self._metadata(
+            number_steps=self._records, number_episodes=episodes, mean_reward=self._reward / episodes
+        )
+        self._stream.write(metadata)
+        end = self._stream.tell()
+        self._write_slot(metadata)
+        self._stream.seek(end)
+        self._stream.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _metadata(self, **counts: float) -> bytes:
+        """Large counts take their room from the name, so that the slot never overflows."""
+        metadata = DemonstrationMeta(api_version=API_VERSION, demonstration_name=self._name, **counts)
+        while metadata.ByteSize() > METADATA_SLOT:
+            metadata.demonstration_name = metadata.demonstration_name[:-1]
+        return metadata.SerializeToString()
+
+    def _write_slot(self, metadata: bytes) -> None:
+        self._stream.seek(self._start)
+        self._stream.write(bytes([len(metadata), *metadata]).ljust(HEADER_START, b"\0"))
