@@ -3,15 +3,14 @@
 import json
 import logging
 import os
-import shlex
 import subprocess
-import sys
 import threading
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
 
+from mlrl.core.processes import command_line, start_module
 from mlrl.tracking.settings import TrackingSettings, redact
 
 log = logging.getLogger("mlrl")
@@ -68,11 +67,11 @@ class Uploader:
         if self._first is None:
             return None
         if not self.complete:
-            return _command("mlrl", "sync", str(self._first))
+            return command_line("mlrl", "sync", str(self._first))
         if address := self._settings.address():
-            return self.link or _command("mlflow", "ui", "--backend-store-uri", redact(address))
+            return self.link or command_line("mlflow", "ui", "--backend-store-uri", redact(address))
         default = self._root.resolve() == Path("outputs").resolve()
-        return "mlrl ui" if default else _command("mlrl", "ui", "--root", str(self._root))
+        return "mlrl ui" if default else command_line("mlrl", "ui", "--root", str(self._root))
 
     def _request(self, folder: Path, parent: Path | None, running: bool) -> None:
         if self._settings.name == "none":
@@ -86,16 +85,8 @@ class Uploader:
             self._warn(f"the uploading process is not running ({error})")
 
     def _start(self) -> None:
-        self._helper = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mlrl.tracking.helper"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OMP_NUM_THREADS": "1"},
-            # A group of its own keeps the terminal's Ctrl-C away, on POSIX and on Windows.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
+        environment = os.environ | {"OMP_NUM_THREADS": "1"}
+        self._helper = start_module("mlrl.tracking.helper", subprocess.DEVNULL, environment)
         self._reader.start()
         # The URI may hold a password, which a command line would show to every user of the machine.
         self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
@@ -121,14 +112,10 @@ class Uploader:
                 "Could not upload to %s: %s. Training is not affected, and `%s` uploads what is missing.",
                 self._settings.place(self._root),
                 problem,
-                _command("mlrl", "sync", str(self._first)),
+                command_line("mlrl", "sync", str(self._first)),
             )
 
 
 def _pipe(pipe: IO[bytes] | None) -> IO[bytes]:
     assert pipe is not None
     return pipe
-
-
-def _command(*words: str) -> str:
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,0 +1,41 @@
+"""Other processes: starting one of mlrl's modules, spelling a command, and the cores to share."""
+
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import IO
+
+import psutil
+
+
+def start_module(
+    module: str, errors: IO[bytes] | int, environment: Mapping[str, str]
+) -> subprocess.Popen[bytes]:
+    """Run `python -m module` with this process's imports, and pipes for its input and output."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", module],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=errors,
+        env={**environment, "PYTHONPATH": os.pathsep.join(sys.path)},
+        # A group of its own keeps the terminal's Ctrl-C away, on POSIX and on Windows.
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+    )
+
+
+def command_line(*words: str) -> str:
+    """A command as this system's shell takes it, for a user to copy."""
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
+
+
+def cores() -> int:
+    """The physical cores that this process may use. OMP_NUM_THREADS, which a worker is given, lowers it."""
+    limits = [psutil.cpu_count(logical=False) or 1]
+    if hasattr(os, "sched_getaffinity"):
+        limits.append(len(os.sched_getaffinity(0)))
+    if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
+        limits.append(max(int(asked), 1))
+    return min(limits)
