@@ -35,6 +35,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
 
 
+def learn() -> int:
+    """The `mlrl-learn` script."""
+    return main(["learn", *sys.argv[1:]])
+
+
 def _pick_command(arguments: list[str]) -> tuple[str, list[str]]:
     if not arguments or arguments[0].startswith(("-", "~")) or "=" in arguments[0]:
         return "train", arguments

@@ -1,5 +1,9 @@
 """Anything that yields `Steps`. To add an environment, name its settings class here and in conf/env/."""
 
+from typing import Annotated
+
+from pydantic import PlainValidator
+
 from mlrl.core.registry import Registry
 from mlrl.envs.base import EnvSettings
 
@@ -11,7 +15,11 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "basic": "mlrl.envs.builtin.basic:BasicSettings",
         "gym": "mlrl.envs.gym:GymSettings",
         "pettingzoo": "mlrl.envs.pettingzoo:PettingZooSettings",
+        "pyramids": "mlrl.envs.builtin.pyramids:PyramidsSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",
     },
     default="3dball",
 )
+
+Chosen = Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)]
+"""The settings of whichever environment a section's `name` picks."""

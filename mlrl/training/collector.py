@@ -105,7 +105,10 @@ class Collector:
         if (steps.team == first).all():
             return self._team(behavior, first).play(steps, played)
         # Each team answers for its own decisions, which then go back into the frame's order.
-        answers = [self._team(behavior, n).play(steps[steps.team == n], played) for n in np.unique(steps.team).tolist()]
+        answers = [
+            self._team(behavior, n).play(steps[steps.team == n], played)
+            for n in np.unique(steps.team).tolist()
+        ]
         given = [answer for answer in answers if answer]
         if not given:
             return None
@@ -172,7 +175,9 @@ class _Team:
             if experience is not None:
                 experience.add_decisions(steps, choice, memory)
             actions = choice.actions
-        played.append(Played(self.behavior, self.number, experience is not None, len(steps), began, ended, endings))
+        played.append(
+            Played(self.behavior, self.number, experience is not None, len(steps), began, ended, endings)
+        )
         return actions
 
 
@@ -181,7 +186,9 @@ def _require_finite(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
         if values.dtype != np.uint8 and not np.isfinite(values).all():
             row, *place = np.argwhere(~np.isfinite(values))[0].tolist()
             name = f" ('{spec.sensors[index].name}')" if spec.sensors[index].name else ""
-            raise NonFiniteError(f"{behavior}: sensor {index}{name} gave {values[row, *place]} at index {place}")
+            raise NonFiniteError(
+                f"{behavior}: sensor {index}{name} gave {values[row, *place]} at index {place}"
+            )
     for name, values in (("reward", steps.reward), ("group reward", steps.group_reward)):
         if not np.isfinite(values).all():
             raise NonFiniteError(f"{behavior}: the game gave a {name} of {values[~np.isfinite(values)][0]}")

@@ -37,7 +37,11 @@ class Curriculum:
     def waiting(self) -> dict[str, Criteria]:
         """The gate of each parameter that is not in its last lesson."""
         courses = self.courses
-        return {name: courses[name].gates[at] for name, at in self.lessons.items() if at < len(courses[name].gates)}
+        return {
+            name: courses[name].gates[at]
+            for name, at in self.lessons.items()
+            if at < len(courses[name].gates)
+        }
 
     def add_episodes(self, behavior: str, episodes: Episodes) -> None:
         returns = self._returns.setdefault(behavior, {})
@@ -75,8 +79,14 @@ class Curriculum:
             value, episodes = self._reading(gate)
             now = "not measured yet" if value is None else f"{value:.4g}"
             needs = f"{'below' if gate.below else 'above'} {gate.threshold:g}"
-            short = f", {episodes} of {gate.min_lesson_length} episodes" if episodes < gate.min_lesson_length else ""
-            lines.append(f"{name}, lesson '{self.lesson(name).name}': {gate.measure} {now}, needs {needs}{short}")
+            short = (
+                f", {episodes} of {gate.min_lesson_length} episodes"
+                if episodes < gate.min_lesson_length
+                else ""
+            )
+            lines.append(
+                f"{name}, lesson '{self.lesson(name).name}': {gate.measure} {now}, needs {needs}{short}"
+            )
         return tuple(lines)
 
     def require_readable(self, behavior: str, behaviors: Collection[str]) -> None:
@@ -116,7 +126,9 @@ class Curriculum:
     def state_dict(self) -> dict[str, Any]:
         return {
             "lessons": self.lessons,
-            "returns": {name: {key: list(kept) for key, kept in own.items()} for name, own in self._returns.items()},
+            "returns": {
+                name: {key: list(kept) for key, kept in own.items()} for name, own in self._returns.items()
+            },
             "measures": self._measures,
             "smoothed": self._smoothed,
             "logged": {name: sorted(metrics) for name, metrics in self._logged.items()},

@@ -117,7 +117,11 @@ class _Tally:
         return Score(float(np.mean(self.scores)), float(np.std(self.scores)), len(self.scores), self._cut)
 
     def _close(self, agents: np.ndarray, scores: np.ndarray) -> int:
-        counted = [score for agent, score in zip(agents.tolist(), scores.tolist(), strict=True) if agent in self.playing]
+        counted = [
+            score
+            for agent, score in zip(agents.tolist(), scores.tolist(), strict=True)
+            if agent in self.playing
+        ]
         self.playing.difference_update(agents.tolist())
         self.scores += counted
         return len(counted)

@@ -4,7 +4,7 @@ import json
 import re
 import shutil
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -80,6 +80,10 @@ class RunFolder:
             yield
         finally:
             lock.release()
+            if not self.contents():  # A run that was refused leaves nothing behind.
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink(missing_ok=True)
+                    self.path.rmdir()
 
     def contents(self) -> list[Path]:
         """What the folder holds, apart from its lock and writes that a kill left unfinished."""
@@ -102,7 +106,9 @@ class RunFolder:
     def facts(self) -> dict[str, Any]:
         facts = _read_json(self.marker)
         if facts.get("format", FORMAT) > FORMAT:
-            raise InputError(f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl.")
+            raise InputError(
+                f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl."
+            )
         return facts
 
     def write_config(self, config: Mapping[str, Any]) -> None:

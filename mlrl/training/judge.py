@@ -46,7 +46,11 @@ class Judge:
     """
 
     def __init__(
-        self, settings: TrainingSettings, trainees: Mapping[str, Trainee], logs: Path, each_frame: Callable[[], None]
+        self,
+        settings: TrainingSettings,
+        trainees: Mapping[str, Trainee],
+        logs: Path,
+        each_frame: Callable[[], None],
     ) -> None:
         self.settings = settings
         self.trainees = trainees
@@ -80,6 +84,12 @@ class Judge:
                 return True
         return False
 
+    def behind(self) -> bool:
+        """Whether the latest policies should be evaluated at the end, to have their chance of being best."""
+        standings = {name: self.standing(name) for name in self.trainees}
+        unseen = any(self.trainees[name].step > each.evaluated for name, each in standings.items())
+        return self.plays and self.settings.eval.interval != 0 and unseen
+
     def evaluate(self, *, last_lesson: bool) -> dict[str, Score]:
         """Score the current policies, and keep each that is as good as its best."""
         policies = {name: trainee.algorithm.policy for name, trainee in self.trainees.items()}
@@ -102,7 +112,9 @@ class Judge:
     def verdict(self) -> str | None:
         """The `stop` key that every behavior has met."""
         stop, standings = self.settings.stop, [self.standing(name) for name in self.trainees]
-        if stop.score is not None and all(each.last is not None and each.last >= stop.score for each in standings):
+        if stop.score is not None and all(
+            each.last is not None and each.last >= stop.score for each in standings
+        ):
             return "score"
         if stop.patience is not None and all(each.stale >= stop.patience for each in standings):
             return "patience"
@@ -123,6 +135,7 @@ class Judge:
     def close(self) -> None:
         if self._environment:
             self._environment.close()
+            self._environment = None
 
     def _play(self, policies: Mapping[str, Policy], occasion: int | str) -> Evaluation:
         settings = self.settings
@@ -138,16 +151,31 @@ class Judge:
         def cast(behavior: str, team: int) -> Role:
             if behavior not in roles:
                 # A behavior that training has not met yet plays untrained.
-                trainee = self.trainees.get(behavior) or Trainee(behavior, environment.specs[behavior], settings, 1)
+                trainee = self.trainees.get(behavior) or Trainee(
+                    behavior, environment.specs[behavior], settings, 1
+                )
                 rng = None if settings.deterministic_evaluation else generator(seed, behavior)
-                roles[behavior] = Role(PolicyActor(policies.get(behavior, trainee.algorithm.policy), trainee.compute, rng))
+                roles[behavior] = Role(
+                    PolicyActor(policies.get(behavior, trainee.algorithm.policy), trainee.compute, rng)
+                )
             return roles[behavior]
 
         parameters = settings.evaluation_parameters
-        return evaluate(environment, cast, settings.eval, parameters, seed, behaviors=policies, each_frame=self._each_frame)
+        return evaluate(
+            environment,
+            cast,
+            settings.eval,
+            parameters,
+            seed,
+            behaviors=policies,
+            each_frame=self._each_frame,
+        )
 
     def state_dict(self) -> dict[str, Any]:
-        return {"count": self._count, "standings": {name: asdict(each) for name, each in self.standings.items()}}
+        return {
+            "count": self._count,
+            "standings": {name: asdict(each) for name, each in self.standings.items()},
+        }
 
     def load_state_dict(self, state: dict[str, Any], *, keep_best: bool = True) -> None:
         self._count = state["count"]

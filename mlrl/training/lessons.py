@@ -72,7 +72,9 @@ def _to_course(data: Any) -> Course:
     if isinstance(data, Course):
         return data
     if isinstance(data, Mapping) and not {"sampler_type", "sampler_parameters"} & data.keys():
-        return validate(Course, {"lessons" if key == "curriculum" else key: item for key, item in data.items()})
+        return validate(
+            Course, {"lessons" if key == "curriculum" else key: item for key, item in data.items()}
+        )
     return Course(lessons=(Lesson(value=to_sampler(data)),))
 
 

@@ -8,7 +8,9 @@ class Meter:
     def __init__(self) -> None:
         self._totals: dict[str, tuple[float, int]] = {}
 
-    def add(self, name: str, total: float, count: int = 1, how: Literal["mean", "last", "sum"] = "mean") -> None:
+    def add(
+        self, name: str, total: float, count: int = 1, how: Literal["mean", "last", "sum"] = "mean"
+    ) -> None:
         """Add `count` values that sum to `total`."""
         before, counted = (0.0, 0) if how == "last" else self._totals.get(name, (0.0, 0))
         self._totals[name] = (before + float(total), 1 if how == "sum" else counted + count)

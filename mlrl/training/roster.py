@@ -89,7 +89,9 @@ class Roster:
             size, more = len(self.length), max(len(agents), len(self.length))
             for name in _COLUMNS:
                 column = getattr(self, name)
-                setattr(self, name, np.concatenate([column, np.zeros((more, *column.shape[1:]), column.dtype)]))
+                setattr(
+                    self, name, np.concatenate([column, np.zeros((more, *column.shape[1:]), column.dtype)])
+                )
             self._free += range(size, size + more)
         slots = [self._free.pop() for _ in agents]
         self._slots.update(zip(agents, slots, strict=True))

@@ -14,9 +14,18 @@ from mlrl.core.errors import suggest
 from mlrl.core.files import file_name
 from mlrl.core.layers import difference, merge
 from mlrl.core.samplers import Sampled, Sampler
-from mlrl.core.settings import BadKey, Count, CountOrZero, Number, Positive, as_data, parse, settings, validate
-from mlrl.envs import ENVIRONMENTS
-from mlrl.envs.base import EnvSettings
+from mlrl.core.settings import (
+    BadKey,
+    Count,
+    CountOrZero,
+    Number,
+    Positive,
+    as_data,
+    parse,
+    settings,
+    validate,
+)
+from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.networks import NETWORKS
 from mlrl.networks.body import NetworkSettings
 from mlrl.rewards import REWARD_SIGNALS
@@ -115,15 +124,17 @@ class BehaviorSettings:
     network: Annotated[NetworkSettings, PlainValidator(NETWORKS.validate)] = field(
         default_factory=NetworkSettings
     )
-    reward_signal: Annotated[dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(_signals)] = (
-        field(default_factory=lambda: _signals(["extrinsic"]))
-    )
+    reward_signal: Annotated[
+        dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(_signals)
+    ] = field(default_factory=lambda: _signals(["extrinsic"]))
 
     def __post_init__(self) -> None:
         batch_size = getattr(self.trainer, "batch_size", None)
         if self.network.memory and batch_size and self.network.memory.sequence_length > batch_size:
             length = self.network.memory.sequence_length
-            raise BadKey("network.memory.sequence_length", f"{length} is above trainer.batch_size, {batch_size}")
+            raise BadKey(
+                "network.memory.sequence_length", f"{length} is above trainer.batch_size, {batch_size}"
+            )
 
 
 _PER_BEHAVIOR = [each.name for each in dataclasses.fields(BehaviorSettings)]
@@ -131,14 +142,12 @@ _PER_BEHAVIOR = [each.name for each in dataclasses.fields(BehaviorSettings)]
 
 @settings
 class TrainingSettings(BehaviorSettings):
-    env: Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)] = field(
-        default_factory=lambda: ENVIRONMENTS.validate({})
-    )
+    env: Chosen = field(default_factory=lambda: ENVIRONMENTS.validate({}))
     curriculum: dict[str, Taught] = field(default_factory=dict)
     """By environment parameter: a number, a sampler or lessons."""
     behaviors: dict[str, BehaviorSettings] = field(default_factory=dict)
     """By name, what a behavior does differently."""
-    seed: CountOrZero = 0
+    seed: Annotated[CountOrZero, Field(lt=2**31)] = 0
     """Feeds every generator."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     """`auto` takes a GPU only for networks large enough to gain from it."""
@@ -152,8 +161,13 @@ class TrainingSettings(BehaviorSettings):
     def _lay_behaviors_over_the_rest(cls, data: Any) -> Any:
         if not isinstance(data, Mapping) or not isinstance(data.get("behaviors"), Mapping):
             return data
-        shared = {"reward_signal": {"extrinsic": {}}} | {key: data[key] for key in _PER_BEHAVIOR if key in data}
-        return {**data, "behaviors": {name: merge(shared, own or {}) for name, own in data["behaviors"].items()}}
+        shared = {"reward_signal": {"extrinsic": {}}} | {
+            key: data[key] for key in _PER_BEHAVIOR if key in data
+        }
+        return {
+            **data,
+            "behaviors": {name: merge(shared, own or {}) for name, own in data["behaviors"].items()},
+        }
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -164,8 +178,17 @@ class TrainingSettings(BehaviorSettings):
             named = [gate.behavior for gate in course.gates if gate.behavior]
             _require_known(f"curriculum.{parameter}", named, "behavior", self.env.behavior_names)
 
+    def check(self) -> None:
+        """Raise `InputError` for a missing build or recording, without starting anything."""
+        self.env.check()
+        for behavior in (self, *self.behaviors.values()):
+            for signal in behavior.reward_signal.values():
+                signal.check()
+
     def behavior(self, name: str) -> BehaviorSettings:
-        return self.behaviors.get(name) or BehaviorSettings(**{key: getattr(self, key) for key in _PER_BEHAVIOR})
+        return self.behaviors.get(name) or BehaviorSettings(
+            **{key: getattr(self, key) for key in _PER_BEHAVIOR}
+        )
 
     @property
     def deterministic_evaluation(self) -> bool:
@@ -175,12 +198,16 @@ class TrainingSettings(BehaviorSettings):
     @property
     def evaluation_parameters(self) -> dict[str, Sampler]:
         """The last lessons', since reward often peaks on an easy one."""
-        return {name: course.lessons[-1].value for name, course in self.curriculum.items()} | self.eval.parameters
+        return {
+            name: course.lessons[-1].value for name, course in self.curriculum.items()
+        } | self.eval.parameters
 
     def as_data(self) -> dict[str, Any]:
         data = {each.name: as_data(getattr(self, each.name)) for each in dataclasses.fields(self)}
         shared = {key: data[key] for key in _PER_BEHAVIOR}
-        return data | {"behaviors": {name: difference(shared, own) for name, own in data["behaviors"].items()}}
+        return data | {
+            "behaviors": {name: difference(shared, own) for name, own in data["behaviors"].items()}
+        }
 
 
 def training_settings(config: Mapping[str, Any]) -> TrainingSettings:

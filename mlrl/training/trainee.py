@@ -2,6 +2,7 @@
 
 import math
 from collections import deque
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -50,6 +51,8 @@ class Trainee:
         self.episodes = 0
         self.summarized = 0
         """The step of the last summary."""
+        self.updated = 0
+        """The step of the last update."""
         self.meter = Meter()
         self.recent: deque[float] = deque(maxlen=settings.eval.episodes)
         """The scores of the latest training episodes."""
@@ -65,6 +68,11 @@ class Trainee:
     @property
     def recent_reward(self) -> float | None:
         return fmean(self.recent) if self.recent else None
+
+    @property
+    def ready(self) -> bool:
+        """Whether the algorithm has the rows for an update."""
+        return self.step > self.updated and self.algorithm.ready(self.progress)
 
     @property
     def summary_due(self) -> bool:
@@ -85,9 +93,6 @@ class Trainee:
                 self.meter.add("Environment/Group Cumulative Reward", ended.group_reward.sum(), len(ended))
 
     def learn(self) -> None:
-        """Run an update if the algorithm has the rows for one."""
-        if not self.algorithm.ready(self.progress):
-            return
         for learner in self.learners.values():
             for metric, value in learner.learn(self.progress).items():
                 if not math.isfinite(value):
@@ -97,6 +102,7 @@ class Trainee:
                     )
                 self.meter.add(metric, value)
         self.updates += 1
+        self.updated = self.step
 
     def require_finite(self) -> None:
         for learner in self.learners.values():
@@ -107,7 +113,7 @@ class Trainee:
     def _demonstrations(self, path: str) -> Experience:
         from mlrl.demos.experience import load_experience
 
-        return load_experience(path, self.spec)
+        return load_experience(Path(path), self.spec)
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -137,4 +143,4 @@ class Trainee:
             setattr(self, name, state[name])
 
 
-_COUNTS = ("step", "updates", "episodes", "summarized")
+_COUNTS = ("step", "updates", "episodes", "summarized", "updated")

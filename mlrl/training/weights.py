@@ -11,14 +11,18 @@ from mlrl.networks.optimizer import Adam
 
 def under(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a `state_dict` that belongs to one submodule."""
-    return {key.removeprefix(f"{prefix}."): value for key, value in state.items() if key.startswith(f"{prefix}.")}
+    return {
+        key.removeprefix(f"{prefix}."): value for key, value in state.items() if key.startswith(f"{prefix}.")
+    }
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
     """Parameters and normalisers, without optimisers and generators."""
     optimizers = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Adam))
     state = module.state_dict().items()
-    return {key: value for key, value in state if isinstance(value, Tensor) and not key.startswith(optimizers)}
+    return {
+        key: value for key, value in state if isinstance(value, Tensor) and not key.startswith(optimizers)
+    }
 
 
 def load_what_fits(module: nn.Module, saved: Mapping[str, Any]) -> list[str]:

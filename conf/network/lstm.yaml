@@ -1,0 +1,2 @@
+name: lstm
+memory: {}

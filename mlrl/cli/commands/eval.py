@@ -1,0 +1,61 @@
+"""Score a run, or any ONNX model in Unity's format."""
+
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+
+from mlrl.cli.arguments import Parser, count, print_json
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        prog="mlrl eval",
+        description=__doc__,
+        epilog="example: mlrl eval 3DBall.onnx env=3dball eval.parameters.gravity=15 --episodes 100",
+    )
+    add = parser.add_argument
+    add("target", metavar="RUN|MODEL.onnx", help="a run's folder or id, a checkpoint, or a model")
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="laid over the run's own env, eval and seed")
+    add("--episodes", type=count, metavar="N", help="the same as eval.episodes=N")
+    add("--policy", choices=["best", "last"], help="of a run (default: the one that it ships)")
+    add("--video", type=Path, metavar="FILE", help="film the first agent, as .gif, .webp or .mp4")
+    add("--config-dir", type=Path, metavar="FOLDER", help="your own config groups")
+    add("--json", action="store_true", help="print only JSON")
+    options = parser.parse_intermixed_args(arguments)
+
+    from mlrl.cli.subject import Subject
+    from mlrl.cli.video import Video
+    from mlrl.config.compose import Request
+    from mlrl.core.seeding import derive_seed
+    from mlrl.training.evaluation import evaluate
+
+    video = options.video and Video(options.video)
+    overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
+    subject = Subject.open(options.target, Request(overrides, options.config_dir), options.policy)
+    settings = subject.settings
+    game = settings.env.for_evaluation(settings.eval.episodes) or settings.env
+    game.check()
+    seed = derive_seed(settings.seed, "eval command")
+    with ExitStack() as stack:
+        environment = stack.enter_context(game.build(seed))
+        film = stack.enter_context(video.filming(environment)) if video else lambda: None
+        cast, parameters = subject.cast(environment, seed), settings.evaluation_parameters
+        scores = evaluate(environment, cast, settings.eval, parameters, seed, each_frame=film).scores
+
+    deterministic = settings.deterministic_evaluation
+    if options.json:
+        print_json(
+            {"behaviors": {name: asdict(s) for name, s in scores.items()}, "deterministic": deterministic}
+        )
+        return 0
+    for name, score in scores.items():
+        cut = f", {score.cut} of them cut by eval.max_steps" if score.cut else ""
+        error = score.std / max(score.episodes - 1, 1) ** 0.5
+        print(
+            f"{name}: {score.mean:.4g} (sd {score.std:.2g}, standard error {error:.2g}) over "
+            f"{score.episodes} episodes with {'deterministic' if deterministic else 'sampled'} actions{cut}"
+        )
+    if video:
+        print(f"Video: {options.video}")
+    return 0

@@ -1,0 +1,38 @@
+"""Write a run's policies as ONNX models, from its checkpoint."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlrl.cli.arguments import Parser
+
+
+def main(arguments: Sequence[str]) -> int:
+    parser = Parser(prog="mlrl export", description=__doc__)
+    parser.add_argument("run", metavar="RUN", help="a run's folder or id, or one of its checkpoints")
+    parser.add_argument("--policy", choices=["best", "last"], help="default: the one that the run ships")
+    parser.add_argument("--behavior", metavar="NAME", help="default: all of them")
+    parser.add_argument(
+        "--out", type=Path, metavar="PATH", help="a folder, or a .onnx file (default: the run's folder)"
+    )
+    options = parser.parse_args(arguments)
+
+    from mlrl.export.writer import export
+    from mlrl.training.folder import RunFolder
+    from mlrl.training.saved import SavedRun
+
+    saved = SavedRun.open(options.run)
+    behaviors = [options.behavior] if options.behavior else saved.behaviors
+    to_file = options.out and options.out.suffix.lower() == ".onnx"
+    if to_file and len(behaviors) > 1:
+        parser.error(f"one file holds one behavior. Pick one of {', '.join(behaviors)} with --behavior")
+    from_file = saved.location.is_file()
+    folder = RunFolder(options.out or (saved.location.parent if from_file else saved.location))
+    # Only the policy that the run itself ships takes the plain name, which summary.json speaks of.
+    suffix = f"-{saved.location.stem}" if from_file else ""
+    if options.policy not in (None, saved.settings.run.ship):
+        suffix += f"-{options.policy}"
+    for behavior in behaviors:
+        path = options.out if to_file else folder.model(behavior, suffix)
+        export(saved.policy(behavior, options.policy), path)
+        print(path)
+    return 0

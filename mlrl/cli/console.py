@@ -1,0 +1,121 @@
+"""Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
+
+from collections.abc import Iterable, Mapping
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.progress import BarColumn, Progress, TaskID, TextColumn
+from rich.text import Text
+
+from mlrl.core.events import REWARD, Ended, Evaluated, Event, LessonChanged, Progressed, Started, Summary
+
+_REASONS = {
+    "max_steps": "Finished",
+    "score": "Reached stop.score",
+    "patience": "Stopped on a plateau (stop.patience)",
+    "minutes": "Used its time (stop.minutes)",
+    "interrupted": "Interrupted and saved",
+    "game_closed": "The game was closed. Saved",
+    "error": "Failed",
+}
+_SCORED_ON = {
+    "sampled": "episodes with sampled actions",
+    "deterministic": "episodes with deterministic actions",
+    "training": "training episodes, since the game cannot run twice. The model is the latest policy",
+}
+
+
+class _Bars(Progress):
+    gates: tuple[str, ...] = ()
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        yield from super().get_renderables()
+        yield from map(Text, self.gates)
+
+
+class RunConsole:
+    """A listener. `resume_hint` says how to go on with a run that did not finish."""
+
+    def __init__(self, resume_hint: str) -> None:
+        self._resume_hint = resume_hint
+        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._bars = _Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(bar_width=None),
+            TextColumn("{task.fields[figures]}", markup=False),
+            console=self._console,
+            transient=True,
+            auto_refresh=False,
+        )
+        self._tasks: dict[str, TaskID] = {}
+        self._first: dict[str, tuple[int, float]] = {}
+        self._limits: dict[str, int] = {}
+
+    def __call__(self, event: Event) -> None:
+        say = self._console.print
+        match event:
+            case Started(folder, resumed):
+                say(f"{'Resuming' if resumed else 'Training in'} {folder}")
+            case Progressed():
+                self._show_progress(event)
+            case Summary(behavior, step, seconds, metrics, gates):
+                if not self._console.is_terminal:
+                    say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")
+                    for gate in gates:
+                        say(f"  {gate}")
+                self._bars.gates = gates
+            case Evaluated(behavior, step, _, score, best):
+                cut = f", {score.cut} cut by eval.max_steps" if score.cut else ""
+                say(f"{behavior}  step {step:,}  score {score.mean:.4g}{cut}{'  (best)' if best else ''}")
+            case LessonChanged(parameter, number, name, value):
+                say(f"{parameter} is in lesson {number}, '{name}': {value}")
+                self._bars.gates = ()
+            case Ended(folder, _, summary):
+                self.close()
+                self._show_ending(folder, summary)
+
+    def close(self) -> None:
+        if self._bars.live.is_started:
+            self._bars.stop()
+
+    def _show_progress(self, event: Progressed) -> None:
+        behavior = event.behavior
+        self._first.setdefault(behavior, (event.step, event.seconds))
+        self._limits[behavior] = event.max_steps
+        if not self._console.is_terminal:
+            return
+        if behavior not in self._tasks:
+            self._tasks[behavior] = self._bars.add_task(behavior, total=event.max_steps, figures="")
+            self._bars.start()
+        figures = self._figures(behavior, event.step, event.seconds, event.reward)
+        self._bars.update(self._tasks[behavior], completed=event.step, figures=figures, refresh=True)
+
+    def _figures(self, behavior: str, step: int, seconds: float, reward: float | None) -> str:
+        figures = [f"step {step:,}", "no episode ended" if reward is None else f"reward {reward:.4g}"]
+        first_step, first_seconds = self._first.get(behavior, (step, seconds))
+        if step > first_step and seconds > first_seconds:
+            rate = (step - first_step) / (seconds - first_seconds)
+            left = timedelta(seconds=round(max(self._limits[behavior] - step, 0) / rate))
+            figures += [f"{rate:,.0f} steps/s", f"{left} left"]
+        return "  ".join(figures)
+
+    def _show_ending(self, folder: Path, summary: Mapping[str, Any]) -> None:
+        say, reason = self._console.print, summary["stop_reason"]
+        say(f"{_REASONS.get(reason, f'Stopped ({reason})')} after {summary['seconds']:,.1f} s.")
+        if total := sum(summary["time_split"].values()):
+            say(
+                "Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary["time_split"].items())
+            )
+        for name, behavior in summary["behaviors"].items():
+            if "score" in behavior:
+                episodes = f"{behavior['score_episodes']} {_SCORED_ON[behavior['score_from']]}"
+                what = "win rate " if behavior["score_kind"] == "win_rate" else ""
+                score = f"{what}{behavior['score']:.4g} (sd {behavior['score_std']:.2g})"
+                say(f"Score:  {name} {score} over {episodes}")
+            if "model" in behavior:
+                origin = f"{behavior['model_is']}, step {behavior['model_step']:,}"
+                say(f"Model:  {folder / behavior['model']} ({origin})")
+        if summary["status"] != "finished" and any(each["steps"] for each in summary["behaviors"].values()):
+            say(f"Resume: {self._resume_hint}")

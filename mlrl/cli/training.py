@@ -1,0 +1,17 @@
+"""Trains one run in front of the user."""
+
+from collections.abc import Sequence
+from contextlib import closing
+
+from mlrl import job
+from mlrl.cli.console import RunConsole
+from mlrl.cli.main import INTERRUPTED
+from mlrl.config.settings import JobSettings
+from mlrl.core.events import Listener
+
+
+def train(settings: JobSettings, resume_hint: str, listeners: Sequence[Listener] = ()) -> int:
+    """Returns the exit status. Leaving Play mode is how a run in the Editor normally ends, so that is 0."""
+    with closing(RunConsole(resume_hint)) as console:
+        summary = job.run(settings, [*listeners, console], show_hint=lambda hint: print(f"Curves: {hint}"))
+    return INTERRUPTED if summary["stop_reason"] == "interrupted" else 0

@@ -1,0 +1,70 @@
+"""`KEY=VALUE` words in Hydra's grammar, with more room for what people really type."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
+from omegaconf import DictConfig, ListConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mlrl.core.errors import InputError
+from mlrl.tracking.settings import redact
+
+_TEXT_KEYS = {"env.id", "env.host", "run.id", "run.root", "run.init_from", "run.scheduler"}
+_TEXT_ENDINGS = (".path", "_path", "tracking.uri", "tracking.experiment")
+
+
+def is_text(key: str) -> bool:
+    """Whether a key holds a name or a path, which Hydra's grammar would refuse or silently change."""
+    return key in _TEXT_KEYS or key.endswith(_TEXT_ENDINGS)
+
+
+@dataclass(frozen=True)
+class Override:
+    key: str
+    """Any dotted path: a behavior's name may start with a digit, which Hydra's own keys may not."""
+    value: Any
+    prefix: Literal["", "+", "~"] = ""
+    """A new key needs no `+`, since the settings classes know which keys exist."""
+
+    @classmethod
+    def parse(cls, word: str) -> Self:
+        key, equals, text = word.partition("=")
+        if key.startswith("~"):
+            return cls(key[1:], None, "~")
+        name = key.lstrip("+").strip()
+        if not equals or not all(name.split(".")):
+            raise InputError(f"'{redact(word)}' should be KEY=VALUE, such as trainer.learning_rate=1e-3.")
+        return cls(name, _value(name, text), "+" if key.startswith("+") else "")
+
+    def apply(self, config: DictConfig) -> None:
+        try:
+            if self.prefix != "~":
+                OmegaConf.update(config, self.key, self.value, merge=True)
+                return
+            parent, _, last = self.key.rpartition(".")
+            section = OmegaConf.select(config, parent) if parent else config
+            if isinstance(section, ListConfig):
+                del section[int(last)]
+            elif isinstance(section, DictConfig):
+                section.pop(last, None)
+        except (OmegaConfBaseException, TypeError, ValueError, IndexError) as error:
+            raise InputError(f"{self.key}: {str(error).splitlines()[0]}") from None
+
+
+def _value(key: str, text: str) -> Any:
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    if is_text(key) and not quoted and text != "null":
+        return text
+    try:
+        override = OverridesParser.create().parse_override(f"key={text}")
+    except HydraException:
+        raise InputError(
+            f"{key}={redact(text)}: this value cannot be read. Put text in quotes, as in \"{key}='...'\"."
+        ) from None
+    if override.is_sweep_override():
+        raise InputError(
+            f"{key}={text}: that is several values. Add -m to try each, or write a list as [{text}]."
+        )
+    return override.value()

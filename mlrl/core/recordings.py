@@ -1,0 +1,28 @@
+"""How settings name demonstrations. `mlrl.demos` reads them."""
+
+from pathlib import Path
+from typing import Literal
+
+from mlrl.core.errors import InputError
+from mlrl.core.settings import settings
+
+Pairing = Literal["auto", "next", "same"]
+"""Which record holds the action taken from an observation. Unity's recorder puts it in the next one."""
+
+
+@settings
+class DemoSettings:
+    demo_path: str
+    """A .demo file, or a folder of them."""
+    pairing: Pairing = "auto"
+    """Whether an observation's action is in the `next` record, as Unity writes it, or in the `same` one."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.demo_path).expanduser()
+
+    def check(self) -> None:
+        """Raise `InputError` for a missing file, before any environment starts."""
+        if not self.demo_path or not self.path.exists():
+            start = "" if self.path.is_absolute() else f" It was looked for from {Path.cwd()}."
+            raise InputError(f"demo_path: '{self.demo_path}' does not exist.{start}")

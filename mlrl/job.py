@@ -1,0 +1,29 @@
+"""One training run with its tracking."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mlrl.config.settings import JobSettings
+from mlrl.core.events import Listener
+from mlrl.tracking.tracker import Tracker
+from mlrl.training.folder import RunFolder
+from mlrl.training.run import train
+
+
+def run(
+    settings: JobSettings,
+    listeners: Sequence[Listener] = (),
+    parent: Path | None = None,
+    *,
+    show_hint: Callable[[str], object] = lambda hint: None,
+) -> dict[str, Any]:
+    """Train, and return summary.json. A failure is raised once it has been recorded there.
+
+    `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
+    """
+    tracker = Tracker(settings.tracking, Path(settings.run.root).expanduser(), parent)
+    ended = train(settings, [*listeners, tracker])
+    if tracker.hint:
+        show_hint(tracker.hint)
+    return RunFolder(ended.folder).summary() or dict(ended.summary)

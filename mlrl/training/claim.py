@@ -1,0 +1,124 @@
+"""Decides whether a run may have its folder, and makes the folder ready."""
+
+import logging
+import os
+import platform
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from pathlib import Path
+from typing import Any, TypeVar
+
+from mlrl import __version__
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import file_name
+from mlrl.core.settings import as_data, flatten
+from mlrl.training.checkpoints import Checkpoints
+from mlrl.training.folder import RunFolder
+from mlrl.training.settings import RunSettings, TrainingSettings
+
+S = TypeVar("S", bound=TrainingSettings)
+log = logging.getLogger("mlrl")
+_LIBRARIES = ("torch", "numpy", "onnx", "onnxruntime", "gymnasium")
+_ONCE = {"resume": False, "force": False, "reset": []}
+"""Keys of `run` that speak of one command, not of the run."""
+
+
+def named(settings: S) -> S:
+    """These settings with a `run.id`. A made-up one is reserved by creating its folder."""
+    if settings.run.id is not None:
+        return settings
+    if settings.run.resume:
+        raise InputError("run.resume=true: say which run with run.id=NAME.")
+    game = file_name(settings.env.label.rpartition("/")[2])
+    stem = f"{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
+    for number in count(1):
+        run = replace(settings.run, id=stem if number == 1 else f"{stem}-{number}")
+        try:
+            run.path.mkdir(parents=True)
+        except FileExistsError:
+            if not run.path.exists():
+                raise
+        else:
+            break
+    return replace(settings, run=run)
+
+
+def require_available(run: RunSettings) -> None:
+    """Refuse a folder that the run would spoil, or a resume of nothing."""
+    folder = RunFolder(run.path)
+    if any(path.is_file() for path in (run.path, *run.path.parents)):
+        raise InputError(f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root.")
+    if run.resume:
+        if not folder.exists():
+            known = [marker.parent.name for marker in run.path.parent.glob("*/run.json")]
+            hint = suggest(run.path.name, known) if known else "Leave out run.resume to start one."
+            raise InputError(f"there is no run to resume in {run.path}. {hint}")
+        if kind := folder.facts().get("kind"):
+            raise InputError(f"{run.path} is a {kind}. Resume it with the command that started it.")
+    elif not folder.exists() and folder.contents() and not _made_by_mlagents(run.path):
+        raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
+    elif not run.force and folder.contents() and not _never_trained(folder):
+        raise InputError(
+            f"the run {run.path} exists. Go on with run.resume=true, replace it with run.force=true, "
+            "or choose another run.id."
+        )
+
+
+def checkpoint_to_resume(folder: RunFolder) -> dict[str, Any] | None:
+    """None for a run that was killed before its first checkpoint, and so starts again."""
+    state = Checkpoints(folder.checkpoints).latest(set_aside=True)
+    if state is None and any(folder.path.glob("*.onnx")):
+        raise InputError(f"{folder.path} cannot resume: its checkpoints are gone.")
+    return state
+
+
+def begin_afresh(folder: RunFolder, settings: TrainingSettings) -> None:
+    folder.mark(versions=_versions())
+    folder.clear()
+    folder.write_config(_lasting(as_data(settings)))
+
+
+def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping[str, Any] | None) -> None:
+    """Forget what happened after the checkpoint, and say which settings differ from its own."""
+    config = _lasting(as_data(settings))
+    if checkpoint:
+        _log_changes(_lasting(checkpoint["config"]), config)
+    folder.summary_path.unlink(missing_ok=True)
+    folder.mark(**folder.facts() | {"versions": _versions()})
+    folder.write_config(config)
+    if folder.metrics_path.exists():
+        kept = folder.metrics_path.read_bytes()[: checkpoint["metrics_bytes"] if checkpoint else 0]
+        os.truncate(folder.metrics_path, kept.rfind(b"\n") + 1)
+    for partial in folder.path.rglob(".*.partial"):
+        partial.unlink(missing_ok=True)
+
+
+def _made_by_mlagents(path: Path) -> bool:
+    return (path / "run_logs").is_dir()
+
+
+def _never_trained(folder: RunFolder) -> bool:
+    """As when the game failed to start. There is nothing to lose, so the same command may be tried again."""
+    if not folder.exists() or folder.facts().get("kind"):
+        return False
+    kept = [entry for entry in folder.contents() if "mlflow" not in entry.name]
+    return set(kept) <= {folder.marker, folder.config_path, folder.summary_path, folder.logs}
+
+
+def _lasting(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {"run": config["run"] | _ONCE}
+
+
+def _log_changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    old, new = flatten(before), flatten(now)
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key):
+            log.info(f"Changed since the checkpoint: {key} was {old.get(key)}, is now {new.get(key)}")
+
+
+def _versions() -> dict[str, str]:
+    own = {"mlrl": __version__, "python": platform.python_version(), "system": platform.platform()}
+    return own | {library: version(library) for library in _LIBRARIES}

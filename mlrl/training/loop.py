@@ -1,0 +1,112 @@
+"""The training loop: collect, learn, report, save."""
+
+import logging
+from collections.abc import Callable
+from time import monotonic
+
+from mlrl.core.events import Stop
+from mlrl.training.collector import Harvest
+from mlrl.training.reporter import Reporter
+from mlrl.training.session import Session
+
+log = logging.getLogger("mlrl")
+_MOST_IDLE_STEPS = 200_000
+"""Decisions that finished behaviors play on for while those that are not finished ask for none."""
+
+
+class Loop:
+    """Between any two calls of `step` or `evaluate` the session can be saved and resumed exactly."""
+
+    def __init__(self, session: Session, reporter: Reporter, checkpoint: Callable[[], object]) -> None:
+        self.session = session
+        self.reporter = reporter
+        self.updating = False
+        """True during an update, and after one that failed. The weights must not be saved then."""
+        self._checkpoint = checkpoint
+        self._saved_steps = session.steps
+        self._saved_at = monotonic()
+        self._idle = 0
+
+    def train(self) -> Stop:
+        while not (stop := self.reporter.stop or self._limit()):
+            if self.session.judge.due():
+                self.evaluate()
+            else:
+                self.step()
+            if self._checkpoint_due():
+                self._checkpoint()
+                self._saved_steps, self._saved_at = self.session.steps, monotonic()
+        return stop
+
+    def step(self) -> None:
+        session = self.session
+        self._count(session.source.advance())
+        for trainee in session.trainees.values():
+            if trainee.ready:
+                self.updating = True
+                with session.clock.spend("update"):
+                    trainee.learn()
+                self.updating = False
+            if trainee.summary_due:
+                self.reporter.summarize(trainee)
+        if session.curriculum.waiting:
+            self._teach()
+        self.reporter.show_progress()
+
+    def evaluate(self) -> None:
+        session = self.session
+        for trainee in session.trainees.values():
+            trainee.require_finite()
+        with session.clock.spend("evaluation"):
+            scores = session.judge.evaluate(last_lesson=not session.curriculum.waiting)
+        for behavior, score in scores.items():
+            self.reporter.evaluated(session.trainees[behavior], score)
+
+    def _count(self, harvest: Harvest) -> None:
+        session = self.session
+        for played in harvest.played:
+            session.clock.start()
+            self._idle = 0 if played.learning else self._idle + played.decisions
+            if played.learning:
+                session.trainees[played.behavior].count(played)
+                if played.ended:
+                    session.curriculum.add_episodes(played.behavior, played.ended)
+        for stat in harvest.stats:
+            for trainee in session.trainees.values():
+                trainee.meter.add(stat.name, stat.value, how=stat.aggregation)
+
+    def _teach(self) -> None:
+        session = self.session
+        progress = {name: each.step / max(each.max_steps, 1) for name, each in session.trainees.items()}
+        lessons, reset = session.curriculum.advance(progress)
+        if lessons:
+            session.source.set_parameters(session.curriculum.parameters, reset=reset)
+            for trainee in session.trainees.values():
+                trainee.recent.clear()
+        for lesson in lessons:
+            self.reporter.tell(lesson)
+
+    def _limit(self) -> Stop | None:
+        session, minutes = self.session, self.session.settings.stop.minutes
+        if not session.trainees:
+            return None
+        unfinished = [name for name, trainee in session.trainees.items() if not trainee.finished]
+        if not unfinished:
+            return Stop("max_steps")
+        if self._idle > _MOST_IDLE_STEPS:
+            log.warning(
+                f"{', '.join(unfinished)} asked for no decision in {self._idle:,} steps of the others."
+            )
+            return Stop("absent")
+        if minutes is not None and session.clock.seconds >= minutes * 60:
+            return Stop("minutes")
+        verdict = session.judge.verdict()
+        return Stop(verdict) if verdict else None
+
+    def _checkpoint_due(self) -> bool:
+        run, steps = self.session.settings.run, self.session.steps
+        if steps == self._saved_steps:
+            return False
+        interval, saved = run.checkpoint_interval, self._saved_steps
+        passed = any(step // interval > saved.get(name, 0) // interval for name, step in steps.items())
+        return passed or monotonic() - self._saved_at >= run.checkpoint_minutes * 60

@@ -1,0 +1,51 @@
+"""Writes a run's metrics to its folder, tells its listeners, and remembers who asked it to stop."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from mlrl.core.events import SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
+from mlrl.training.folder import RunFolder
+from mlrl.training.session import Session
+from mlrl.training.trainee import Trainee
+
+_PROGRESS_SECONDS = 0.2
+
+
+class Reporter:
+    def __init__(self, session: Session, folder: RunFolder, listeners: Sequence[Listener]) -> None:
+        self.stop: Stop | None = None
+        """The first request to stop. Any thread may set it."""
+        self._session = session
+        self._folder = folder
+        self._listeners = listeners
+        self._shown = 0.0
+
+    def tell(self, event: Event) -> None:
+        for listener in self._listeners:
+            if isinstance(answer := listener(event), Stop):
+                self.stop = self.stop or answer
+
+    def summarize(self, trainee: Trainee) -> None:
+        session, curriculum = self._session, self._session.curriculum
+        lessons = {f"Environment/Lesson Number/{name}": at for name, at in curriculum.lessons.items()}
+        metrics, seconds = trainee.meter.take() | lessons, session.clock.seconds
+        trainee.summarized = trainee.step
+        self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
+        curriculum.add_metrics(trainee.name, metrics)
+        if trainee.updates and trainee.episodes:
+            curriculum.require_readable(trainee.name, session.trainees)
+        self.tell(Summary(trainee.name, trainee.step, seconds, metrics, curriculum.describe()))
+
+    def evaluated(self, trainee: Trainee, score: Score) -> None:
+        session = self._session
+        seconds, standing = session.clock.seconds, session.judge.standing(trainee.name)
+        self._folder.append_metrics(trainee.name, trainee.step, seconds, {SCORE: score.mean})
+        session.curriculum.add_metrics(trainee.name, {SCORE: score.mean})
+        best = standing.best is not None and standing.best_step == trainee.step
+        self.tell(Evaluated(trainee.name, trainee.step, seconds, score, best))
+
+    def show_progress(self, *, now: bool = False) -> None:
+        if now or monotonic() - self._shown >= _PROGRESS_SECONDS:
+            self._shown, seconds = monotonic(), self._session.clock.seconds
+            for name, trainee in self._session.trainees.items():
+                self.tell(Progressed(name, trainee.step, trainee.max_steps, seconds, trainee.recent_reward))

@@ -1,0 +1,158 @@
+"""All that changes while a run trains, and the way from it to a checkpoint and back."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.seeding import derive_seed
+from mlrl.core.settings import as_data
+from mlrl.core.specs import BehaviorSpec
+from mlrl.export.writer import rehearse
+from mlrl.training.clock import Clock
+from mlrl.training.collector import Role
+from mlrl.training.curriculum import Curriculum
+from mlrl.training.hardware import choose_threads
+from mlrl.training.initial import InitialWeights
+from mlrl.training.judge import Judge
+from mlrl.training.settings import TrainingSettings, training_settings
+from mlrl.training.sources import Source, open_source
+from mlrl.training.trainee import Trainee
+
+
+class Session:
+    """Making one starts no game and writes no file, so a resume that is refused changes nothing."""
+
+    source: Source
+    """From `start` on."""
+
+    def __init__(
+        self,
+        settings: TrainingSettings,
+        logs: Path,
+        each_evaluation_frame: Callable[[], None],
+        checkpoint: dict[str, Any] | None = None,
+    ) -> None:
+        self.settings = settings
+        self.trainees: dict[str, Trainee] = {}
+        self.curriculum = Curriculum(settings.curriculum)
+        self.judge = Judge(settings, self.trainees, logs, each_evaluation_frame)
+        self.clock = Clock()
+        self._logs = logs
+        self._met: set[str] = set()
+        self._source_state: dict[str, Any] | None = None
+        self._initial = None if checkpoint else InitialWeights(settings)
+        if checkpoint:
+            self._restore(checkpoint)
+
+    @property
+    def steps(self) -> dict[str, int]:
+        return {name: trainee.step for name, trainee in self.trainees.items()}
+
+    def start(self) -> None:
+        """Start the game, in the state that it was saved in if there is one."""
+        done = sum(self.steps.values())
+        seed = derive_seed(self.settings.seed, "resume", done) if done else self.settings.seed
+        self.source = open_source(self.settings, self._cast, seed, self._logs)
+        try:
+            for name in self.trainees.keys() & self.source.specs.keys():
+                self._meet(name)
+            self.source.set_parameters(self.curriculum.parameters, reset=self._source_state is None)
+            if self._source_state is not None:
+                self.source.load_state_dict(self._source_state)
+        except BaseException:
+            self.source.close()
+            raise
+
+    def close(self) -> None:
+        try:
+            self.source.close()
+        finally:
+            self.judge.close()
+
+    def time_split(self) -> dict[str, float]:
+        return dict(Counter(self.source.seconds()) + self.clock.parts)
+
+    def _cast(self, behavior: str, team: int) -> Role:
+        if behavior not in self._met:
+            self._meet(behavior)
+        return self.trainees[behavior].role(team)
+
+    def _meet(self, name: str) -> None:
+        spec, settings = self.source.specs[name], self.settings
+        trainee = self.trainees.get(name)
+        if trainee is None:
+            if settings.run.unlisted_behaviors == "error" and name not in settings.behaviors:
+                hint = suggest(name, settings.behaviors)
+                raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")
+            trainee = Trainee(name, spec, settings, self.source.agents(name))
+            if self._initial:
+                self._initial.give(trainee)
+        elif not trainee.spec.fits(spec):
+            raise InputError(
+                f"{name} cannot resume: it was trained with {trainee.spec}, and now has {spec}. "
+                "Start a new run with run.init_from to keep the weights that still fit."
+            )
+        rehearse(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
+        self.trainees[name] = trainee
+        self._met.add(name)
+        torch.set_num_threads(
+            choose_threads(settings, {key: each.spec for key, each in self.trainees.items()})
+        )
+
+    def state_dict(self, *, with_source: bool = True) -> dict[str, Any]:
+        for trainee in self.trainees.values():
+            trainee.require_finite()
+        return {
+            "config": as_data(self.settings),
+            "trainees": {name: trainee.state_dict() for name, trainee in self.trainees.items()},
+            "curriculum": self.curriculum.state_dict(),
+            "judge": self.judge.state_dict(),
+            "source": self.source.state_dict() if with_source else None,
+            "seconds": self.clock.seconds,
+            "time_split": self.time_split(),
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        settings, before = self.settings, training_settings(state["config"])
+        if before.env == settings.env:
+            self._source_state = state["source"]
+        for name, saved in state["trainees"].items():
+            _require_resumable(name, before, settings)
+            trainee = Trainee(name, BehaviorSpec.from_data(saved["spec"]), settings, saved["agents"])
+            if "replay" in settings.run.reset:
+                saved = {key: value for key, value in saved.items() if key != "experience"}
+            trainee.load_state_dict(saved)
+            if self._source_state is None:
+                trainee.algorithm.experience.cut()
+            self.trainees[name] = trainee
+        if "lessons" not in settings.run.reset:
+            self.curriculum.load_state_dict(state["curriculum"])
+        keep_best = "best" not in settings.run.reset and _scores_compare(before, settings)
+        self.judge.load_state_dict(state["judge"], keep_best=keep_best)
+        self.clock = Clock(state["seconds"], state["time_split"])
+
+
+def _require_resumable(behavior: str, before: TrainingSettings, now: TrainingSettings) -> None:
+    names = now.env.behavior_names
+    if names is not None and behavior not in names:
+        raise InputError(f"the run trained '{behavior}', and env={now.env.label} has no such behavior.")
+    old, new = before.behavior(behavior).trainer.name, now.behavior(behavior).trainer.name
+    if old != new:
+        raise InputError(
+            f"{behavior} was trained with {old}, and cannot resume with {new}. "
+            "Start a new run with run.init_from to keep the weights that still fit."
+        )
+
+
+def _scores_compare(before: TrainingSettings, now: TrainingSettings) -> bool:
+    def terms(settings: TrainingSettings) -> tuple[object, ...]:
+        game = settings.env.for_evaluation(1)
+        rules = replace(settings.eval, interval=None, episodes=1)
+        return game, rules, settings.evaluation_parameters
+
+    return not now.env.changes_unseen and terms(before) == terms(now)
