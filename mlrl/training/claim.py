@@ -26,14 +26,14 @@ _ONCE = {"resume": False, "force": False, "reset": []}
 """Keys of `run` that speak of one command, not of the run."""
 
 
-def named(settings: S) -> S:
+def named(settings: S, prefix: str = "") -> S:
     """These settings with a `run.id`. A made-up one is reserved by creating its folder."""
     if settings.run.id is not None:
         return settings
     if settings.run.resume:
         raise InputError("run.resume=true: say which run with run.id=NAME.")
     game = file_name(settings.env.label.rpartition("/")[2])
-    stem = f"{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
+    stem = f"{prefix}{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
     for number in count(1):
         run = replace(settings.run, id=stem if number == 1 else f"{stem}-{number}")
         try:

@@ -2,10 +2,10 @@
 
 import logging
 
-import psutil
 import torch
 
 from mlrl.core.errors import InputError
+from mlrl.core.processes import cores
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute
@@ -43,4 +43,4 @@ def choose_threads(settings: TrainingSettings, specs: dict[str, BehaviorSpec]) -
     if settings.run.threads:
         return settings.run.threads
     large = any(is_large(spec, settings.behavior(name).network) for name, spec in specs.items())
-    return min(psutil.cpu_count(logical=False) or 1, 8) if large else 1
+    return min(cores(), 8) if large else 1
