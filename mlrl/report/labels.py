@@ -41,13 +41,13 @@ def _differences(node: Any, peers: Sequence[Any], path: str) -> Iterator[tuple[s
         yield from _differences(node.get(key), [peer.get(key) for peer in alike], inner)
 
 
-def short_labels(groups: Sequence[Mapping[str, Any]]) -> list[str]:
+def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABEL) -> list[str]:
     """A label for each group's differences, with a key cut to its last part where that is unambiguous."""
     keys = {key for group in groups for key in group}
     uses = Counter(key.rpartition(".")[2] for key in keys)
     short = {key: last if uses[last := key.rpartition(".")[2]] == 1 else key for key in keys}
     parts = [[f"{short[key]}={setting(value)}" for key, value in group.items()] for group in groups]
-    return [some(words, _KEYS_IN_LABEL, " ") or "all runs" for words in parts]
+    return [some(words, limit, " ") or "all runs" for words in parts]
 
 
 def distinct(labels: Sequence[str]) -> list[str]:

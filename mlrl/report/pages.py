@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -112,5 +113,5 @@ def _write(template: str, path: Path, **context: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters.update(number=wording.number, setting=wording.setting, counted=wording.counted)
-    environment.globals.update(interval=wording.interval, some=wording.some, charts=charts)
+    environment.globals.update(interval=wording.interval, some=wording.some, charts=charts, mean=fmean)
     write_text(path, environment.get_template(template).render(context))

@@ -108,7 +108,7 @@ def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, 
         raise InputError("unfinished (still training, or killed)")
     status, reason = summary.get("status"), summary.get("stop_reason")
     if status == "failed":
-        raise InputError(f"{FAILED} ({reason})" if reason else FAILED)
+        raise InputError(f"{FAILED} ({cause})" if (cause := summary.get("error", reason)) else FAILED)
     if status != "finished":
         raise InputError(f"unfinished ({status})")
     if reason == "pruned":

@@ -40,6 +40,8 @@ class Candidate:
     """The ids of its confirmation runs."""
     curves: Sequence[Curve] = ()
     """One for each finished run."""
+    finals: Sequence[float] = ()
+    """Those runs' final scores, whatever the objective is."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +61,12 @@ class SweepReport:
     """Set when trials and confirmation runs were shorter than a full run."""
     curve_metric: str = SCORE
     """What the candidates' curves hold."""
+
+    @property
+    def shows_finals(self) -> bool:
+        """Whether the final scores say something that the confirmed objective does not."""
+        scores = self.confirmation.scores
+        return any(each.finals and each.finals != scores[label] for label, each in self.candidates.items())
 
     def ranked(self) -> list[Trial]:
         """The complete trials, best first by the first objective."""

@@ -24,6 +24,14 @@ def setting(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
+def duration(seconds: float) -> str:
+    """Rounded up, in the largest unit that leaves two or more."""
+    for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 2 * length:
+            return counted(math.ceil(seconds / length), unit)
+    return counted(math.ceil(seconds), "second")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -1,1 +1,1 @@
-"""Many runs at once: multirun and hyperparameter sweeps."""
+"""Many runs from one command: multiruns, and sweeps that confirm their winner."""

@@ -10,7 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
 
-from mlrl.core.processes import command_line, start_module
+from mlrl.core.processes import start_module
+from mlrl.core.shell import command_line
 from mlrl.tracking.settings import TrackingSettings, redact
 
 log = logging.getLogger("mlrl")

@@ -1,0 +1,62 @@
+"""Search for better settings, and confirm the best on seeds that the search never saw."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+from mlrl.cli.arguments import Parser
+from mlrl.core.files import shipped
+
+_EXAMPLES = """\
+examples:
+  mlrl sweep trainer=ppo env=3dball run.workers=2
+  mlrl sweep learning_rate env=basic sweep.minutes=5
+  mlrl sweep env=3dball 'trainer.beta=tag(log, interval(1e-4, 0.1))'
+
+keys:
+  sweep.trials, sweep.minutes   the budget (default: 40 trials)
+  sweep.trial_steps             shortens every run
+  sweep.objective               score_and_speed, score, auc, steps_to_target, seconds_to_target,
+                                seconds, max:METRIC, min:METRIC, or two as [a,b]
+  sweep.target                  the score that the two *_to_target objectives wait for
+  sweep.sampler                 tpe, random, grid, cmaes, gp
+  sweep.pruner                  auto, halving, median, hyperband, none
+  sweep.confirm_seeds           unseen seeds for each finalist and your settings (default: 6)
+  sweep.finalists, sweep.margin, sweep.behavior
+  run.workers, run.scheduler    processes on this machine, or a Dask scheduler
+  run.id, run.resume            the sweep's folder, and going on in it
+
+sweeps that ship: {names}
+"""
+
+
+def main(arguments: Sequence[str]) -> int:
+    names = ", ".join(sorted(path.stem for path in shipped("sweeps").glob("*.yaml")))
+    parser = Parser(
+        prog="mlrl sweep",
+        usage="mlrl sweep [NAME or FILE] [OVERRIDES] [--config-dir DIR] [--config-name NAME]",
+        description=__doc__,
+        epilog=_EXAMPLES.format(names=names),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("words", nargs="*", metavar="NAME, FILE", help="a sweep, and Hydra's overrides")
+    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="a folder of your own configs")
+    parser.add_argument("--config-name", "-cn", metavar="NAME", help="the config to start from")
+    options = parser.parse_intermixed_args(arguments)
+    files = [word for word in options.words if "=" not in word and not word.startswith("~")]
+    if len(files) > 1:
+        parser.error(f"'{files[1]}' is not an override, which is written KEY=VALUE")
+
+    from mlrl.cli.sweep_table import Board
+    from mlrl.cli.sweep_verdict import print_outcome
+    from mlrl.config.compose import Request
+    from mlrl.search.plan import find_file, make_plan
+    from mlrl.search.sweep import sweep
+
+    overrides = [word for word in options.words if word not in files]
+    request = Request(overrides, options.config_dir, options.config_name)
+    plan = make_plan(find_file(files[0]) if files else None, request)
+    with Board(plan.sweep.goals[0].maximize) as board:
+        outcome = sweep(plan, board)
+    print_outcome(outcome)
+    return 0

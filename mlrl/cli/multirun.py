@@ -1,0 +1,31 @@
+"""`mlrl -m`: a run for every combination of values, and then their comparison."""
+
+import sys
+
+from mlrl.cli.comparison import print_comparison
+from mlrl.cli.sweep_table import Board
+from mlrl.config.compose import Request
+from mlrl.report.wording import counted, some
+from mlrl.search.multirun import multirun
+from mlrl.search.parent import REPORT
+
+
+def main(request: Request) -> int:
+    with Board() as board:
+        parent, comparison = multirun(request, board)
+    path = parent.folder.path
+    if comparison:
+        print()
+        print_comparison(comparison)
+    print(f"\nRuns:   {path}")
+    if comparison:
+        print(f"Report: {path / REPORT}")
+    if hint := parent.uploader.hint:
+        print(f"MLflow: {hint}")
+    if failures := parent.summary["failures"]:
+        name, reason = next(iter(failures.items()))
+        print(
+            f"error: {counted(len(failures), 'run')} failed: {some(list(failures))}. {name}: {reason}",
+            file=sys.stderr,
+        )
+    return 1 if failures else 0

@@ -1,0 +1,129 @@
+"""A multirun or sweep on the console: a live table on a terminal, and plain lines elsewhere."""
+
+from collections import Counter, deque
+from typing import Self
+
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Column, Table
+from rich.text import Text
+
+from mlrl.report.labels import short_labels
+from mlrl.report.wording import duration, number
+from mlrl.search.watching import Row, Watcher
+
+_RECENT_ROWS = 8
+_STYLES = {"running": "cyan", "complete": "green", "pruned": "dim", "failed": "red", "stopped": "yellow"}
+
+
+class Board(Watcher):
+    """A context manager. Everything is `Text`, so that brackets in a value are never read as markup."""
+
+    def __init__(self, maximize: bool = True) -> None:
+        self._console = Console()
+        self._sign = 1 if maximize else -1
+        self._live = Live(console=self._console, refresh_per_second=4, transient=True)
+        self._title = ""
+        self._total: int | None = None
+        self._counts: Counter[str] = Counter()
+        self._running: dict[str, Row] = {}
+        self._recent: deque[Row] = deque(maxlen=_RECENT_ROWS)
+        self._best: Row | None = None
+        self._left: float | None = None
+
+    def __enter__(self) -> Self:
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, kind: type | None, *_error: object) -> None:
+        if self._live.is_started:
+            self._live.stop()
+            self._leave_stage()
+        if kind is KeyboardInterrupt:
+            self._print(Text("Interrupted. The same command with run.resume=true goes on from here."))
+
+    def stage(self, title: str, done: int, total: int | None) -> None:
+        if self._console.is_interactive:
+            self._leave_stage()
+        self._title, self._total, self._best = title, total, None
+        self._counts = Counter(earlier=done)
+        self._recent.clear()
+        if not self._console.is_interactive:
+            self._print(self._heading())
+
+    def show(self, row: Row) -> None:
+        if row.state == "running":
+            self._running[row.name] = row
+        else:
+            self._running.pop(row.name, None)
+            self._recent.append(row)
+            self._counts[row.state] += 1
+            if row.state == "complete" and self._merit(row) > self._merit(self._best):
+                self._best = row
+            if row.state == "failed" or not self._console.is_interactive:
+                self._print(_line(row))
+        if self._live.is_started:
+            self._live.update(self._picture())
+
+    def expect(self, seconds: float) -> None:
+        if self._left is None and seconds:
+            self._print(Text(f"Expected to take up to {duration(seconds)} more."))
+        self._left = seconds
+
+    def _merit(self, row: Row | None) -> float:
+        return float("-inf") if row is None or row.value is None else self._sign * row.value
+
+    def _leave_stage(self) -> None:
+        if self._recent:
+            self._console.print(self._picture(), "")
+
+    def _print(self, text: Text) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def _heading(self) -> Text:
+        done = self._counts["earlier"] + self._counts["complete"] + self._counts["pruned"]
+        parts = [f"{done:,} of {self._total:,} done" if self._total else f"{done:,} done"]
+        parts += [f"{self._counts[state]:,} {state}" for state in ("pruned", "failed") if self._counts[state]]
+        if self._left and self._running:
+            parts.append(f"up to {duration(self._left)} left in all")
+        return Text.assemble((f"{self._title}: ", "bold"), ", ".join(parts))
+
+    def _picture(self) -> RenderableType:
+        rows = [*self._recent, *self._running.values()]
+        if self._best and self._best not in rows:
+            rows.insert(0, self._best)
+        table = Table(
+            Column("Run", no_wrap=True),
+            Column("State", width=10),
+            Column("Value", justify="right", no_wrap=True),
+            Column("Settings", no_wrap=True, ratio=1),
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            expand=True,
+        )
+        for row in rows:
+            state = Text("best" if row is self._best else row.state, _STYLES[row.state])
+            table.add_row(
+                Text(row.name),
+                ProgressBar(1, row.share, width=10) if row.state == "running" else state,
+                Text("" if row.value is None else number(row.value)),
+                Text(_settings(row)),
+                style="bold" if row is self._best else None,
+            )
+        return Group(self._heading(), table)
+
+
+def _settings(row: Row) -> str:
+    return short_labels([row.parameters], limit=len(row.parameters))[0] if row.parameters else ""
+
+
+def _line(row: Row) -> Text:
+    value = f" {number(row.value)}" if row.value is not None and row.state != "failed" else ""
+    note = f" ({row.note})" if row.note else ""
+    return Text.assemble(
+        f"{row.name}: ", (row.state, _STYLES[row.state]), f"{value}{note}  {_settings(row)}".rstrip()
+    )

@@ -1,0 +1,68 @@
+"""The end of a sweep on the console."""
+
+from statistics import fmean
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from mlrl.report.sweep import SweepReport
+from mlrl.report.verdict import BASELINE
+from mlrl.report.wording import counted, interval, number, setting
+from mlrl.search.parent import REPORT
+from mlrl.search.sweep import Outcome
+
+_STYLES = {"better": "bold green", "no_better": "bold", "undecided": "bold yellow"}
+
+
+def print_outcome(outcome: Outcome) -> None:
+    console, report = Console(), outcome.report
+    confirmation = report.confirmation
+    if any(confirmation.scores.values()):
+        console.print(_table(report))
+    lines = [
+        Text.assemble(
+            (f"Verdict: {confirmation.verdict}. ", _STYLES[confirmation.verdict]), confirmation.explanation
+        )
+    ]
+    if report.trial_steps:
+        lines.append(Text(f"This holds for runs of {counted(report.trial_steps, 'step')}."))
+    if len(report.objectives) == 2:
+        names = " and ".join(objective.name for objective in report.objectives)
+        lines.append(Text(f"Pareto front of {names}, as the search measured them:"))
+        lines += [Text(f"  {t.run}: {' and '.join(map(number, t.values))}") for t in report.pareto_front()]
+    if confirmation.winner == BASELINE:
+        lines.append(Text("best.yaml holds your own settings."))
+    else:
+        proven = "" if confirmation.verdict == "better" else ", which leads but is not proven"
+        lines.append(Text(f"best.yaml holds {confirmation.winner}{proven}:"))
+        yours = report.candidates[BASELINE].parameters
+        for key, value in report.candidates[confirmation.winner].parameters.items():
+            lines.append(
+                Text.assemble(f"  {key}={setting(value)}", (f"  (yours: {setting(yours.get(key))})", "dim"))
+            )
+    lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.parent.folder.path / REPORT}")]
+    if hint := outcome.parent.uploader.hint:
+        lines.append(Text(f"MLflow:   {hint}"))
+    for line in lines:
+        console.print(line, soft_wrap=True)
+
+
+def _table(report: SweepReport) -> Table:
+    confirmation, objective = report.confirmation, report.objectives[0].name
+    headers = ["Seeds", *(["Final score"] if report.shows_finals else []), objective, "Gain", "Its interval"]
+    table = Table(
+        Column("Means on unseen seeds"),
+        *(Column(Text(header), justify="right") for header in headers),
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+    )
+    for label, values in confirmation.scores.items():
+        columns = [report.candidates[label].finals, values] if report.shows_finals else [values]
+        cells = ["your settings" if label == BASELINE else label, str(len(values))]
+        cells += [number(fmean(column)) if column else "" for column in columns]
+        if gain := confirmation.gains.get(label):
+            cells += [number(gain.mean), interval(gain.low, gain.high)]
+        table.add_row(*map(Text, cells))
+    return table

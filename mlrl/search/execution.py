@@ -1,0 +1,68 @@
+"""Running one job inside a worker, on this machine or another."""
+
+import time
+import traceback
+from collections.abc import Callable
+
+from filelock import FileLock
+
+from mlrl import job as training
+from mlrl.config.settings import JobSettings
+from mlrl.core.errors import MlrlError
+from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
+from mlrl.core.settings import parse
+from mlrl.search.messages import INTERRUPTED, Done, Job, Report
+from mlrl.training.checkpoints import Checkpoints
+
+Ask = Callable[[Report], str | None]
+"""Sends a report to the driver, and returns its answer."""
+_REPORT_SECONDS = 1.0
+
+
+def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
+    """Train a job from its latest checkpoint, if it has one. A finished job is left as it is."""
+    folder = job.folder
+    if folder.exists():
+        with FileLock(folder.path / ".lock"):
+            pass  # The worker of a driver that was killed may still be saving.
+    started = time.monotonic()
+    try:
+        summary = folder.summary() or {}
+        if summary.get("status") == "finished":
+            return Done(job.name, summary["seconds"])
+        resume = bool(Checkpoints(folder.checkpoints).paths())
+        run = job.config["run"] | {"resume": resume, "force": folder.exists() and not resume}
+        # The driver uploads every run, so that no worker pays for importing MLflow.
+        config = job.config | {"run": run, "tracking": {"name": "none"}}
+        training.run(parse(JobSettings, config), [_Reporter(job, ask), *listeners])
+    except Exception as error:  # A run may raise anything, and the others must go on.
+        traceback.print_exc()
+        message = str(error) if isinstance(error, MlrlError) else f"{type(error).__name__}: {error}"
+        return Done(job.name, time.monotonic() - started, message)
+    return Done(job.name, time.monotonic() - started)
+
+
+class _Reporter:
+    """Tells the driver of each evaluation, and of the progress once a second."""
+
+    def __init__(self, job: Job, ask: Ask) -> None:
+        self._job, self._ask = job, ask
+        self._lengths: dict[str, int] = {}
+        self._due = time.monotonic() + _REPORT_SECONDS
+        self._stop: Stop | None = None
+
+    def __call__(self, event: Event) -> Stop | None:
+        if self._stop or not isinstance(event, Progressed | Evaluated):
+            return None
+        if isinstance(event, Progressed):
+            self._lengths[event.behavior] = event.max_steps
+        length = self._lengths.setdefault(event.behavior, self._job.config["trainer"]["max_steps"])
+        watched = self._job.behavior if self._job.behavior in self._lengths else min(self._lengths)
+        score = event.score.mean if isinstance(event, Evaluated) else None
+        if event.behavior != watched or (score is None and time.monotonic() < self._due):
+            return None
+        reason = self._ask(Report(self._job.name, event.step, length, event.seconds, score))
+        self._due = time.monotonic() + _REPORT_SECONDS
+        if reason:
+            self._stop = Stop(reason, "interrupted" if reason == INTERRUPTED else "finished", evaluate=False)
+        return self._stop

@@ -1,0 +1,131 @@
+"""A multirun: every combination of the values that the overrides list."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from mlrl.config.compose import Request
+from mlrl.core.errors import InputError
+from mlrl.core.settings import as_data
+from mlrl.report.comparison import Comparison, compare
+from mlrl.report.pages import write_comparison
+from mlrl.search import grammar
+from mlrl.search.crew import Crew, Schedule, open_pool
+from mlrl.search.messages import Done, Job
+from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, whole_run
+from mlrl.search.settings import MOST_RUNS
+from mlrl.search.space import Parameters, Space
+from mlrl.search.start import Start, composing
+from mlrl.search.study import trial_name
+from mlrl.search.watching import Row, Watcher
+from mlrl.training.folder import RunFolder
+
+log = logging.getLogger("mlrl")
+
+_PLACES = ("run.root", "tracking")
+"""Keys that say where all the runs go."""
+
+
+def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, Comparison | None]:
+    """Run every combination, and compare the runs. One that fails is recorded, and the rest go on."""
+    words, taken = take_run_keys(grammar.latest(request.overrides))
+    fixed, varied = grammar.separate(words, request.config_dir)
+    for key in varied:
+        if key.startswith(_PLACES):
+            raise InputError(f"{key}: takes one value for the whole multirun")
+    space = Space(varied, request.config_dir)
+    points = space.grid(MOST_RUNS)
+    start = composing(replace(request, overrides=fixed))
+    base = start(points[0])
+    for extreme in space.extremes():
+        start(points[0] | extreme)
+    run = whole_run(base, taken)
+    if not any(key.split(".")[0] == "env" for key in varied):
+        base.env.check()
+    if base.env.for_evaluation(1) is None and (run.workers > 1 or run.scheduler):
+        raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
+
+    shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_PLACES)}
+    config = {"fixed": shared, "varied": space.as_data(), "tracking": as_data(base.tracking)}
+    with open_pool(run) as cluster, open_parent("multirun", run, base, config, _identity) as parent:
+        crew = Crew(parent, cluster, watcher or Watcher())
+        runs = _Runs(crew, start, _named(parent.folder, points))
+        started = time.monotonic()
+        try:
+            with closing(crew.pool):
+                crew.work(runs)
+        finally:
+            counts = {"finished": runs.finished, "failed": len(runs.failures)}
+            parent.summary.update(seconds=round(time.monotonic() - started, 3), runs=counts)
+        status = "finished" if runs.finished else "failed"
+        parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
+        comparison = _compare(parent.folder) if runs.finished else None
+    return parent, comparison
+
+
+def _compare(folder: RunFolder) -> Comparison | None:
+    try:
+        comparison = compare([folder])
+    except InputError as error:
+        log.warning(f"the runs were not compared: {error}")
+        return None
+    write_comparison(comparison, folder.path / REPORT)
+    return comparison
+
+
+def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A resume may list other values, such as more seeds."""
+    return {**config.get("fixed", {}), "the list of varied keys": sorted(config.get("varied", {}))}
+
+
+def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[Row]:
+    """A combination keeps its folder from one sitting to the next."""
+    facts = folder.facts()
+    numbers = {words: number for number, words in enumerate(facts.get("combinations", []))}
+    rows = [
+        Row(trial_name(numbers.setdefault(" ".join(sorted(grammar.overrides(point))), len(numbers))), point)
+        for point in points
+    ]
+    folder.mark(**facts | {"combinations": list(numbers)})
+    return rows
+
+
+class _Runs(Schedule):
+    def __init__(self, crew: Crew, start: Start, rows: Sequence[Row]) -> None:
+        self._crew, self._start = crew, start
+        self._waiting = deque(row for row in rows if crew.parent.status(row.name) != "finished")
+        self.finished = len(rows) - len(self._waiting)
+        self.failures: dict[str, str] = {}
+        crew.watcher.stage("Runs", self.finished, len(rows))
+
+    def next_job(self) -> tuple[Job, Row] | None:
+        while self._waiting:
+            row = self._waiting.popleft()
+            try:
+                return self._crew.parent.job(row.name, as_data(self._start(row.parameters))), row
+            except InputError as error:
+                self._crew.watcher.show(self._fail(row, str(error)))
+        return None
+
+    def ended(self, job: Job, row: Row, done: Done) -> Row:
+        if done.error:
+            return self._fail(row, done.error)
+        self.finished += 1
+        behaviors = (job.folder.summary() or {})["behaviors"]
+        return replace(
+            row, state="complete", share=1, value=behaviors.get(min(behaviors, default=""), {}).get("score")
+        )
+
+    def seconds_left(self, run_seconds: float) -> float:
+        return self._crew.rounds(len(self._waiting)) * run_seconds
+
+    def over(self) -> bool:
+        return not self._waiting
+
+    def _fail(self, row: Row, error: str) -> Row:
+        self.failures[row.name] = error
+        return replace(row, state="failed", note=error)

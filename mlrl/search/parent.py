@@ -1,0 +1,146 @@
+"""The folder of a multirun or sweep: claiming it, resuming it, and mirroring it into MLflow."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from mlrl.config.overrides import Override
+from mlrl.config.settings import JobSettings
+from mlrl.core.errors import InputError
+from mlrl.core.settings import as_data, flatten, parse
+from mlrl.report.wording import setting, some
+from mlrl.search import grammar
+from mlrl.search.messages import Job
+from mlrl.tracking.uploader import Uploader
+from mlrl.training import claim
+from mlrl.training.folder import RunFolder
+from mlrl.training.settings import RunSettings
+
+FORMAT = 1
+"""The version of what a multirun or sweep keeps for a resume: `search_format` in its run.json."""
+REPORT = "report.html"
+_OWN_KEYS = ("id", "resume", "force", "workers", "scheduler")
+
+Identity = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+"""Picks from a folder's config all that must be the same on a resume."""
+
+
+def take_run_keys(overrides: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Set apart the `run` keys that speak of the whole multirun or sweep, and not of each run."""
+    rest, taken = [], {}
+    for word in overrides:
+        group, _, name = grammar.split(word)[0].partition(".")
+        if group == "run" and name in _OWN_KEYS:
+            taken[name] = Override.parse(word).value
+        else:
+            rest.append(word)
+    return rest, taken
+
+
+def whole_run(base: JobSettings, taken: Mapping[str, Any]) -> RunSettings:
+    return parse(RunSettings, as_data(base.run) | dict(taken), "run")
+
+
+@dataclass
+class Parent:
+    """A multirun or sweep in progress."""
+
+    run: RunSettings
+    uploader: Uploader
+    summary: dict[str, Any] = field(default_factory=dict)
+    """Becomes summary.json, whatever happens."""
+
+    @property
+    def folder(self) -> RunFolder:
+        return RunFolder(self.run.path)
+
+    def status(self, name: str) -> str | None:
+        """How a run of an earlier sitting ended, if it did."""
+        return (RunFolder(self.run.path / name).summary() or {}).get("status")
+
+    def job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
+        """A run inside this folder."""
+        env, run = (
+            config["env"],
+            alone(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root},
+        )
+        if env.get("path") and env.get("port") and (self.run.workers > 1 or self.run.scheduler):
+            env = env | {"port": None}  # Players side by side take any free ports.
+        return Job(name, {**config, "env": env, "run": run}, behavior)
+
+
+def alone(run: Mapping[str, Any]) -> dict[str, Any]:
+    """A `run` section for one fresh run."""
+    return {**run, **{key: getattr(RunSettings(), key) for key in _OWN_KEYS}}
+
+
+@contextmanager
+def open_parent(
+    kind: str, run: RunSettings, base: JobSettings, config: Mapping[str, Any], identity: Identity
+) -> Iterator[Parent]:
+    """Own the folder, and keep `config` in it."""
+
+    def changes(folder: RunFolder) -> list[str]:
+        return _changes(flatten(identity(_saved_config(kind, folder))), flatten(identity(config)))
+
+    if not run.resume:
+        run = claim.named(replace(base, run=run), prefix=f"{kind}-").run
+        claim.require_available(run)
+    elif run.id is None:
+        run = replace(run, id=_latest(kind, run, changes))
+    folder = RunFolder(run.path)
+    if run.resume and not folder.exists():
+        raise InputError(
+            f"run.resume: there is no {kind} in {folder.path}. Check run.id, or drop run.resume."
+        )
+    with folder.owned():
+        if not run.resume:
+            folder.mark(kind=kind, search_format=FORMAT)
+            folder.clear()
+        elif folder.config_path.exists() and (changed := changes(folder)):
+            raise InputError(
+                f"run.resume: {some(changed, 3, '; ')}. New runs could not be compared with those in "
+                f"{folder.path}. Undo the change, or choose another run.id."
+            )
+        folder.summary_path.unlink(missing_ok=True)
+        folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
+        with Uploader(base.tracking, Path(run.root).expanduser()) as uploader:
+            parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
+            uploader.follow(folder.path)
+            try:
+                yield parent
+            except KeyboardInterrupt:
+                parent.summary.update(status="interrupted", stop_reason="interrupted")
+                raise
+            except Exception as error:
+                parent.summary.update(status="failed", stop_reason=str(error))
+                raise
+            finally:
+                folder.write_summary(parent.summary)
+
+
+def _latest(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
+    for marker in sorted(run.path.glob("*/run.json"), key=lambda path: -path.stat().st_mtime):
+        with suppress(InputError):
+            if not changes(RunFolder(marker.parent)):
+                return marker.parent.name
+    raise InputError(f"run.resume: no {kind} in {run.path} has these settings. Name one with run.id.")
+
+
+def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
+    facts = folder.facts()
+    if facts.get("kind") != kind:
+        raise InputError(f"run.resume: {folder.path} holds a {facts.get('kind', 'single run')}, not a {kind}")
+    if (version := facts.get("search_format", FORMAT)) > FORMAT:
+        raise InputError(f"{folder.path} has {kind} format {version}, from a newer mlrl. Upgrade mlrl.")
+    return folder.config()
+
+
+def _changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{key} was {setting(saved.get(key, 'absent'))} and is now {setting(current.get(key, 'absent'))}"
+        for key in {**saved, **current}
+        if saved.get(key) != current.get(key)
+    ]

@@ -1,0 +1,70 @@
+"""A worker process. It reads jobs and answers as JSON lines on standard input, and writes its messages on
+standard output. When the input ends, as when the driver is killed, it saves its run and leaves."""
+
+import _thread
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from queue import SimpleQueue
+from typing import Any
+
+from mlrl.search.execution import execute
+from mlrl.search.messages import INTERRUPTED, Done, Report, decode, encode
+
+_GRACE_SECONDS = 60
+"""How long a run may take to save once the driver is gone."""
+
+
+class Worker:
+    def __init__(self) -> None:
+        # The pipes get private descriptors, so that neither a print nor a game's process can touch them.
+        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        self._jobs: SimpleQueue[Any] = SimpleQueue()
+        self._answers: SimpleQueue[str | None] = SimpleQueue()
+
+    def serve(self) -> None:
+        signal.signal(signal.SIGINT, lambda *_: None)  # Only a run has a use for it.
+        threading.Thread(target=self._listen, daemon=True).start()
+        gc.freeze()  # Collecting after each job then skips all that the imports made.
+        while job := self._jobs.get():
+            self._send(execute(job, self._ask))
+            gc.collect()
+
+    def _listen(self) -> None:
+        for line in self._input:
+            if line.endswith(b"\n"):
+                message = json.loads(line)
+                if isinstance(message, dict):
+                    self._jobs.put(decode(message))
+                else:
+                    self._answers.put(message)
+        self._jobs.put(None)
+        self._answers.put(INTERRUPTED)
+        _thread.interrupt_main()
+        time.sleep(_GRACE_SECONDS)
+        os._exit(1)
+
+    def _ask(self, report: Report) -> str | None:
+        self._send(report)
+        return self._answers.get()
+
+    def _send(self, message: Report | Done) -> None:
+        with suppress(OSError):
+            self._output.write(json.dumps(encode(message)).encode() + b"\n")
+            self._output.flush()
+
+
+if __name__ == "__main__":
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("mlrl").setLevel(logging.INFO)
+    Worker().serve()
+    sys.stdout.flush()
+    os._exit(0)  # Unloading torch would keep the user waiting.
