@@ -1,5 +1,6 @@
 """From Unity's messages to specs and arrays."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import prod
@@ -13,6 +14,7 @@ from mlrl.core.steps import Actions, Steps
 from mlrl.envs.unity.images import read_pngs
 from mlrl.envs.unity.messages import ActionColumns, InfoColumns, Proto
 
+_MOST_VALUES, _MOST_CHANNELS, _MOST_ACTIONS = 2**28, 2**12, 2**16
 _SCALARS = {
     "id": np.int64,
     "group_id": np.int64,
@@ -39,7 +41,7 @@ class WireSensor:
 def split_key(key: str) -> tuple[str, int]:
     """`Striker?team=1` as its behavior and team."""
     name, marker, team = key.rpartition("?team=")
-    return (name, int(team)) if marker and team.removeprefix("-").isdecimal() else (key, 0)
+    return (name, int(team)) if marker and re.fullmatch(r"-?[0-9]{1,10}", team) else (key, 0)
 
 
 def read_action_spec(brain: Proto) -> ActionSpec:
@@ -53,8 +55,8 @@ def read_action_spec(brain: Proto) -> ActionSpec:
 
 def read_sensors(info: Proto, package_version: str = "") -> tuple[WireSensor, ...]:
     """From one `AgentInfo`. Image shapes come out channel-first, whichever way the package states them."""
-    major = package_version.partition(".")[0]
-    recent = major.isdecimal() and int(major) >= 3
+    major = re.match(r"[0-9]{1,4}", package_version)
+    recent = major is not None and int(major[0]) >= 3
     sensors = []
     for observation in info.observations:
         shape = tuple(observation.shape)
@@ -71,6 +73,17 @@ def read_sensors(info: Proto, package_version: str = "") -> tuple[WireSensor, ..
         )
         sensors.append(WireSensor(sensor, tuple(observation.compressed_channel_mapping)))
     return tuple(sensors)
+
+
+def require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
+    """Refuse sizes that no game has, before any array is made from them."""
+    for sensor in (wire.sensor for wire in sensors):
+        shape = sensor.shape
+        sane = 1 <= len(shape) <= 3 and min(shape) >= 0 and prod(size or 1 for size in shape) <= _MOST_VALUES
+        if not sane or (sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= _MOST_CHANNELS)):
+            raise WireError(f"a sensor has the shape {list(shape)}")
+    if min((actions.continuous + 1, *actions.branches)) < 1 or actions.size + actions.choices > _MOST_ACTIONS:
+        raise WireError(f"its actions are given as {actions}")
 
 
 def read_steps(infos: Proto, sensors: Sequence[WireSensor], choices: int, team: int = 0) -> Steps:
@@ -122,12 +135,10 @@ def _floats(chunks: Sequence[bytes], shape: tuple[int, ...], count: int) -> np.n
 def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
     shape = wire.sensor.shape
     try:
-        images = np.array([read_pngs(png, shape[0], wire.mapping) for png in pngs], np.uint8)
+        images = [read_pngs(png, shape, wire.mapping) for png in pngs]
     except (OSError, SyntaxError, ValueError) as error:
         raise WireError(f"an image of the {wire.sensor} sensor cannot be read: {error}") from None
-    if pngs and images.shape[1:] != shape:
-        raise WireError(f"the {wire.sensor} sensor sent an image of {Sensor(images.shape[1:])}")
-    return images.reshape(len(pngs), *shape)
+    return np.array(images, np.uint8).reshape(len(pngs), *shape)
 
 
 def _allowed(infos: Sequence[Proto], masks: Sequence[bytes], choices: int, done: np.ndarray) -> np.ndarray:
@@ -153,4 +164,6 @@ def read_actions(actions: Proto, spec: ActionSpec) -> Actions:
             )
     except ValueError:
         raise WireError(f"the actions do not fit the behavior's, which are {spec}") from None
+    if not ((discrete >= 0) & (discrete < spec.branches)).all():
+        raise WireError(f"a choice is outside the behavior's branches, which are {list(spec.branches)}")
     return Actions(continuous, discrete.astype(np.int64))

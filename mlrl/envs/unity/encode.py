@@ -5,6 +5,7 @@ padded to one width, as the format allows, so that the rows are equally long.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -67,8 +68,18 @@ def write_steps(steps: Steps, sensors: Sequence[Sensor]) -> Proto:
 
 def _observation(sensor: Sensor, values: np.ndarray) -> list[_Part]:
     """All of an `Observation` but a PNG, whose length varies."""
+    if sensor.dtype == "uint8":
+        return [_description(sensor)]
+    if len(sensor.shape) == 3:
+        values = values.transpose(0, 2, 3, 1)
+    flat = values.reshape(len(values), prod(sensor.shape))
+    return [_description(sensor), *_delimited(4, *_delimited(1, _floats(flat)))]
+
+
+@lru_cache
+def _description(sensor: Sensor) -> bytes:
     png = sensor.dtype == "uint8"
-    description = Observation(
+    return Observation(
         shape=sensor.shape,
         compression_type=int(png),
         compressed_channel_mapping=channel_mapping(sensor.shape[0]) if png else (),
@@ -76,12 +87,6 @@ def _observation(sensor: Sensor, values: np.ndarray) -> list[_Part]:
         observation_type=int(sensor.goal),
         name=sensor.name,
     ).SerializeToString()
-    if png:
-        return [description]
-    if len(sensor.shape) == 3:
-        values = values.transpose(0, 2, 3, 1)
-    flat = values.reshape(len(values), prod(sensor.shape))
-    return [description, *_delimited(4, *_delimited(1, _floats(flat)))]
 
 
 def _tag(number: int, wire_type: int) -> bytes:
@@ -107,7 +112,10 @@ def _flags(values: np.ndarray) -> np.ndarray:
 
 def _varints(values: np.ndarray) -> np.ndarray:
     """Whole numbers from 0, [N, K], in as many groups of seven bits as the largest needs."""
-    shifts = np.arange(0, int(values.max(initial=1)).bit_length(), 7)
+    bits = int(values.max(initial=0)).bit_length()
+    if bits <= 7:
+        return values.astype(np.uint8)
+    shifts = np.arange(0, bits, 7)
     groups = (values[..., None] >> shifts & 0x7F).astype(np.uint8)
     groups[..., :-1] |= 0x80
     return groups.reshape(len(values), values.shape[1] * len(shifts))

@@ -2,32 +2,48 @@
 
 import io
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 _LAST_CHUNK = b"\0\0\0\0IEND\xaeB`\x82"
 
 
-def read_pngs(data: bytes, channels: int, mapping: Sequence[int]) -> np.ndarray:
-    """uint8 [channels, H, W].
+def read_pngs(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> np.ndarray:
+    """uint8 in `shape`, which is [C, H, W].
 
     `mapping` names the output channel of each stored one. -1 drops it, and those that share a target are
     averaged. Without a mapping, one channel is the mean of red, green and blue.
     """
-    files = [io.BytesIO(part + _LAST_CHUNK) for part in data.split(_LAST_CHUNK)[:-1]]
-    planes = np.concatenate(
-        [np.asarray(Image.open(file, formats=["PNG"]).convert("RGB")).transpose(2, 0, 1) for file in files]
-    )
-    if not mapping and channels > 1:
+    channels, height, width = shape
+    files = [_planes(part + _LAST_CHUNK, height, width) for part in data.split(_LAST_CHUNK)[:-1]]
+    if not files:
+        raise ValueError("it is not a whole PNG file")
+    planes = files[0] if len(files) == 1 else np.concatenate(files)
+    sources = _sources(tuple(mapping), len(planes), channels)
+    if sources is None:
         return planes[:channels]
-    targets = np.array(mapping or (0, 0, 0))
-    if len(targets) != len(planes) or not set(range(channels)) <= set(targets):
-        raise ValueError(
-            f"the mapping {targets.tolist()} does not turn {len(planes)} channels into {channels}"
-        )
-    merged = [planes[targets == channel].mean(axis=0, dtype=np.float32) for channel in range(channels)]
-    return np.rint(merged).astype(np.uint8)
+    means = [(planes[each].sum(axis=0, dtype=np.uint32) + len(each) // 2) // len(each) for each in sources]
+    return np.array(means, np.uint8)
+
+
+def _planes(png: bytes, height: int, width: int) -> np.ndarray:
+    image = PngImageFile(io.BytesIO(png))
+    if image.size != (width, height):
+        raise ValueError(f"it is {image.height} high and {image.width} wide")
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB")).transpose(2, 0, 1)
+
+
+@lru_cache
+def _sources(mapping: tuple[int, ...], stored: int, channels: int) -> list[list[int]] | None:
+    """The stored channels that make each output one, or None when those are just the first ones."""
+    targets = mapping or ((0, 0, 0) if channels == 1 else range(stored))
+    sources = [[index for index, target in enumerate(targets) if target == each] for each in range(channels)]
+    if len(targets) != stored or not all(sources):
+        raise ValueError(f"the mapping {list(mapping)} does not turn {stored} channels into {channels}")
+    return None if sources == [[each] for each in range(channels)] else sources
 
 
 def channel_mapping(channels: int) -> tuple[int, ...]:

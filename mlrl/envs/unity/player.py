@@ -39,6 +39,8 @@ _HELLO = {
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
+    ("grpc.minimal_stack", 1),
+    ("grpc.enable_retries", 0),
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 200),
 )
@@ -131,19 +133,21 @@ class _Player:
             output.rl_output.agentInfos.get_or_create(key)
         questions = {}
         for name, steps in frame.steps.items():
-            spec, deciding = self._env.specs[name], ~steps.ending
-            endings_first = np.argsort(deciding, kind="stable")
-            rows = {}
-            for team in set(steps.team.tolist()):
+            spec, ending = self._env.specs[name], steps.ending
+            if ending.any():
+                steps = steps[np.argsort(~ending, kind="stable")]
+            deciding = steps.team[np.count_nonzero(ending) :]
+            teams, rows = sorted(set(steps.team.tolist())), {}
+            for team in teams:
                 key = f"{name}?team={team}"
                 if key not in self._keys:
                     self._keys.add(key)
                     output.rl_initialization_output.brain_parameters.append(write_brain(key, spec.actions))
-                members = steps[endings_first[steps.team[endings_first] == team]]
+                members = steps if len(teams) == 1 else steps[steps.team == team]
                 output.rl_output.agentInfos[key].MergeFrom(write_steps(members, spec.sensors))
-                rows[key] = np.flatnonzero(steps.team[deciding] == team)
-            if count := int(deciding.sum()):
-                questions[name] = _Question(count, rows)
+                rows[key] = (deciding == team).nonzero()[0]
+            if len(deciding):
+                questions[name] = _Question(len(deciding), rows)
         return message, questions
 
 

@@ -20,10 +20,13 @@ from mlrl.envs.unity.messages import CLOSING, METHOD, SERVICE, Command, Proto, U
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # Otherwise two trainers would share a port without a word.
     ("grpc.max_receive_message_length", 1 << 30),
+    ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 2**31 - 1),  # Never: an Editor at a breakpoint answers no ping.
 )
 _GOODBYE = UnityMessage(header={"status": CLOSING}, unity_input={"rl_input": {"command": Command.QUIT}})
 _TAKEOVER_SECONDS = 1.0
+_REDIAL_SECONDS = 60.0
+"""A long pause can cost a game its connection, and it then carries on over a new one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +46,8 @@ def greeting(message: Proto) -> Proto | None:
 class Port:
     """Belongs to the first connection that greets it, and refuses the others.
 
-    With `takeovers`, a new greeting replaces a connection that has gone quiet. That is how an Editor comes
-    back after a crash, which nothing announces.
+    With `takeovers`, the same greeting again replaces a connection that has gone quiet. That is how an
+    Editor comes back after a crash, which nothing announces.
     """
 
     def __init__(self, host: str, number: int | None, inbox: SimpleQueue[Call], takeovers: bool) -> None:
@@ -54,6 +57,7 @@ class Port:
         self._takeovers = takeovers
         self._lock = threading.Lock()
         self._peer: str | None = None
+        self._version = ""
         self._answered = 0.0
         self._dismissing = False
         self._threads = _DaemonThreads()
@@ -96,7 +100,7 @@ class Port:
             context.abort(grpc.StatusCode.INVALID_ARGUMENT, "this is not a message from Unity")
         peer = context.peer()
         with self._lock:
-            if self.held or not (peer == self._peer or (greeting(call.message) and self._is_open())):
+            if self.held or not (peer == self._peer or self._admits(call.message)):
                 context.abort(grpc.StatusCode.FAILED_PRECONDITION, "this port is for another player")
             if self._dismissing:
                 return _GOODBYE.SerializeToString()
@@ -104,9 +108,18 @@ class Port:
         self._inbox.put(call)
         return call.reply.get()
 
-    def _is_open(self) -> bool:
-        quiet = time.monotonic() - self._answered > _TAKEOVER_SECONDS
-        return self._peer is None or (self._takeovers and quiet)
+    def _admits(self, message: Proto) -> bool:
+        """Whether a message on a new connection is the player's."""
+        hello = greeting(message)
+        if self._peer is None:
+            self._version = hello.communication_version if hello else ""
+            return hello is not None
+        quiet = time.monotonic() - self._answered
+        if hello:
+            return (
+                self._takeovers and quiet > _TAKEOVER_SECONDS and hello.communication_version == self._version
+            )
+        return quiet > _REDIAL_SECONDS and bool(message.unity_output.rl_output.agentInfos)
 
 
 def _bind(server: grpc.Server, host: str, number: int | None) -> int:

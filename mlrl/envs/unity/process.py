@@ -22,7 +22,7 @@ _TAIL_LINES, _TAIL_BYTES = 15, 4000
 def find_program(path: str, key: str = "env.path", platform: str = sys.platform) -> Path:
     """The file to run, from a build's path with or without its suffix. `mlrl` names mlrl's own script."""
     given = Path(os.path.expanduser(path.strip())).absolute()  # noqa: PTH111
-    program = next((file for file in _candidates(given, platform) if os.path.isfile(file)), None)  # noqa: PTH113
+    program = next((file for file in _candidates(given, platform) if file.is_file()), None)
     if program is None:
         # This environment's scripts come first, so that `mlrl` is found without activating it.
         search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])

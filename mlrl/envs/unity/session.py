@@ -1,7 +1,8 @@
 """The trainer's half of the conversation with one player, from its greeting on."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from mlrl.envs.unity.decode import (
     read_action_spec,
     read_sensors,
     read_steps,
+    require_sane,
     split_key,
 )
 from mlrl.envs.unity.encode import write_actions
@@ -158,32 +160,43 @@ class Session:
         if key not in self._actions:
             raise WireError(f"the game sent agents of '{key}' without saying what actions they take")
         sensors, actions = read_sensors(info, self.package), self._actions[key]
+        with _blaming(key):
+            require_sane(sensors, actions)
         self._roster.declare(key, BehaviorSpec(tuple(wire.sensor for wire in sensors), actions))
         return _Brain(*split_key(key), sensors, actions.choices, self._roster.id_block())
 
     def _steps(self, lists: Mapping[str, Proto]) -> Iterator[tuple[str, Steps]]:
         for key, brain in self._brains.items():
             if key in lists and lists[key].value:
-                try:
+                with _blaming(key):
                     steps = read_steps(lists[key], brain.sensors, brain.choices, brain.team)
-                except WireError as error:
-                    raise WireError(f"behavior '{brain.behavior}': {error}") from None
-                group = np.where(steps.group, steps.group + self._first_group, 0)
-                steps = _track(brain, replace(steps, agent=steps.agent + brain.first_id, group=group))
+                    np.add(steps.agent, brain.first_id, out=steps.agent)
+                    steps.group[steps.group != 0] += self._first_group
+                    steps = _track(brain, steps)
                 if len(steps):
                     yield brain.behavior, steps
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except WireError as error:
+        raise WireError(f"behavior '{split_key(key)[0]}': {error}") from None
 
 
 def _track(brain: _Brain, steps: Steps) -> Steps:
     """Note who is playing, endings first, and leave out the endings of episodes that never began."""
     ending = steps.ending
     orphans = []
-    for row in np.flatnonzero(ending):
+    for row in ending.nonzero()[0]:
         try:
             brain.playing.remove(steps.agent[row])
         except KeyError:
             orphans.append(row)
-    deciding = steps.agent[~ending].tolist()
-    brain.playing.update(deciding)
+    deciding = set(steps.agent[~ending].tolist())
+    brain.playing |= deciding
     brain.asked = len(deciding)
+    if brain.asked != len(steps) - np.count_nonzero(ending):
+        raise WireError("an agent asked for two decisions at once")
     return steps[np.delete(np.arange(len(steps)), orphans)] if orphans else steps

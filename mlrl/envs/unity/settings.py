@@ -17,6 +17,7 @@ from mlrl.envs.unity.side_channels import SideChannel
 
 _Int32 = Annotated[Integer, Field(ge=-1, lt=2**31)]
 _Size = Annotated[Count, Field(lt=2**31)]
+_Scale = Annotated[Positive, Field(lt=2**31)]
 
 
 @settings
@@ -36,7 +37,7 @@ class UnitySettings(EnvSettings):
     """The address to listen on. Whoever can reach it can pose as the game."""
     num_areas: _Size = 1
     """Copies of the training area in each player, for scenes with a TrainingAreaReplicator."""
-    time_scale: Positive = 20.0
+    time_scale: _Scale = 20.0
     """How many times faster than real time the game runs. Unity raises anything below 1 to 1."""
     no_graphics: bool = False
     """Run without rendering, which leaves camera sensors blind."""
@@ -62,7 +63,7 @@ class UnitySettings(EnvSettings):
     """In seconds."""
     eval_path: str | None = None
     """Another build to evaluate in. None means `path`."""
-    eval_time_scale: Positive | None = None
+    eval_time_scale: _Scale | None = None
     """The time scale of evaluation. None means `time_scale`."""
     side_channels: tuple[str, ...] = ()
     """Subclasses of `SideChannel` for the game's own channels, each as `module:Class`."""

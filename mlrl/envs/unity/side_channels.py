@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from typing import ClassVar
 from uuid import UUID
 
+from mlrl.core.errors import InputError
 from mlrl.core.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform
 from mlrl.envs.base import Stat
+from mlrl.envs.unity.decode import WireError
 
 ENGINE = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = UUID("534c891e-810f-11ea-a9d0-822485860400")
@@ -79,34 +81,46 @@ def write_stat(stat: Stat) -> bytes:
 
 
 def write_parameter(name: str, sampler: Sampler, seed: int) -> bytes:
+    try:
+        return write_frame(PARAMETERS, _string(name) + _sampler_bytes(sampler, seed))
+    except OverflowError:
+        raise InputError(f"the environment parameter '{name}' is {sampler}, too large for Unity") from None
+
+
+def _sampler_bytes(sampler: Sampler, seed: int) -> bytes:
     """A constant goes as a plain value, since a game's callbacks fire only for those."""
     match sampler:
         case Constant(value=value):
-            body = struct.pack("<if", 0, value)
+            return struct.pack("<if", 0, value)
         case Uniform(min_value=low, max_value=high):
-            body = struct.pack("<iiiff", 1, seed, 0, low, high)
+            return struct.pack("<iiiff", 1, seed, 0, low, high)
         case Gaussian(mean=mean, st_dev=st_dev):
-            body = struct.pack("<iiiff", 1, seed, 1, mean, st_dev)
+            return struct.pack("<iiiff", 1, seed, 1, mean, st_dev)
         case MultiRange(intervals=intervals):
             bounds = [bound for interval in intervals for bound in interval]
-            body = struct.pack(f"<iiii{len(bounds)}f", 1, seed, 2, len(bounds), *bounds)
-        case _:
-            raise TypeError(f"Unity has no sampler like {sampler}")
-    return write_frame(PARAMETERS, _string(name) + body)
+            return struct.pack(f"<iiii{len(bounds)}f", 1, seed, 2, len(bounds), *bounds)
+    raise TypeError(f"Unity has no sampler like {sampler}")
 
 
 def read_parameter(payload: bytes) -> tuple[str, Sampler]:
-    name, body = _read_string(payload)
+    try:
+        name, body = _read_string(payload)
+        return name, _read_sampler(body)
+    except (struct.error, ValueError):
+        raise WireError("an environment parameter cannot be read") from None
+
+
+def _read_sampler(body: bytes) -> Sampler:
     sampled, value = struct.unpack_from("<if", body)
     if not sampled:
-        return name, Constant(value=value)
+        return Constant(value=value)
     seed, kind = struct.unpack_from("<ii", body, 4)
     if kind == 2:
-        return name, MultiRange(seed=seed, intervals=tuple(struct.iter_unpack("<ff", body[16:])))
+        return MultiRange(seed=seed, intervals=tuple(struct.iter_unpack("<ff", body[16:])))
     first, second = struct.unpack_from("<ff", body, 12)
     if kind == 1:
-        return name, Gaussian(seed=seed, mean=first, st_dev=second)
-    return name, Uniform(seed=seed, min_value=first, max_value=second)
+        return Gaussian(seed=seed, mean=first, st_dev=second)
+    return Uniform(seed=seed, min_value=first, max_value=second)
 
 
 def _string(text: str) -> bytes:
