@@ -1,10 +1,11 @@
 # Each group picks a kind. Its keys and their defaults live in the settings classes: `mlrl --cfg job` lists them.
 defaults:
-  - trainer: ppo
+  - env: 3dball
+  - trainer: ppo # After env, which a trainer may override.
   - network: mlp
   - reward_signal: [extrinsic]
+  - cloning: none
   - curriculum: none
-  - env: 3dball
   - tracking: mlflow
   - _self_
 

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 TRAINERS: "Registry[TrainerSettings]" = Registry(
     "trainer",
     {
+        "bc": "mlrl.algorithms.bc:BCSettings",
         "ppo": "mlrl.algorithms.ppo:PPOSettings",
     },
     default="ppo",

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -57,6 +57,9 @@ class Algorithm(Learner):
 
 @settings
 class TrainerSettings(ABC):
+    offline: ClassVar[bool] = False
+    """Whether it learns from `cloning.demo_path` alone, and so needs no game."""
+
     name: str
     max_steps: CountOrZero = 500_000
     """Agent steps to train for. Linear schedules end here."""

@@ -9,7 +9,17 @@ from rich.console import Console, RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
-from mlrl.core.events import REWARD, Ended, Evaluated, Event, LessonChanged, Progressed, Started, Summary
+from mlrl.core.events import (
+    HELD_OUT_LOSS,
+    REWARD,
+    Ended,
+    Evaluated,
+    Event,
+    LessonChanged,
+    Progressed,
+    Started,
+    Summary,
+)
 
 _REASONS = {
     "max_steps": "Finished",
@@ -60,6 +70,8 @@ class RunConsole:
                 say(f"{'Resuming' if resumed else 'Training in'} {folder}")
             case Progressed():
                 self._show_progress(event)
+            case Summary(behavior, step, _, metrics) if HELD_OUT_LOSS in metrics:
+                say(f"{behavior}  step {step:,}  held-out loss {metrics[HELD_OUT_LOSS]:.4g}")
             case Summary(behavior, step, seconds, metrics, gates):
                 if not self._console.is_terminal:
                     say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")

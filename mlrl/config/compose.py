@@ -49,7 +49,7 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
         tuned = layers.groups.tuned(
             str(trainer.get("name") if isinstance(trainer, dict) else trainer), env.label
         )
-    data = layers.resolve(tuned[1] if tuned else escaped(base or {}))
+    data = layers.resolve(_in_use(tuned[1], first) if tuned else escaped(base or {}))
     if data.get("tuned") == "auto":
         data["tuned"] = "none"
 
@@ -59,6 +59,16 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
     if tuned and not quiet:
         log.info(f"Using the settings in {tuned[0]} below your own. Turn them off with tuned=none.")
     return composed
+
+
+def _in_use(tuned: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """`if_used` holds tuned values for parts that stay off until the user turns them on."""
+    for key, values in tuned.pop("if_used", {}).items():
+        group, _, signal = key.partition(".")
+        section = chosen.get(group)
+        if isinstance(section, dict) and (not signal or section.get(signal) is not None):
+            tuned = merge(tuned, {group: {signal: values} if signal else values})
+    return tuned
 
 
 def compose_env(overrides: Sequence[str]) -> EnvSettings:

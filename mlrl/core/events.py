@@ -11,6 +11,8 @@ REWARD = "Environment/Cumulative Reward"
 """The metric that holds the mean return of training episodes."""
 SCORE = "Evaluation/Score"
 """The metric that holds each periodic evaluation."""
+HELD_OUT_LOSS = "Losses/Held-out Loss"
+"""The metric that holds the loss on data that is never learnt from."""
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Unity's `.demo` files: recordings of one agent, for cloning and GAIL."""
 
-from mlrl.demos.demonstration import Demonstration, Pairing
+from mlrl.demos.demonstration import Demonstration
 from mlrl.demos.experience import load_experience
 from mlrl.demos.reader import read_demo
 from mlrl.demos.writer import DemoWriter
 
-__all__ = ["DemoWriter", "Demonstration", "Pairing", "load_experience", "read_demo"]
+__all__ = ["DemoWriter", "Demonstration", "load_experience", "read_demo"]

@@ -3,16 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import zip_longest
-from typing import Literal
 
 import numpy as np
 
 from mlrl.core.errors import InputError
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.core.steps import Actions, Steps
-
-Pairing = Literal["auto", "next", "same"]
-"""Which record holds the action taken from an observation. Unity's recorder puts it in the next one."""
 
 
 @dataclass(frozen=True)

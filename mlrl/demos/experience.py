@@ -5,8 +5,9 @@ from pathlib import Path
 import numpy as np
 
 from mlrl.core.errors import InputError
+from mlrl.core.recordings import Pairing
 from mlrl.core.specs import BehaviorSpec
-from mlrl.demos.demonstration import Demonstration, Pairing
+from mlrl.demos.demonstration import Demonstration
 from mlrl.demos.reader import read_demo
 from mlrl.experience.store import NO_ROW, Experience
 

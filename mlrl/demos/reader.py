@@ -12,10 +12,11 @@ from google.protobuf.message import DecodeError
 from PIL.Image import DecompressionBombError
 
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.recordings import Pairing
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
-from mlrl.demos.demonstration import Demonstration, Pairing, join
+from mlrl.demos.demonstration import Demonstration, join
 from mlrl.demos.layout import HEADER_START, Layout
 from mlrl.envs.unity.decode import (
     WireError,

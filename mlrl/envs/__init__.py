@@ -14,6 +14,7 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "3dball_hard": "mlrl.envs.builtin.ball:HardBallSettings",
         "basic": "mlrl.envs.builtin.basic:BasicSettings",
         "gym": "mlrl.envs.gym:GymSettings",
+        "none": "mlrl.envs.none:NoGameSettings",
         "pettingzoo": "mlrl.envs.pettingzoo:PettingZooSettings",
         "pyramids": "mlrl.envs.builtin.pyramids:PyramidsSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",

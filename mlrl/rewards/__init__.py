@@ -8,5 +8,12 @@ if TYPE_CHECKING:
     from mlrl.rewards.base import RewardSignalSettings
 
 REWARD_SIGNALS: "Registry[RewardSignalSettings]" = Registry(
-    "reward signal", {"extrinsic": "mlrl.rewards.extrinsic:ExtrinsicSettings"}, default="extrinsic"
+    "reward signal",
+    {
+        "extrinsic": "mlrl.rewards.extrinsic:ExtrinsicSettings",
+        "curiosity": "mlrl.rewards.curiosity:CuriositySettings",
+        "gail": "mlrl.rewards.gail:GAILSettings",
+        "rnd": "mlrl.rewards.rnd:RNDSettings",
+    },
+    default="extrinsic",
 )

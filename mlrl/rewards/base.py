@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor, nn
 
+from mlrl.core.recordings import DemoSettings
 from mlrl.core.settings import Fraction, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
@@ -21,8 +22,10 @@ class Setup:
     spec: BehaviorSpec
     compute: Compute
     seed: int
-    demonstrations: Callable[[str], Experience]
+    demonstrations: Callable[[DemoSettings], Experience]
     """Loads a `demo_path` that fits the spec."""
+    cloning: DemoSettings | None = None
+    """The recordings that the behavior's policy is to copy."""
 
 
 class RewardSignal(nn.Module, ABC):

@@ -9,6 +9,7 @@ from typing import Any
 
 from torch import Tensor
 
+from mlrl.core.errors import InputError
 from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.envs.base import Environment
@@ -154,6 +155,10 @@ class Judge:
                 trainee = self.trainees.get(behavior) or Trainee(
                     behavior, environment.specs[behavior], settings, 1
                 )
+                if not trainee.spec.fits(spec := environment.specs[behavior]):
+                    raise InputError(
+                        f"{behavior} trains with {trainee.spec}, and is scored in a game with {spec}."
+                    )
                 rng = None if settings.deterministic_evaluation else generator(seed, behavior)
                 roles[behavior] = Role(
                     PolicyActor(policies.get(behavior, trainee.algorithm.policy), trainee.compute, rng)

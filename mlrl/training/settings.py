@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from mlrl.algorithms import TRAINERS
 from mlrl.algorithms.base import TrainerSettings
-from mlrl.core.errors import suggest
+from mlrl.algorithms.cloning import CloningSettings
+from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import file_name
 from mlrl.core.layers import difference, merge
 from mlrl.core.samplers import Sampled, Sampler
@@ -127,6 +128,8 @@ class BehaviorSettings:
     reward_signal: Annotated[
         dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(_signals)
     ] = field(default_factory=lambda: _signals(["extrinsic"]))
+    cloning: CloningSettings | None = None
+    """Demonstrations for the policy to copy, beside the trainer or with `trainer=bc` in its place."""
 
     def __post_init__(self) -> None:
         batch_size = getattr(self.trainer, "batch_size", None)
@@ -181,9 +184,21 @@ class TrainingSettings(BehaviorSettings):
     def check(self) -> None:
         """Raise `InputError` for a missing build or recording, without starting anything."""
         self.env.check()
-        for behavior in (self, *self.behaviors.values()):
+        listed = list(self.behaviors.values())
+        for behavior in listed if listed and self.offline else (self, *listed):
             for signal in behavior.reward_signal.values():
                 signal.check()
+            if behavior.cloning:
+                behavior.cloning.check()
+            elif behavior.trainer.offline:
+                raise InputError(f"trainer={behavior.trainer.name} needs recordings: set cloning.demo_path.")
+
+    @property
+    def offline(self) -> bool:
+        """Whether every behavior that may train learns from recordings alone."""
+        only_listed = bool(self.behaviors) and self.run.unlisted_behaviors == "error"
+        listed = all(each.trainer.offline for each in self.behaviors.values())
+        return listed and (only_listed or self.trainer.offline)
 
     def behavior(self, name: str) -> BehaviorSettings:
         return self.behaviors.get(name) or BehaviorSettings(

@@ -88,4 +88,8 @@ class GameSource(Source):
 
 
 def open_source(settings: TrainingSettings, cast: Cast, seed: int, logs: Path) -> Source:
+    if settings.offline:
+        from mlrl.training.dataset import DatasetSource
+
+        return DatasetSource(settings, cast)
     return GameSource(Collector(settings.env.build(seed, logs), cast))

@@ -2,15 +2,16 @@
 
 import math
 from collections import deque
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import torch
 
 from mlrl.algorithms.base import Learner, Progress
+from mlrl.algorithms.cloning import Cloning
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import REWARD
+from mlrl.core.recordings import DemoSettings
 from mlrl.core.seeding import derive_seed
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
@@ -34,15 +35,20 @@ class Trainee:
         self.max_steps = own.trainer.max_steps * scale
         self.summary_freq = own.trainer.summary_freq * scale
 
+        self._loaded: dict[object, Experience] = {}
+
         def setup(purpose: str) -> Setup:
             seed = derive_seed(settings.seed, name, purpose)
-            return Setup(spec, self.compute, seed, self._demonstrations)
+            return Setup(spec, self.compute, seed, self._demonstrations, own.cloning)
 
         with seeded_weights(derive_seed(settings.seed, name, "signals")):
             signals = {key: signal.build(setup(key)) for key, signal in own.reward_signal.items()}
         with seeded_weights(derive_seed(settings.seed, name, "weights")):
             self.algorithm = own.trainer.build(setup("algorithm"), own.network, signals)
         self.learners: dict[str, Learner] = {"algorithm": self.algorithm}
+        if own.cloning and not own.trainer.offline:
+            cloning = Cloning(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
+            self.learners["cloning"] = cloning
         self._learning = Role(self.algorithm.actor, self.algorithm.experience)
         self._resting = Role(self.algorithm.actor)
 
@@ -110,10 +116,13 @@ class Trainee:
                 if isinstance(values, torch.Tensor) and not values.isfinite().all():
                     raise NonFiniteError(f"{self.name}: {key} is not finite at step {self.step:,}")
 
-    def _demonstrations(self, path: str) -> Experience:
+    def _demonstrations(self, demo: DemoSettings) -> Experience:
         from mlrl.demos.experience import load_experience
 
-        return load_experience(Path(path), self.spec)
+        key = demo.path, demo.pairing
+        if key not in self._loaded:
+            self._loaded[key] = load_experience(demo.path, self.spec, pairing=demo.pairing)
+        return self._loaded[key]
 
     def state_dict(self) -> dict[str, Any]:
         return {

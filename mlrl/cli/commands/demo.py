@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser, print_json
+from mlrl.cli.arguments import Parser, count, print_json
+from mlrl.core.errors import InputError
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,14 +19,50 @@ def _info(arguments: Sequence[str]) -> int:
     parser.add_argument("path", type=Path, metavar="FILE")
     parser.add_argument("--json", action="store_true", help="print only JSON")
     options = parser.parse_args(arguments)
+    _describe(options.path, as_json=options.json)
+    return 0
 
+
+def _record(arguments: Sequence[str]) -> int:
+    parser = Parser(
+        prog="mlrl demo record",
+        description="Record a trained policy as a .demo file, in the game that `mlrl eval` would play.",
+        epilog="example: mlrl demo record teacher --out Teacher.demo --episodes 50",
+    )
+    add = parser.add_argument
+    add("target", metavar="RUN|MODEL.onnx", help="a run's folder or id, a checkpoint, or a model")
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="laid over the run's own env, eval and seed")
+    add("--out", type=Path, required=True, metavar="FILE", help="the .demo file to write")
+    add("--episodes", type=count, metavar="N", help="the same as eval.episodes=N")
+    add("--behavior", metavar="NAME", help="which to record, in a game that has several")
+    add("--config-dir", type=Path, metavar="FOLDER", help="your own config groups")
+    add("--force", action="store_true", help="replace FILE if it exists")
+    add("--json", action="store_true", help="print only JSON")
+    options = parser.parse_intermixed_args(arguments)
+    out = options.out.expanduser()
+    if out.suffix != ".demo" or out.is_dir():
+        raise InputError(f"--out {out}: name a file that ends in .demo, as Unity and ML-Agents require.")
+    if out.exists() and not options.force:
+        raise InputError(f"{out} exists. Choose another name, or replace it with --force.")
+
+    from mlrl.cli.recording import record
+    from mlrl.cli.subject import Subject
+    from mlrl.config.compose import Request
+
+    overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
+    record(Subject.open(options.target, Request(overrides, options.config_dir)), out, options.behavior)
+    _describe(out, as_json=options.json)
+    return 0
+
+
+def _describe(path: Path, *, as_json: bool) -> None:
     from mlrl.demos import read_demo
 
-    demo = read_demo(options.path)
+    demo = read_demo(path)
     returns = demo.returns().tolist()
     mean = sum(returns) / len(returns) if returns and all(map(isfinite, returns)) else None
     transitions = int(demo.acted.sum())
-    if options.json:
+    if as_json:
         print_json(
             {
                 "behavior": demo.behavior,
@@ -38,7 +75,7 @@ def _info(arguments: Sequence[str]) -> int:
                 "mean_return": mean,
             }
         )
-        return 0
+        return
     sensors = [f"{sensor} ({sensor.name})" if sensor.name else str(sensor) for sensor in demo.spec.sensors]
     rows = {
         "Behavior": demo.behavior,
@@ -51,7 +88,6 @@ def _info(arguments: Sequence[str]) -> int:
     }
     for label, value in rows.items():
         print(f"{label:<19}{value}")
-    return 0
 
 
-_ACTIONS = {"info": _info}
+_ACTIONS = {"info": _info, "record": _record}

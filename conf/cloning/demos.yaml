@@ -1,0 +1,2 @@
+# Needs cloning.demo_path, which also turns cloning on by itself.
+{}

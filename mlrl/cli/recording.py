@@ -1,0 +1,49 @@
+"""Records a trained policy as demonstrations."""
+
+from collections.abc import Collection
+from functools import cache
+from pathlib import Path
+
+from mlrl.cli.subject import Subject
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import atomic_write
+from mlrl.core.seeding import derive_seed
+from mlrl.demos import DemoWriter
+from mlrl.demos.episodes import first_episodes
+from mlrl.experience.store import Experience
+from mlrl.training.collector import Role
+from mlrl.training.evaluation import evaluate
+
+
+def record(subject: Subject, path: Path, behavior: str | None) -> None:
+    """Play as `mlrl eval` does, and write one behavior's episodes one after another."""
+    settings, rows = subject.settings, dict[str, Experience]()
+    game = settings.env.for_evaluation(settings.eval.episodes) or settings.env
+    game.check()
+    _require_one(behavior, game.behavior_names)
+    seed = derive_seed(settings.seed, "demo record")
+    with game.build(seed) as environment:
+        playing = subject.cast(environment, seed)
+
+        @cache
+        def cast(name: str, team: int) -> Role:
+            actor = playing(name, team).actor
+            if behavior in (None, name) and name not in rows:
+                rows[name] = Experience(environment.specs[name], memory_size=actor.memory_size)
+            return Role(actor, rows.get(name))
+
+        evaluate(environment, cast, settings.eval, settings.evaluation_parameters, seed)
+        _require_one(behavior, environment.specs)
+    ((name, experience),) = rows.items()
+    with atomic_write(path) as file, DemoWriter(file, name, experience.spec, name=path.stem) as writer:
+        for episode in first_episodes(experience, settings.eval.episodes):
+            writer.record(*episode)
+
+
+def _require_one(behavior: str | None, names: Collection[str] | None) -> None:
+    if names is None:
+        return
+    if behavior is None and len(names) > 1:
+        raise InputError(f"the game has the behaviors {', '.join(sorted(names))}. Pick one with --behavior.")
+    if behavior is not None and behavior not in names:
+        raise InputError(f"--behavior: no agent of '{behavior}' appeared. {suggest(behavior, names)}")

@@ -1,0 +1,63 @@
+"""The intrinsic curiosity module (Pathak et al. 2017): a reward for outcomes that were hard to predict.
+
+An inverse model guesses the action from two states' features, which teaches the features to hold what the
+agent can affect. A forward model predicts the next features, and its error is the reward.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from mlrl.core.settings import settings
+from mlrl.networks.layers import dense, linear
+from mlrl.networks.optimizer import Adam
+from mlrl.rewards.base import Setup
+from mlrl.rewards.learned import LearnedSettings, LearnedSignal, Transitions
+
+FORWARD_SHARE = 0.2
+"""The paper's beta: the forward model's part in the loss."""
+
+
+@settings
+class CuriositySettings(LearnedSettings):
+    def build(self, setup: Setup) -> "Curiosity":
+        return Curiosity(self, setup)
+
+
+class Curiosity(LearnedSignal):
+    episodic = False
+
+    def __init__(self, settings: CuriositySettings, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self.actions = setup.spec.actions
+        self.encoder = settings.stateless.build(setup.spec.sensors)
+        size, width = self.encoder.size, self.actions.continuous + self.actions.choices
+        self.inverse_model = nn.Sequential(dense(2 * size, size, 1), linear(size, width))
+        self.forward_model = nn.Sequential(dense(size + width, size, 1), linear(size, size))
+        self.optimizer = Adam(self.compute.place(self).parameters())
+
+    def reward(self, batch: Transitions) -> Tensor:
+        """Capped so that, after `strength`, no surprise is worth more than 1."""
+        surprise = self._surprise(batch, *self._features(batch))
+        return surprise.clamp(max=1 / abs(self.strength)) if self.strength else surprise
+
+    def update(self, batch: Transitions) -> dict[str, Tensor]:
+        self.encoder.observe(batch.obs())
+        features = self._features(batch)
+        forward, inverse = self._surprise(batch, *features).mean(), self._inverse_loss(batch, *features)
+        self.optimizer.step(FORWARD_SHARE * forward + (1 - FORWARD_SHARE) * inverse, self.learning_rate)
+        return {"Losses/Curiosity Forward Loss": forward, "Losses/Curiosity Inverse Loss": inverse}
+
+    def _features(self, batch: Transitions) -> tuple[Tensor, Tensor]:
+        return self.encoder(batch.obs())[0], self.encoder(batch.following().obs())[0]
+
+    def _surprise(self, batch: Transitions, before: Tensor, after: Tensor) -> Tensor:
+        predicted = self.forward_model(torch.cat([before, batch.actions()], dim=1))
+        return 0.5 * (predicted - after).square().sum(dim=1)
+
+    def _inverse_loss(self, batch: Transitions, before: Tensor, after: Tensor) -> Tensor:
+        """The squared error of the continuous actions, plus each branch's cross-entropy."""
+        guess = self.inverse_model(torch.cat([before, after], dim=1))
+        continuous, *branches = guess.split([self.actions.continuous, *self.actions.branches], dim=1)
+        error = (continuous - batch["continuous"]).square().sum(dim=1).mean()
+        return sum(map(cross_entropy, branches, batch["discrete"].T), error)

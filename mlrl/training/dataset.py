@@ -1,0 +1,58 @@
+"""The source of a run that learns from recordings, with no game running."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from mlrl.core.errors import InputError
+from mlrl.core.specs import BehaviorSpec
+from mlrl.demos import read_demo
+from mlrl.training.collector import Cast, Harvest, Played
+from mlrl.training.settings import TrainingSettings
+from mlrl.training.sources import Source
+
+_STEPS_AT_ONCE = 1024
+_NOBODY = np.zeros(0, np.int64)
+
+
+class DatasetSource(Source):
+    """Names the behaviors and hands out their steps. Each algorithm draws that many rows of its recordings.
+
+    The rows stay out of `Algorithm.experience`, or every checkpoint would hold a copy of them.
+    """
+
+    def __init__(self, settings: TrainingSettings, cast: Cast) -> None:
+        self._cast = cast
+        self._specs: dict[str, BehaviorSpec] = {}
+        self._steps: dict[str, int] = {}
+        # With no behavior listed, the game that scores the policy names it, or else the recording does.
+        named = list(settings.env.behavior_names or ())
+        for name in settings.behaviors or (named if len(named) == 1 else [""]):
+            own = settings.behavior(name)
+            assert own.cloning is not None
+            demo = read_demo(own.cloning.path, pairing=own.cloning.pairing)
+            if not len(demo):
+                raise InputError(f"{own.cloning.path} has no records to learn from.")
+            name = name or demo.behavior
+            batch_size = getattr(own.trainer, "batch_size", 1)
+            self._specs[name] = demo.spec
+            self._steps[name] = batch_size * max(_STEPS_AT_ONCE // batch_size, 1)
+
+    @property
+    def specs(self) -> Mapping[str, BehaviorSpec]:
+        return self._specs
+
+    def advance(self) -> Harvest:
+        return Harvest(
+            [
+                Played(name, 0, self._cast(name, 0).experience is not None, steps, _NOBODY, None, None)
+                for name, steps in self._steps.items()
+            ]
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """All that changes belongs to the algorithms."""
