@@ -1,15 +1,13 @@
 """How each part of a network is written as ONNX. A new kind of module registers itself here."""
 
-from collections.abc import Sequence
 from functools import singledispatch
 
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from mlrl.core.errors import MlrlError
 from mlrl.export.graph import Graph
-from mlrl.networks.body import Body
 from mlrl.networks.layers import Normalizer
+from mlrl.networks.vision import Residual
 
 
 @singledispatch
@@ -53,31 +51,41 @@ def _normalizer(module: Normalizer, graph: Graph, value: str) -> str:
     return graph.op("Clip", scaled, min=-module.LIMIT, max=module.LIMIT)
 
 
-@singledispatch
-def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
-    """Features [batch, size], and the next memory. A memory is [batch, 1, memory size], or has no name."""
-    parts = [emit(encoder, graph, sensor) for encoder, sensor in zip(body.encoders, obs, strict=True)]
-    features = emit(body.layers, graph, graph.concat(parts))
-    return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
+@emit.register
+def _layer_norm(module: nn.LayerNorm, graph: Graph, value: str) -> str:
+    return layer_norm(module, graph, value, axis=1)
 
 
-def _lstm_step(lstm: nn.LSTM, graph: Graph, features: str, memory: str) -> tuple[str, str]:
-    def gates(name: str) -> Tensor:
-        """Torch orders the gates input, forget, cell, output; ONNX input, output, forget, cell."""
-        return lstm.get_parameter(name).unflatten(0, (4, -1))[[0, 3, 1, 2]].flatten(0, 1)[None]
+def layer_norm(module: nn.LayerNorm, graph: Graph, value: str, axis: int) -> str:
+    """Opset 9 has no such operator, and no negative axes."""
+    centred = graph.op("Sub", value, graph.op("ReduceMean", value, axes=[axis], keepdims=1))
+    variance = graph.op("ReduceMean", graph.op("Mul", centred, centred), axes=[axis], keepdims=1)
+    value = graph.op("Div", centred, graph.op("Sqrt", graph.op("Add", variance, module.eps)))
+    if module.elementwise_affine:
+        value = graph.op("Add", graph.op("Mul", value, module.weight), module.bias)
+    return value
 
-    size = lstm.hidden_size
-    halves = [graph.slice(memory, start, start + size, axis=2) for start in (0, size)]
-    _, hidden, cell = graph.op_with_outputs(
-        "LSTM",
-        3,
-        graph.op("Unsqueeze", features, axes=[0]),
-        gates("weight_ih_l0"),
-        gates("weight_hh_l0"),
-        torch.cat([gates("bias_ih_l0"), gates("bias_hh_l0")], dim=1),
-        "",
-        *(graph.op("Transpose", half, perm=[1, 0, 2]) for half in halves),
-        hidden_size=size,
+
+@emit.register
+def _leaky_relu(module: nn.LeakyReLU, graph: Graph, value: str) -> str:
+    return graph.op("LeakyRelu", value, alpha=module.negative_slope)
+
+
+@emit.register
+def _convolution(module: nn.Conv2d, graph: Graph, value: str) -> str:
+    assert module.bias is not None
+    window = {"kernel_shape": module.kernel_size, "strides": module.stride, "pads": module.padding * 2}
+    return graph.op(
+        "Conv", value, module.weight, module.bias, dilations=module.dilation, group=module.groups, **window
     )
-    following = graph.op("Transpose", graph.concat([hidden, cell], axis=2), perm=[1, 0, 2])
-    return graph.reshape(hidden, [-1, size]), following
+
+
+@emit.register
+def _max_pool(module: nn.MaxPool2d, graph: Graph, value: str) -> str:
+    kernel, stride, padding = module.kernel_size, module.stride, module.padding
+    return graph.op("MaxPool", value, kernel_shape=[kernel] * 2, strides=[stride] * 2, pads=[padding] * 4)
+
+
+@emit.register
+def _residual(module: Residual, graph: Graph, value: str) -> str:
+    return graph.op("Add", value, emit(module.branch, graph, value))

@@ -10,11 +10,11 @@ from onnx import TensorProto
 
 from mlrl.core.errors import MlrlError
 from mlrl.core.files import write_bytes
+from mlrl.export.body import emit_body
 from mlrl.export.check import check_model
 from mlrl.export.comparison import require_same_play
 from mlrl.export.graph import Graph
 from mlrl.export.heads import emit_continuous, emit_discrete
-from mlrl.export.layers import emit_body
 from mlrl.networks.policy import Policy
 
 MODEL_VERSION = 3

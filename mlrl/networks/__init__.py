@@ -7,6 +7,7 @@ from mlrl.core.registry import Registry
 if TYPE_CHECKING:
     from mlrl.networks.body import NetworkSettings
 
+_PRESETS = ("mlp", "lstm", "cnn", "nature_cnn", "resnet", "match3", "fully_connected")
 NETWORKS: "Registry[NetworkSettings]" = Registry(
-    "network", dict.fromkeys(("mlp", "lstm"), "mlrl.networks.body:NetworkSettings"), default="mlp"
+    "network", dict.fromkeys(_PRESETS, "mlrl.networks.body:NetworkSettings"), default="mlp"
 )

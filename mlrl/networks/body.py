@@ -10,7 +10,10 @@ from torch import Tensor, nn
 
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import Sensor
-from mlrl.networks.layers import Normalizer, dense
+from mlrl.networks.attention import EntityEncoder
+from mlrl.networks.conditioning import HyperLayer
+from mlrl.networks.layers import Normalizer, dense, lstm
+from mlrl.networks.vision import VisualEncoder, visual_encoder
 
 
 @settings
@@ -30,8 +33,10 @@ class NetworkSettings:
     """How many fully connected layers there are."""
     normalize: bool = False
     """Whether vector observations are scaled by their running mean and variance."""
-    vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = "simple"
+    vis_encode_type: VisualEncoder = "simple"
     """The encoder for images."""
+    entity_encode_type: Literal["attention", "flat"] = "attention"
+    """Whether entity lists go through attention, or are laid end to end as plain inputs."""
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
     """Whether goal signals generate the last layer's weights, or are plain inputs."""
     deterministic: bool = False
@@ -48,15 +53,33 @@ class Body(nn.Module):
 
     def __init__(self, sensors: Sequence[Sensor], settings: NetworkSettings, extra_inputs: int = 0) -> None:
         super().__init__()
+        units, depth = settings.hidden_units, max(settings.num_layers, 1)
+        attends, conditions = (
+            settings.entity_encode_type == "attention",
+            settings.goal_conditioning_type == "hyper",
+        )
+        self.lists = [index for index, sensor in enumerate(sensors) if attends and len(sensor.shape) == 2]
+        """The sensors that go through attention."""
+        self.own = [index for index in range(len(sensors)) if index not in self.lists]
+        self.goals = [index for index in self.own if conditions and sensors[index].goal]
+
+        def width(indices: Sequence[int]) -> int:
+            return sum(units if len(sensors[i].shape) == 3 else math.prod(sensors[i].shape) for i in indices)
+
         self.encoders = nn.ModuleList(_encoder(sensor, settings) for sensor in sensors)
-        inputs = sum(math.prod(sensor.shape) for sensor in sensors) + extra_inputs
-        self.layers = dense(inputs, settings.hidden_units, max(settings.num_layers, 1))
-        self.size = settings.hidden_units
+        shapes = [sensors[index].shape for index in self.lists]
+        self.entities = EntityEncoder(shapes, width(self.own), units) if self.lists else None
+        inputs = width(self.own) + units * bool(self.lists) + extra_inputs
+        self.layers = dense(inputs, units, depth - bool(self.goals))
+        self.hyper = (
+            HyperLayer(units if self.layers else inputs, units, width(self.goals)) if self.goals else None
+        )
+        self.size = units
         self.lstm: nn.LSTM | None = None
         self.memory_size = 0
         if settings.memory:
             self.memory_size = settings.memory.memory_size
-            self.lstm = nn.LSTM(self.size, self.memory_size // 2, batch_first=True)
+            self.lstm = lstm(self.size, self.memory_size // 2)
             self.size = self.memory_size // 2
 
     def forward(
@@ -67,10 +90,15 @@ class Body(nn.Module):
         `memory` is [windows, memory_size]. The N rows are then that many windows of equal length, one
         after another. `extra` is [N, extra_inputs], such as a Q-network's action.
         """
-        parts = [encoder(sensor) for encoder, sensor in zip(self.encoders, obs, strict=True)]
+        encoded = [encoder(sensor) for encoder, sensor in zip(self.encoders, obs, strict=True)]
+        parts = [encoded[index] for index in self.own]
+        if self.entities:
+            parts.append(self.entities([encoded[index] for index in self.lists], parts))
         if extra is not None:
             parts.append(extra)
-        features = self.layers(parts[0] if len(parts) == 1 else torch.cat(parts, dim=1))
+        features = self.layers(_joined(parts))
+        if self.hyper:
+            features = self.hyper(features, _joined([encoded[index] for index in self.goals]))
         if self.lstm is None:
             return features, memory
         assert memory is not None
@@ -86,6 +114,16 @@ class Body(nn.Module):
 
 
 def _encoder(sensor: Sensor, settings: NetworkSettings) -> nn.Module:
-    if len(sensor.shape) > 1:
-        return nn.Flatten()
-    return Normalizer(sensor.shape[0]) if settings.normalize else nn.Identity()
+    if len(sensor.shape) == 1:
+        return Normalizer(sensor.shape[0]) if settings.normalize else nn.Identity()
+    if len(sensor.shape) == 3:
+        return visual_encoder(sensor, settings.vis_encode_type, settings.hidden_units)
+    return (
+        nn.Identity()
+        if len(sensor.shape) == 2 and settings.entity_encode_type == "attention"
+        else nn.Flatten()
+    )
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)

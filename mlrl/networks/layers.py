@@ -20,6 +20,20 @@ def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
     return nn.Sequential(*(part for size in sizes[:layers] for part in (linear(size, units), nn.SiLU())))
 
 
+def lstm(inputs: int, units: int) -> nn.LSTM:
+    """An LSTM that starts out keeping most of what it has seen (Jozefowicz et al. 2015)."""
+    layer = nn.LSTM(inputs, units, batch_first=True)
+    with torch.no_grad():
+        for name, weights in layer.named_parameters():
+            if name.startswith("weight"):
+                for gate in weights.chunk(4):
+                    nn.init.xavier_uniform_(gate)
+            else:
+                _, forget, _, _ = weights.zero_().chunk(4)
+                forget.fill_(1)
+    return layer
+
+
 class Normalizer(nn.Module):
     """Centres and scales a vector by running statistics, which change only in `update`."""
 

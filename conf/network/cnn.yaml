@@ -1,0 +1,2 @@
+name: cnn
+vis_encode_type: simple

@@ -1,0 +1,2 @@
+name: fully_connected
+vis_encode_type: fully_connected

@@ -1,0 +1,2 @@
+name: match3
+vis_encode_type: match3

@@ -1,0 +1,2 @@
+name: nature_cnn
+vis_encode_type: nature_cnn

@@ -1,0 +1,2 @@
+name: resnet
+vis_encode_type: resnet

@@ -1,0 +1,55 @@
+"""How a network's body is written as ONNX. Another kind of body registers itself with `emit_body`."""
+
+from collections.abc import Sequence
+from functools import singledispatch
+
+import torch
+from torch import Tensor, nn
+
+from mlrl.export.attention import emit_entities
+from mlrl.export.graph import Graph
+from mlrl.export.layers import emit
+from mlrl.networks.body import Body
+from mlrl.networks.conditioning import HyperLayer
+
+
+@singledispatch
+def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
+    """Features [batch, size], and the next memory. A memory is [batch, 1, memory size], or has no name."""
+    encoded = [emit(encoder, graph, sensor) for encoder, sensor in zip(body.encoders, obs, strict=True)]
+    parts = [encoded[index] for index in body.own]
+    if body.entities:
+        parts.append(emit_entities(body.entities, graph, [encoded[index] for index in body.lists], parts))
+    features = emit(body.layers, graph, graph.concat(parts))
+    if body.hyper:
+        features = _hyper(body.hyper, graph, features, graph.concat([encoded[index] for index in body.goals]))
+    return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
+
+
+def _hyper(layer: HyperLayer, graph: Graph, features: str, goal: str) -> str:
+    units = layer.bases.out_features // layer.BASES
+    outputs = graph.reshape(emit(layer.bases, graph, features), [-1, layer.BASES, units])
+    shares = graph.reshape(emit(layer.shares, graph, goal), [-1, 1, layer.BASES])
+    return emit(nn.SiLU(), graph, graph.reshape(graph.op("MatMul", shares, outputs), [-1, units]))
+
+
+def _lstm_step(lstm: nn.LSTM, graph: Graph, features: str, memory: str) -> tuple[str, str]:
+    def gates(name: str) -> Tensor:
+        """Torch orders the gates input, forget, cell, output; ONNX input, output, forget, cell."""
+        return lstm.get_parameter(name).unflatten(0, (4, -1))[[0, 3, 1, 2]].flatten(0, 1)[None]
+
+    size = lstm.hidden_size
+    halves = [graph.slice(memory, start, start + size, axis=2) for start in (0, size)]
+    _, hidden, cell = graph.op_with_outputs(
+        "LSTM",
+        3,
+        graph.op("Unsqueeze", features, axes=[0]),
+        gates("weight_ih_l0"),
+        gates("weight_hh_l0"),
+        torch.cat([gates("bias_ih_l0"), gates("bias_hh_l0")], dim=1),
+        "",
+        *(graph.op("Transpose", half, perm=[1, 0, 2]) for half in halves),
+        hidden_size=size,
+    )
+    following = graph.op("Transpose", graph.concat([hidden, cell], axis=2), perm=[1, 0, 2])
+    return graph.reshape(hidden, [-1, size]), following

@@ -1,0 +1,68 @@
+"""Attention over sets, whose size and order do not matter (Vaswani et al. 2017; Baker et al. 2020)."""
+
+import math
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from mlrl.networks.layers import dense, linear
+
+PADDING = 0.01
+"""Unity pads a list with zeros. A row whose squares sum to less than this is no entity."""
+_SMALL_GAIN = 0.35
+"""Each weight here feeds a layer norm, behind which small weights learn faster."""
+
+
+class AttentionPool(nn.Module):
+    """Residual self-attention among the members of a set, and then their mean."""
+
+    HEADS = 4
+    ABSENT = -1e6
+    """The score of an absent member. It is finite so that an empty set has an answer, which is zeros."""
+
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.head_size = math.ceil(size / self.HEADS)
+        inner = self.HEADS * self.head_size
+        self.norm = nn.LayerNorm(size, elementwise_affine=False)
+        self.query, self.key, self.value = (linear(size, inner, _SMALL_GAIN) for _ in range(3))
+        self.out = linear(inner, size, _SMALL_GAIN)
+
+    def forward(self, members: Tensor, present: Tensor) -> Tensor:
+        """[N, size], from members [N, places, size] and which places are filled, bool [N, places]."""
+        members, weight = self.norm(members), present.to(members.dtype)
+        query, key, value = (
+            layer(members).unflatten(2, (self.HEADS, -1)).transpose(1, 2)
+            for layer in (self.query, self.key, self.value)
+        )
+        # Written out, since torch's fused attention lacks the second derivative that GAIL's penalty needs.
+        scores = query @ key.mT / math.sqrt(self.head_size) + self.ABSENT * (1 - weight[:, None, None])
+        heard = (scores.softmax(dim=3) @ value).transpose(1, 2).flatten(2)
+        members = self.norm(members + self.out(heard))
+        return (members * weight[:, :, None]).sum(dim=1) / weight.sum(dim=1, keepdim=True).clamp(min=1)
+
+
+class EntityEncoder(nn.Module):
+    """One vector for all of an agent's entity lists, each entity seen beside the agent's other sensors."""
+
+    def __init__(self, shapes: Sequence[tuple[int, ...]], own_size: int, units: int) -> None:
+        super().__init__()
+        self.places = sum(places for places, _ in shapes)
+        self.embeddings = nn.ModuleList(linear(features, units, _SMALL_GAIN) for _, features in shapes)
+        self.context = (
+            dense(own_size, units, 1).append(linear(units, units, _SMALL_GAIN)) if own_size else None
+        )
+        self.pool = AttentionPool(units)
+
+    def forward(self, lists: Sequence[Tensor], own: Sequence[Tensor]) -> Tensor:
+        """[N, units], from lists [N, places, features] and the other sensors' encodings."""
+        present = torch.cat([each.detach().square().sum(dim=2) >= PADDING for each in lists], dim=1)
+        members = torch.cat([embed(each) for embed, each in zip(self.embeddings, lists, strict=True)], dim=1)
+        # Places that no row fills change nothing, and lists are often far from full.
+        used = present.any(dim=0)
+        used[0] = True
+        members, present = members[:, used], present[:, used]
+        if self.context:
+            members = members + self.context(torch.cat(tuple(own), dim=1))[:, None]
+        return self.pool(nn.functional.silu(members), present)

@@ -1,0 +1,26 @@
+"""A layer whose weights come from a goal: a hypernetwork (Ha et al. 2017)."""
+
+from torch import Tensor, nn
+
+from mlrl.networks.layers import dense, linear
+
+
+class HyperLayer(nn.Module):
+    """swish(W x + b), where W and b are a blend of `BASES` learnt layers, in shares that the goal decides.
+
+    ML-Agents blends as many as the layer has units, so that its cost grows with their cube.
+    """
+
+    BASES = 16
+
+    def __init__(self, inputs: int, units: int, goal_size: int) -> None:
+        super().__init__()
+        self.shares = dense(goal_size, units, 2).extend(
+            [linear(units, self.BASES), nn.LayerNorm(self.BASES, elementwise_affine=False)]
+        )
+        self.bases = linear(inputs, self.BASES * units, gain=self.BASES**-0.5)
+
+    def forward(self, features: Tensor, goal: Tensor) -> Tensor:
+        """[N, units]. Blending the outputs spares making a matrix for each row."""
+        outputs = self.bases(features).unflatten(1, (self.BASES, -1))
+        return nn.functional.silu((outputs * self.shares(goal)[:, :, None]).sum(dim=1))
