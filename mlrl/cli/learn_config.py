@@ -23,6 +23,8 @@ def configure(flags: argparse.Namespace) -> Config:
     config = load(file, given, curriculum=curriculum, sampler=sampler)
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0
+    config.lesson, config.bind = flags.lesson, flags.bind
+    config.port_flag = "base_port" in given.get("env_settings", {})
     _settle_start(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
     _apply_to_behaviors(config, flags)
     _settle_step_counts(config, flags)

@@ -21,7 +21,7 @@ class Curriculum:
 
     def __init__(self, courses: Mapping[str, Course]) -> None:
         self.courses = courses
-        self.lessons = dict.fromkeys(courses, 0)
+        self.lessons = {name: course.start for name, course in courses.items()}
         lengths = [gate.min_lesson_length for course in courses.values() for gate in course.gates]
         self._capacity = max([1, *lengths])
         self._returns: dict[str, dict[str, deque[float]]] = {}
@@ -137,7 +137,7 @@ class Curriculum:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The lessons may have been edited since: a parameter keeps its number, or takes its last lesson."""
         for name, course in self.courses.items():
-            self.lessons[name] = min(state["lessons"].get(name, 0), len(course.lessons) - 1)
+            self.lessons[name] = min(state["lessons"].get(name, course.start), len(course.lessons) - 1)
         self._returns = {
             name: {key: deque(kept, self._capacity) for key, kept in own.items()}
             for name, own in state["returns"].items()

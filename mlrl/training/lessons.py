@@ -51,8 +51,12 @@ class Course:
     """The lessons of one environment parameter."""
 
     lessons: Annotated[tuple[Lesson, ...], Field(min_length=1)]
+    start: CountOrZero = 0
+    """The lesson that a new run begins with."""
 
     def __post_init__(self) -> None:
+        if self.start >= len(self.lessons):
+            raise BadKey("start", f"{self.start} is past the last lesson, {len(self.lessons) - 1}")
         for index, lesson in enumerate(self.lessons[:-1]):
             if lesson.completion_criteria is None:
                 raise BadKey(f"lessons.{index}", "needs completion_criteria, as all lessons but the last do")
@@ -65,7 +69,7 @@ class Course:
         first = self.lessons[0]
         if len(self.lessons) == 1 and not first.name and not first.completion_criteria:
             return as_data(first.value)
-        return {"lessons": as_data(self.lessons)}
+        return {"lessons": as_data(self.lessons)} | ({"start": self.start} if self.start else {})
 
 
 def _to_course(data: Any) -> Course:

@@ -107,6 +107,8 @@ class Loop:
         run, steps = self.session.settings.run, self.session.steps
         if steps == self._saved_steps:
             return False
-        interval, saved = run.checkpoint_interval, self._saved_steps
-        passed = any(step // interval > saved.get(name, 0) // interval for name, step in steps.items())
-        return passed or monotonic() - self._saved_at >= run.checkpoint_minutes * 60
+        for name, trainee in self.session.trainees.items():
+            interval = run.checkpoint_interval * (trainee.agents if run.checkpoint_per_agent else 1)
+            if trainee.step // interval > self._saved_steps.get(name, 0) // interval:
+                return True
+        return monotonic() - self._saved_at >= run.checkpoint_minutes * 60

@@ -53,7 +53,8 @@ class Run:
         with ExitStack() as resources:
             resources.enter_context(self.folder.owned())
             checkpoint = claim.checkpoint_to_resume(self.folder) if settings.run.resume else None
-            self.session = Session(settings, self.folder.logs, self._heed_interrupt, checkpoint)
+            game_logs = self.folder.path / settings.run.game_logs
+            self.session = Session(settings, game_logs, self._heed_interrupt, checkpoint)
             if not settings.run.resume:
                 claim.begin_afresh(self.folder, settings)
             self.session.start()

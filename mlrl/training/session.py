@@ -86,6 +86,8 @@ class Session:
         spec, settings = self.source.specs[name], self.settings
         trainee = self.trainees.get(name)
         if trainee is None:
+            if refusal := settings.run.refused_behaviors.get(name):
+                raise InputError(refusal)
             if settings.run.unlisted_behaviors == "error" and name not in settings.behaviors:
                 hint = suggest(name, settings.behaviors)
                 raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")

@@ -50,6 +50,8 @@ class RunSettings:
     """State to drop on a resume."""
     checkpoint_interval: Count = 500_000
     """Steps of any one behavior between checkpoints."""
+    checkpoint_per_agent: bool = False
+    """Whether that interval is multiplied by the number of agents in the behavior's first frame."""
     checkpoint_minutes: Positive = 10.0
     """The longest time between checkpoints."""
     keep_checkpoints: CountOrZero = 5
@@ -58,6 +60,10 @@ class RunSettings:
     """Which policy is written as <Behavior>.onnx. With `last`, the best is <Behavior>-best.onnx."""
     unlisted_behaviors: Literal["train", "error"] = "train"
     """What becomes of a behavior that is not under `behaviors`."""
+    refused_behaviors: dict[str, str] = field(default_factory=dict)
+    """Behaviors that end the run if the game has them, each with the message to end it with."""
+    game_logs: Literal["logs", "run_logs"] = "logs"
+    """The subfolder for the logs of Unity players."""
     threads: Count | None = None
     """Torch's CPU threads. Null takes one for small networks, which more threads only slow down."""
     workers: Count = 1

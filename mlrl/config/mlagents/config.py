@@ -31,6 +31,12 @@ class Config:
     """The behavior keys whose values are to be multiplied by the number of agents."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why each of these behaviors cannot be trained. `data` leaves them out."""
+    lesson: int = 0
+    """The lesson to start with. Like the two below, it is a flag that today's dialect has no key for."""
+    bind: str | None = None
+    """The address to listen on."""
+    port_flag: bool = False
+    """Whether a flag named the port, which then holds even if it is the default, and for the Editor."""
 
     @property
     def behaviors(self) -> list[Data]:

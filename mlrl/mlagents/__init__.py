@@ -1,0 +1,1 @@
+"""Standing in for `mlagents-learn`: its configs as mlrl's, its results folder, and its inference mode."""

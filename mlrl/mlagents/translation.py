@@ -1,0 +1,201 @@
+"""An ML-Agents config as mlrl's own, and the way back."""
+
+import copy
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from mlrl.config.mlagents import Config, schema
+from mlrl.config.mlagents.resolve import behavior as resolved_behavior
+from mlrl.config.mlagents.sections import Data, keys, only
+from mlrl.core.layers import difference
+from mlrl.core.samplers import to_sampler
+from mlrl.core.settings import as_data, flatten, parse
+
+log = logging.getLogger("mlrl")
+
+_TRAINER_KEYS = ("max_steps", "summary_freq", "time_horizon", "init_path")
+"""Keys of a behavior that mlrl keeps under `trainer`."""
+_SECTIONS = {"behavioral_cloning": "cloning", "self_play": "self_play"}
+_ENV_KEYS = (
+    *("num_envs", "num_areas", "timeout_wait"),
+    *("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),
+)
+_DEFAULTS = resolved_behavior({}, "")
+_RUN_DEFAULTS = schema.Checkpoint()
+
+
+def to_mlrl(config: Config) -> Data:
+    """Plain data for `compose(request, base)`. Each setting that has no effect in mlrl gets a warning.
+
+    The top-level `trainer`, `network` and so on are those of `default_settings`, or else of the first
+    behavior, and `behaviors` holds only what differs from them. A seed, run id or results folder that the
+    config leaves at ML-Agents' default is left out.
+    """
+    data, defaults = config.data, config.data["default_settings"]
+    _warn_of_idle_settings(config)
+    behaviors = {name: _behavior(config, own, name) for name, own in data["behaviors"].items()}
+    if behaviors and not defaults:
+        shared = next(iter(behaviors.values()))
+    else:
+        shared = _behavior(config, defaults or _DEFAULTS, None)
+    seed, parameters = data["env_settings"]["seed"], data["environment_parameters"] or {}
+    return {
+        **shared,
+        "behaviors": {name: difference(shared, own) for name, own in behaviors.items()},
+        "curriculum": {name: _course(own["curriculum"], config.lesson) for name, own in parameters.items()},
+        "env": _environment(config),
+        "run": _run(config),
+        **({} if seed == -1 else {"seed": seed}),
+        "device": data["torch_settings"]["device"] or "auto",
+        "tuned": "none",
+    }
+
+
+def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
+    """`config` with the behaviors of `settings`, a whole mlrl config as `as_data` gives it.
+
+    Also returns the keys of those behaviors that are not at their default, and that ML-Agents lacks.
+    """
+    from mlrl.training.settings import training_settings
+
+    parsed, data = training_settings(settings), copy.deepcopy(config.data)
+    places = {name: data["behaviors"].setdefault(name, _defaults(config)) for name in parsed.behaviors}
+    if data["default_settings"]:
+        places[""] = data["default_settings"]
+    lacking: set[str] = set()
+    for name, place in places.items():
+        own = as_data(parsed.behavior(name))
+        place.update(resolved_behavior(place | to_mlagents(own), name))
+        again = flatten(as_data(parse(type(parsed.behavior(name)), _plain_behavior(place))))
+        lacking |= {key for key, value in flatten(own).items() if value not in (None, again.get(key))}
+    return replace(config, data=data), sorted(lacking - {"network.name"})
+
+
+def to_mlagents(behavior: Data) -> Data:
+    """One behavior's mlrl settings, as plain data, in ML-Agents' keys. What it has no key for is left out."""
+    trainer = behavior["trainer"]
+    hyperparameters = only(trainer, keys(schema.TRAINERS.get(trainer["name"], schema.Bc)))
+    signals = {}
+    for name, signal in only(behavior["reward_signal"], schema.SIGNALS).items():
+        network = only(signal.get("network", {}), keys(schema.Network))
+        signals[name] = only(signal, keys(schema.SIGNALS[name])) | {"network_settings": network}
+    kinds = {"behavioral_cloning": schema.Cloning, "self_play": schema.SelfPlay}
+    return {
+        "trainer_type": trainer["name"],
+        "hyperparameters": {key: value for key, value in hyperparameters.items() if value is not None},
+        "network_settings": only(behavior["network"], keys(schema.Network)),
+        "reward_signals": signals,
+        **only(trainer, _TRAINER_KEYS),
+        **{
+            theirs: behavior.get(ours) and only(behavior[ours], keys(kinds[theirs]))
+            for theirs, ours in _SECTIONS.items()
+        },
+    }
+
+
+def _defaults(config: Config) -> Data:
+    return copy.deepcopy(config.data["default_settings"] or _DEFAULTS)
+
+
+def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
+    own = _plain_behavior(behavior)
+    if "max_steps" in config.per_environment:
+        own["trainer"]["steps_per_agent"] = True
+    if name and config.starts_inside_run(behavior) and behavior["init_path"]:
+        start = config.data["checkpoint_settings"]
+        path = Path(start["results_dir"], start["initialize_from"], name, behavior["init_path"])
+        own["trainer"]["init_path"] = path.as_posix()
+    return own
+
+
+def _plain_behavior(behavior: Data) -> Data:
+    trainer = {"name": behavior["trainer_type"], **behavior["hyperparameters"]}
+    signals = {}
+    for name, signal in behavior["reward_signals"].items():
+        signals[name] = only(signal, signal.keys() - {"network_settings", "encoding_size"})
+        if name != "extrinsic":
+            signals[name]["network"] = signal["network_settings"]
+    own = {
+        "trainer": trainer | only(behavior, _TRAINER_KEYS),
+        "network": behavior["network_settings"],
+        "reward_signal": signals,
+        **{ours: behavior[theirs] for theirs, ours in _SECTIONS.items() if behavior[theirs]},
+    }
+    return copy.deepcopy(own)
+
+
+def _course(lessons: list[Data], start: int) -> object:
+    lessons = [lesson | {"value": as_data(to_sampler(lesson["value"]))} for lesson in lessons]
+    if len(lessons) == 1:
+        return lessons[0]["value"]
+    return {"lessons": lessons} | ({"start": min(start, len(lessons) - 1)} if start else {})
+
+
+def _environment(config: Config) -> Data:
+    env = config.data["env_settings"]
+    named = env["env_path"] and env["base_port"] != schema.Env().base_port
+    return {
+        "name": "unity",
+        "path": env["env_path"],
+        "args": env["env_args"] or [],
+        "port": (env["base_port"] or None) if named or config.port_flag else None,
+        **({"host": config.bind} if config.bind else {}),
+        **only(env, _ENV_KEYS),
+        **config.data["engine_settings"],
+    }
+
+
+def _run(config: Config) -> Data:
+    start, behaviors = config.data["checkpoint_settings"], config.behaviors or [_DEFAULTS]
+    kept = [own["keep_checkpoints"] for own in behaviors]
+    optional = {
+        "id": start["run_id"] != _RUN_DEFAULTS.run_id and start["run_id"],
+        "root": start["results_dir"] != _RUN_DEFAULTS.results_dir and start["results_dir"],
+        "resume": start["resume"],
+        "force": start["force"] and not start["resume"],
+        "init_from": start["initialize_from"]
+        and Path(start["results_dir"], start["initialize_from"]).as_posix(),
+        "checkpoint_per_agent": "checkpoint_interval" in config.per_environment,
+        "refused_behaviors": config.refused,
+    }
+    return {
+        **{key: value for key, value in optional.items() if value},
+        "checkpoint_interval": min(own["checkpoint_interval"] for own in behaviors),
+        "keep_checkpoints": max(kept) if min(kept) > 0 else 0,
+        "ship": "last",
+        "unlisted_behaviors": "train" if config.data["default_settings"] else "error",
+    }
+
+
+def _warn_of_idle_settings(config: Config) -> None:
+    """One warning for each kind, since an old file may list twenty brains."""
+    notes = [note for behavior in config.behaviors for note in _idle_in_behavior(behavior)]
+    for note in dict.fromkeys([*notes, *_idle_in_run(config)]):
+        log.warning(note)
+
+
+def _idle_in_behavior(behavior: Data) -> Iterator[str]:
+    if behavior["threaded"]:
+        yield "threaded has no effect: players always run on while the trainer thinks"
+    for name, signal in behavior["reward_signals"].items():
+        network, key = signal["network_settings"], f"reward_signals.{name}"
+        if name == "extrinsic" and network != _DEFAULTS["network_settings"]:
+            yield f"{key}.network_settings has no effect, here or in ML-Agents"
+        elif signal.get("encoding_size") not in (None, network["hidden_units"]):
+            yield f"{key}.encoding_size has no effect beside network_settings"
+
+
+def _idle_in_run(config: Config) -> Iterator[str]:
+    env, start = config.data["env_settings"], config.data["checkpoint_settings"]
+    if env["env_path"] is None:
+        if env["base_port"] != schema.Env().base_port and not config.port_flag:
+            yield "base_port has no effect on the Editor. If its port was changed, give --base-port."
+        if env["env_args"]:
+            yield "env_args has no effect on the Editor"
+    if start["force"] and start["resume"]:
+        yield "--force has no effect beside --resume"
+    parameters = config.data["environment_parameters"] or {}
+    if config.lesson and not any(len(own["curriculum"]) > 1 for own in parameters.values()):
+        yield "--lesson has no effect without a curriculum"
