@@ -12,7 +12,7 @@ from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings,
 from mlrl.algorithms.batches import chunks
 from mlrl.algorithms.cloning import LOSS, Imitation
 from mlrl.core.events import HELD_OUT_LOSS
-from mlrl.core.settings import Count, NonNegative, settings
+from mlrl.core.settings import Count, CountOrZero, NonNegative, settings
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
@@ -28,6 +28,10 @@ class BCSettings(TrainerSettings):
     offline: ClassVar[bool] = True
 
     name: str = "bc"
+    max_steps: CountOrZero = 200_000
+    """Recorded steps to learn from, counting repeats. Linear schedules end here."""
+    summary_freq: Count = 20_000
+    """Steps between lines of metrics, each with the held-out loss."""
     batch_size: Count = 256
     """Steps in each minibatch."""
     learning_rate: NonNegative = 3e-3

@@ -32,7 +32,7 @@ PLAN = np.array(
     ]
 )
 """Walls (#), stones (o), and where the agent (a), the switch (s) and the pyramid (p) may be."""
-STARTS, SWITCHES, PYRAMIDS = (np.argwhere(PLAN == mark) for mark in "asp")
+STARTS, SWITCHES, PYRAMIDS = (np.argwhere(mark == PLAN) for mark in "asp")
 HEADINGS = np.array([[-1, 0], [0, 1], [1, 0], [0, -1]])
 """Clockwise from north, as changes of row and column."""
 STRIDES, TURNS = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
