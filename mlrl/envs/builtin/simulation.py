@@ -43,7 +43,7 @@ class Simulation(Environment):
     """
 
     behavior: ClassVar[str]
-    spec: ClassVar[BehaviorSpec]
+    spec: BehaviorSpec
     max_decisions: ClassVar[float] = math.inf
     """The length at which an episode is truncated."""
     parameters: ClassVar[Mapping[str, float]] = {}
@@ -96,6 +96,10 @@ class Simulation(Environment):
     def sample(self, parameter: str, count: int) -> np.ndarray:
         """Values of an environment parameter for `count` episodes that are beginning."""
         return self._samplers[parameter].draw(self.rng, count)
+
+    def sample_count(self, parameter: str, count: int, least: int, most: int | np.ndarray) -> np.ndarray:
+        """Likewise, as whole numbers: rounded down, as Unity's scenes do, and brought within bounds."""
+        return self.sample(parameter, count).clip(least, most).astype(np.int64)
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
         self._samplers.update(parameters)

@@ -1,0 +1,15 @@
+"""Only the goal signal says which colour pays."""
+
+from pathlib import Path
+
+
+def rows(folder: Path) -> list[dict]:
+    return [
+        {
+            "feature": "the goal signal",
+            "baseline": "the signal hidden",
+            "steps": 150_000,
+            "both": ["env=gridworld"],
+            "without": ["env.hide_goal=true"],
+        }
+    ]
