@@ -48,6 +48,8 @@ class PPOSettings(TrainerSettings):
     """Whether the critic uses the policy's body."""
     clip_value: bool = True
     """Whether values, too, move at most `epsilon` in an update. Turn it off when returns are far above 1."""
+    normalize_advantage: bool = True
+    """Whether advantages are scaled to unit spread. Once a task is solved, that magnifies pure noise."""
     max_grad_norm: Positive | None = None
     """The length to which gradients are cut."""
 
@@ -74,7 +76,7 @@ class Targets:
     """What one update aims at, for every row of the experience."""
 
     advantage: np.ndarray
-    """[rows, 1], standardised."""
+    """[rows, 1], centred."""
     value: np.ndarray
     """[rows, signals], before the update."""
     returns: np.ndarray
@@ -190,5 +192,7 @@ class PPO(Algorithm):
             if episodes := experience["ending"].sum():
                 metrics[f"Policy/{name.capitalize()} Reward"] = float(reward.sum() / episodes)
         advantage = advantages.sum(axis=1, keepdims=True)
-        advantage = (advantage - advantage[rows].mean()) / (advantage[rows].std() + 1e-10)
+        advantage -= advantage[rows].mean()
+        if self.settings.normalize_advantage:
+            advantage /= advantage[rows].std() + 1e-10
         return Targets(advantage, value, advantages + value), metrics

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -66,10 +67,10 @@ class Groups:
         return self._compose(name, [self._word(group, choices[group], True) for group in taken]), taken
 
     def tuned(self, trainer: str, game: str) -> tuple[str, dict[str, Any]] | None:
-        """The name and content of the tuned settings for this pair."""
-        name = f"{TUNED}/{trainer}/{game}.yaml"
-        for path in (folder / name for folder in self.folders):
-            if path.is_file():
+        """The name and content of the tuned settings for this pair. `gym/Id` falls back on `gym`."""
+        names = [f"{TUNED}/{trainer}/{each}.yaml" for each in (game, game.partition("/")[0])]
+        for name, folder in product(names, self.folders):
+            if (path := folder / name).is_file():
                 with _reading(str(path)):
                     return name, _plain(OmegaConf.load(path))
         return None

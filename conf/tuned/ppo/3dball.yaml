@@ -1,16 +1,17 @@
+# Only an episode's first seconds are hard, so many platforms are needed to meet the rare bad starts.
 env:
   agents: 128
 trainer:
-  max_steps: 300_000
-  summary_freq: 10_000
-  buffer_size: 2048
-  batch_size: 512
-  num_epoch: 4
-  learning_rate: 5.0e-3
-  beta: 1.0e-3
+  max_steps: 400_000
+  summary_freq: 16_000
+  buffer_size: 8192
+  batch_size: 1024
+  learning_rate: 3.0e-3
+  beta: 0
+  normalize_advantage: false
 network:
   hidden_units: 64
   normalize: true
 reward_signal:
   extrinsic:
-    gamma: 0.97
+    gamma: 0.95
