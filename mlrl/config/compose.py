@@ -14,6 +14,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mlrl.config.groups import Groups
+from mlrl.config.kinds import LISTS
 from mlrl.config.overrides import Override
 from mlrl.core.errors import InputError
 from mlrl.core.layers import merge
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
     from mlrl.config.settings import JobSettings
 
 log = logging.getLogger("mlrl")
-_SIGNALS = "reward_signal"
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ def _yielding(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> d
     for group, section in above.items():
         if not isinstance(section, dict) or not isinstance(layer.get(group), dict):
             continue
-        if group == _SIGNALS:
+        if group in LISTS:
             kept[group] = {name: signal for name, signal in layer[group].items() if name in section}
         elif "none" in groups.options(group) and "name" not in layer[group] | section:
             del kept[group]
@@ -152,7 +152,7 @@ def _yielding(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> d
 
 def _choice(override: Override) -> list[str] | str | None:
     value = override.value
-    if override.key.endswith(_SIGNALS) and value is not None:
+    if override.key.endswith(LISTS) and value is not None:
         return [str(name) for name in (value if isinstance(value, list) else [value])]
     if isinstance(value, list):
         return [str(name) for name in value]
@@ -162,7 +162,7 @@ def _choice(override: Override) -> list[str] | str | None:
 def _for_one_behavior(groups: Groups, group: str, choice: list[str] | str | None) -> Any:
     section = groups.defaults({group: choice}).get(group)
     # A behavior's keys lie over everyone's, where only a null drops a signal.
-    return dict.fromkeys(groups.options(group)) | section if group == _SIGNALS else section
+    return dict.fromkeys(groups.options(group)) | section if group in LISTS else section
 
 
 @settings

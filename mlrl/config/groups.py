@@ -12,12 +12,13 @@ from typing import Any
 
 import hydra
 import yaml
-from hydra.core.config_store import ConfigStore
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mlrl.config.isolation import own_hydra
+from mlrl.config.kinds import REGISTRIES, stand_ins
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import shipped
 
@@ -45,7 +46,10 @@ class Groups:
         """Empty if there is no such group."""
         if group == TUNED:
             return []
-        return sorted({path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")})
+        return sorted(self._files(group) | stand_ins(group).keys())
+
+    def _files(self, group: str) -> set[str]:
+        return {path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")}
 
     def defaults(self, choices: Choices | None = None) -> dict[str, Any]:
         """Our root config, with these groups chosen."""
@@ -79,10 +83,12 @@ class Groups:
         if choice is None:
             return f"~{group}"
         names, options = [choice] if isinstance(choice, str) else choice, self.options(group)
+        if group in REGISTRIES:
+            names = [name if name in options else REGISTRIES[group].proper_name(name) for name in names]
         for name in names:
             if name not in options:
-                kind = group.replace("_", " ")
-                raise InputError(f"{group}={name}: there is no such {kind}. {suggest(name, options)}")
+                hint = suggest(name, options, every=True)
+                raise InputError(f"{group}={name}: there is no such {group.replace('_', ' ')}. {hint}")
         text = ",".join(map(_quoted, names))
         return f"{'' if listed else '+'}{group}={text if isinstance(choice, str) else f'[{text}]'}"
 
@@ -95,10 +101,15 @@ class Groups:
 
     @contextmanager
     def _hydra(self, name: str) -> Iterator[None]:
-        ConfigStore.instance().store(_ROOT, _root())
         place = f"a config in {self.folders[0]}" if name == _ROOT else str(self.folders[0] / f"{name}.yaml")
-        with _reading(place), hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"):
-            yield
+        with own_hydra() as store:
+            store.store(_ROOT, _root())
+            for group in REGISTRIES:
+                sections = stand_ins(group)
+                for option in sections.keys() - self._files(group):
+                    store.store(option, sections[option], group)
+            with _reading(place), hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"):
+                yield
 
 
 @cache

@@ -20,10 +20,11 @@ class EnvironmentClosed(MlrlError):
     """The game was closed on purpose, as by leaving Play mode. Training saves and ends."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that names the nearest right spelling, or lists the choices when none is near."""
+def suggest(word: str, choices: Iterable[str], *, every: bool = False) -> str:
+    """Names the nearest right spelling. Lists the choices when none is near, or with `every`."""
     spellings = {choice.lower(): choice for choice in sorted(choices)}
     nearest = get_close_matches(word.lower(), spellings, n=1)
+    listed = f"Choose from: {', '.join(spellings.values())}."
     if nearest:
-        return f"Did you mean '{spellings[nearest[0]]}'?"
-    return f"Choose from: {', '.join(spellings.values())}." if spellings else "There are none to choose from."
+        return f"Did you mean '{spellings[nearest[0]]}'?" + (f" {listed}" if every else "")
+    return listed if spellings else "There are none to choose from."

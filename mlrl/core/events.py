@@ -13,6 +13,10 @@ SCORE = "Evaluation/Score"
 """The metric that holds each periodic evaluation."""
 HELD_OUT_LOSS = "Losses/Held-out Loss"
 """The metric that holds the loss on data that is never learnt from."""
+GREEDY_SHARE = "Policy/Greedy Share"
+"""The metric that holds the share of training actions that were the policy's first choice."""
+EXPLORATION_RATE = "Policy/Exploration Rate"
+"""The metric that holds the chance of a uniformly random action."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +61,8 @@ class Summary:
     metrics: Mapping[str, float]
     gates: tuple[str, ...] = ()
     """How far each waiting lesson is from its end, in words."""
+    returns: tuple[float, ...] = ()
+    """The return of each episode that ended in those steps, since the run started or resumed."""
 
 
 @dataclass(frozen=True)
