@@ -12,6 +12,22 @@ TRAINERS: "Registry[TrainerSettings]" = Registry(
     {
         "bc": "mlrl.algorithms.bc:BCSettings",
         "ppo": "mlrl.algorithms.ppo:PPOSettings",
+        "reinforce": "mlrl.algorithms.reinforce:ReinforceSettings",
+        "reinforce_parallel": "mlrl.algorithms.reinforce:ParallelReinforceSettings",
+        "reinforce_simple": "mlrl.algorithms.reinforce:SimpleReinforceSettings",
+        "sac": "mlrl.algorithms.sac:SACSettings",
     },
     default="ppo",
+    # MyCaffe's names.
+    aliases={
+        "C51.ST": "c51",
+        "DQN.SIMPLE": "dqn_simple",
+        "DQN.ST": "dqn",
+        "PG": "reinforce_parallel",
+        "PG.MT": "reinforce_parallel",
+        "PG.SIMPLE": "reinforce_simple",
+        "PG.ST": "reinforce",
+        "RNN.SIMPLE": "sequence",
+        "RNN.SUPER.SIMPLE": "sequence_simple",
+    },
 )

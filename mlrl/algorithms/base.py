@@ -59,6 +59,8 @@ class Algorithm(Learner):
 class TrainerSettings(ABC):
     offline: ClassVar[bool] = False
     """Whether it learns from `cloning.demo_path` alone, and so needs no game."""
+    num_envs: ClassVar[int] = 1
+    """The default of `env.num_envs`, for a game that can be copied."""
 
     name: str
     max_steps: CountOrZero = 500_000

@@ -2,11 +2,13 @@
 
 from functools import singledispatch
 
+import numpy as np
 from torch import nn
 
 from mlrl.core.errors import MlrlError
 from mlrl.export.graph import Graph
 from mlrl.networks.layers import Normalizer
+from mlrl.networks.sigmoid import SigmoidLogits
 from mlrl.networks.vision import Residual
 
 
@@ -38,6 +40,11 @@ def _flatten(module: nn.Flatten, graph: Graph, value: str) -> str:
 @emit.register
 def _linear(module: nn.Linear, graph: Graph, value: str) -> str:
     return graph.op("Gemm", value, module.weight, module.bias, alpha=1.0, beta=1.0, transB=1)
+
+
+@emit.register
+def _sigmoid_logits(module: SigmoidLogits, graph: Graph, value: str) -> str:
+    return graph.op("MatMul", _linear(module, graph, value), np.array([[0.0, 1.0]]))
 
 
 @emit.register

@@ -1,0 +1,206 @@
+"""REINFORCE (Williams 1992): follow the gradient of log-probability times the return of whole episodes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
+from mlrl.algorithms.batches import Batch, chunks
+from mlrl.core.errors import InputError
+from mlrl.core.events import GREEDY_SHARE
+from mlrl.core.settings import BadKey, Count, NonNegative, Positive, settings
+from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.experience.returns import generalized_advantages, solve_along_links
+from mlrl.experience.store import Experience
+from mlrl.experience.windows import tile
+from mlrl.networks.body import NetworkSettings
+from mlrl.networks.compute import Random
+from mlrl.networks.layers import Normalizer, linear
+from mlrl.networks.optimizer import Adam
+from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.networks.sigmoid import SigmoidLogits
+from mlrl.rewards.base import RewardSignal, Setup
+
+_TWO_ACTIONS = ActionSpec(branches=(2,))
+
+
+@settings
+class ReinforceSettings(TrainerSettings):
+    name: str = "reinforce"
+    summary_freq: Count = 10_000
+    batch_size: Count = 256
+    """Steps of finished episodes that an update waits for. Twice as many make two gradient steps."""
+    buffer_size: Count = 20_480
+    """Steps after which episodes that are still running are learnt from as far as they have come."""
+    learning_rate: NonNegative = 2e-3
+    """Adam's step size."""
+    learning_rate_schedule: Schedule = "linear"
+    """Linear falls to 1e-10."""
+    beta: NonNegative = 5e-3
+    """The weight of the entropy bonus."""
+    baseline: bool = True
+    """Whether a learnt state value is taken off each return. It also values an episode that was cut."""
+    max_grad_norm: Positive | None = None
+    """The length to which gradients are cut."""
+
+    def __post_init__(self) -> None:
+        if self.batch_size > self.buffer_size:
+            raise BadKey("batch_size", f"{self.batch_size} is above buffer_size, {self.buffer_size}")
+
+    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
+        return Reinforce(self, setup, network, signals)
+
+    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:
+        policy = Policy(spec, network)
+        if spec.actions == _TWO_ACTIONS:
+            policy.logits = SigmoidLogits(policy.body.size)
+        return policy
+
+
+@settings
+class SimpleReinforceSettings(ReinforceSettings):
+    name: str = "reinforce_simple"
+    beta: NonNegative = 0.0
+    baseline: bool = False
+
+    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:
+        if spec.actions != _TWO_ACTIONS:
+            raise InputError(
+                f"trainer={self.name} chooses between two actions, and this agent has {spec.actions}. "
+                "Use reinforce, reinforce_parallel, ppo or sac."
+            )
+        return super().build_policy(spec, network)
+
+
+@settings
+class ParallelReinforceSettings(ReinforceSettings):
+    num_envs: ClassVar[int] = 4
+
+    name: str = "reinforce_parallel"
+
+
+class Baseline(nn.Module):
+    """A state value for each signal. It is learnt in units of the returns' spread, whatever their size."""
+
+    def __init__(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> None:
+        super().__init__()
+        # Any baseline that ignores the action is unbiased, so this one does without memory.
+        self.body = replace(network, memory=None).build(spec.sensors)
+        self.heads = linear(self.body.size, signals, gain=0.1)
+        self.returns = Normalizer(signals)
+
+    def forward(self, obs: list[Tensor]) -> Tensor:
+        return self.heads(self.body(obs)[0]) * self.returns.variance.sqrt() + self.returns.mean
+
+    def loss(self, obs: list[Tensor], returns: Tensor) -> Tensor:
+        return (self(obs) - returns).square() / self.returns.variance
+
+
+class Reinforce(Algorithm):
+    def __init__(
+        self,
+        settings: ReinforceSettings,
+        setup: Setup,
+        network: NetworkSettings,
+        signals: Mapping[str, RewardSignal],
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.compute = compute = setup.compute
+        self.window = network.memory.sequence_length if network.memory else 1
+        self.random = Random(setup.seed)
+        self.policy = compute.place(settings.build_policy(setup.spec, network))
+        self.baseline = None
+        if settings.baseline:
+            self.baseline = compute.place(Baseline(setup.spec, network, len(signals)))
+        self.optimizer = Adam(self.parameters(), settings.max_grad_norm)
+        self.signals = dict(signals)
+        self.rewards = nn.ModuleDict(signals)
+        rng = None if network.deterministic else self.random.rng
+        self.actor = PolicyActor(self.policy, compute, rng, record=True)
+        self.experience = Experience(setup.spec, memory_size=self.policy.memory_size)
+
+    def ready(self, progress: Progress) -> bool:
+        experience = self.experience
+        if experience.transition_count < self.settings.batch_size:
+            return False
+        return self._full or experience["age"][experience["ending"]].sum() >= self.settings.batch_size
+
+    @property
+    def _full(self) -> bool:
+        return self.experience.transition_count >= self.settings.buffer_size
+
+    def learn(self, progress: Progress) -> dict[str, float]:
+        """Episodes that are still running keep their rows for a later update, unless the buffer is full."""
+        settings, experience, full = self.settings, self.experience, self._full
+        learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
+        ended = solve_along_links(experience["ending"], np.ones(len(experience)), experience["next"]) > 0
+        windows = tile(experience, self.window)
+        windows = windows if full else windows[ended[windows[:, 0]]]
+        rows = Batch.of(experience, self.compute, windows).real_rows()
+        records = []
+        if len(rows):
+            advantage, returns = self._estimate(rows)
+            parts = min(max(len(rows) // settings.batch_size, 1), len(windows))
+            for part in np.array_split(self.random.rng.permutation(windows), parts):
+                batch = Batch.of(experience, self.compute, part)
+                loss, record = self._loss(batch, advantage, returns)
+                self.optimizer.step(loss, learning_rate)
+                for signal in self.signals.values():
+                    record |= signal.learn(experience, batch.real_rows())
+                records.append(record)
+            self._observe(rows)
+        if full:
+            experience.drop_closed()
+        else:
+            experience.keep(np.flatnonzero(~ended))
+        return averaged(records) | {"Policy/Learning Rate": learning_rate}
+
+    def _loss(
+        self, batch: Batch, advantage: np.ndarray, returns: np.ndarray
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        obs, discrete = batch.obs(), batch["discrete"]
+        distribution, _ = self.policy(obs, batch["action_mask"], batch.memory())
+        log_prob = distribution.log_prob(batch["sample"], discrete).sum(dim=1)
+        loss = -batch.mean(log_prob * batch.take(advantage))
+        entropy = batch.mean(distribution.entropy())
+        record = {"Losses/Policy Loss": loss.detach().abs(), "Policy/Entropy": entropy.detach()}
+        if distribution.branches:
+            record[GREEDY_SHARE] = batch.mean((distribution.mode()[1] == discrete).all(dim=1).float())
+        if self.baseline:
+            error = batch.mean(self.baseline.loss(obs, batch.take(returns)))
+            loss, record["Losses/Value Loss"] = loss + error, error.detach()
+        return loss - self.settings.beta * entropy, record
+
+    @torch.no_grad()
+    def _estimate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For every row of the experience: its standardised advantage, and each signal's return."""
+        experience = self.experience
+        value = np.zeros((len(experience), len(self.signals)))
+        if self.baseline:
+            batches = chunks(experience, self.compute, np.arange(len(experience)))
+            value[:] = torch.cat([self.baseline(batch.obs()) for batch in batches]).cpu().numpy()
+        advantages = np.zeros_like(value)
+        for head, signal in enumerate(self.signals.values()):
+            reward = np.zeros(len(experience))
+            reward[rows] = signal.strength * signal.score(experience, rows)
+            # With a lambda of 1 this is the discounted return, less the row's own value.
+            terminated = experience["terminated"] & signal.episodic
+            advantages[:, head] = generalized_advantages(
+                reward, value[:, head], experience["next"], terminated, gamma=signal.gamma, lambd=1.0
+            )
+        returns, advantage = advantages + value, advantages.sum(axis=1)
+        if self.baseline:
+            self.baseline.returns.update(self.compute.tensor(returns[rows]))
+        return (advantage - advantage[rows].mean()) / (advantage[rows].std() + 1e-10), returns
+
+    def _observe(self, rows: np.ndarray) -> None:
+        """After the update, so that the gradient is that of the policy which acted."""
+        for batch in chunks(self.experience, self.compute, rows):
+            obs = batch.obs()
+            for network in filter(None, (self.policy, self.baseline)):
+                network.body.observe(obs)
