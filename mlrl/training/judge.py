@@ -60,7 +60,6 @@ class Judge:
         self._each_frame = each_frame
         self._copy = settings.env.for_evaluation(settings.eval.episodes)
         self._environment: Environment | None = None
-        self._count = 0
 
     @property
     def plays(self) -> bool:
@@ -92,10 +91,12 @@ class Judge:
         return self.plays and self.settings.eval.interval != 0 and unseen
 
     def evaluate(self, *, last_lesson: bool) -> dict[str, Score]:
-        """Score the current policies, and keep each that is as good as its best."""
+        """Score the current policies, and keep each that is as good as its best.
+
+        Every evaluation has the same seed, so that a lucky draw of episodes does not pick the best.
+        """
         policies = {name: trainee.algorithm.policy for name, trainee in self.trainees.items()}
-        evaluation = self._play(policies, self._count)
-        self._count += 1
+        evaluation = self._play(policies, "periodic")
         for name, trainee in self.trainees.items():
             standing = self.standing(name)
             standing.evaluated, standing.cost = trainee.step, evaluation.decisions.get(name, 0)
@@ -138,7 +139,7 @@ class Judge:
             self._environment.close()
             self._environment = None
 
-    def _play(self, policies: Mapping[str, Policy], occasion: int | str) -> Evaluation:
+    def _play(self, policies: Mapping[str, Policy], occasion: str) -> Evaluation:
         settings = self.settings
         if self._copy is None:
             recent = {name: trainee.recent for name, trainee in self.trainees.items() if trainee.recent}
@@ -178,12 +179,10 @@ class Judge:
 
     def state_dict(self) -> dict[str, Any]:
         return {
-            "count": self._count,
             "standings": {name: asdict(each) for name, each in self.standings.items()},
         }
 
     def load_state_dict(self, state: dict[str, Any], *, keep_best: bool = True) -> None:
-        self._count = state["count"]
         self.standings = {
             name: Standing(**saved) if keep_best else Standing(saved["evaluated"], saved["cost"])
             for name, saved in state["standings"].items()
