@@ -1,0 +1,84 @@
+from pathlib import Path
+
+import pytest
+
+from mlrl.cli.main import main
+from mlrl.core.events import HELD_OUT_LOSS
+from mlrl.envs.builtin.simulation import Simulation
+from tests.support.demos import write_demo
+from tests.support.imitation import metrics, report, train
+from tests.support.models import agent
+
+SHORT = ("trainer=bc", "trainer.max_steps=2048")
+
+
+@pytest.mark.parametrize(
+    ("demo", "env", "steps", "bar"),
+    [("Expert3DBall.demo", "3dball", 100_000, 14), ("ExpertBasic.demo", "basic", 10_000, 0.9)],
+)
+def test_a_recording_from_unity_teaches_the_built_in_task(unity_files, capsys, demo, env, steps, bar):
+    path = unity_files / "demos" / demo
+    train("clone", "trainer=bc", f"cloning.demo_path={path}", f"trainer.max_steps={steps}")
+    (score,) = report(capsys, "eval", "clone", f"env={env}", "eval.max_steps=300")["behaviors"].values()
+    assert score["mean"] > bar
+
+
+def test_a_clone_of_our_own_recording_nearly_matches_its_teacher(unity_files, capsys):
+    teacher, limit = unity_files / "models" / "3DBall.onnx", "eval.max_steps=200"
+    recorded = report(capsys, "demo", "record", teacher, "env=3dball", limit, "--out", "Ball.demo")
+    behaviors = train(
+        "clone", "trainer=bc", "cloning.demo_path=Ball.demo", "env=3dball", limit, "eval.interval=0"
+    )
+    assert behaviors["3DBall"]["score"] > 0.9 * recorded["mean_return"] > 17
+
+
+def test_no_game_starts_and_the_recording_names_the_behavior(monkeypatch, capsys):
+    monkeypatch.delattr(Simulation, "reset")
+    write_demo(Path("a.demo"), agent(3, (2, 2), continuous=1, branches=[2]), 60)
+    assert main([*SHORT, "cloning.demo_path=a.demo", "run.id=clone", "tracking=none"]) == 0
+    assert "Test  step 2,048  held-out loss" in capsys.readouterr().out
+    assert HELD_OUT_LOSS in metrics("clone")[-1]
+    assert main(["check", "outputs/clone/Test.onnx", "--demo", "a.demo"]) == 0
+
+
+def test_each_listed_behavior_learns_from_its_own_recording():
+    write_demo(Path("a.demo"), agent(3, continuous=1))
+    write_demo(Path("b.demo"), agent(5, branches=[2]))
+    own = ["behaviors.A.cloning.demo_path=a.demo", "behaviors.B.cloning.demo_path=b.demo"]
+    behaviors = train("two", *SHORT, *own, "behaviors.B.trainer.max_steps=4096")
+    assert {name: each["steps"] for name, each in behaviors.items()} == {"A": 2048, "B": 4096}
+
+
+def test_bc_also_learns_in_a_run_that_needs_the_game(unity_files):
+    own = [
+        "trainer=bc",
+        "trainer.max_steps=6000",
+        "trainer.batch_size=32",
+        f"cloning.demo_path={unity_files / 'demos' / 'ExpertBasic.demo'}",
+    ]
+    behaviors = train("mixed", "env=basic", "tuned=none", *(f"behaviors.Basic.{word}" for word in own))
+    assert behaviors["Basic"]["episodes"] > 0
+    assert behaviors["Basic"]["score"] > 0.9
+
+
+def test_a_clone_is_a_start_for_ppo(unity_files):
+    path = unity_files / "demos" / "ExpertBasic.demo"
+    train("clone", "trainer=bc", f"cloning.demo_path={path}", "trainer.max_steps=10000")
+    behaviors = train("ppo", "env=basic", "tuned=none", "run.init_from=clone", "trainer.max_steps=100")
+    assert behaviors["Basic"]["score"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "trainer=bc needs recordings: set cloning.demo_path"),
+        ("cloning.demo_path=empty.demo", "empty.demo has no records"),
+        ("cloning.demo_path=a.demo trainer.held_out=1", "trainer.held_out=1"),
+        ("cloning.demo_path=a.demo env=basic", "is scored in a game with observations [20]"),
+    ],
+)
+def test_bad_input_is_explained(capsys, words, message):
+    write_demo(Path("a.demo"), agent(3, continuous=1))
+    write_demo(Path("empty.demo"), agent(3, continuous=1), 0)
+    assert main([*SHORT, *words.split(), "tracking=none"]) == 2
+    assert message in capsys.readouterr().err
