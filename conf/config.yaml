@@ -5,6 +5,7 @@ defaults:
   - network: mlp
   - reward_signal: [extrinsic]
   - cloning: none
+  - self_play: none
   - curriculum: none
   - tracking: mlflow
   - _self_

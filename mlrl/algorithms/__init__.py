@@ -11,6 +11,9 @@ TRAINERS: "Registry[TrainerSettings]" = Registry(
     "trainer",
     {
         "bc": "mlrl.algorithms.bc:BCSettings",
+        "c51": "mlrl.algorithms.c51:C51Settings",
+        "dqn": "mlrl.algorithms.dqn:DQNSettings",
+        "dqn_simple": "mlrl.algorithms.dqn:SimpleDQNSettings",
         "ppo": "mlrl.algorithms.ppo:PPOSettings",
         "reinforce": "mlrl.algorithms.reinforce:ReinforceSettings",
         "reinforce_parallel": "mlrl.algorithms.reinforce:ParallelReinforceSettings",

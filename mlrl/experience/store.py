@@ -42,6 +42,8 @@ class Experience:
         self.capacity = capacity
         self.ring = ring
         self.transition_count = 0
+        self.written = 0
+        """How many rows were ever added."""
         self._size = 0
         self._cursor = 0
         self._open: dict[int, int] = {}
@@ -71,6 +73,20 @@ class Experience:
     def transitions(self) -> np.ndarray:
         return np.flatnonzero(self["next"] != NO_ROW)
 
+    @property
+    def row_bytes(self) -> int:
+        return sum(column[:1].nbytes for column in self._columns.values())
+
+    def newest(self, count: int) -> np.ndarray:
+        """The rows that were added last, oldest first. Fewer, if the store no longer holds that many."""
+        return np.arange(self._cursor - min(count, self._size), self._cursor) % self.capacity
+
+    def put(self, column: str, rows: np.ndarray | slice, values: Any) -> None:
+        """Write into a column, which is made if it is new."""
+        if column not in self._columns:
+            self._columns[column] = np.zeros((self.capacity, *values.shape[1:]), values.dtype)
+        self._columns[column][rows] = values
+
     def add_decisions(self, steps: Steps, choice: Choice, memory: np.ndarray | None = None) -> np.ndarray:
         """Store decisions with the actions taken, and return their rows. Store a frame's endings first."""
         actions = {"continuous": choice.actions.continuous, "discrete": choice.actions.discrete}
@@ -97,6 +113,10 @@ class Experience:
         self._size = self._cursor = len(rows)
         self.transition_count = 0
 
+    def keep(self, rows: np.ndarray) -> None:
+        """Forget all but these rows, given oldest first. Not for a ring."""
+        self._reorder(rows, self.capacity)
+
     def _add(self, steps: Steps, memory: np.ndarray | None, given: Mapping[str, Any]) -> np.ndarray:
         rows, where = self._claim(len(steps))
         columns = self._columns
@@ -118,14 +138,13 @@ class Experience:
             **given,
         }
         for name, value in values.items():
-            if name not in columns:
-                columns[name] = np.zeros((self.capacity, *value.shape[1:]), value.dtype)
-            columns[name][where] = value
+            self.put(name, where, value)
         previous = previous[linked]
         columns["next"][previous] = rows[linked]
         columns["reward"][previous] = steps.reward[linked]
         columns["group_reward"][previous] = steps.group_reward[linked]
         self.transition_count += len(previous)
+        self.written += len(rows)
         return rows
 
     def _claim(self, count: int) -> tuple[np.ndarray, np.ndarray | slice]:
@@ -169,16 +188,21 @@ class Experience:
             "columns": {name: self[name] for name in self._columns},
             "capacity": self.capacity,
             "cursor": self._cursor,
+            "written": self.written,
             "open": np.array(list(self._open.items()), np.int64).reshape(-1, 2),
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take the saved rows. A ring keeps its own capacity, and the newest rows that fit."""
+        """Take the saved rows. A ring keeps its own capacity, and the newest rows that fit.
+
+        A column that the state leaves out is zeros, for `put` to fill.
+        """
         capacity = self.capacity
-        self.capacity, self._cursor = state["capacity"], state["cursor"]
+        self.capacity, self._cursor, self.written = state["capacity"], state["cursor"], state["written"]
+        for name, like in (self._columns | state["columns"]).items():
+            self._columns[name] = np.zeros((self.capacity, *like.shape[1:]), like.dtype)
         for name, saved in state["columns"].items():
             self._size = len(saved)
-            self._columns[name] = np.zeros((self.capacity, *saved.shape[1:]), saved.dtype)
             self._columns[name][: self._size] = saved
         self._open = dict(state["open"].tolist())
         self.transition_count = len(self.transitions())

@@ -29,3 +29,23 @@ def tile(experience: Experience, length: int) -> np.ndarray:
         windows.append(rows[:, :-1])
         starts = rows[rows[:, -1] != NO_ROW, -1]
     return np.concatenate(windows)
+
+
+def sample_windows(experience: Experience, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
+    """[count, at most length] transitions, padded with `NO_ROW`. There must be a transition to draw.
+
+    Windows start every `length` steps of an episode, so all its steps are equally likely, and the first
+    ones get their gradient.
+    """
+    link, starts = experience["next"], np.empty(0, np.int64)
+    while len(starts) < count:
+        rows = rng.integers(len(link), size=2 * count * length)
+        rows = rows[link[rows] != NO_ROW]
+        if length > 1:
+            rows = rows[(experience["age"][rows] % length == 0) | (experience["previous"][rows] == NO_ROW)]
+        starts = np.concatenate([starts, rows])
+    if length == 1:
+        return starts[:count, None]
+    windows = follow(link, starts[:count], length)
+    windows[link[windows] == NO_ROW] = NO_ROW
+    return windows[:, (windows != NO_ROW).any(axis=0)]

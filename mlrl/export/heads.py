@@ -5,12 +5,16 @@ from functools import singledispatch
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
+import torch
 from onnx import TensorProto
+from torch import nn
 
 from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
 from mlrl.networks.distributions import FORBIDDEN
 from mlrl.networks.policy import Policy
+from mlrl.networks.squashed import SquashedPolicy
+from mlrl.networks.values import QPolicy
 
 _LEAST_PROBABILITY = 1e-20
 """Keeps the logarithm of a masked choice finite."""
@@ -33,20 +37,53 @@ def emit_continuous(policy: Policy, graph: Graph, features: str) -> Head:
     return Head(*(graph.op("Div", graph.op("Clip", each, min=-limit, max=limit), limit) for each in actions))
 
 
+@emit_continuous.register
+def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
+    """ML-Agents leaves tanh out of the deterministic action, which can then lie outside -1 to 1."""
+    mean, (least, most) = emit(policy.mean, graph, features), policy.LOG_STD_RANGE
+    std = graph.op("Exp", graph.op("Clip", emit(policy.spread, graph, features), min=least, max=most))
+    sample = graph.op("Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean), std))
+    return Head(graph.op("Tanh", sample), graph.op("Tanh", mean))
+
+
 @singledispatch
 def emit_discrete(policy: Policy, graph: Graph, features: str, mask: str) -> Head:
     assert policy.logits is not None
     return choose(graph, emit(policy.logits, graph, features), mask, policy.spec.actions.branches)
 
 
+@emit_discrete.register
+def _greedy(policy: QPolicy, graph: Graph, features: str, mask: str) -> Head:
+    """Values are no probabilities, so the sampled output is the best choice too."""
+    hidden = emit(nn.SiLU(), graph, emit(policy.hidden.mean, graph, features))
+    weight, bias, actions = policy.output.mean.weight, policy.output.mean.bias, policy.spec.actions
+    if policy.duelling is not None:
+        # It is linear, so it folds into the layer before it.
+        mixing = torch.kron(policy.duelling, torch.eye(policy.atoms))
+        weight, bias = mixing @ weight, mixing @ bias
+    values = graph.op("Gemm", hidden, weight, bias, alpha=1.0, beta=1.0, transB=1)
+    if policy.support is not None:
+        chances = graph.op("Softmax", graph.reshape(values, [-1, policy.atoms]), axis=1)
+        values = graph.reshape(graph.op("MatMul", chances, policy.support[:, None]), [-1, actions.choices])
+    branches = _masked(graph, values, mask, actions.branches)
+    best = graph.concat([graph.op("ArgMax", branch, axis=1, keepdims=1) for branch in branches])
+    return Head(best, best)
+
+
 def choose(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> Head:
     """An allowed choice from each branch, given all branches' logits side by side."""
-    penalty = graph.op("Mul", graph.op("Sub", mask, 1.0), -FORBIDDEN)
-    masked = graph.op("Add", graph.op("Mul", logits, mask), penalty)
     sampled, likeliest = [], []
-    for start, stop in pairwise(accumulate(branches, initial=0)):
-        branch = masked if len(branches) == 1 else graph.slice(masked, start, stop)
+    for branch in _masked(graph, logits, mask, branches):
         log_prob = graph.op("Log", graph.op("Add", graph.op("Softmax", branch, axis=1), _LEAST_PROBABILITY))
         sampled.append(graph.op("Multinomial", log_prob, dtype=TensorProto.INT64, sample_size=1))
         likeliest.append(graph.op("ArgMax", branch, axis=1, keepdims=1))
     return Head(graph.concat(sampled), graph.concat(likeliest))
+
+
+def _masked(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> list[str]:
+    """Each branch's logits, with those of forbidden choices far below the rest."""
+    penalty = graph.op("Mul", graph.op("Sub", mask, 1.0), -FORBIDDEN)
+    masked = graph.op("Add", graph.op("Mul", logits, mask), penalty)
+    if len(branches) == 1:
+        return [masked]
+    return [graph.slice(masked, start, stop) for start, stop in pairwise(accumulate(branches, initial=0))]

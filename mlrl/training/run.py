@@ -61,7 +61,8 @@ class Run:
             resources.callback(self.session.close)
             if settings.run.resume:
                 claim.roll_back(self.folder, settings, checkpoint)
-            self.reporter = Reporter(self.session, self.folder, listeners)
+            named = [each.build() for each in settings.listener.values()]
+            self.reporter = Reporter(self.session, self.folder, [*named, *listeners])
             self.loop = Loop(self.session, self.reporter, self.checkpoint)
             self._shipment = Shipment(self.session, self.folder)
             with self.guarded():
@@ -86,7 +87,9 @@ class Run:
         state = self.session.state_dict(with_source=self._source_is_sound)
         state["metrics_bytes"] = metrics.stat().st_size if metrics.exists() else 0
         keep = self.settings.run.keep_checkpoints
+        state["replay"] = self.session.replay_files.save(self.session.buffers)
         path = Checkpoints(self.folder.checkpoints).add(state, sum(steps.values()), keep)
+        self.session.replay_files.prune()
         self.reporter.tell(Checkpointed(path, steps))
 
     @contextmanager

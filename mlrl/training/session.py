@@ -8,17 +8,21 @@ from typing import Any
 
 import torch
 
+from mlrl.algorithms.replay import ReplaySettings
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data
 from mlrl.core.specs import BehaviorSpec
+from mlrl.experience.store import Experience
 from mlrl.export.writer import rehearse
 from mlrl.training.clock import Clock
 from mlrl.training.collector import Role
 from mlrl.training.curriculum import Curriculum
+from mlrl.training.folder import RunFolder
 from mlrl.training.hardware import choose_threads
 from mlrl.training.initial import InitialWeights
 from mlrl.training.judge import Judge
+from mlrl.training.replay_files import ReplayFiles
 from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.training.sources import Source, open_source
 from mlrl.training.trainee import Trainee
@@ -41,17 +45,29 @@ class Session:
         self.trainees: dict[str, Trainee] = {}
         self.curriculum = Curriculum(settings.curriculum)
         self.judge = Judge(settings, self.trainees, logs, each_evaluation_frame)
+        self.replay_files = ReplayFiles(RunFolder(settings.run.path).checkpoints / "replay")
         self.clock = Clock()
         self._logs = logs
         self._met: set[str] = set()
         self._source_state: dict[str, Any] | None = None
-        self._initial = None if checkpoint else InitialWeights(settings)
+        self._initial = InitialWeights(settings, restored=bool(checkpoint))
         if checkpoint:
             self._restore(checkpoint)
+        elif "lessons" not in settings.run.reset:
+            self.curriculum.move_to(self._initial.lessons)
 
     @property
     def steps(self) -> dict[str, int]:
         return {name: trainee.step for name, trainee in self.trainees.items()}
+
+    @property
+    def buffers(self) -> dict[str, Experience]:
+        """The replay buffers that are to be saved."""
+        return {
+            name: trainee.algorithm.experience
+            for name, trainee in self.trainees.items()
+            if isinstance(trainer := trainee.settings.trainer, ReplaySettings) and trainer.save_replay_buffer
+        }
 
     def start(self) -> None:
         """Start the game, in the state that it was saved in if there is one."""
@@ -92,8 +108,7 @@ class Session:
                 hint = suggest(name, settings.behaviors)
                 raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")
             trainee = Trainee(name, spec, settings, self.source.agents(name))
-            if self._initial:
-                self._initial.give(trainee)
+            self._initial.give(trainee)
         elif not trainee.spec.fits(spec):
             raise InputError(
                 f"{name} cannot resume: it was trained with {trainee.spec}, and now has {spec}. "
@@ -129,6 +144,8 @@ class Session:
             if "replay" in settings.run.reset:
                 saved = {key: value for key, value in saved.items() if key != "experience"}
             trainee.load_state_dict(saved)
+            if name in state.get("replay", ()) and "replay" not in settings.run.reset:
+                self.replay_files.load(name, state["replay"][name], trainee.algorithm.experience)
             if self._source_state is None:
                 trainee.algorithm.experience.cut()
             self.trainees[name] = trainee

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,12 +20,12 @@ from mlrl.core.settings import (
     BadKey,
     Count,
     CountOrZero,
+    Fraction,
     Number,
     Positive,
     as_data,
     parse,
     settings,
-    validate,
 )
 from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.networks import NETWORKS
@@ -32,6 +33,7 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.rewards import REWARD_SIGNALS
 from mlrl.rewards.base import RewardSignalSettings
 from mlrl.training.lessons import Taught
+from mlrl.training.listeners import LISTENERS, ListenerSettings
 
 
 @settings
@@ -94,6 +96,26 @@ class EvalSettings:
     """Take the likeliest actions. Null samples them as Unity does, except on Gymnasium."""
     parameters: dict[str, Sampled] = field(default_factory=dict)
     """Environment parameters to score on, in place of the last lesson's."""
+    opponents: tuple[str, ...] = ()
+    """Runs, checkpoints, ONNX files or `random`. The score is then the win rate against them."""
+
+
+@settings
+class SelfPlaySettings:
+    save_steps: Count = 20_000
+    """The learner's steps between snapshots of its policy."""
+    team_change: Count | None = None
+    """The learner's steps before another team learns. Null is five times `save_steps`."""
+    swap_steps: Count = 2000
+    """An opposing team's steps before it draws another opponent."""
+    window: Count = 10
+    """How many snapshots are kept."""
+    play_against_latest_model_ratio: Fraction = 0.5
+    """The chance that the opponent is the current policy, and not one from the pool."""
+    initial_elo: Number = 1200.0
+    """The rating that everyone starts with."""
+    opponents: tuple[str, ...] = ()
+    """Runs, checkpoints, ONNX files or `random`, which stay in the pool beside the snapshots."""
 
 
 @settings
@@ -104,21 +126,6 @@ class StopSettings:
     """Stop after this many evaluations in a row with no better score."""
     minutes: Positive | None = None
     """Stop after training this long, earlier sittings of a resumed run included."""
-
-
-def _signals(data: Any) -> Any:
-    """Each key names its signal. A null drops a signal that a lower layer had."""
-    if isinstance(data, list):
-        data = {name: {} for name in data}
-    if not isinstance(data, Mapping):
-        return data
-    built = {}
-    for name, section in data.items():
-        if name not in REWARD_SIGNALS.names:
-            raise BadKey(name, f"there is no such reward signal. {suggest(str(name), REWARD_SIGNALS.names)}")
-        if section is not None:
-            built[name] = validate(dict[str, REWARD_SIGNALS.find(name)], {name: section})[name]  # type: ignore[misc]
-    return built
 
 
 @settings
@@ -132,10 +139,12 @@ class BehaviorSettings:
         default_factory=NetworkSettings
     )
     reward_signal: Annotated[
-        dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(_signals)
-    ] = field(default_factory=lambda: _signals(["extrinsic"]))
+        dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(REWARD_SIGNALS.validate_several)
+    ] = field(default_factory=lambda: REWARD_SIGNALS.validate_several(["extrinsic"]))
     cloning: CloningSettings | None = None
     """Demonstrations for the policy to copy, beside the trainer or with `trainer=bc` in its place."""
+    self_play: SelfPlaySettings | None = None
+    """One team learns at a time, while the others are played by earlier versions of the policy."""
 
     def __post_init__(self) -> None:
         batch_size = getattr(self.trainer, "batch_size", None)
@@ -164,6 +173,20 @@ class TrainingSettings(BehaviorSettings):
     run: RunSettings = field(default_factory=RunSettings)
     eval: EvalSettings = field(default_factory=EvalSettings)
     stop: StopSettings = field(default_factory=StopSettings)
+    listener: Annotated[dict[str, ListenerSettings], BeforeValidator(LISTENERS.validate_several)] = field(
+        default_factory=dict
+    )
+    """By name, the listeners from your own packages that hear the run."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _give_the_trainer_its_environments(cls, data: Any) -> Any:
+        """A bad section is left as it is, for its own field to report."""
+        with suppress(ValueError, TypeError, KeyError):
+            wanted, env = TRAINERS.validate(data["trainer"]).num_envs, data.get("env", {})
+            if wanted > 1 and "num_envs" not in env and ENVIRONMENTS.validate(env).for_evaluation(1):
+                return {**data, "env": {**env, "num_envs": wanted}}
+        return data
 
     @model_validator(mode="before")
     @classmethod

@@ -62,6 +62,8 @@ class Trainee:
         self.meter = Meter()
         self.recent: deque[float] = deque(maxlen=settings.eval.episodes)
         """The scores of the latest training episodes."""
+        self.returns: list[float] = []
+        """Those of the episodes since the last summary, without group reward."""
 
     @property
     def finished(self) -> bool:
@@ -93,6 +95,7 @@ class Trainee:
         if ended := played.ended:
             self.episodes += len(ended)
             self.recent.extend(ended.score.tolist())
+            self.returns += ended.reward.tolist()
             self.meter.add(REWARD, ended.reward.sum(), len(ended))
             self.meter.add("Environment/Episode Length", ended.length.sum(), len(ended))
             if played.endings is not None and played.endings.group.any():
@@ -125,11 +128,13 @@ class Trainee:
         return self._loaded[key]
 
     def state_dict(self) -> dict[str, Any]:
+        """A replay buffer is left out, for `ReplayFiles` to save."""
+        experience = self.algorithm.experience
         return {
             "spec": self.spec.as_data(),
             "agents": self.agents,
             "learners": {name: learner.state_dict() for name, learner in self.learners.items()},
-            "experience": self.algorithm.experience.state_dict(),
+            **({} if experience.ring else {"experience": experience.state_dict()}),
             "meter": self.meter.state_dict(),
             "recent": list(self.recent),
             **{name: getattr(self, name) for name in _COUNTS},

@@ -1,0 +1,195 @@
+"""Soft actor-critic (Haarnoja et al. 2018), with discrete actions as in Christodoulou (2019).
+
+Q(s, a) is the mean over branches of Q(s, continuous action)[branch's choice], so the expectation over all
+discrete actions is exact, and only continuous actions are sampled. Entropy, too, is a mean over branches and
+a mean over continuous actions, which is the scale that ML-Agents' `init_entcoef` assumes.
+"""
+
+import copy
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
+from mlrl.algorithms.batches import Batch
+from mlrl.algorithms.critic import RememberingActor
+from mlrl.algorithms.replay import Follower, Replay, Replayed, ReplaySettings
+from mlrl.core.settings import Fraction, NonNegative, Number, settings
+from mlrl.core.specs import BehaviorSpec
+from mlrl.networks.body import Body, NetworkSettings
+from mlrl.networks.compute import Random
+from mlrl.networks.optimizer import Adam
+from mlrl.networks.policy import PolicyActor
+from mlrl.networks.squashed import SquashedPolicy, squash
+from mlrl.networks.twins import TwinQ
+from mlrl.rewards.base import RewardSignal, Setup
+
+
+@settings
+class SACSettings(ReplaySettings):
+    name: str = "sac"
+    learning_rate: NonNegative = 3e-4
+    """Adam's step size, for the policy, the critics and the entropy coefficients."""
+    learning_rate_schedule: Schedule = "constant"
+    """Linear falls to 1e-10."""
+    tau: Fraction = 0.005
+    """How far the target critics move towards the critics in each update."""
+    init_entcoef: NonNegative = 1.0
+    """The first weight of the entropy bonus. It is then learnt, to bring entropy to the targets below."""
+    continuous_target_entropy: Number = -1.0
+    """In nats, for each continuous action."""
+    discrete_target_entropy: Fraction = 0.2
+    """For each branch, as a share of the most that its allowed choices can have."""
+
+    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "SAC":
+        return SAC(self, setup, network, signals)
+
+    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> SquashedPolicy:
+        return SquashedPolicy(spec, network)
+
+
+class Proposal(NamedTuple):
+    """What the policy would do in some states. The parts of an action are the continuous one, and branches."""
+
+    continuous: Tensor
+    """[N, continuous], sampled so that it carries gradients."""
+    chances: Tensor | None
+    """[N, choices]: each choice's probability, over the number of branches."""
+    entropy: Tensor
+    """[N, parts]."""
+
+
+def soft_value(q: Tensor, chances: Tensor | None, bonus: Tensor) -> Tensor:
+    """V(s) = min over the twins of E[Q(s, a)], plus alpha * entropy. [N, signals], from `TwinQ`'s output."""
+    expected = q[..., 0] if chances is None else (q * chances[:, None]).sum(dim=3)
+    return torch.minimum(*expected.unbind()) + bonus[:, None]
+
+
+class SAC(Algorithm):
+    def __init__(
+        self,
+        settings: SACSettings,
+        setup: Setup,
+        network: NetworkSettings,
+        signals: Mapping[str, RewardSignal],
+    ) -> None:
+        super().__init__()
+        self.settings = settings
+        self.compute = compute = setup.compute
+        self.actions = actions = setup.spec.actions
+        self.random = Random(setup.seed)
+        self.policy = compute.place(settings.build_policy(setup.spec, network))
+        self.critics = compute.place(TwinQ(setup.spec, network, len(signals)))
+        self.targets = copy.deepcopy(self.critics)
+        self.follower = Follower(self.targets, self.critics)
+
+        branches, continuous = len(actions.branches), min(actions.continuous, 1)
+        self.shares = compute.tensor(np.array([1.0] * continuous + [1 / max(branches, 1)] * branches))
+        """[parts]: each part's share in the entropy bonus."""
+        self.branch_of = compute.tensor(np.repeat(np.eye(branches), actions.branches or 0, axis=0))
+        """[choices, branches], which sums a row of choices by branch."""
+        self.first_choice = compute.tensor(np.cumsum([0, *actions.branches])[:-1])
+        self.log_alpha = nn.Parameter(
+            torch.full_like(self.shares, math.log(max(settings.init_entcoef, 1e-10)))
+        )
+        self.optimizer = Adam([*self.policy.parameters(), *self.critics.parameters(), self.log_alpha])
+
+        actor = PolicyActor(self.policy, compute, None if network.deterministic else self.random.rng)
+        body = self.critics.body
+        self.actor = RememberingActor(actor, body) if isinstance(body, Body) and body.memory_size else actor
+        self.replay = Replay(settings, setup, network, signals, self.actor.memory_size)
+        self.experience = self.replay.experience
+
+    def ready(self, progress: Progress) -> bool:
+        return self.replay.ready(progress.step)
+
+    def learn(self, progress: Progress) -> dict[str, float]:
+        settings, replay = self.settings, self.replay
+        learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
+        replay.observe(progress.step, (self.policy.body, self.critics.body, self.targets.body))
+        metrics = averaged(replay.train_signals(progress.step))
+        updates = replay.updates_due(progress.step)
+        for update in range(updates):
+            loss, record = self._loss(replay.sample(), measure=update == updates - 1)
+            self.optimizer.step(loss, learning_rate)
+            self.follower.step(settings.tau)
+            metrics |= record
+        return metrics | {"Policy/Learning Rate": learning_rate}
+
+    def _loss(self, batch: Replayed, measure: bool) -> tuple[Tensor, dict[str, float]]:
+        """The three losses reach separate weights, so one backward pass and one step serve them all."""
+        now = batch.now
+        with torch.no_grad():
+            alpha = self.log_alpha.exp() * self.shares
+            ahead, features = self._look(batch.following, self.targets)
+            value = soft_value(self.targets(features, ahead.continuous), ahead.chances, ahead.entropy @ alpha)
+            target = batch.reward.addcmul(batch.discount, value)
+
+        proposal, features = self._look(now, self.critics)
+        q = self.critics(features, now["continuous"])
+        errors = (self._taken(q, now) - target).square().transpose(0, 1)
+        if self.actions.continuous:
+            q_proposed = self.critics(features.detach(), proposal.continuous, frozen=True)
+        else:
+            q_proposed = q.detach()
+        value = soft_value(q_proposed, proposal.chances, proposal.entropy @ alpha)
+        surplus = proposal.entropy.detach() - self._target_entropy(now)
+        loss = now.mean(errors) - now.mean(value) + now.mean(surplus @ self.log_alpha)
+        return loss, self._metrics(batch, errors, value, proposal.entropy) if measure else {}
+
+    def _look(self, batch: Batch, critics: TwinQ) -> tuple[Proposal, Tensor]:
+        """The policy's proposal, and the critics' features. A row's memory is the policy's, then theirs."""
+        obs, memory, split = batch.obs(), batch.memory(), self.policy.memory_size
+        distribution, _ = self.policy(obs, batch["action_mask"], memory[:, :split])
+        continuous, chances, entropies = distribution.mean, None, []
+        if self.actions.continuous:
+            noise = self.compute.tensor(self.random.rng.standard_normal(continuous.shape, np.float32))
+            continuous, log_density = squash(distribution.mean, distribution.log_std, noise)
+            entropies.append(-log_density.mean(dim=1, keepdim=True))
+        if self.actions.branches:
+            log_prob = torch.cat(distribution.branches, dim=1)
+            probability = log_prob.exp()
+            chances = probability / len(self.actions.branches)
+            entropies.append(-(probability * log_prob) @ self.branch_of)
+        entropy = entropies[0] if len(entropies) == 1 else torch.cat(entropies, dim=1)
+        return Proposal(continuous, chances, entropy), critics.body(obs, memory[:, split:])[0]
+
+    def _taken(self, q: Tensor, batch: Batch) -> Tensor:
+        """[2, N, signals]: the value of the discrete action that was taken."""
+        if not self.actions.branches:
+            return q[..., 0]
+        choices = batch["discrete"] + self.first_choice
+        return q.gather(3, choices[None, :, None].expand(*q.shape[:3], -1)).mean(dim=3)
+
+    def _target_entropy(self, batch: Batch) -> Tensor | float:
+        """A target that ignored masks could be out of reach, and alpha would then grow without end."""
+        continuous = self.settings.continuous_target_entropy
+        if not self.actions.branches:
+            return continuous
+        allowed = batch["action_mask"].to(self.branch_of) @ self.branch_of
+        target = self.settings.discrete_target_entropy * allowed.clamp(min=1).log()
+        return nn.functional.pad(target, (1, 0), value=continuous) if self.actions.continuous else target
+
+    @torch.no_grad()
+    def _metrics(self, batch: Replayed, errors: Tensor, value: Tensor, entropy: Tensor) -> dict[str, float]:
+        columns = torch.cat([errors.mean(dim=2), entropy.sum(dim=1, keepdim=True), value], dim=1)
+        real = columns if batch.now.real is None else columns[batch.now.real]
+        first, second, total_entropy, *values = real.mean(dim=0).tolist()
+        metrics = {
+            "Losses/Q1 Loss": first / 2,
+            "Losses/Q2 Loss": second / 2,
+            "Losses/Policy Loss": -sum(values) / len(values),
+            "Policy/Entropy": total_entropy,
+        }
+        for name, mean in zip(self.replay.signals, values, strict=True):
+            metrics[f"Policy/{name.capitalize()} Value"] = mean
+        alpha = self.log_alpha.exp().tolist()
+        if self.actions.continuous:
+            metrics["Policy/Continuous Entropy Coeff"] = alpha.pop(0)
+        if alpha:
+            metrics["Policy/Discrete Entropy Coeff"] = sum(alpha) / len(alpha)
+        return metrics | self.replay.episode_rewards(batch)
