@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from mlrl import __version__
@@ -22,7 +23,7 @@ _KEYED: dict[str, tuple[str, Any, str]] = {
     "--num-envs": ("env_settings.num_envs", int, "players to launch (1)"),
     "--num-areas": ("env_settings.num_areas", int, "training areas in each player (1)"),
     "--seed": ("env_settings.seed", int, "(-1: a random one)"),
-    "--base-port": ("env_settings.base_port", int, "the first player's port (any free ones)"),
+    "--base-port": ("env_settings.base_port", int, "the first player's port (any free ones; Editor 5004)"),
     "--timeout-wait": ("env_settings.timeout_wait", int, "seconds to wait for a player (60)"),
     "--max-lifetime-restarts": (
         "env_settings.max_lifetime_restarts",
@@ -43,7 +44,7 @@ _KEYED: dict[str, tuple[str, Any, str]] = {
 }
 _SWITCHES = {
     "--deterministic": "choose the likeliest action instead of sampling",
-    "--debug": "print more",
+    "--debug": "print mlrl's own settings, and the traceback of an error",
     "--torch": argparse.SUPPRESS,
     "--tensorflow": argparse.SUPPRESS,
 }
@@ -52,10 +53,34 @@ _SWITCHES = {
 def parse(arguments: Sequence[str], program: str, description: str) -> argparse.Namespace:
     parser = Parser(prog=program, description=description)
     parser.add_argument("config", nargs="?", help="an ML-Agents config of any release (none: PPO's defaults)")
-    _add_current(parser.add_argument_group("flags of mlagents-learn, which win over the config"))
-    _add_old(parser.add_argument_group("flags of earlier releases"))
-    _add_own(parser.add_argument_group("flags of mlrl"))
+    add = _add_flags(parser).add_argument
+    add("--num-runs", type=count, default=1, metavar="N", help="runs at once, named <run-id>-<n> (1)")
+    add("--dry-run", action="store_true", help="print the resolved config, and do nothing else")
     return parser.parse_args(_spelt_out(arguments))
+
+
+def parse_for_convert(arguments: Sequence[str], description: str, epilog: str) -> argparse.Namespace:
+    parser = Parser(
+        prog="mlrl convert",
+        usage="%(prog)s CONFIG.yaml [--out FILE] [FLAGS]",
+        description=description,
+        epilog=epilog,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("config", help="an ML-Agents config of any release")
+    parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="where to write it (standard output)")
+    _add_flags(parser)
+    return parser.parse_args(_spelt_out(arguments))
+
+
+def flag_names() -> dict[str, str]:
+    """The flag for each key of `env_settings` and `engine_settings`."""
+    places = {flag: place.partition(".") for flag, (place, _, _) in _KEYED.items()}
+    return {
+        key: flag
+        for flag, (section, _, key) in places.items()
+        if section in ("env_settings", "engine_settings")
+    }
 
 
 def keyed(flags: argparse.Namespace) -> dict[str, dict[str, Any]]:
@@ -66,6 +91,14 @@ def keyed(flags: argparse.Namespace) -> dict[str, dict[str, Any]]:
             section, key = name.split(".")
             sections.setdefault(section, {})[key] = value
     return sections
+
+
+def _add_flags(parser: Parser) -> argparse._ArgumentGroup:
+    """Returns the group of mlrl's own."""
+    _add_current(parser.add_argument_group("flags of mlagents-learn, which win over the config"))
+    _add_old(parser.add_argument_group("flags of earlier releases"))
+    _add_own(own := parser.add_argument_group("flags of mlrl"))
+    return own
 
 
 def _add_current(group: argparse._ArgumentGroup) -> None:
@@ -87,7 +120,6 @@ def _add_old(group: argparse._ArgumentGroup) -> None:
     add("--lesson", type=_index, default=0, metavar="N", help="the lesson to start with (0)")
     add("--keep-checkpoints", type=int, metavar="N", help="sets keep_checkpoints on every behavior")
     add("--save-freq", type=count, metavar="N", help="steps of the whole environment between checkpoints")
-    add("--num-runs", type=count, default=1, metavar="N", help="runs at once, named <run-id>-<n> (1)")
     add("--worker-id", type=_index, metavar="N", help="is added to --base-port, or to 5005")
     add("--slow", action="store_true", help="play at normal speed, in a large window")
     add("--docker-target-name", metavar="NAME", help="take relative paths from the volume at /NAME")
@@ -99,7 +131,6 @@ def _add_old(group: argparse._ArgumentGroup) -> None:
 def _add_own(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one of mlrl's own keys; repeatable")
-    add("--dry-run", action="store_true", help="print the resolved config, and do nothing else")
     add("--bind", metavar="ADDRESS", help="where to listen for Unity (loopback; 0.0.0.0 in a container)")
     add(
         "--count-steps",

@@ -6,7 +6,7 @@ import logging
 import os
 import pkgutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from mlrl.cli import commands
 from mlrl.core.errors import InputError, MlrlError, suggest
@@ -20,10 +20,19 @@ def command_names() -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `mlrl ARGUMENTS`. Each command is a module with `main(arguments) -> exit status`."""
-    _prepare_output()
-    try:
+
+    def command() -> int:
         name, rest = _pick_command(list(sys.argv[1:] if arguments is None else arguments))
         return importlib.import_module(f"{commands.__name__}.{name}").main(rest)
+
+    return guarded(command)
+
+
+def guarded(command: Callable[[], int]) -> int:
+    """Run a command with mlrl's log on standard error, and report its failure in one line."""
+    _prepare_output()
+    try:
+        return command()
     except BrokenPipeError:
         # The reader of a pipe has seen enough. Python would complain again as it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -18,6 +18,7 @@ log = logging.getLogger("mlrl")
 _TRAINER_KEYS = ("max_steps", "summary_freq", "time_horizon", "init_path")
 """Keys of a behavior that mlrl keeps under `trainer`."""
 _SECTIONS = {"behavioral_cloning": "cloning", "self_play": "self_play"}
+_SAVING = ("checkpoint_interval", "keep_checkpoints")
 _ENV_KEYS = (
     *("num_envs", "num_areas", "timeout_wait"),
     *("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),
@@ -61,13 +62,19 @@ def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
     from mlrl.training.settings import training_settings
 
     parsed, data = training_settings(settings), copy.deepcopy(config.data)
-    places = {name: data["behaviors"].setdefault(name, _defaults(config)) for name in parsed.behaviors}
+    places = {
+        name: data["behaviors"].setdefault(name, copy.deepcopy(config.behavior(name)))
+        for name in parsed.behaviors
+    }
     if data["default_settings"]:
         places[""] = data["default_settings"]
+    changed = difference(only(_run(config), _SAVING), only(as_data(parsed.run), _SAVING))
+    if "checkpoint_interval" in changed:
+        changed["even_checkpoints"] = False
     lacking: set[str] = set()
     for name, place in places.items():
         own = as_data(parsed.behavior(name))
-        place.update(resolved_behavior(place | to_mlagents(own), name))
+        place.update(resolved_behavior(place | changed | to_mlagents(own), name))
         again = flatten(as_data(parse(type(parsed.behavior(name)), _plain_behavior(place))))
         lacking |= {key for key, value in flatten(own).items() if value not in (None, again.get(key))}
     return replace(config, data=data), sorted(lacking - {"network.name"})
@@ -93,10 +100,6 @@ def to_mlagents(behavior: Data) -> Data:
             for theirs, ours in _SECTIONS.items()
         },
     }
-
-
-def _defaults(config: Config) -> Data:
-    return copy.deepcopy(config.data["default_settings"] or _DEFAULTS)
 
 
 def _behavior(config: Config, behavior: Data, name: str | None) -> Data:

@@ -25,12 +25,17 @@ def save(path: Path, state: Mapping[str, Any]) -> None:
         torch.save({"mlrl_checkpoint": FORMAT, **_encode(state)}, file)
 
 
-def load(path: Path) -> dict[str, Any]:
+def read(path: Path) -> Any:
+    """Whatever torch saved there, if it is only tensors and plain data."""
     with path.open("rb") as file:
         try:
-            state = torch.load(file, map_location="cpu", weights_only=True)
+            return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:  # Torch raises nearly any type on bytes that it cannot read.
             raise DamagedCheckpoint(f"{path} is damaged, or is not a checkpoint") from error
+
+
+def load(path: Path) -> dict[str, Any]:
+    state = read(path)
     if not isinstance(state, dict) or "mlrl_checkpoint" not in state:
         raise DamagedCheckpoint(f"{path} is not an mlrl checkpoint")
     if (version := state.pop("mlrl_checkpoint")) > FORMAT:

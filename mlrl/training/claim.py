@@ -8,13 +8,13 @@ from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
-from pathlib import Path
 from typing import Any, TypeVar
 
 from mlrl import __version__
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import file_name
 from mlrl.core.settings import as_data, flatten
+from mlrl.training import stock
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from mlrl.training.settings import RunSettings, TrainingSettings
@@ -52,13 +52,18 @@ def require_available(run: RunSettings) -> None:
     if any(path.is_file() for path in (run.path, *run.path.parents)):
         raise InputError(f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root.")
     if run.resume:
-        if not folder.exists():
+        if not folder.exists() and stock.is_results_folder(run.path):
+            if not stock.latest_checkpoints(folder):
+                raise InputError(
+                    f"{run.path} cannot resume: ML-Agents left no <Behavior>/{stock.LATEST} in it."
+                )
+        elif not folder.exists():
             known = [marker.parent.name for marker in run.path.parent.glob("*/run.json")]
             hint = suggest(run.path.name, known) if known else "Leave out run.resume to start one."
             raise InputError(f"there is no run to resume in {run.path}. {hint}")
-        if kind := folder.facts().get("kind"):
+        elif kind := folder.facts().get("kind"):
             raise InputError(f"{run.path} is a {kind}. Resume it with the command that started it.")
-    elif not folder.exists() and folder.contents() and not _made_by_mlagents(run.path):
+    elif not folder.exists() and folder.contents() and not stock.is_results_folder(run.path):
         raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
     elif not run.force and folder.contents() and not _never_trained(folder):
         raise InputError(
@@ -70,7 +75,7 @@ def require_available(run: RunSettings) -> None:
 def checkpoint_to_resume(folder: RunFolder) -> dict[str, Any] | None:
     """None for a run that was killed before its first checkpoint, and so starts again."""
     state = Checkpoints(folder.checkpoints).latest(set_aside=True)
-    if state is None and any(folder.path.glob("*.onnx")):
+    if state is None and any(folder.path.glob("*.onnx")) and not stock.latest_checkpoints(folder):
         raise InputError(f"{folder.path} cannot resume: its checkpoints are gone.")
     return state
 
@@ -87,7 +92,8 @@ def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping
     if checkpoint:
         _log_changes(_lasting(checkpoint["config"]), config)
     folder.summary_path.unlink(missing_ok=True)
-    folder.mark(**folder.facts() | {"versions": _versions()})
+    facts = folder.facts() if folder.exists() else {stock.FILES: stock.inherited_files(folder)}
+    folder.mark(**facts | {"versions": _versions()})
     folder.write_config(config)
     if folder.metrics_path.exists():
         kept = folder.metrics_path.read_bytes()[: checkpoint["metrics_bytes"] if checkpoint else 0]
@@ -96,16 +102,13 @@ def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping
         partial.unlink(missing_ok=True)
 
 
-def _made_by_mlagents(path: Path) -> bool:
-    return (path / "run_logs").is_dir()
-
-
 def _never_trained(folder: RunFolder) -> bool:
     """As when the game failed to start. There is nothing to lose, so the same command may be tried again."""
     if not folder.exists() or folder.facts().get("kind"):
         return False
     kept = [entry for entry in folder.contents() if "mlflow" not in entry.name]
-    return set(kept) <= {folder.marker, folder.config_path, folder.summary_path, folder.logs}
+    beside = {folder.path / stock.CONFIGURATION, folder.path / stock.STATUS.parent}
+    return set(kept) <= {folder.marker, folder.config_path, folder.summary_path, folder.logs, *beside}
 
 
 def _lasting(config: dict[str, Any]) -> dict[str, Any]:

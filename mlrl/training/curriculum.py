@@ -134,10 +134,13 @@ class Curriculum:
             "logged": {name: sorted(metrics) for name, metrics in self._logged.items()},
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
+    def move_to(self, lessons: Mapping[str, int]) -> None:
         """The lessons may have been edited since: a parameter keeps its number, or takes its last lesson."""
         for name, course in self.courses.items():
-            self.lessons[name] = min(state["lessons"].get(name, course.start), len(course.lessons) - 1)
+            self.lessons[name] = min(lessons.get(name, course.start), len(course.lessons) - 1)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.move_to(state["lessons"])
         self._returns = {
             name: {key: deque(kept, self._capacity) for key, kept in own.items()}
             for name, own in state["returns"].items()

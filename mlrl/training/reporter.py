@@ -34,7 +34,8 @@ class Reporter:
         curriculum.add_metrics(trainee.name, metrics)
         if trainee.updates and trainee.episodes:
             curriculum.require_readable(trainee.name, session.trainees)
-        self.tell(Summary(trainee.name, trainee.step, seconds, metrics, curriculum.describe()))
+        returns, trainee.returns = tuple(trainee.returns), []
+        self.tell(Summary(trainee.name, trainee.step, seconds, metrics, curriculum.describe(), returns))
 
     def evaluated(self, trainee: Trainee, score: Score) -> None:
         session = self._session

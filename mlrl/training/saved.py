@@ -52,6 +52,9 @@ class SavedRun:
     def spec(self, behavior: str) -> BehaviorSpec:
         return BehaviorSpec.from_data(self._trainee(behavior)["spec"])
 
+    def agents(self, behavior: str) -> int:
+        return self._trainee(behavior)["agents"]
+
     def weights(self, behavior: str) -> dict[str, Any]:
         """The algorithm's latest state: the policy under `policy.`, and whatever else it learns."""
         return self._trainee(behavior)["learners"]["algorithm"]
@@ -65,6 +68,12 @@ class SavedRun:
         best = standing.get("best_weights") if (which or self.settings.run.ship) == "best" else None
         policy.load_state_dict(best or under("policy", self.weights(behavior)))
         return policy.to(torch.float32)
+
+    def extract(self, behavior: str, path: Path) -> None:
+        """Write a small checkpoint of one behavior's latest weights, to evaluate, export or start from."""
+        trainee = {"spec": self._trainee(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
+        state = {"config": self.state["config"], "trainees": {behavior: trainee}, "judge": {"standings": {}}}
+        checkpoints.save(path, state)
 
     def _trainee(self, behavior: str) -> dict[str, Any]:
         if behavior not in self.state["trainees"]:

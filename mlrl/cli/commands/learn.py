@@ -1,14 +1,40 @@
 """Train with the config and the command line of `mlagents-learn`."""
 
+import argparse
+import logging
+
 from mlrl.cli import learn_flags
 from mlrl.cli.learn_config import configure
-from mlrl.core.errors import InputError
+from mlrl.cli.learn_wording import in_flags
+from mlrl.config.mlagents import Config
+
+log = logging.getLogger("mlrl")
 
 
 def main(arguments: list[str]) -> int:
     flags = learn_flags.parse(arguments, "mlrl learn", __doc__)
     config = configure(flags)
-    if not flags.dry_run:
-        raise InputError("only --dry-run is connected so far")
+    with in_flags():
+        return _dry_run(config, flags) if flags.dry_run else _learn(config, flags)
+
+
+def _dry_run(config: Config, flags: argparse.Namespace) -> int:
+    if flags.set:
+        from mlrl.mlagents.launch import overridden
+        from mlrl.mlagents.translation import to_mlrl
+
+        config = overridden(config, to_mlrl(config), flags.set).config
     print(config.as_yaml(), end="")
     return 0
+
+
+def _learn(config: Config, flags: argparse.Namespace) -> int:
+    from mlrl.cli.learn_run import run
+    from mlrl.cli.learn_runs import run_together
+    from mlrl.mlagents.launch import launches
+
+    start = config.data["checkpoint_settings"]
+    if config.flat and not (start["train_model"] or start["inference"]):
+        log.info("Training, although --train is not given: that is the default now. --inference only plays.")
+    runs = launches(config, flags.set, flags.num_runs)
+    return run(runs[0]) if len(runs) == 1 else run_together(runs)

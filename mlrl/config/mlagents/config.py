@@ -11,7 +11,7 @@ import yaml
 
 from mlrl.config.mlagents import flat, old_parameters
 from mlrl.config.mlagents.documents import read
-from mlrl.config.mlagents.resolve import inherited, resolve
+from mlrl.config.mlagents.resolve import behavior, inherited, resolve
 from mlrl.config.mlagents.sections import Data, merged, section
 from mlrl.core.errors import InputError, suggest
 
@@ -42,6 +42,10 @@ class Config:
     def behaviors(self) -> list[Data]:
         """The settings of each listed behavior, and the defaults if there are any."""
         return [*self.data["behaviors"].values(), *filter(None, [self.data["default_settings"]])]
+
+    def behavior(self, name: str) -> Data:
+        """The settings that a behavior of this name has, listed or not."""
+        return self.data["behaviors"].get(name) or self.data["default_settings"] or behavior({}, name)
 
     def starts_inside_run(self, behavior: Data) -> bool:
         """Whether `init_path` is a bare name, which means a file of the run to initialize from."""

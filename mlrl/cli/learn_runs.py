@@ -1,0 +1,77 @@
+"""`--num-runs`: several runs at once, each in a process that runs this module."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import asdict
+
+from mlrl.cli.learn_run import run
+from mlrl.cli.learn_wording import in_flags
+from mlrl.cli.main import FAILED, guarded
+from mlrl.config.mlagents import Config
+from mlrl.config.settings import JobSettings
+from mlrl.core.processes import cores, start_module
+from mlrl.core.settings import as_data, parse
+from mlrl.mlagents.launch import Launch
+from mlrl.training.claim import require_available
+from mlrl.training.interrupts import deferred_interrupts
+
+_PRINTING = threading.Lock()
+
+
+def run_together(launches: Sequence[Launch]) -> int:
+    """Returns the highest exit status. Closing a run's input, as our death would, makes it save and end."""
+    for launch in launches:
+        launch.settings.check()
+        require_available(launch.settings.run)
+    threads = str(max(cores() // len(launches), 1))
+    environment = os.environ | {"OMP_NUM_THREADS": threads, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
+    processes = [start_module(__name__, subprocess.STDOUT, environment) for _ in launches]
+
+    def interrupt() -> None:
+        for process in processes:
+            assert process.stdin
+            with suppress(OSError):
+                process.stdin.close()
+
+    with deferred_interrupts(interrupt), ThreadPoolExecutor(len(launches)) as pool:
+        statuses = list(pool.map(_relay, launches, processes))
+    return max(FAILED if status < 0 else status for status in statuses)
+
+
+def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
+    assert process.stdin and process.stdout
+    with process:
+        with suppress(OSError, ValueError):  # It has died or been interrupted already.
+            process.stdin.write(
+                json.dumps([asdict(launch.config), as_data(launch.settings)]).encode() + b"\n"
+            )
+            process.stdin.flush()
+        for line in process.stdout:
+            with _PRINTING:
+                print(f"[{launch.settings.run.id}] {line.decode(errors='replace').rstrip()}", flush=True)
+    return process.returncode
+
+
+def _serve() -> int:
+    if not (line := sys.stdin.readline()):
+        raise KeyboardInterrupt
+    config, settings = json.loads(line)
+
+    def interrupt_when_left() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        signal.raise_signal(signal.SIGINT)
+
+    threading.Thread(target=interrupt_when_left, daemon=True).start()
+    with in_flags():
+        return run(Launch(Config(**config), parse(JobSettings, settings)))
+
+
+if __name__ == "__main__":
+    sys.exit(guarded(_serve))

@@ -1,0 +1,99 @@
+"""The runs that one `mlrl learn` command stands for."""
+
+import copy
+import logging
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from mlrl.config.compose import Request, compose
+from mlrl.config.mlagents import Config
+from mlrl.config.mlagents.sections import Data
+from mlrl.config.overrides import Override
+from mlrl.config.settings import JobSettings
+from mlrl.core.errors import InputError
+from mlrl.core.events import Listener
+from mlrl.core.settings import as_data, flatten, parse
+from mlrl.mlagents.translation import to_mlrl, with_settings
+from mlrl.training.folder import RunFolder
+
+log = logging.getLogger("mlrl")
+_SEEDS = 10_000
+
+
+@dataclass(frozen=True)
+class Launch:
+    """One run, in both forms."""
+
+    config: Config
+    settings: JobSettings
+
+    def listeners(self) -> list[Listener]:
+        from mlrl.mlagents.board import Board
+        from mlrl.mlagents.results import Results
+
+        return [Results(self.config, self.settings.run), Board(self.config)]
+
+
+def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
+    """`base` is the translation of `config`, and `overrides` are those of `--set`."""
+    settings = compose(Request(tuple(overrides)), base)
+    if not overrides:
+        return Launch(config, settings)
+    _warn_of_shadowed_keys(base, overrides)
+    return Launch(with_settings(config, as_data(settings))[0], settings)
+
+
+def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
+    start = config.data["checkpoint_settings"]
+    base = _with_local_paths(to_mlrl(config))
+    base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
+    seeded = "seed" in base or any(Override.parse(word).key == "seed" for word in overrides)
+    base.setdefault("seed", random.randrange(_SEEDS))
+    whole = overridden(config, base, overrides)
+    if runs > 1 and whole.settings.env.name == "unity" and whole.settings.env.for_evaluation(1) is None:
+        raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
+    each = [whole] if runs == 1 else [_numbered(whole, number) for number in range(runs)]
+    return each if seeded else [_with_own_seed(launch) for launch in each]
+
+
+def _numbered(whole: Launch, number: int) -> Launch:
+    """A run's players take the seeds and ports after its own, so the next run begins past them."""
+    config, data = copy.deepcopy(whole.config), as_data(whole.settings)
+    offset = number * whole.settings.env.num_envs
+    data["run"]["id"] = config.data["checkpoint_settings"]["run_id"] = f"{data['run']['id']}-{number}"
+    data["seed"] = config.data["env_settings"]["seed"] = data["seed"] + offset
+    if data["env"].get("port"):
+        data["env"]["port"] = config.data["env_settings"]["base_port"] = data["env"]["port"] + offset
+    return Launch(config, parse(JobSettings, data))
+
+
+def _with_own_seed(launch: Launch) -> Launch:
+    """A run that drew its seed keeps it when it resumes."""
+    folder = RunFolder(launch.settings.run.path)
+    if not (launch.settings.run.resume and folder.exists() and folder.config_path.exists()):
+        return launch
+    return replace(launch, settings=replace(launch.settings, seed=folder.config().get("seed", 0)))
+
+
+def _with_local_paths(data: Data) -> Data:
+    """Paths that were written on Windows, as in `Demos\\Expert.demo`, work on any system."""
+    for key, value in data.items():
+        if isinstance(value, dict):
+            _with_local_paths(value)
+        elif key in ("path", "demo_path", "init_path") and isinstance(value, str):
+            portable = value.replace("\\", "/")
+            if portable != value and Path(portable).parent.exists() and not Path(value).exists():
+                data[key] = portable
+    return data
+
+
+def _warn_of_shadowed_keys(base: Data, overrides: Sequence[str]) -> None:
+    keys = [Override.parse(word).key for word in overrides]
+    for name, own in base["behaviors"].items():
+        for key in keys:
+            if key in flatten(own) and f"behaviors.{name}.{key}" not in keys:
+                log.warning(
+                    f"--set {key} does not reach {name}, which has its own. Set behaviors.{name}.{key}."
+                )

@@ -1,0 +1,121 @@
+"""The files of ML-Agents' results folder, written beside mlrl's own."""
+
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from mlrl import __version__
+from mlrl.config.mlagents import Config
+from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
+from mlrl.core.files import file_name, write_json, write_text
+from mlrl.export.writer import export
+from mlrl.mlagents.timers import timers
+from mlrl.training import stock
+from mlrl.training.folder import RunFolder
+from mlrl.training.saved import SavedRun
+from mlrl.training.settings import RunSettings
+
+_ELO = "Self-play/ELO"
+_METADATA = {
+    "stats_format_version": "0.3.0",
+    "mlagents_version": "1.1.0",
+    "torch_version": str(torch.__version__),
+    "mlrl_version": __version__,
+}
+
+
+class Results:
+    """A listener. Files that ML-Agents wrote in the folder are never replaced, and never rotated out."""
+
+    def __init__(self, config: Config, run: RunSettings) -> None:
+        self._config = config
+        self._run = run
+        self._folder = RunFolder(run.path)
+        self._inherited: set[Path] = set()
+        self._status: dict[str, dict[str, Any]] = {}
+        self._rewards: dict[str, float | None] = {}
+        self._latest: Checkpointed | None = None
+
+    def __call__(self, event: Event) -> None:
+        match event:
+            case Started(folder):
+                self._inherited = {folder / name for name in stock.inherited_files(self._folder)}
+                self._status = stock.read_status(folder) | {"metadata": _METADATA}
+                write_text(folder / stock.CONFIGURATION, self._config.as_yaml())
+            case Progressed(behavior):
+                self._rewards[behavior] = event.reward
+            case Summary(behavior) if _ELO in event.metrics:
+                self._entry(behavior)["elo"] = event.metrics[_ELO]
+            case LessonChanged(parameter, lesson):
+                self._entry(parameter)["lesson_num"] = lesson
+            case Checkpointed():
+                self._latest = event
+                self._save(event, final=False)
+            case Ended(folder, _, summary):
+                self._finish(summary)
+                write_json(
+                    folder / stock.STATUS.parent / "timers.json", timers(summary, self._folder.metrics())
+                )
+
+    def _entry(self, name: str) -> dict[str, Any]:
+        return self._status.setdefault(name, {})
+
+    def _save(self, checkpoint: Checkpointed, *, final: bool) -> None:
+        """`checkpoint.pt` follows every checkpoint. A numbered pair is due at the behavior's own interval."""
+        saved = SavedRun.open(checkpoint.path)
+        for behavior, step in checkpoint.steps.items():
+            own = self._config.behavior(behavior)
+            scale = saved.agents(behavior) if self._run.checkpoint_per_agent else 1
+            interval = 1 if final else own["checkpoint_interval"] * scale
+            last = max((record["steps"] for record in self._records(behavior)), default=0)
+            if step // interval > last // interval and self._inherited.isdisjoint(self._pair(behavior, step)):
+                self._add_pair(saved, behavior, step)
+                self._rotate(behavior, own["keep_checkpoints"])
+            latest = self._folder.path / file_name(behavior) / stock.LATEST
+            if not final and latest not in self._inherited:
+                saved.extract(behavior, latest)
+        write_json(self._folder.path / stock.STATUS, self._status)
+
+    def _records(self, behavior: str) -> list[dict[str, Any]]:
+        return self._entry(behavior).setdefault("checkpoints", [])
+
+    def _pair(self, behavior: str, step: int) -> tuple[Path, Path]:
+        name = file_name(behavior)
+        stem = self._folder.path / name / f"{name}-{step}"
+        return Path(f"{stem}.onnx"), Path(f"{stem}.pt")
+
+    def _add_pair(self, saved: SavedRun, behavior: str, step: int) -> None:
+        model, weights = self._pair(behavior, step)
+        export(saved.policy(behavior, "last"), model)
+        saved.extract(behavior, weights)
+        record = {
+            "steps": step,
+            "file_path": str(model),
+            "reward": self._rewards.get(behavior),
+            "creation_time": time.time(),
+            "auxillary_file_paths": [str(weights)],  # ML-Agents' spelling
+        }
+        self._records(behavior).append(record)
+
+    def _rotate(self, behavior: str, keep: int) -> None:
+        """Paths are made from the step, since those in the status file could point anywhere."""
+        records = self._records(behavior)
+        ours = [each for each in records if self._inherited.isdisjoint(self._pair(behavior, each["steps"]))]
+        for record in ours[: -max(keep, 0)]:
+            records.remove(record)
+            for path in self._pair(behavior, record["steps"]):
+                path.unlink(missing_ok=True)
+
+    def _finish(self, summary: Mapping[str, Any]) -> None:
+        for parameter, lesson in summary["lessons"].items():
+            self._entry(parameter)["lesson_num"] = lesson
+        if self._latest:
+            self._save(self._latest, final=True)
+        for behavior, facts in summary["behaviors"].items():
+            if (records := self._records(behavior)) and facts.get("model_step") == records[-1]["steps"]:
+                model = str(self._folder.model(behavior))
+                self._entry(behavior)["final_checkpoint"] = records[-1] | {"file_path": model}
+        write_json(self._folder.path / stock.STATUS, self._status)
