@@ -47,7 +47,7 @@ def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
 
 def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
     start = config.data["checkpoint_settings"]
-    base = _with_local_paths(to_mlrl(config))
+    base = with_local_paths(to_mlrl(config))
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
     seeded = "seed" in base or any(Override.parse(word).key == "seed" for word in overrides)
     base.setdefault("seed", random.randrange(_SEEDS))
@@ -77,11 +77,11 @@ def _with_own_seed(launch: Launch) -> Launch:
     return replace(launch, settings=replace(launch.settings, seed=folder.config().get("seed", 0)))
 
 
-def _with_local_paths(data: Data) -> Data:
+def with_local_paths(data: Data) -> Data:
     """Paths that were written on Windows, as in `Demos\\Expert.demo`, work on any system."""
     for key, value in data.items():
         if isinstance(value, dict):
-            _with_local_paths(value)
+            with_local_paths(value)
         elif key in ("path", "demo_path", "init_path") and isinstance(value, str):
             portable = value.replace("\\", "/")
             if portable != value and Path(portable).parent.exists() and not Path(value).exists():
