@@ -40,6 +40,8 @@ class UnityEnvironment(Environment):
         self._workers: list[Worker] = []
         self._asking: dict[Worker, Session] = {}
         """The players of the last frame, in the order of their rows."""
+        if settings.host not in ("localhost", "127.0.0.1", "::1"):
+            logger.warning(f"Listening on {settings.host}. Whoever can reach it can pose as the game.")
         with ExitStack() as cleanup:
             atexit.register(self.close)
             cleanup.callback(atexit.unregister, self.close)

@@ -11,7 +11,7 @@ from mlrl.core.errors import MlrlError
 from mlrl.core.samplers import Sampler
 from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
-from mlrl.envs.base import Environment, EnvSettings, Frame
+from mlrl.envs.base import Environment, EnvSettings, Frame, Stat
 from mlrl.envs.unity import side_channels
 from mlrl.envs.unity.decode import WireError, read_actions
 from mlrl.envs.unity.encode import write_brain, write_steps
@@ -106,7 +106,7 @@ class _Player:
 
     def _next_frame(self) -> Frame:
         """Unity sends nothing while no agent has anything to say."""
-        stats = []
+        stats: list[Stat] = []
         while not (frame := self._env.receive()).steps:
             stats += frame.stats
             self._env.send({})

@@ -84,8 +84,7 @@ class Session:
         self._actions: dict[str, ActionSpec] = {}
         self._brains: dict[str, _Brain] = {}
         self._parameters: dict[str, Sampler] = {}
-        kinds = (side_channels.StatsChannel, *settings.side_channel_classes())
-        self._channels = [kind() for kind in kinds]
+        self._channels = [side_channels.StatsChannel(), *(kind() for kind in settings.side_channel_classes())]
         self._outbox = side_channels.write_engine(
             settings.width,
             settings.height,

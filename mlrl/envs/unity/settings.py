@@ -2,7 +2,7 @@
 
 import dataclasses
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 from uuid import UUID
 
 from pydantic import Field
@@ -90,7 +90,7 @@ class UnitySettings(EnvSettings):
         path = self.eval_path or self.path
         if path is None:
             return None
-        changes = {
+        changes: dict[str, Any] = {
             "path": path,
             "num_envs": 1,
             "port": None,

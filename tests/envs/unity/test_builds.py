@@ -90,6 +90,7 @@ def test_players_share_frames_and_each_agent_gets_its_own_action(start, tmp_path
         np.testing.assert_allclose(list(endings.values()), 0.1)
     assert env.specs == {"A": VECTOR, "B": CAMERA}
     assert len(groups) == 8
+    assert [worker.seed(7) for worker in env._workers] == [7, 8]
     assert env.seconds()["transport"] > 0 and env.seconds()["game"] >= 0
     env.close()
 

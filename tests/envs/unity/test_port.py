@@ -1,9 +1,11 @@
 """Who may use the port, and how the Editor comes and goes."""
 
 import socket
+import threading
 import time
 from contextlib import suppress
 from itertools import islice
+from uuid import UUID
 
 import grpc
 import numpy as np
@@ -12,13 +14,31 @@ import pytest
 
 from mlrl.core.errors import EnvironmentClosed, MlrlError
 from mlrl.envs.unity import port as ports
+from mlrl.envs.unity import servers, worker
+from mlrl.envs.unity.addresses import addresses_of
 from mlrl.envs.unity.messages import Command
+from mlrl.envs.unity.side_channels import write_frame
 from tests.support.wire import answer, brain, frames, header, hello, info, infos
+
+
+@pytest.fixture(autouse=True, params=[servers.PlainServer, servers.DirectServer])
+def _either_server(request, monkeypatch):
+    monkeypatch.setattr(ports, "make_server", request.param)
 
 
 def refused(stranger, message):
     stranger.call(message)
     return stranger.pending.exception(60) is not None
+
+
+def test_an_untested_grpcio_gets_the_plain_server(monkeypatch):
+    for version, kind in (("1.70.0rc1", servers.DirectServer), ("1.999.0", servers.PlainServer)):
+        monkeypatch.setattr(grpc, "__version__", version)
+        assert type(servers.make_server(print)) is kind
+
+
+def test_a_large_message_gets_through(game):
+    assert game.step([info(0)], [brain()], write_frame(UUID(int=0), bytes(5 << 20))).steps
 
 
 def test_a_port_in_use_is_never_shared(start, port):
@@ -33,11 +53,28 @@ def test_the_port_is_free_again_after_closing(game, start, dial, port):
     assert dial(start(port=port)).connect()[1].header.status == 200
 
 
+def test_closing_leaves_no_thread_or_socket(start, dial, port):
+    def cycle():
+        game = dial(start(port=port))
+        game.connect()
+        game.call(header())  # Closing may come before this call, during it, or after it.
+        game.env.close()
+        game.channel.close()
+
+    for _ in range(10):
+        cycle()
+    for thread in threading.enumerate():
+        if thread.name == "mlrl-unity":
+            thread.join(30)
+            assert not thread.is_alive()
+    assert not [each for each in psutil.Process().net_connections() if each.laddr.port == port]
+
+
 def test_only_loopback_is_bound_and_localhost_may_be_either_address(start, dial, port):
     env = start(port=port)
     listening = [each for each in psutil.Process().net_connections() if each.status == "LISTEN"]
     bound = {each.laddr.ip.removeprefix("::ffff:") for each in listening if each.laddr.port == port}
-    assert bound == ({"127.0.0.1", "::1"} if ports._can_bind("::1") else {"127.0.0.1"})
+    assert bound == set(addresses_of("localhost")) <= {"127.0.0.1", "::1"}
     assert dial(env, host="[::1]" if "::1" in bound else "127.0.0.1").connect()[1].header.status == 200
 
 
@@ -85,6 +122,12 @@ def test_a_call_that_is_never_finished_blocks_nobody(game, dial):
     assert game.step([info(0)], [brain()]).steps
     assert not any(call.done() for call in calls)
     done = True
+
+
+def test_the_editor_has_a_port_of_its_own(start, dial, port, monkeypatch):
+    assert worker.EDITOR_PORT == 5004
+    monkeypatch.setattr(worker, "EDITOR_PORT", port)
+    assert dial(start()).connect()[1].header.status == 200
 
 
 def test_no_editor_is_an_error_that_says_to_press_play(start, port, caplog):
