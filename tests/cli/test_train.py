@@ -1,0 +1,52 @@
+import subprocess
+import sys
+
+import pytest
+import yaml
+
+from mlrl.cli.main import main
+from tests.support.runs import SMALL
+
+
+def test_help_lists_groups_and_commands_without_importing_a_heavy_library():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "mlrl", "--help"], capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "3dball" in done.stdout and "export" in done.stdout
+    assert not {"torch", "mlflow", "onnx", "hydra"} & {line.split()[-1] for line in done.stderr.splitlines()}
+
+
+def test_cfg_job_prints_every_setting_and_trains_nothing(capsys, tmp_path):
+    assert main(["--cfg", "job", "env=basic", "trainer.beta=0.5"]) == 0
+    config = yaml.safe_load(capsys.readouterr().out)
+    assert (config["env"]["name"], config["trainer"]["beta"], config["trainer"]["lambd"]) == (
+        "basic",
+        0.5,
+        0.95,
+    )
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["trainer.bet=1"], ["env=gym", "env.id=CartPol-v1"], ["run.resume=true"], ["device=cuda:99"], ["trian"]],
+)
+def test_bad_input_exits_2_with_one_message_and_no_folder(arguments, capsys, tmp_path):
+    assert main(["tuned=none", *arguments] if "=" in arguments[0] else arguments) == 2
+    output = capsys.readouterr()
+    assert output.err.startswith("error: ") and output.err.count("\n") == 1 and not output.out
+    assert not list(tmp_path.glob("outputs/*"))
+
+
+def test_plain_output_has_progress_and_ends_with_the_score_and_the_model(capsys):
+    assert main([*SMALL, "run.id=[red]run"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert any("steps/s" in line and "reward" in line and "left" in line for line in lines)
+    assert lines[-2].startswith("Score:  3DBall ") and "[red]run" in lines[-1] and "3DBall.onnx" in lines[-1]
+
+
+def test_a_terminal_gets_a_bar(capsys, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    assert main(SMALL) == 0
+    assert "━" in capsys.readouterr().out

@@ -1,0 +1,73 @@
+"""Small training runs, in this process or in one that can be killed."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import torch
+
+from mlrl.config.compose import Request, compose
+from mlrl.training.folder import RunFolder
+from mlrl.training.run import train
+from mlrl.training.saved import SavedRun
+
+SMALL = (
+    "tracking=none",
+    "tuned=none",
+    "trainer.max_steps=2000",
+    "trainer.summary_freq=400",
+    "trainer.buffer_size=256",
+    "trainer.batch_size=64",
+    "trainer.num_epoch=1",
+    "network.hidden_units=16",
+    "network.normalize=true",
+    "eval.episodes=4",
+    "eval.max_steps=50",
+)
+
+
+def settings_of(*overrides):
+    return compose(Request(overrides), quiet=True)
+
+
+def small_run(run_id, *overrides, listeners=()):
+    """Trains on 3dball unless told otherwise, and returns the run's folder."""
+    return RunFolder(train(settings_of(*SMALL, f"run.id={run_id}", *overrides), listeners).folder)
+
+
+def resume(run_id, *overrides, listeners=()):
+    return RunFolder(train(settings_of(f"run.id={run_id}", "run.resume=true", *overrides), listeners).folder)
+
+
+def weights(folder):
+    """Every tensor that the algorithms hold, optimisers included."""
+    saved = SavedRun.open(folder.path)
+    return {
+        f"{behavior}.{key}": value
+        for behavior in saved.behaviors
+        for key, value in saved.weights(behavior).items()
+        if isinstance(value, torch.Tensor)
+    }
+
+
+def same_weights(first, second):
+    ours, theirs = weights(first), weights(second)
+    return ours.keys() == theirs.keys() and all(torch.equal(ours[key], theirs[key]) for key in ours)
+
+
+def curve(folder):
+    """metrics.jsonl without its clock."""
+    return [{key: value for key, value in line.items() if key != "seconds"} for line in folder.metrics()]
+
+
+def start(*arguments):
+    command = [sys.executable, "-m", "mlrl", *arguments]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def wait_for_step(process, folder: Path, step):
+    """Until a run in another process has logged this step."""
+    while not any(line["step"] >= step for line in RunFolder(folder).metrics()):
+        assert process.poll() is None, process.communicate()[0]
+        time.sleep(0.01)
