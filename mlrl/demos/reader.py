@@ -1,7 +1,7 @@
 """Reads `.demo` files of every age into arrays."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -9,7 +9,6 @@ from typing import get_args
 
 import numpy as np
 from google.protobuf.message import DecodeError
-from PIL.Image import DecompressionBombError
 
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.recordings import Pairing
@@ -20,10 +19,10 @@ from mlrl.demos.demonstration import Demonstration, join
 from mlrl.demos.layout import HEADER_START, Layout
 from mlrl.envs.unity.decode import (
     WireError,
-    WireSensor,
     read_action_spec,
     read_sensors,
     read_steps,
+    require_sane,
     split_key,
 )
 from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
@@ -31,9 +30,6 @@ from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
 log = logging.getLogger("mlrl")
 
 # Sizes that no game reaches, and that a damaged header must not make us allocate.
-_MOST_ACTIONS = 2**16
-_MOST_CHANNELS = 2**12
-_MOST_VALUES = 2**28
 
 
 def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | None = None) -> Demonstration:
@@ -65,7 +61,7 @@ def _read_file(path: Path, pairing: Pairing, actions: ActionSpec | None) -> Demo
             demo = _decode(layout, pairing, actions, path)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}.") from None
-    except (DecodeError, DecompressionBombError):
+    except DecodeError:
         raise InputError(f"{path} is damaged: a record cannot be decoded.") from None
     except WireError as error:
         raise InputError(f"{path} is damaged: {str(error)[:200]}.") from None
@@ -84,7 +80,7 @@ def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Pa
     stored_shapes = tuple(tuple(each.shape) for each in first.agent_info.observations)
     sensors = read_sensors(first.agent_info)
     spec = _action_spec(layout, first.action_info, known, path)
-    _require_sane(sensors, spec)
+    require_sane(sensors, spec)
 
     parts = [read_steps(AgentInfoList(), sensors, spec.choices)]
     stored = [np.zeros((0, spec.size), np.float32)]
@@ -143,16 +139,6 @@ def _action_spec(layout: Layout, first: Proto, known: ActionSpec | None, path: P
     guessed = tuple(int(choice) + 1 for choice in largest[continuous + stated :])
     log.warning("%s does not state its actuators' branch sizes. They are at least %s.", path, list(guessed))
     return ActionSpec(continuous, header.branches + guessed)
-
-
-def _require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
-    for sensor in (wire.sensor for wire in sensors):
-        shape = sensor.shape
-        sane = 1 <= len(shape) <= 3 and min(shape) >= 0 and prod(size or 1 for size in shape) <= _MOST_VALUES
-        if not sane or (sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= _MOST_CHANNELS)):
-            raise WireError(f"a sensor has the shape {list(shape)}")
-    if min((actions.continuous + 1, *actions.branches)) < 1 or actions.size + actions.choices > _MOST_ACTIONS:
-        raise WireError(f"its actions are given as {actions}")
 
 
 def _stored_actions(records: list[bytes], spec: ActionSpec) -> tuple[np.ndarray, np.ndarray]:
