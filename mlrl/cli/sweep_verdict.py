@@ -11,6 +11,7 @@ from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted, interval, number, setting
 from mlrl.search.parent import REPORT
+from mlrl.search.results import BEST_MLAGENTS
 from mlrl.search.sweep import Outcome
 
 _STYLES = {"better": "bold green", "no_better": "bold", "undecided": "bold yellow"}
@@ -43,6 +44,8 @@ def print_outcome(outcome: Outcome) -> None:
                 Text.assemble(f"  {key}={setting(value)}", (f"  (yours: {setting(yours.get(key))})", "dim"))
             )
     lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.parent.folder.path / REPORT}")]
+    if (converted := outcome.parent.folder.path / BEST_MLAGENTS).exists():
+        lines.append(Text(f"Config:   {converted}, for mlrl learn or mlagents-learn"))
     if hint := outcome.parent.uploader.hint:
         lines.append(Text(f"MLflow:   {hint}"))
     for line in lines:
@@ -51,9 +54,9 @@ def print_outcome(outcome: Outcome) -> None:
 
 def _table(report: SweepReport) -> Table:
     confirmation, objective = report.confirmation, report.objectives[0].name
-    headers = ["Seeds", *(["Final score"] if report.shows_finals else []), objective, "Gain", "Its interval"]
+    headers = ["Runs", *(["Score"] if report.shows_finals else []), objective, "Gain", "Interval"]
     table = Table(
-        Column("Means on unseen seeds"),
+        Column("Unseen seeds"),
         *(Column(Text(header), justify="right") for header in headers),
         box=box.SIMPLE_HEAD,
         pad_edge=False,

@@ -1,7 +1,7 @@
 """A sweep's time, over all its sittings."""
 
 import math
-import time
+from time import monotonic
 
 from mlrl.search.study import Study
 
@@ -13,20 +13,20 @@ _SAVE_SECONDS = 30
 class Clock:
     def __init__(self, study: Study, minutes: float | None) -> None:
         self._study = study
-        self._saved = time.monotonic()
+        self._saved = monotonic()
         self._zero = self._saved - (study.recall("seconds") or 0)
         allowed = 60 * minutes if minutes else math.inf
         self.budget = allowed - min(_CLOSING_SECONDS, _CLOSING_SHARE * allowed)
 
     @property
     def spent(self) -> float:
-        return time.monotonic() - self._zero
+        return monotonic() - self._zero
 
     @property
     def left(self) -> float:
         return self.budget - self.spent
 
     def save(self, *, always: bool = True) -> None:
-        if always or time.monotonic() > self._saved + _SAVE_SECONDS:
+        if always or monotonic() > self._saved + _SAVE_SECONDS:
             self._study.remember("seconds", round(self.spent, 3))
-            self._saved = time.monotonic()
+            self._saved = monotonic()

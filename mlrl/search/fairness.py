@@ -74,10 +74,14 @@ class Rules:
         return config
 
     @property
+    def behavior(self) -> str:
+        """The one whose results count. Empty when only the running game can tell."""
+        return self.sweep.behavior or min(self.base.env.behavior_names or self.base.behaviors or [""])
+
+    @property
     def steps(self) -> int:
         """The length of a trial."""
-        name = self.sweep.behavior or min(self.base.env.behavior_names or self.base.behaviors or [""])
-        return self.sweep.trial_steps or self.base.behavior(name).trainer.max_steps
+        return self.sweep.trial_steps or self.base.behavior(self.behavior).trainer.max_steps
 
     @property
     def interval(self) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,19 +57,20 @@ def split(override: str) -> tuple[str, str]:
 
 def several(key: str, text: str, config_dir: Path | None = None) -> Values | None:
     """The values that `text` stands for, or None when it is one value."""
+    listed = re.fullmatch(r"\s*choice\((.*,.*)\)\s*", text)  # Only the bare form a,b takes a null.
     try:
-        parsed: Any = _parse(text).value()
+        parsed: Any = _parse(listed[1] if listed and "null" in text else text).value()
     except HydraException as error:
         if not _SWEEP_CALL.match(text):
             return None  # Such as a path that only composing knows how to quote.
-        reason = str(error).splitlines()[0].rpartition("': ")[2]
+        reason = [line for line in str(error).splitlines() if not line.startswith("See ")][-1]
+        reason = reason.rpartition("': ")[2].rstrip(".")
         raise InputError(f"{key}={text}: {reason}. Write choice(a,b), range(1,9) or interval(0,1).") from None
     values: Values | None
     if isinstance(parsed, Glob):
         values = tuple(parsed.filter(Groups(config_dir).options(key)))
     elif isinstance(parsed, ChoiceSweep):
-        choices = [Override._convert_value(choice) for choice in parsed.list]
-        values = tuple({spell(choice): choice for choice in choices}.values())
+        values = distinct(map(Override._convert_value, parsed.list))
     elif isinstance(parsed, RangeSweep | IntervalSweep):
         values = _span(f"{key}={text}", parsed)
     else:
@@ -77,6 +78,10 @@ def several(key: str, text: str, config_dir: Path | None = None) -> Values | Non
     if not values:
         raise InputError(f"{key}={text} is empty. Give it at least one value, with the lower bound first.")
     return values
+
+
+def distinct(choices: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple({spell(choice): choice for choice in choices}.values())
 
 
 def separate(words: Sequence[str], config_dir: Path | None) -> tuple[list[str], dict[str, str]]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 from mlrl.config.compose import Request
+from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
 from mlrl.report.comparison import Comparison, compare
@@ -19,7 +20,7 @@ from mlrl.search.messages import Done, Job
 from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, whole_run
 from mlrl.search.settings import MOST_RUNS
 from mlrl.search.space import Parameters, Space
-from mlrl.search.start import Start, composing
+from mlrl.search.start import Start
 from mlrl.search.study import trial_name
 from mlrl.search.watching import Row, Watcher
 from mlrl.training.folder import RunFolder
@@ -34,18 +35,17 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
     """Run every combination, and compare the runs. One that fails is recorded, and the rest go on."""
     words, taken = take_run_keys(grammar.latest(request.overrides))
     fixed, varied = grammar.separate(words, request.config_dir)
-    for key in varied:
-        if key.startswith(_PLACES):
+    for key, _ in map(grammar.split, words):
+        if key.startswith("sweep."):
+            raise InputError(f"{key}: a multirun tries every combination. For a search, use `mlrl sweep`.")
+        if key in varied and key.startswith(_PLACES):
             raise InputError(f"{key}: takes one value for the whole multirun")
     space = Space(varied, request.config_dir)
     points = space.grid(MOST_RUNS)
-    start = composing(replace(request, overrides=fixed))
+    start = Start(replace(request, overrides=fixed))
     base = start(points[0])
-    for extreme in space.extremes():
-        start(points[0] | extreme)
+    _check([base, *(start(points[0] | extreme) for extreme in space.extremes())])
     run = whole_run(base, taken)
-    if not any(key.split(".")[0] == "env" for key in varied):
-        base.env.check()
     if base.env.for_evaluation(1) is None and (run.workers > 1 or run.scheduler):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
 
@@ -65,6 +65,18 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
         parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
         comparison = _compare(parent.folder) if runs.finished else None
     return parent, comparison
+
+
+def _check(candidates: Sequence[JobSettings]) -> None:
+    """A missing game or recording is bad input if no run could start. Otherwise its runs just fail."""
+    faults = []
+    for settings in candidates:
+        try:
+            settings.check()
+        except InputError as error:
+            faults.append(error)
+    if len(faults) == len(candidates):
+        raise faults[0]
 
 
 def _compare(folder: RunFolder) -> Comparison | None:

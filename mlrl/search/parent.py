@@ -109,6 +109,9 @@ def open_parent(
         with Uploader(base.tracking, Path(run.root).expanduser()) as uploader:
             parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
             uploader.follow(folder.path)
+            for path in folder.path.glob("*/summary.json"):  # What an earlier sitting could not upload.
+                if not (RunFolder(path.parent).summary() or {}).get("mlflow_run_id"):
+                    uploader.finish(path.parent, folder.path)
             try:
                 yield parent
             except KeyboardInterrupt:

@@ -1,28 +1,29 @@
 """A sweep as it was asked for: its files and overrides, read and checked before any trial."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from mlrl.config.compose import Request
-from mlrl.config.mlagents.documents import read
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import shipped
 from mlrl.core.settings import as_data, parse
 from mlrl.search import grammar
 from mlrl.search.fairness import Rules
+from mlrl.search.files import read_sources, shipped_space
+from mlrl.search.grammar import Span
 from mlrl.search.objectives import Result
 from mlrl.search.parent import take_run_keys, whole_run
 from mlrl.search.settings import MOST_RUNS, SweepSettings
-from mlrl.search.space import Parameters, Space
-from mlrl.search.start import Start, composing
+from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.start import Start
 from mlrl.training.folder import RunFolder
 from mlrl.training.settings import RunSettings
 
-_FALLBACK = "learning_rate"
-"""The space of a trainer that has none of its own."""
+log = logging.getLogger("mlrl")
+
 _ABSENT = object()
 
 
@@ -55,38 +56,19 @@ class Plan:
         return [goal.measure(result) for goal in self.sweep.goals]
 
 
-def shipped_sweeps() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(shipped("sweeps").glob("*.yaml"))}
-
-
-def find_file(name: str) -> Path:
-    """A file, or the name of one in ./sweeps or among those that ship."""
-    known = shipped_sweeps() | {path.stem: path for path in Path("sweeps").glob("*.yaml")}
-    if Path(name).is_file():
-        return Path(name)
-    if name not in known:
-        raise InputError(f"'{name}' is neither a file nor the name of a sweep. {suggest(name, known)}")
-    return known[name]
-
-
-def make_plan(file: Path | None, request: Request) -> Plan:
-    """`request.overrides` win over the file's. Those that list several values join its space."""
-    data = read(file) if file else {}
-    listed = data.pop("overrides", None) or []
-    if not isinstance(listed, list) or not all(isinstance(word, str) for word in listed):
-        raise InputError(f"{file}: overrides should be a list, such as [trainer=ppo, env=3dball]")
-    words = _take_sweep_keys(grammar.latest([*listed, *request.overrides]), data)
-    words, taken = take_run_keys(words)
+def make_plan(files: Sequence[str | Path], request: Request) -> Plan:
+    """`request.overrides` win over the files. Those that list several values join the space."""
+    sources = read_sources(files)
+    words, taken = take_run_keys(_take_sweep_keys([*sources.overrides, *request.overrides], sources.sweep))
     fixed, varied = grammar.separate(words, request.config_dir)
-    sweep = parse(SweepSettings, {key: value for key, value in data.items() if value is not None}, "sweep")
-    start = composing(replace(request, overrides=fixed))
+    sweep = parse(SweepSettings, {key: own for key, own in sources.sweep.items() if own is not None}, "sweep")
+    start = Start(replace(request, overrides=fixed), sources.config)
     base = start({})
-    replaced = varied
-    entries = {key: entry for key, entry in sweep.space.items() if key not in replaced} | varied
-    space = Space(entries or _default_space(base), request.config_dir)
-    sweep = _settled(sweep, base)
-    rules = Rules(base, sweep)
-    plan = Plan(sweep, space, start, base, _own_values(space, base, fixed), whole_run(base, taken), rules)
+    rules = Rules(base, _settled(sweep, base))
+    space = Space(sweep.space | varied or _default_space(rules), request.config_dir)
+    plan = Plan(
+        rules.sweep, space, start, base, _own_values(space, base, fixed), whole_run(base, taken), rules
+    )
     _check(plan)
     return plan
 
@@ -108,11 +90,12 @@ def _take_sweep_keys(words: Sequence[str], data: dict[str, Any]) -> list[str]:
     return rest
 
 
-def _default_space(base: JobSettings) -> dict[str, Any]:
-    files = shipped_sweeps()
-    space = read(files.get(base.trainer.name, files[_FALLBACK]))["space"]
-    config = as_data(base)
-    return {key: entry for key, entry in space.items() if _find(config, key) is not _ABSENT}
+def _default_space(rules: Rules) -> dict[str, Any]:
+    """Where the behavior that counts has settings of its own, those are the ones to search."""
+    own = rules.base.behavior(rules.behavior)
+    prefix = f"behaviors.{rules.behavior}." if as_data(rules.base)["behaviors"].get(rules.behavior) else ""
+    config, space = as_data(own), shipped_space(own.trainer.name)
+    return {prefix + key: entry for key, entry in space.items() if _find(config, key) is not _ABSENT}
 
 
 def _settled(sweep: SweepSettings, base: JobSettings) -> SweepSettings:
@@ -121,6 +104,9 @@ def _settled(sweep: SweepSettings, base: JobSettings) -> SweepSettings:
     if sweep.behavior and known is not None and sweep.behavior not in known:
         hint = suggest(sweep.behavior, known)
         raise InputError(f"sweep.behavior: this environment has no behavior '{sweep.behavior}'. {hint}")
+    if not sweep.behavior and len(names := known or base.behaviors) > 1:
+        sweep = replace(sweep, behavior=min(names))
+        log.info(f"The results of {sweep.behavior} count. sweep.behavior picks another.")
     if sweep.target is None and any(goal.needs_target for goal in sweep.goals):
         if base.stop.score is None:
             raise InputError("sweep.target: this objective needs the score to reach, as in sweep.target=95")
@@ -130,6 +116,9 @@ def _settled(sweep: SweepSettings, base: JobSettings) -> SweepSettings:
 
 def _own_values(space: Space, base: JobSettings, overrides: Sequence[str]) -> Parameters:
     config = as_data(base) | {"curriculum": Rules.game_defaults(base) | as_data(base.curriculum)}
+    config["behaviors"] = {
+        name: as_data(base.behavior(name)) for name in base.env.behavior_names or base.behaviors
+    }
     typed = dict(map(grammar.split, overrides))
     own: Parameters = {}
     for dimension in space.dimensions:
@@ -153,6 +142,23 @@ def _find(data: Any, key: str) -> Any:
     return data
 
 
+def _require_whole(plan: Plan, dimension: Dimension) -> None:
+    """The bounds of `interval(1, 9)` would pass for a count, and every value between them fail."""
+    span = dimension.values
+    if isinstance(span, Span) and span.step is None and span.low.is_integer() and span.high.is_integer():
+        config = plan.full_config(dict(dimension.when) | {dimension.key: span.high})
+        if isinstance(_find(config, dimension.key), int):
+            fixed = f"int(interval({span.low:.0f}, {span.high:.0f}))"
+            raise InputError(f"sweep.space: {dimension.key} takes whole numbers. Write {fixed}.")
+
+
+def _require_effect(plan: Plan, parameters: Parameters, config: Mapping[str, Any]) -> None:
+    """A behavior's own value hides the shared one. The config lists it only where the two differ."""
+    key, name = list(parameters)[-1], plan.rules.behavior
+    if "." in key and _find(config["behaviors"].get(name), key) is not _ABSENT:
+        raise InputError(f"{name} has its own value, so this changes nothing. Search behaviors.{name}.{key}.")
+
+
 def _check(plan: Plan) -> None:
     if plan.base.env.for_evaluation(1) is None:
         raise InputError(
@@ -162,9 +168,10 @@ def _check(plan: Plan) -> None:
     plan.base.check()
     for dimension in plan.space.dimensions:
         Rules.require_searchable(dimension.key)
+        _require_whole(plan, dimension)
     for extreme in plan.space.extremes():
         try:
-            plan.full_config(extreme)
+            _require_effect(plan, extreme, plan.full_config(extreme))
         except InputError as error:
             raise InputError(f"sweep.space, at {' '.join(grammar.overrides(extreme))}: {error}") from None
     if plan.sweep.sampler == "grid":

@@ -18,7 +18,7 @@ from mlrl.search.plan import Plan
 from mlrl.search.study import Study
 from mlrl.training.folder import RunFolder, config_yaml
 
-BEST = "best.yaml"
+BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"
 
 
 def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[str, Entrant]) -> SweepReport:
@@ -28,6 +28,8 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
     winner = entrants[confirmation.winner].parameters
     best = plan.full_config(winner)
     write_text(path / BEST, config_yaml(best | {"run": alone(best["run"]), "tuned": "none"}))
+    if plan.start.config:
+        write_text(path / BEST_MLAGENTS, plan.start.as_mlagents(best, winner or {}))
 
     candidates, finals = {}, {}
     for label, entrant in entrants.items():

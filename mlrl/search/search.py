@@ -121,10 +121,17 @@ class Search(Schedule):
 
     def finalists(self) -> list[int]:
         """The best trials but the user's own: as many as there is time to confirm, and at least one."""
-        ranked = rank(list(self._study.ended.values()), self._plan.sweep.goals[0].maximize)
-        if not self._plan.sweep.confirm_seeds and ranked and ranked[0].parameters == self._plan.own:
+        ended = self._study.ended
+        ranked = rank(list(ended.values()), self._plan.sweep.goals[0].maximize)
+        if self._plan.sweep.confirm_seeds:  # If too few were left to finish, a slow starter gets its chance.
+            ranked += [ended[number] for number in self._study.standings() if ended[number].state == PRUNED]
+        elif not ranked or ranked[0].parameters == self._plan.own:
             return []
-        best = [trial.number for trial in ranked if trial.parameters != self._plan.own]
+        seen, best = [self._plan.own], []
+        for trial in ranked:
+            if len(best) < self._plan.sweep.finalists and trial.parameters not in seen:
+                seen.append(dict(trial.parameters))
+                best.append(trial.number)
         count = self._plan.sweep.finalists
         while count > 1 and self.confirmation_rounds(count) * self._cost > self._clock.left:
             count -= 1

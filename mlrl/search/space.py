@@ -1,6 +1,7 @@
 """A search space: which keys are tried at which values, and under which choices."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -140,8 +141,11 @@ class Space:
                 yield from self._read(flat[key], (*when, condition), outer + own)
 
     def _values(self, key: str, entry: Any, when: Sequence[Any]) -> Values:
-        text = f"choice({','.join(map(_spell_listed, entry))})" if isinstance(entry, list) else entry
-        values = grammar.several(key, text, self._config_dir) if isinstance(text, str) else None
+        if isinstance(entry, list):
+            if not entry:
+                raise InputError(f"{key} is empty. List at least one value.")
+            return grammar.distinct(map(_listed, entry))
+        values = grammar.several(key, entry, self._config_dir) if isinstance(entry, str) else None
         if values is None and not when:
             raise InputError(f"{key}: '{entry}' is one value. Give a choice, a range or an interval.")
         return values or (grammar.one(key, entry) if isinstance(entry, str) else entry,)
@@ -169,9 +173,11 @@ def _condition(heading: str, entries: Any, known: Sequence[Dimension]) -> tuple[
     return dimension.key, value
 
 
-def _spell_listed(choice: Any) -> str:
-    """YAML leaves `1e-4` as text, which the grammar reads as a number."""
-    return spell(grammar.one("choice", choice) if isinstance(choice, str) and "," not in choice else choice)
+def _listed(choice: Any) -> Any:
+    """YAML leaves `1e-4` as text."""
+    return (
+        float(choice) if isinstance(choice, str) and re.fullmatch(r"-?\d+\.?\d*e[-+]?\d+", choice) else choice
+    )
 
 
 def _qualified(dimension: Dimension) -> str:

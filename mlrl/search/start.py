@@ -1,20 +1,50 @@
 """The user's own settings, as the point that searched values are laid over."""
 
-from collections.abc import Callable, Mapping
+import logging
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 from mlrl.config.compose import Request, compose
+from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
+from mlrl.mlagents.launch import with_local_paths
+from mlrl.mlagents.translation import to_mlrl, with_settings
+from mlrl.report.wording import some
 from mlrl.search import grammar
 
-Start = Callable[[Mapping[str, Any]], JobSettings]
-"""The settings with these keys changed. Raises `InputError` if they cannot be."""
+log = logging.getLogger("mlrl")
+
+_OF_ONE_RUN = ("id", "root", "resume", "force")
+"""What an ML-Agents config says of its own run, and not of a sweep that starts from it."""
 
 
-def composing(request: Request) -> Start:
-    def settings(parameters: Mapping[str, Any]) -> JobSettings:
-        overrides = [*request.overrides, *grammar.overrides(parameters)]
-        return compose(replace(request, overrides=overrides), quiet=bool(parameters))
+class Start:
+    """Overrides, over mlrl's defaults or over an ML-Agents config."""
 
-    return settings
+    def __init__(self, request: Request, config: Config | None = None) -> None:
+        self._request, self.config = request, config
+        self._base = config and with_local_paths(to_mlrl(config))
+        if self._base:
+            self._base["run"] = {key: own for key, own in self._base["run"].items() if key not in _OF_ONE_RUN}
+
+    def __call__(self, parameters: Mapping[str, Any]) -> JobSettings:
+        """The settings with these keys changed. Raises `InputError` if they cannot be."""
+        overrides = [*self._request.overrides, *grammar.overrides(parameters)]
+        return compose(replace(self._request, overrides=overrides), self._base, quiet=bool(parameters))
+
+    def as_mlagents(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
+        """The ML-Agents config with the `settings` of a winner, whose searched values are `parameters`."""
+        assert self.config is not None
+        config, lacking = with_settings(self.config, settings)
+        for key in parameters:
+            group, _, name = key.partition(".")
+            if group == "curriculum" and isinstance(value := settings[group].get(name), float):
+                config.data["environment_parameters"] = (config.data["environment_parameters"] or {}) | {
+                    name: value
+                }
+            elif group in ("curriculum", "env"):
+                lacking.append(key)
+        if lacking:
+            log.warning(f"best.mlagents.yaml leaves out {some(lacking)}. best.yaml has every setting.")
+        return config.as_yaml()

@@ -1,5 +1,6 @@
 """The Optuna study: it proposes trials, prunes them, and is the record that a sweep resumes from."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -114,18 +115,24 @@ class Study:
     def remember(self, name: str, value: Any) -> None:
         self._study.set_user_attr(name, value)
 
-    def importance(self) -> dict[str, float]:
-        """Each key's share. Trials enter by rank, so that the pruned ones count too."""
+    def standings(self) -> list[int]:
+        """The complete and pruned trials, best first. A pruned one ranks by how far it came."""
         sign = 1 if self._sweep.goals[0].maximize else -1
 
         def merit(trial: FrozenTrial) -> tuple[float, ...]:
-            reached = float("inf") if trial.state == TrialState.COMPLETE else trial.last_step or 0
-            return reached, sign * trial.values[0] if trial.values else 0
+            reached = math.inf if trial.state == TrialState.COMPLETE else trial.last_step or 0
+            return reached, sign * trial.values[0] if trial.values else -math.inf
 
-        trials = sorted(self._all(TrialState.COMPLETE, TrialState.PRUNED), key=merit)
+        trials = self._all(TrialState.COMPLETE, TrialState.PRUNED)
+        return [trial.number for trial in sorted(trials, key=merit, reverse=True)]
+
+    def importance(self) -> dict[str, float]:
+        """Each key's share. Trials enter by rank, so that the pruned ones count too."""
+        everyone = self._all()
+        trials = [everyone[number] for number in self.standings()]
         if len(trials) < 10 or len(self._space.dimensions) < 2:
             return {}
-        ranks = optuna.create_study(direction="maximize")
+        ranks = optuna.create_study(direction="minimize")
         ranks.add_trials(
             optuna.create_trial(params=each.params, distributions=each.distributions, value=rank)
             for rank, each in enumerate(trials)

@@ -23,7 +23,7 @@ KEY, FOLDER, ORIGIN, FILES = "mlrl.key", "mlrl.folder", "mlrl.origin", "mlrl.fil
 """Tags: the folder's identity, its path under the root, `Store.origin`, and a digest of the artifacts."""
 
 _KEY_FILE = "mlflow.key"
-_ARTIFACTS = ("config.yaml", "summary.json", "best.yaml", "report.html", "*.onnx")
+_ARTIFACTS = ("config.yaml", "summary.json", "best*.yaml", "report.html", "*.onnx")
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED"}
 _BATCH = 1000
 

@@ -11,6 +11,7 @@ _EXAMPLES = """\
 examples:
   mlrl sweep trainer=ppo env=3dball run.workers=2
   mlrl sweep learning_rate env=basic sweep.minutes=5
+  mlrl sweep config/ppo/3DBall.yaml env.path=Builds/3DBall sweep.trial_steps=100000
   mlrl sweep env=3dball 'trainer.beta=tag(log, interval(1e-4, 0.1))'
 
 keys:
@@ -34,28 +35,26 @@ def main(arguments: Sequence[str]) -> int:
     names = ", ".join(sorted(path.stem for path in shipped("sweeps").glob("*.yaml")))
     parser = Parser(
         prog="mlrl sweep",
-        usage="mlrl sweep [NAME or FILE] [OVERRIDES] [--config-dir DIR] [--config-name NAME]",
+        usage="mlrl sweep [NAME or FILE] [MLAGENTS.yaml] [KEY=VALUE ...] [options]",
         description=__doc__,
         epilog=_EXAMPLES.format(names=names),
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("words", nargs="*", metavar="NAME, FILE", help="a sweep, and Hydra's overrides")
+    parser.add_argument("words", nargs="*", help="a sweep, an ML-Agents config to start from, and overrides")
     parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="a folder of your own configs")
     parser.add_argument("--config-name", "-cn", metavar="NAME", help="the config to start from")
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
-    if len(files) > 1:
-        parser.error(f"'{files[1]}' is not an override, which is written KEY=VALUE")
 
     from mlrl.cli.sweep_table import Board
     from mlrl.cli.sweep_verdict import print_outcome
     from mlrl.config.compose import Request
-    from mlrl.search.plan import find_file, make_plan
+    from mlrl.search.plan import make_plan
     from mlrl.search.sweep import sweep
 
     overrides = [word for word in options.words if word not in files]
     request = Request(overrides, options.config_dir, options.config_name)
-    plan = make_plan(find_file(files[0]) if files else None, request)
+    plan = make_plan(files, request)
     with Board(plan.sweep.goals[0].maximize) as board:
         outcome = sweep(plan, board)
     print_outcome(outcome)

@@ -1,0 +1,75 @@
+"""Measures what a sweep costs beside its training. Run it on an idle machine.
+
+    python benchmarks/search_overhead.py [workers] [long] [eight]
+
+workers  trials an hour with one worker and with two, and the overhead of a trial
+long     the pace and the memory over 1,000 tiny trials
+eight    eight workers on an empty store
+"""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+TINY = "env=basic trainer.max_steps=256 trainer.buffer_size=128 trainer.batch_size=64 eval.episodes=2"
+BALL = "env=3dball trainer.max_steps=100000"
+
+
+class Sample(NamedTuple):
+    seconds: float
+    trials: int
+    megabytes: float
+
+
+def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
+    """The command's seconds, those that its trials spent training, and a sample as each trial ends."""
+    with tempfile.TemporaryDirectory() as root:
+        words = f"{overrides} sweep.trials={trials} sweep.pruner=none sweep.confirm_seeds=0 run.id=sweep"
+        command = [sys.executable, "-m", "mlrl", "sweep", "learning_rate", *words.split(), f"run.root={root}"]
+        started, samples = time.monotonic(), []
+        with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+            for line in process.stdout:
+                if line.startswith("trial-"):
+                    memory = sum(each.memory_info().rss for each in [process, *process.children()])
+                    samples.append(Sample(time.monotonic() - started, len(samples) + 1, memory / 1e6))
+        seconds = time.monotonic() - started
+        summaries = [json.loads(path.read_bytes()) for path in Path(root).glob("sweep/trial-*/summary.json")]
+    assert process.returncode == 0 and [each["status"] for each in summaries] == ["finished"] * trials
+    assert all(each["mlflow_run_id"] for each in summaries), "a trial is missing from MLflow"
+    return seconds, sum(each["seconds"] for each in summaries), samples
+
+
+def workers(trials: int = 24) -> None:
+    (alone, training, _), (together, *_) = (sweep(f"{BALL} run.workers={count}", trials) for count in (1, 2))
+    print(
+        f"One worker: {3600 * trials / alone:.0f} trials an hour, of {training / trials:.1f} s of training."
+    )
+    print(f"Overhead, starting up and MLflow included: {(alone - training) / trials:.2f} s a trial.")
+    print(
+        f"Two workers: {3600 * trials / together:.0f} trials an hour, {alone / together:.2f} times as many."
+    )
+
+
+def long(trials: int = 1000, stretch: int = 200) -> None:
+    seconds, _, samples = sweep(TINY, trials)
+    for first, last in zip(samples[::stretch], samples[stretch - 1 :: stretch], strict=True):
+        pace = (last.seconds - first.seconds) / (last.trials - first.trials)
+        print(f"Trials {first.trials} to {last.trials}: {pace:.3f} s each, {last.megabytes:.0f} MB in all")
+    print(f"Report and last uploads: {seconds - samples[-1].seconds:.0f} s")
+
+
+def eight(trials: int = 32) -> None:
+    sweep(f"{TINY} run.workers=8", trials)
+    print(f"Eight workers finished {trials} trials, and MLflow has them all.")
+
+
+if __name__ == "__main__":
+    parts = {"workers": workers, "long": long, "eight": eight}
+    for name in sys.argv[1:] or parts:
+        parts[name]()

@@ -1,0 +1,70 @@
+"""The files that a sweep starts from: its own, the spaces that ship, and an ML-Agents config."""
+
+import dataclasses
+from collections.abc import Sequence
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from mlrl.config import mlagents
+from mlrl.config.mlagents.documents import read
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import shipped
+from mlrl.search.settings import SweepSettings
+
+_FALLBACK = "learning_rate"
+"""The space of a trainer that has none of its own."""
+_KEYS = ["overrides", *(each.name for each in dataclasses.fields(SweepSettings))]
+
+
+@dataclasses.dataclass
+class Sources:
+    sweep: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """The `sweep` keys."""
+    overrides: list[str] = dataclasses.field(default_factory=list)
+    config: mlagents.Config | None = None
+
+
+def shipped_sweeps() -> dict[str, Path]:
+    return {path.stem: path for path in sorted(shipped("sweeps").glob("*.yaml"))}
+
+
+def shipped_space(trainer: str) -> dict[str, Any]:
+    """A preset such as `dqn_simple` shares the space of its algorithm."""
+    files = shipped_sweeps()
+    return read(files.get(trainer) or files.get(trainer.partition("_")[0]) or files[_FALLBACK])["space"]
+
+
+def read_sources(names: Sequence[str | Path]) -> Sources:
+    """At most one sweep and one ML-Agents config, in either order."""
+    sources, seen = Sources(), set()
+    for path in map(_find, names):
+        data = read(path)
+        kind = "sweep" if _is_sweep(data) else "ML-Agents config"
+        if kind in seen:
+            raise InputError(f"{path} is a second {kind}. Give one, and write overrides as KEY=VALUE.")
+        seen.add(kind)
+        if kind != "sweep":
+            sources.config = mlagents.load(path)
+            continue
+        sources.overrides = data.pop("overrides", None) or []
+        if not isinstance(sources.overrides, list) or not all(isinstance(w, str) for w in sources.overrides):
+            raise InputError(f"{path}: overrides should be a list, such as [trainer=ppo, env=3dball]")
+        sources.sweep = data
+    return sources
+
+
+def _find(name: str | Path) -> Path:
+    """A file, or the name of one in ./sweeps or among those that ship."""
+    if Path(name).is_file():
+        return Path(name)
+    known = shipped_sweeps() | {path.stem: path for path in Path("sweeps").glob("*.yaml")}
+    if name not in known:
+        raise InputError(f"'{name}' is neither a file nor the name of a sweep. {suggest(str(name), known)}")
+    return known[str(name)]
+
+
+def _is_sweep(data: dict[str, Any]) -> bool:
+    """ML-Agents' files hold sections, and none is named like a `sweep` key. `behaviors` comes close."""
+    named = any(key in _KEYS or get_close_matches(key, ["space"], cutoff=0.75) for key in data)
+    return named or not any(isinstance(section, dict) for section in data.values())

@@ -1,0 +1,55 @@
+import pytest
+
+from mlrl.cli.main import main
+from tests.support.sweeps import finished_runs, peaked, summary
+
+
+def multirun(*words):
+    return main(["-m", "env=basic", "tracking=none", "run.id=m", *words])
+
+
+def test_groups_and_values_combine_and_a_resume_adds_seeds(pretence, capsys):
+    assert multirun("seed=1,2", "network=mlp,lstm", "run.workers=3") == 0
+    ran = [(job.config["seed"], job.config["network"]["name"]) for job in pretence.jobs]
+    assert ran == [(1, "mlp"), (1, "lstm"), (2, "mlp"), (2, "lstm")]
+    assert "network=lstm" in capsys.readouterr().out.partition("Final return of Basic")[2]
+    before = finished_runs("m")
+    assert multirun("network=lstm,mlp", "seed=range(3)", "run.resume=true") == 0
+    assert [job.config["seed"] for job in pretence.jobs[4:]] == [0, 0]
+    assert before.items() < finished_runs("m").items() and summary("m")["runs"] == {
+        "finished": 6,
+        "failed": 0,
+    }
+    assert multirun("network=lstm,mlp", "seed=range(3)", "run.resume=true", "trainer.beta=0.1") == 2
+    assert "trainer.beta was absent and is now 0.1" in capsys.readouterr().err
+
+
+def test_a_failed_run_is_tried_again_on_a_resume(pretence, capsys):
+    def curve(config, share):
+        if config["seed"] == 1:
+            raise RuntimeError("[bold]out of memory")
+        return 1
+
+    pretence.curve = curve
+    assert multirun("seed=1,2") == 1
+    assert "trial-0: failed ([bold]out of memory)" in capsys.readouterr().out
+    pretence.curve = peaked
+    assert multirun("seed=1,2", "run.resume=true") == 0
+    assert [job.name for job in pretence.jobs] == ["trial-0", "trial-1", "trial-0"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["trainer.lambd=0.5,2"], "trainer.lambd=2"),
+        (["trainer.beta=interval(0, 1)"], "Use choice or range"),
+        (["seed=range(10001)"], "over 10,000"),
+        (["tracking=none,mlflow"], "one value for the whole multirun"),
+        (["sweep.trials=3"], "mlrl sweep"),
+        (["env=unity", "seed=1,2", "run.workers=2"], "Unity Editor"),
+        (["env=gym", "env.id=Nope-v0,Nope-v1"], "Nope"),
+    ],
+)
+def test_bad_input_exits_2_before_any_run(pretence, capsys, words, message):
+    assert multirun(*words) == 2
+    assert message in capsys.readouterr().err and not pretence.jobs
