@@ -55,9 +55,9 @@ class WallJump(Simulation):
         """The trail behind the agent is its speed."""
         cells, ground, foot = Cells(pen, CANVAS / (RUNWAY + 5)), RUNWAY + 2, RUNWAY + 1
         for distance in range(_GOAL, RUNWAY + 1):
-            cells.square(ground + 1, foot - distance, GOOD if distance == _GOAL else WALL)
+            cells.square(ground + 1, foot - distance, GOOD if distance == _GOAL else WALL, 0.88)
         for level in range(self.height[0]):
-            cells.square(ground - level, foot - _ON_TOP, "#b45309")
+            cells.square(ground - level, foot - _ON_TOP, "#b45309", 0.88)
         row, column = ground - self.height[0] * (self.distance[0] == _ON_TOP), foot - self.distance[0]
         for stride in range(self.speed[0]):
             cells.disc(row, column - stride - 1, "#93c5fd", 0.3)
