@@ -29,8 +29,6 @@ from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
 
 log = logging.getLogger("mlrl")
 
-# Sizes that no game reaches, and that a damaged header must not make us allocate.
-
 
 def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | None = None) -> Demonstration:
     """Read a file, or all `.demo` files in a folder.
