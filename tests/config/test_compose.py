@@ -178,7 +178,8 @@ def test_text_in_a_saved_config_stays_text(tmp_path):
 
 
 def test_an_environment_is_composed_without_torch():
-    code = "import sys, mlrl.config.compose as c; print(c.compose_env(['env=basic']).name, 'torch' in sys.modules)"
+    code = "import sys, mlrl.config.compose as c; print(c.compose_env([]).name, 'torch' in sys.modules)"
     assert (
-        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "basic False\n"
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
+        == "3dball False\n"
     )

@@ -1,4 +1,4 @@
-"""A game in which agents spawn, die, time out, crash and decide at different times, with a record of it all."""
+"""A game whose agents spawn, die, time out, crash and decide at different times. It records it all."""
 
 from dataclasses import dataclass, field
 

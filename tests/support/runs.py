@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from mlrl.config.compose import Request, compose
+from mlrl.core.events import Stop, Summary
 from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
 from mlrl.training.saved import SavedRun
@@ -38,6 +39,12 @@ def small_run(run_id, *overrides, listeners=()):
 
 def resume(run_id, *overrides, listeners=()):
     return RunFolder(train(settings_of(f"run.id={run_id}", "run.resume=true", *overrides), listeners).folder)
+
+
+def interrupt_at(step, kind=Summary):
+    return lambda event: (
+        Stop("interrupted", "interrupted") if isinstance(event, kind) and event.step > step else None
+    )
 
 
 def weights(folder):

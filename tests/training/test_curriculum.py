@@ -3,12 +3,13 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
-from mlrl.core.events import LessonChanged, Stop, Summary
+from mlrl.core.events import LessonChanged
 from mlrl.core.settings import parse
 from mlrl.training.curriculum import Curriculum
+from mlrl.training.folder import RunFolder
 from mlrl.training.lessons import Taught
 from mlrl.training.roster import Episodes
-from tests.support.runs import curve, resume, same_weights, settings_of, small_run
+from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of, small_run
 
 LESSON = "Environment/Lesson Number/gravity"
 
@@ -69,22 +70,19 @@ def test_a_gate_reads_any_logged_metric():
 
 
 def test_a_gate_on_an_unknown_metric_is_an_error():
-    with pytest.raises(InputError, match="logs no metric 'Policy/Entrpy'. Did you mean 'Policy/Entropy'"):
+    with pytest.raises(InputError, match=r"logs no metric 'Policy/Entrpy'. Did you mean 'Policy/Entropy'"):
         small_run("run", gravity("measure:'Policy/Entrpy'"))
 
 
 def test_a_gate_on_an_unknown_behavior_is_an_error():
-    with pytest.raises(InputError, match="no behavior '3DBal'. Did you mean '3DBall'"):
+    with pytest.raises(InputError, match=r"no behavior '3DBal'. Did you mean '3DBall'"):
         settings_of(gravity("behavior:'3DBal'"))
 
 
 def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     course = gravity("measure:progress,threshold:0.2,require_reset:true", "measure:progress,threshold:0.7")
     heard = []
-    stop = lambda event: (
-        Stop("interrupted", "interrupted") if isinstance(event, Summary) and event.step > 700 else None
-    )
-    run = small_run("run", course, listeners=[stop])
+    run = small_run("run", course, listeners=[interrupt_at(700)])
     assert run.summary()["lessons"] == {"gravity": 1}
 
     resume("run", listeners=[heard.append])
@@ -100,8 +98,6 @@ def test_a_curriculum_ships_a_model_that_is_good_at_its_last_lesson(capsys):
     short = ("trainer.max_steps=120000", "eval.max_steps=100", "tracking=none", "run.id=run")
     assert main([*short, gravity("threshold:3,min_lesson_length:20", last="20")]) == 0
     assert "reward " in (output := capsys.readouterr().out) and "needs above 3" in output
-
-    from mlrl.training.folder import RunFolder
 
     summary = RunFolder.find("run").summary()
     assert summary["lessons"] == {"gravity": 1}

@@ -4,20 +4,23 @@ import signal
 import pytest
 
 from mlrl.core.errors import InputError
-from mlrl.core.events import Evaluated, Stop, Summary
+from mlrl.core.events import Evaluated
 from mlrl.training import checkpoints
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from mlrl.training.saved import SavedRun
-from tests.support.runs import SMALL, curve, resume, same_weights, small_run, start, wait_for_step
+from tests.support.runs import (
+    SMALL,
+    curve,
+    interrupt_at,
+    resume,
+    same_weights,
+    small_run,
+    start,
+    wait_for_step,
+)
 
 LONG = ("trainer.max_steps=20000", "run.checkpoint_interval=1500", "curriculum=3dball_random")
-
-
-def interrupt_at(step, kind=Summary):
-    return lambda event: (
-        Stop("interrupted", "interrupted") if isinstance(event, kind) and event.step > step else None
-    )
 
 
 def snapshot(folder):
