@@ -13,10 +13,31 @@ SCORE = "Evaluation/Score"
 """The metric that holds each periodic evaluation."""
 HELD_OUT_LOSS = "Losses/Held-out Loss"
 """The metric that holds the loss on data that is never learnt from."""
+ACCURACY = "Policy/Accuracy"
+"""The metric that holds the share of training items that a sequence model predicted rightly."""
 GREEDY_SHARE = "Policy/Greedy Share"
 """The metric that holds the share of training actions that were the policy's first choice."""
 EXPLORATION_RATE = "Policy/Exploration Rate"
 """The metric that holds the chance of a uniformly random action."""
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """How well a sequence model predicts data that it never learnt from."""
+
+    loss: float
+    accuracy: float
+    baseline_loss: float
+    """The loss of a bigram model, or for plain numbers that of repeating the last one."""
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {HELD_OUT_LOSS: self.loss, "Evaluation/Accuracy": self.accuracy}
+
+    def __str__(self) -> str:
+        return (
+            f"held-out loss {self.loss:.4g} (baseline {self.baseline_loss:.4g}), accuracy {self.accuracy:.1%}"
+        )
 
 
 @dataclass(frozen=True)
@@ -28,7 +49,9 @@ class Score:
     episodes: int
     cut: int = 0
     """How many of the episodes `eval.max_steps` ended."""
-    kind: Literal["return", "win_rate"] = "return"
+    kind: Literal["return", "win_rate", "negative_loss"] = "return"
+    held_out: HeldOut | None = None
+    """For a sequence model, whose `episodes` are items."""
 
 
 @dataclass(frozen=True)

@@ -44,3 +44,20 @@ def generalized_advantages(
     delta = np.where(link != NO_ROW, reward + gamma * following - value, 0.0)
     chain = link if last is None else np.where(last, NO_ROW, link)
     return solve_along_links(delta, np.full(len(link), gamma * lambd), chain)
+
+
+def n_step_returns(
+    reward: np.ndarray, chain: np.ndarray, terminated: np.ndarray, gamma: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For a `chain` [N, n + 1] of linked rows, padded with `NO_ROW`, and their `reward` [N, n]:
+
+        return = reward[0] + gamma * reward[1] + ... + gamma ** (k - 1) * reward[k - 1]
+
+    over the k steps that have been played. Gives that, the row k steps on, and the discount of that row's
+    value: gamma ** k, or 0 if the row is `terminated`.
+    """
+    played = chain[:, 1:] != NO_ROW
+    steps = played.sum(axis=1)
+    last = chain[np.arange(len(chain)), steps]
+    total = (reward * played) @ gamma ** np.arange(played.shape[1])
+    return total, last, gamma**steps * ~terminated[last]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import singledispatch
 
 import torch
+from onnx import TensorProto
 from torch import Tensor, nn
 
 from mlrl.export.attention import emit_entities
@@ -11,6 +12,7 @@ from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
 from mlrl.networks.body import Body
 from mlrl.networks.conditioning import HyperLayer
+from mlrl.networks.sequence import Embedded
 
 
 @singledispatch
@@ -24,6 +26,14 @@ def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tupl
     if body.hyper:
         features = _hyper(body.hyper, graph, features, graph.concat([encoded[index] for index in body.goals]))
     return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
+
+
+@emit_body.register
+def _embedded(body: Embedded, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
+    table = body.embedding.weight
+    place = graph.op("Cast", graph.op("Clip", obs[0], min=0.0, max=len(table) - 1.0), to=TensorProto.INT64)
+    vector = graph.reshape(graph.op("Gather", table, place, axis=0), [-1, table.shape[1]])
+    return emit_body(body.inner, graph, [vector], memory)
 
 
 def _hyper(layer: HyperLayer, graph: Graph, features: str, goal: str) -> str:

@@ -13,6 +13,7 @@ from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
 from mlrl.networks.distributions import FORBIDDEN
 from mlrl.networks.policy import Policy
+from mlrl.networks.sequence import SequencePolicy
 from mlrl.networks.squashed import SquashedPolicy
 from mlrl.networks.values import QPolicy
 
@@ -44,6 +45,12 @@ def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
     std = graph.op("Exp", graph.op("Clip", emit(policy.spread, graph, features), min=least, max=most))
     sample = graph.op("Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean), std))
     return Head(graph.op("Tanh", sample), graph.op("Tanh", mean))
+
+
+@emit_continuous.register
+def _predicted(policy: SequencePolicy, graph: Graph, features: str) -> Head:
+    change = emit(policy.mean, graph, features)
+    return Head(change, change)
 
 
 @singledispatch

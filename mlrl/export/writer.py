@@ -65,4 +65,6 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
         graph.output("deterministic_discrete_actions", head.deterministic, shape, TensorProto.INT64)
     if memory_size:
         graph.output("recurrent_out", memory, [1, memory_size])
-    return graph.model()
+    model = graph.model()
+    onnx.helper.set_model_props(model, policy.notes())
+    return model

@@ -50,6 +50,10 @@ class Policy(nn.Module):
             return ActionDistribution(features[:, :0], features[:, :0], choices)
         return ActionDistribution(self.mean(features), self.log_std, choices)
 
+    def notes(self) -> dict[str, str]:
+        """What an exported model keeps as its metadata."""
+        return {}
+
     def to_environment(self, sample: Tensor) -> Tensor:
         """A continuous sample in -1 to 1, scaled as ML-Agents' hyperparameters assume."""
         return sample.clamp(-self.SAMPLE_LIMIT, self.SAMPLE_LIMIT) / self.SAMPLE_LIMIT

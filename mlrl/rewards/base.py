@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from mlrl.core.recordings import DemoSettings
+from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Fraction, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
@@ -26,6 +27,8 @@ class Setup:
     """Loads a `demo_path` that fits the spec."""
     cloning: DemoSettings | None = None
     """The recordings that the behavior's policy is to copy."""
+    sequence: SequenceData | None = None
+    """The data of a run that has no game."""
 
 
 class RewardSignal(nn.Module, ABC):

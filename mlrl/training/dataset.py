@@ -1,7 +1,7 @@
-"""The source of a run that learns from recordings, with no game running."""
+"""The source of a run that learns from recordings or a sequence, with no game running."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,15 +17,19 @@ _NOBODY = np.zeros(0, np.int64)
 
 
 class DatasetSource(Source):
-    """Names the behaviors and hands out their steps. Each algorithm draws that many rows of its recordings.
+    """Names the behaviors and hands out their steps. Each algorithm draws that many rows of its data.
 
     The rows stay out of `Algorithm.experience`, or every checkpoint would hold a copy of them.
     """
 
-    def __init__(self, settings: TrainingSettings, cast: Cast) -> None:
+    def __init__(self, specs: Mapping[str, BehaviorSpec], steps: Mapping[str, int], cast: Cast) -> None:
         self._cast = cast
-        self._specs: dict[str, BehaviorSpec] = {}
-        self._steps: dict[str, int] = {}
+        self._specs = specs
+        self._steps = steps
+
+    @classmethod
+    def of_recordings(cls, settings: TrainingSettings, cast: Cast) -> Self:
+        specs, steps = {}, {}
         # With no behavior listed, the game that scores the policy names it, or else the recording does.
         named = list(settings.env.behavior_names or ())
         for name in settings.behaviors or (named if len(named) == 1 else [""]):
@@ -36,8 +40,15 @@ class DatasetSource(Source):
                 raise InputError(f"{own.cloning.path} has no records to learn from.")
             name = name or demo.behavior
             batch_size = getattr(own.trainer, "batch_size", 1)
-            self._specs[name] = demo.spec
-            self._steps[name] = batch_size * max(_STEPS_AT_ONCE // batch_size, 1)
+            specs[name] = demo.spec
+            steps[name] = batch_size * max(_STEPS_AT_ONCE // batch_size, 1)
+        return cls(specs, steps, cast)
+
+    @classmethod
+    def of_sequence(cls, settings: TrainingSettings, cast: Cast) -> Self:
+        name = settings.env.name
+        trainer: Any = settings.behavior(name).trainer
+        return cls({name: trainer.coding(settings.sequence).spec}, {name: trainer.batch_size}, cast)
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:

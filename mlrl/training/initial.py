@@ -86,7 +86,8 @@ def _initialize(trainee: Trainee, origin: Origin) -> None:
         log.warning(f"{trainee.name} starts untrained: {origin.location} has no such behavior.")
         return
     try:
-        misfits = load_what_fits(trainee.algorithm, _weights(trainee, origin, behavior))
+        weights = trainee.algorithm.adapted(_weights(trainee, origin, behavior))
+        misfits = load_what_fits(trainee.algorithm, weights)
     except InputError as error:
         raise InputError(f"{trainee.name} cannot start from {origin.location}: {error}") from None
     log.info(f"{trainee.name} starts from the weights in {origin.location}.")

@@ -1,0 +1,59 @@
+"""Categorical DQN (Bellemare et al. 2017): learn each action's distribution of returns, not only its mean."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from mlrl.algorithms.dqn import DQN, DQNSettings
+from mlrl.core.settings import BadKey, Count, Number, settings
+from mlrl.networks.body import NetworkSettings
+from mlrl.rewards.base import RewardSignal, Setup
+
+
+@settings
+class C51Settings(DQNSettings):
+    name: str = "c51"
+    atoms: Annotated[Count, Field(ge=2)] = 51
+    """How many evenly spaced returns the distribution ranges over."""
+    v_min: Number = -10.0
+    """The lowest of them. A discounted return below it counts as this."""
+    v_max: Number = 10.0
+    """The highest."""
+
+    def __post_init__(self) -> None:
+        if self.v_min >= self.v_max:
+            raise BadKey("v_min", f"{self.v_min:g} is not below v_max, {self.v_max:g}")
+
+    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "C51":
+        return C51(self, setup, network, signals)
+
+    def support(self) -> Tensor:
+        return torch.linspace(self.v_min, self.v_max, self.atoms, dtype=torch.float64)
+
+
+def project(probability: Tensor, reward: Tensor, discount: Tensor, support: Tensor) -> Tensor:
+    """The distribution [N, atoms] of reward + discount * z, where z has `probability` over `support`.
+
+    Each atom's mass is split between the two atoms around where it lands, the nearer taking more.
+    """
+    last = len(support) - 1
+    landing = reward[:, None] + discount[:, None] * support
+    place = ((landing - support[0]) * (last / (support[-1] - support[0]))).clamp(0, last)
+    below = place.floor().clamp(max=last - 1)
+    upper, index = probability * (place - below), below.long()
+    return torch.zeros_like(upper).scatter_add(1, index, probability - upper).scatter_add(1, index + 1, upper)
+
+
+class C51(DQN):
+    def backup(self, reward: Tensor, discount: Tensor, following: Tensor) -> Tensor:
+        assert self.policy.support is not None
+        return project(following.softmax(dim=2).mean(dim=1), reward, discount, self.policy.support)
+
+    def errors(self, outputs: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The Kullback-Leibler divergence from the target, which is both loss and error."""
+        cross_entropy = -(outputs.log_softmax(dim=2) * target[:, None]).sum(dim=2).mean(dim=1)
+        divergence = cross_entropy + target.xlogy(target).sum(dim=1)
+        return divergence, divergence.detach()

@@ -1,0 +1,85 @@
+"""Sequence data in a game's place: a text file, or a column of numbers."""
+
+from abc import abstractmethod
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mlrl.core.errors import InputError
+from mlrl.core.sequences import SequenceData
+from mlrl.core.settings import Count, Positive, settings
+from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.table import read_column
+
+
+@settings
+class SequenceSettings(EnvSettings):
+    """Its one behavior has the environment's name."""
+
+    held_out: Annotated[Positive, Field(le=0.5)] = 0.2
+    """The share at the end that is never learnt from. Half picks the best model, and half scores it."""
+
+    @abstractmethod
+    def read(self) -> SequenceData: ...
+
+    @cached_property
+    def data(self) -> SequenceData:
+        return self.read()
+
+    def check(self) -> None:
+        _ = self.data
+
+    def build(self, seed: int, logs: Path | None = None) -> Environment:
+        raise InputError(
+            f"env={self.name} is data, with no game to play. `mlrl sample` generates from its run."
+        )
+
+    @property
+    def behavior_names(self) -> Collection[str]:
+        return (self.name,)
+
+    @property
+    def parameter_names(self) -> Collection[str]:
+        return ()
+
+
+@settings
+class TextSettings(SequenceSettings):
+    name: str = "text"
+    path: str
+    """A UTF-8 text file. Each character is an item."""
+    held_out: Annotated[Positive, Field(le=0.5)] = 0.1
+
+    def read(self) -> SequenceData:
+        return SequenceData.of(_text(self.path), self.path, self.held_out)
+
+
+@settings
+class SeriesSettings(SequenceSettings):
+    name: str = "series"
+    path: str
+    """A UTF-8 CSV file, oldest row first."""
+    column: str | None = None
+    """The column's heading, or its number from 1. Null takes the only column of numbers."""
+    decimal: Literal["point", "comma"] | None = None
+    """The decimal mark. Null finds it, unless the numbers can be read both ways."""
+    buckets: Annotated[Count, Field(ge=2)] = 64
+    """How many values `trainer=sequence` tells apart."""
+
+    def read(self) -> SequenceData:
+        values = read_column(_text(self.path), self.path, self.column, self.decimal)
+        return SequenceData.of(values, self.path, self.held_out, self.buckets)
+
+
+def _text(path: str) -> str:
+    try:
+        return Path(path).expanduser().read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise InputError(f"env.path: '{path}' cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(
+            f"env.path: {path} is not UTF-8 text. Save it as UTF-8, or as 'CSV UTF-8'."
+        ) from None

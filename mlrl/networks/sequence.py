@@ -1,0 +1,85 @@
+"""A network that predicts a sequence's next item, as a policy: it observes one item, and acts the next."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from mlrl.core.sequences import Changes, Coding, Items, coding_from_data
+from mlrl.core.specs import BehaviorSpec, Sensor
+from mlrl.networks.body import MemorySettings, NetworkSettings
+from mlrl.networks.policy import Policy
+
+
+class Embedded(nn.Module):
+    """A body that takes a token's place in the vocabulary, and looks up the vector that stands for it."""
+
+    def __init__(self, tokens: int, size: int, network: NetworkSettings) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(tokens, size)
+        self.inner = network.build([Sensor((size,))])
+        self.size, self.memory_size = self.inner.size, self.inner.memory_size
+
+    def forward(self, obs: Sequence[Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
+        places = obs[0][:, 0].clamp(0, self.embedding.num_embeddings - 1).long()
+        return self.inner([self.embedding(places)], memory)
+
+
+class SequencePolicy(Policy):
+    """Its coding and the end of its data are saved with its weights, so it can generate without the data."""
+
+    coding: Coding
+    tail: list[Any]
+    """The data's last items, which generation follows when it is given no prompt."""
+
+    def __init__(
+        self, spec: BehaviorSpec, network: NetworkSettings, window: int, embedding_size: int
+    ) -> None:
+        memory = network.memory or MemorySettings(
+            sequence_length=window, memory_size=2 * network.hidden_units
+        )
+        network = replace(network, memory=memory, normalize=False)
+        super().__init__(spec, network)
+        self.window = memory.sequence_length
+        if spec.actions.branches:
+            self.body = Embedded(spec.actions.choices, embedding_size, network)  # type: ignore[assignment]
+
+    def to_environment(self, sample: Tensor) -> Tensor:
+        return sample
+
+    def notes(self) -> dict[str, str]:
+        return {"mlrl.coding": json.dumps(asdict(self.coding))}
+
+    def predict(self, codes: np.ndarray, memory: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """For windows of codes [N, T]: logits [N, T, tokens] or changes [N, T, 1], and the next memory."""
+        head = self.logits or self.mean
+        assert head is not None
+        if memory is None:
+            memory = head.weight.new_zeros((len(codes), self.memory_size))
+        features, following = self.body([torch.from_numpy(codes).to(head.weight).reshape(-1, 1)], memory)
+        return head(features).unflatten(0, codes.shape), following
+
+    @torch.inference_mode()
+    def generate(
+        self, prompt: Items | None, count: int, temperature: float, rng: np.random.Generator
+    ) -> list[Any]:
+        """The items that follow, each fed back in. A temperature of 0 takes the likeliest token."""
+        prompt = self.tail if prompt is None or not len(prompt) else prompt
+        codes, memory, items = self.coding.encode(prompt), None, [prompt[-1]]
+        for _ in range(count):
+            outputs, memory = self.predict(codes[None], memory)
+            codes = outputs[0, -1].double().cpu().numpy()
+            if not isinstance(self.coding, Changes):
+                codes = (codes + temperature * rng.gumbel(size=len(codes))).argmax(keepdims=True)
+            items += self.coding.decode(codes, items[-1])
+        return items[1:]
+
+    def get_extra_state(self) -> Any:
+        return {"coding": asdict(self.coding), "tail": list(self.tail)}
+
+    def set_extra_state(self, state: Any) -> None:
+        self.coding, self.tail = coding_from_data(state["coding"]), list(state["tail"])

@@ -1,0 +1,18 @@
+"""The judge of a sequence run, which has held-out data in place of a game."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mlrl.networks.policy import Policy
+from mlrl.training.evaluation import Evaluation
+from mlrl.training.judge import Judge
+
+
+class Examiner(Judge):
+    def _play(self, policies: Mapping[str, Policy], occasion: str) -> Evaluation:
+        scores = {}
+        for name, policy in policies.items():
+            algorithm: Any = self.trainees[name].algorithm
+            scores[name] = algorithm.examine(policy, final=occasion == "final").score
+        # Scoring an item takes about half the time of learning from one.
+        return Evaluation(scores, {name: score.episodes // 2 for name, score in scores.items()})
