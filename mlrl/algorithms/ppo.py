@@ -56,6 +56,15 @@ class PPOSettings(TrainerSettings):
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "PPO":
         return PPO(self, setup, network, signals)
 
+    def rates(self, progress: Progress) -> tuple[float, float, float]:
+        """The learning rate, beta and epsilon at this point of their schedules."""
+        schedule = self.learning_rate_schedule
+        return (
+            progress.scheduled(schedule, self.learning_rate, 1e-10),
+            progress.scheduled(self.beta_schedule or schedule, self.beta, 1e-5),
+            progress.scheduled(self.epsilon_schedule or schedule, self.epsilon, 0.1),
+        )
+
 
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
     """-min(r * A, clip(r, 1 - epsilon, 1 + epsilon) * A), with a ratio r for each part of the action."""
@@ -112,10 +121,7 @@ class PPO(Algorithm):
 
     def learn(self, progress: Progress) -> dict[str, float]:
         settings = self.settings
-        schedule = settings.learning_rate_schedule
-        learning_rate = progress.scheduled(schedule, settings.learning_rate, 1e-10)
-        beta = progress.scheduled(settings.beta_schedule or schedule, settings.beta, 1e-5)
-        epsilon = progress.scheduled(settings.epsilon_schedule or schedule, settings.epsilon, 0.1)
+        learning_rate, beta, epsilon = settings.rates(progress)
 
         self._observe()
         targets, metrics = self._estimate()

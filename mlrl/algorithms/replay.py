@@ -169,5 +169,5 @@ def _require_room(rows: int, row_bytes: int) -> None:
     if rows * row_bytes > memory:
         raise InputError(
             f"trainer.buffer_size={rows}: the replay buffer needs {rows * row_bytes / 1e9:,.1f} GB, and this "
-            f"machine has {memory / 1e9:,.1f} GB of memory. {memory // 2 // row_bytes:,} steps would fill half."
+            f"machine has {memory / 1e9:,.1f} GB of memory. Try {memory // 2 // row_bytes}, which fills half."
         )

@@ -53,7 +53,7 @@ class SACSettings(ReplaySettings):
 
 
 class Proposal(NamedTuple):
-    """What the policy would do in some states. The parts of an action are the continuous one, and branches."""
+    """What the policy would do. An action's parts are the continuous one, and each branch."""
 
     continuous: Tensor
     """[N, continuous], sampled so that it carries gradients."""

@@ -1,78 +1,62 @@
 """What `mlrl eval` and its like play: a run's policies or an ONNX file, in the game that the user names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass
 from typing import Self
 
-import onnx
-
+from mlrl.algorithms.sequence import examine
 from mlrl.config.compose import Request, compose
 from mlrl.config.settings import JobSettings
-from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name
-from mlrl.core.seeding import generator
-from mlrl.core.steps import Actor
+from mlrl.core.errors import InputError
+from mlrl.core.events import Score
 from mlrl.envs.base import Environment
-from mlrl.export.runtime import OnnxActor, load_model
-from mlrl.networks.compute import Compute
-from mlrl.networks.policy import PolicyActor
-from mlrl.training.collector import Cast, Role
+from mlrl.networks.sequence import SequencePolicy
+from mlrl.training.collector import Cast
 from mlrl.training.folder import RunFolder
-from mlrl.training.saved import SavedRun, Which
+from mlrl.training.frozen import RANDOM, FrozenModel, FrozenRun, open_frozen
+from mlrl.training.matches import cast_of
+from mlrl.training.saved import Which
 
 
 @dataclass(frozen=True)
 class Subject:
     settings: JobSettings
-    path: Path
-    run: SavedRun | None = None
-    model: onnx.ModelProto | None = field(default=None, repr=False)
-    which: Which | None = None
+    player: FrozenRun | FrozenModel
 
     @classmethod
     def open(cls, target: str, request: Request, which: Which | None = None) -> Self:
         """The overrides lie over the run's own settings. A model in a run's folder has that run's."""
-        path = Path(target).expanduser()
-        if path.suffix == ".pt" or not (path.is_file() or path.suffix.lower() == ".onnx"):
-            run = SavedRun.open(target)
-            return cls(compose(request, _playable(run.state["config"])), run.location, run=run, which=which)
-        model, home = load_model(path), RunFolder(path.parent)
+        player = open_frozen(target, which)
+        if isinstance(player, FrozenRun):
+            return cls(compose(request, _playable(player.run.state["config"])), player)
+        home = RunFolder(player.path.parent)
         if not home.exists() and not request.config_dir and not _names_a_game(request.overrides):
             raise InputError(
-                f"say which game {path.name} plays, as in env=3dball or env=unity env.path=Game."
+                f"say which game {player.path.name} plays, as in env=3dball or env=unity env.path=Game."
             )
-        return cls(compose(request, _playable(home.config()) if home.exists() else {}), path, model=model)
+        return cls(compose(request, _playable(home.config()) if home.exists() else {}), player)
+
+    @property
+    def opponents(self) -> Sequence[str]:
+        """With none named, a self-play run meets random play, as it did while it trained."""
+        league = self.player.run.state.get("league", {}) if isinstance(self.player, FrozenRun) else {}
+        teams = {team for _, team, *_ in league.get("seats", ())}
+        return self.settings.eval.opponents or ([RANDOM] if len(teams) > 1 else [])
+
+    def examine(self) -> Score:
+        """A sequence run's score on the last part of the data, by the coding that it was trained with."""
+        data = self.settings.sequence
+        player, policy = self.player, None
+        if isinstance(player, FrozenRun):
+            policy = player.run.policy(player.run.behaviors[0], player.which)
+        if data is None or not isinstance(policy, SequencePolicy):
+            raise InputError(
+                f"env={self.settings.env.name} scores a sequence run, which {player.path} is not."
+            )
+        return examine(policy, policy.coding.encode(data.items), data.taught, data.held_out(final=True)).score
 
     def cast(self, environment: Environment, seed: int) -> Cast:
-        roles: dict[str, Role] = {}
-
-        def role(behavior: str, team: int) -> Role:
-            if behavior not in roles:
-                roles[behavior] = Role(self._actor(behavior, environment, seed))
-            return roles[behavior]
-
-        return role
-
-    def _actor(self, behavior: str, environment: Environment, seed: int) -> Actor:
-        spec, deterministic = environment.specs[behavior], self.settings.deterministic_evaluation
-        if self.run is None:
-            # A game's other behaviors are played by the models of their names beside this one.
-            own = self.path.with_name(f"{file_name(behavior)}.onnx")
-            another = len(environment.specs) > 1 and not self.path.stem.startswith(own.stem) and own.is_file()
-            model = load_model(own) if another or self.model is None else self.model
-            try:
-                return OnnxActor(model, spec, deterministic=deterministic, seed=seed)
-            except InputError as error:
-                raise InputError(f"{self.path} cannot play {behavior}: {error}") from None
-        known = self.run.behaviors
-        trained = known[0] if len(known) == 1 else behavior
-        if trained not in known:
-            raise InputError(f"{self.path} has no behavior '{behavior}'. {suggest(behavior, known)}")
-        if not self.run.spec(trained).fits(spec):
-            raise InputError(f"{self.path} was trained with {self.run.spec(trained)}. {behavior} has {spec}.")
-        rng = None if deterministic else generator(seed, behavior)
-        return PolicyActor(self.run.policy(trained, self.which), Compute(), rng)
+        return cast_of(self.player, environment, seed, self.settings.deterministic_evaluation)
 
 
 def _playable(config: dict) -> dict:

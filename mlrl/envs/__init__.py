@@ -14,16 +14,22 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "3dball_hard": "mlrl.envs.builtin.ball:HardBallSettings",
         "basic": "mlrl.envs.builtin.basic:BasicSettings",
         "gridworld": "mlrl.envs.builtin.gridworld:GridWorldSettings",
+        "dungeon": "mlrl.envs.builtin.dungeon:DungeonSettings",
         "gym": "mlrl.envs.gym:GymSettings",
         "hallway": "mlrl.envs.builtin.hallway:HallwaySettings",
         "none": "mlrl.envs.none:NoGameSettings",
         "pettingzoo": "mlrl.envs.pettingzoo:PettingZooSettings",
         "pyramids": "mlrl.envs.builtin.pyramids:PyramidsSettings",
+        "soccer": "mlrl.envs.builtin.soccer:SoccerSettings",
         "sorter": "mlrl.envs.builtin.sorter:SorterSettings",
+        "series": "mlrl.envs.sequence:SeriesSettings",
+        "text": "mlrl.envs.sequence:TextSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",
         "walljump": "mlrl.envs.builtin.walljump:WallJumpSettings",
     },
     default="3dball",
+    # Only a Python program can supply these.
+    unlisted={"host": "mlrl.envs.host:HostSettings", "host_sequence": "mlrl.envs.host:HostSequenceSettings"},
 )
 
 Chosen = Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)]

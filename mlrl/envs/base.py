@@ -128,6 +128,11 @@ class EnvSettings(ABC):
         return None
 
     @property
+    def team_count(self) -> int | None:
+        """None when only the running game can tell."""
+        return None
+
+    @property
     def parameter_names(self) -> Collection[str] | None:
         """The environment parameters that the game reads. None when it cannot be known."""
         return None

@@ -1,4 +1,4 @@
-"""A policy whose continuous actions are a Gaussian squashed by tanh, with a spread that depends on the state."""
+"""A policy whose continuous actions are tanh of a Gaussian, with a spread that depends on the state."""
 
 import math
 

@@ -1,7 +1,7 @@
 """Plays an environment: asks each team's actor for actions, and stores the rows that are learnt from."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
@@ -42,6 +42,20 @@ class Played:
     ended: Episodes | None
     endings: Steps | None
     """The last rows of those episodes."""
+    outlived: np.ndarray = field(default_factory=lambda: _NOBODY)
+    """For each of them, whether the agent's group plays on without it."""
+    began_groups: np.ndarray = field(default_factory=lambda: _NOBODY)
+    """The group of each agent in `began`."""
+    frame: Steps | None = None
+    """All the team's rows."""
+
+    @property
+    def mean_reward(self) -> float | None:
+        """What the agents' last actions earned. An episode's first decision follows no action."""
+        if self.frame is None:
+            return None
+        earned = self.frame.reward[self.frame.ending | ~np.isin(self.frame.agent, self.began)]
+        return float(earned.mean()) if len(earned) else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,7 +169,8 @@ class _Team:
     def play(self, steps: Steps, played: list[Played]) -> Actions | None:
         experience, roster = self.role.experience, self.roster
         ended = endings = actions = None
-        ending = steps.ending
+        outlived = began = groups = _NOBODY
+        frame, ending = steps, steps.ending
         if ending.any():
             # An ending with no decision before it, as right after a reset, belongs to no episode.
             slots = roster.find(steps.agent)
@@ -165,18 +180,31 @@ class _Team:
                 if experience is not None:
                     experience.add_endings(endings, roster.memory[slots[closing]])
                 ended = roster.end(endings, slots[closing])
+                outlived = roster.playing(endings.group)
             steps = steps[~ending]
-        began = _NOBODY
         if len(steps):
             slots, began = roster.decide(steps)
+            groups = roster.groups(began) if len(began) else _NOBODY
             memory = roster.memory[slots]
             choice = self.role.actor.act(steps.obs, steps.action_mask, memory)
             roster.memory[slots] = choice.memory
             if experience is not None:
                 experience.add_decisions(steps, choice, memory)
             actions = choice.actions
+        learning = experience is not None
         played.append(
-            Played(self.behavior, self.number, experience is not None, len(steps), began, ended, endings)
+            Played(
+                self.behavior,
+                self.number,
+                learning,
+                len(steps),
+                began,
+                ended,
+                endings,
+                outlived,
+                groups,
+                frame,
+            )
         )
         return actions
 

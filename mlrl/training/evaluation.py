@@ -32,12 +32,18 @@ def evaluate(
     *,
     behaviors: Collection[str] = (),
     each_frame: Callable[[], object] = lambda: None,
+    new_tally: Callable[[int], "Tally"] | None = None,
+    counts: Callable[[int], bool] = lambda team: True,
 ) -> Evaluation:
-    """Play until `behaviors`, or all that appear, have each had `settings.episodes` episodes."""
+    """Play until `behaviors`, or all that appear, have each had `settings.episodes` episodes.
+
+    `counts` says whether a team's episodes are scored.
+    """
+    new_tally = new_tally or Tally
     environment.set_parameters(parameters)
     collector = Collector(environment, cast)
     collector.reset(seed)
-    tallies = {name: _Tally(settings.episodes) for name in behaviors}
+    tallies = {name: new_tally(settings.episodes) for name in behaviors}
     frames = stalled = 0
     while not tallies or not all(tally.complete for tally in tallies.values()):
         harvest = collector.advance()
@@ -46,8 +52,10 @@ def evaluate(
             tally.playing.difference_update(harvest.lost)
         before = sum(len(tally.scores) for tally in tallies.values())
         for played in harvest.played:
+            if not counts(played.team):
+                continue
             if played.behavior not in tallies and not behaviors:
-                tallies[played.behavior] = _Tally(settings.episodes)
+                tallies[played.behavior] = new_tally(settings.episodes)
             if played.behavior in tallies:
                 tallies[played.behavior].add(played)
         frames += bool(harvest.played)
@@ -74,7 +82,7 @@ def evaluate(
 _PATIENCE = 5
 
 
-class _Tally:
+class Tally:
     """Picks the episodes that count as they begin, since the first to finish are the short ones.
 
     Each agent gets an equal quota, so that one with short episodes does not crowd out the others.
@@ -97,8 +105,10 @@ class _Tally:
     def add(self, played: Played) -> None:
         self.decisions += played.decisions
         if played.ended:
-            self._close(played.ended.agent, played.ended.score)
-        began = played.began.tolist()
+            self.close(played.ended.agent, played.ended.score)
+        self.admit(played.began.tolist())
+
+    def admit(self, began: list[int]) -> None:
         self._turns.update(dict.fromkeys(began, 0))
         for agent in began:
             room = len(self.scores) + len(self.playing) < self.wanted
@@ -109,14 +119,14 @@ class _Tally:
 
     def cut(self, running: Episodes, limit: int) -> None:
         over = running.length > limit
-        closed = self._close(running.agent[over], running.score[over])
+        closed = self.close(running.agent[over], running.score[over])
         self._cut += closed
         self.stuck |= closed > 0 and not self.complete
 
     def score(self) -> Score:
         return Score(float(np.mean(self.scores)), float(np.std(self.scores)), len(self.scores), self._cut)
 
-    def _close(self, agents: np.ndarray, scores: np.ndarray) -> int:
+    def close(self, agents: np.ndarray, scores: np.ndarray) -> int:
         counted = [
             score
             for agent, score in zip(agents.tolist(), scores.tolist(), strict=True)

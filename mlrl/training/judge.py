@@ -16,6 +16,9 @@ from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.training.collector import Role
 from mlrl.training.evaluation import Evaluation, evaluate
+from mlrl.training.frozen import RANDOM, Chance, Frozen, open_opponents
+from mlrl.training.matches import Matches
+from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings
 from mlrl.training.trainee import Trainee
 
@@ -43,13 +46,15 @@ class Judge:
     """Plays in a copy of the game with generators of its own, so training is the same with it or without.
 
     A game that cannot be copied, such as the Unity Editor, is scored by its latest training episodes,
-    and has no best policy.
+    and has no best policy. Nor has self-play without `eval.opponents`: its returns say nothing, so it is
+    scored against random play, which soon cannot tell one policy from the next.
     """
 
     def __init__(
         self,
         settings: TrainingSettings,
         trainees: Mapping[str, Trainee],
+        league: League,
         logs: Path,
         each_frame: Callable[[], None],
     ) -> None:
@@ -60,10 +65,22 @@ class Judge:
         self._each_frame = each_frame
         self._copy = settings.env.for_evaluation(settings.eval.episodes)
         self._environment: Environment | None = None
+        self._league = league
+        self._opponents = open_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
+        if self._opponents and self._copy is None:
+            raise InputError(
+                "eval.opponents needs a second copy of the game to play in. Give a build in env.path."
+            )
 
     @property
     def plays(self) -> bool:
         return self._copy is not None
+
+    @property
+    def opponents(self) -> dict[str, Frozen]:
+        """Whom scores are win rates against. With nobody, they are returns."""
+        self_play = self.plays and len(self._league.teams) > 1
+        return self._opponents or ({RANDOM: Chance()} if self_play else {})
 
     def standing(self, behavior: str) -> Standing:
         return self.standings.setdefault(behavior, Standing())
@@ -108,7 +125,8 @@ class Judge:
             standing.stale = 0 if rose or not last_lesson else standing.stale + 1
             if rose or score == standing.best:
                 standing.best, standing.best_step = score, trainee.step
-                standing.best_weights = copy.deepcopy(policies[name].state_dict()) if self.plays else None
+                picks = self.plays and (self._opponents or not self.opponents)
+                standing.best_weights = copy.deepcopy(policies[name].state_dict()) if picks else None
         return evaluation.scores
 
     def verdict(self) -> str | None:
@@ -166,6 +184,8 @@ class Judge:
                 )
             return roles[behavior]
 
+        if self.opponents:
+            return Matches(environment, settings, seed, self._each_frame).against(cast, self.opponents)
         parameters = settings.evaluation_parameters
         return evaluate(
             environment,

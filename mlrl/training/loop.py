@@ -27,8 +27,8 @@ class Loop:
         self._saved_at = monotonic()
         self._idle = 0
 
-    def train(self) -> Stop:
-        while not (stop := self.reporter.stop or self._limit()):
+    def train(self, until: Callable[[], Stop | None] = lambda: None) -> Stop:
+        while not (stop := until() or self.reporter.stop or self._limit()):
             if self.session.judge.due():
                 self.evaluate()
             else:
@@ -40,7 +40,7 @@ class Loop:
 
     def step(self) -> None:
         session = self.session
-        self._count(session.source.advance())
+        self._count(session.advance())
         for trainee in session.trainees.values():
             if trainee.ready:
                 self.updating = True

@@ -9,7 +9,7 @@ import numpy as np
 
 from mlrl.core.steps import Steps
 
-_COLUMNS = ("reward", "group_reward", "length", "memory")
+_COLUMNS = ("reward", "group_reward", "length", "group", "memory")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +39,7 @@ class Roster:
         self.reward = np.zeros(0)
         self.group_reward = np.zeros(0)
         self.length = np.zeros(0, np.int64)
+        self.group = np.zeros(0, np.int64)
         self.memory = np.zeros((0, memory_size), np.float32)
 
     @property
@@ -62,6 +63,7 @@ class Roster:
             for name in _COLUMNS:
                 getattr(self, name)[slots[new]] = 0
         self.length[slots] += 1
+        self.group[slots] = decisions.group
         return slots, began
 
     def end(self, endings: Steps, slots: np.ndarray) -> Episodes:
@@ -74,6 +76,14 @@ class Roster:
     def running(self) -> Episodes:
         agents = np.array(self.agents, np.int64)
         return self._episodes(agents, self.find(agents))
+
+    def groups(self, agents: np.ndarray) -> np.ndarray:
+        return self.group[self.find(agents)]
+
+    def playing(self, groups: np.ndarray) -> np.ndarray:
+        """Whether each of these groups has a member in a running episode."""
+        grouped = groups != 0
+        return grouped & np.isin(groups, self.group[list(self._slots.values())]) if grouped.any() else grouped
 
     def forget(self, agents: Iterable[int]) -> None:
         self._free += [self._slots.pop(agent) for agent in agents if agent in self._slots]

@@ -16,13 +16,15 @@ from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
 from mlrl.export.writer import rehearse
 from mlrl.training.clock import Clock
-from mlrl.training.collector import Role
+from mlrl.training.collector import Harvest, Role
 from mlrl.training.curriculum import Curriculum
+from mlrl.training.examiner import Examiner
 from mlrl.training.folder import RunFolder
 from mlrl.training.hardware import choose_threads
 from mlrl.training.initial import InitialWeights
 from mlrl.training.judge import Judge
 from mlrl.training.replay_files import ReplayFiles
+from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.training.sources import Source, open_source
 from mlrl.training.trainee import Trainee
@@ -44,7 +46,10 @@ class Session:
         self.settings = settings
         self.trainees: dict[str, Trainee] = {}
         self.curriculum = Curriculum(settings.curriculum)
-        self.judge = Judge(settings, self.trainees, logs, each_evaluation_frame)
+        self.league = League(settings, self.trainees)
+        self.judge = (Examiner if settings.trainer.sequential else Judge)(
+            settings, self.trainees, self.league, logs, each_evaluation_frame
+        )
         self.replay_files = ReplayFiles(RunFolder(settings.run.path).checkpoints / "replay")
         self.clock = Clock()
         self._logs = logs
@@ -84,6 +89,19 @@ class Session:
             self.source.close()
             raise
 
+    def advance(self) -> Harvest:
+        self.league.arrange()
+        harvest = self.source.advance()
+        self.league.count(harvest)
+        return harvest
+
+    def meet_known(self) -> None:
+        """Meet the behaviors that the game already names, unless their settings need its first frame."""
+        for name in self.source.specs:
+            counts_agents = self.settings.behavior(name).trainer.steps_per_agent
+            if name not in self._met and not (counts_agents or self.settings.run.checkpoint_per_agent):
+                self._meet(name)
+
     def close(self) -> None:
         try:
             self.source.close()
@@ -96,7 +114,7 @@ class Session:
     def _cast(self, behavior: str, team: int) -> Role:
         if behavior not in self._met:
             self._meet(behavior)
-        return self.trainees[behavior].role(team)
+        return self.league.role(behavior, team)
 
     def _meet(self, name: str) -> None:
         spec, settings = self.source.specs[name], self.settings
@@ -128,6 +146,7 @@ class Session:
             "config": as_data(self.settings),
             "trainees": {name: trainee.state_dict() for name, trainee in self.trainees.items()},
             "curriculum": self.curriculum.state_dict(),
+            "league": self.league.state_dict(),
             "judge": self.judge.state_dict(),
             "source": self.source.state_dict() if with_source else None,
             "seconds": self.clock.seconds,
@@ -136,7 +155,7 @@ class Session:
 
     def _restore(self, state: dict[str, Any]) -> None:
         settings, before = self.settings, training_settings(state["config"])
-        if before.env == settings.env:
+        if before.env == settings.env and before.self_playing == settings.self_playing:
             self._source_state = state["source"]
         for name, saved in state["trainees"].items():
             _require_resumable(name, before, settings)
@@ -149,6 +168,7 @@ class Session:
             if self._source_state is None:
                 trainee.algorithm.experience.cut()
             self.trainees[name] = trainee
+        self.league.load_state_dict(state["league"])
         if "lessons" not in settings.run.reset:
             self.curriculum.load_state_dict(state["curriculum"])
         keep_best = "best" not in settings.run.reset and _scores_compare(before, settings)
@@ -172,6 +192,6 @@ def _scores_compare(before: TrainingSettings, now: TrainingSettings) -> bool:
     def terms(settings: TrainingSettings) -> tuple[object, ...]:
         game = settings.env.for_evaluation(1)
         rules = replace(settings.eval, interval=None, episodes=1)
-        return game, rules, settings.evaluation_parameters
+        return game, rules, settings.evaluation_parameters, settings.self_playing
 
     return not now.env.changes_unseen and terms(before) == terms(now)

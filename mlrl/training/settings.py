@@ -16,6 +16,7 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import file_name
 from mlrl.core.layers import difference, merge
 from mlrl.core.samplers import Sampled, Sampler
+from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import (
     BadKey,
     Count,
@@ -28,6 +29,8 @@ from mlrl.core.settings import (
     settings,
 )
 from mlrl.envs import ENVIRONMENTS, Chosen
+from mlrl.envs.base import EnvSettings
+from mlrl.envs.sequence import SequenceSettings
 from mlrl.networks import NETWORKS
 from mlrl.networks.body import NetworkSettings
 from mlrl.rewards import REWARD_SIGNALS
@@ -206,12 +209,16 @@ class TrainingSettings(BehaviorSettings):
         _require_known("behaviors", self.behaviors, "behavior", self.env.behavior_names)
         _require_known("curriculum", self.curriculum, "parameter", self.env.parameter_names)
         _require_known("eval.parameters", self.eval.parameters, "parameter", self.env.parameter_names)
+        if self.eval.opponents and self.env.team_count == 1:
+            raise BadKey("eval.opponents", f"env={self.env.label} has one team, so there is nobody to oppose")
         for parameter, course in self.curriculum.items():
             named = [gate.behavior for gate in course.gates if gate.behavior]
             _require_known(f"curriculum.{parameter}", named, "behavior", self.env.behavior_names)
 
     def check(self) -> None:
         """Raise `InputError` for a missing build or recording, without starting anything."""
+        for behavior in (self, *self.behaviors.values()):
+            _require_paired(behavior.trainer, self.env)
         self.env.check()
         listed = list(self.behaviors.values())
         for behavior in listed if listed and self.offline else (self, *listed):
@@ -221,6 +228,14 @@ class TrainingSettings(BehaviorSettings):
                 behavior.cloning.check()
             elif behavior.trainer.offline:
                 raise InputError(f"trainer={behavior.trainer.name} needs recordings: set cloning.demo_path.")
+
+    @property
+    def sequence(self) -> SequenceData | None:
+        return self.env.data if isinstance(self.env, SequenceSettings) else None
+
+    @property
+    def self_playing(self) -> bool:
+        return any(each.self_play for each in (self, *self.behaviors.values()))
 
     @property
     def offline(self) -> bool:
@@ -258,6 +273,20 @@ def training_settings(config: Mapping[str, Any]) -> TrainingSettings:
     """The settings in a saved config, without the sections that belong to the tiers above."""
     known = {each.name for each in dataclasses.fields(TrainingSettings)}
     return parse(TrainingSettings, {key: value for key, value in config.items() if key in known})
+
+
+def _require_paired(trainer: TrainerSettings, env: EnvSettings) -> None:
+    is_data = isinstance(env, SequenceSettings)
+    if trainer.sequential != is_data:
+        fitting = ", ".join(name for name in TRAINERS.names if TRAINERS.find(name).sequential == is_data)
+        if is_data:
+            raise InputError(
+                f"trainer={trainer.name} needs a game, and env={env.name} is data. Use: {fitting}."
+            )
+        raise InputError(
+            f"trainer={trainer.name} needs env=text or env=series, and env={env.name} is a game. "
+            f"For a game, use: {fitting}."
+        )
 
 
 def _require_known(key: str, names: Collection[str], kind: str, known: Collection[str] | None) -> None:

@@ -1,6 +1,7 @@
 """What a run leaves at its end: models, and summary.json."""
 
 from collections.abc import Mapping
+from dataclasses import asdict
 from typing import Any
 
 from mlrl.core.events import Score, Stop
@@ -68,8 +69,9 @@ class Shipment:
         return {
             "score": score.mean,
             "score_kind": score.kind,
+            **({"score_against": list(session.judge.opponents)} if score.kind == "win_rate" else {}),
             "score_std": score.std,
             "score_episodes": score.episodes,
             "score_cut_episodes": score.cut,
             "score_from": how if session.judge.plays else "training",
-        }
+        } | ({"score_from": "held_out", "held_out": asdict(score.held_out)} if score.held_out else {})

@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlrl.cli.arguments import Parser, count, print_json
+
+if TYPE_CHECKING:
+    from mlrl.cli.subject import Subject
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -29,19 +33,27 @@ def main(arguments: Sequence[str]) -> int:
     from mlrl.config.compose import Request
     from mlrl.core.seeding import derive_seed
     from mlrl.training.evaluation import evaluate
+    from mlrl.training.frozen import open_opponents
+    from mlrl.training.matches import Matches
 
     video = options.video and Video(options.video)
     overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
     subject = Subject.open(options.target, Request(overrides, options.config_dir), options.policy)
     settings = subject.settings
+    if settings.sequence and not video:
+        return _report_held_out(subject, options.json)
     game = settings.env.for_evaluation(settings.eval.episodes) or settings.env
     game.check()
+    opponents = open_opponents("eval.opponents", subject.opponents, settings.run.root)
     seed = derive_seed(settings.seed, "eval command")
     with ExitStack() as stack:
         environment = stack.enter_context(game.build(seed))
         film = stack.enter_context(video.filming(environment)) if video else lambda: None
         cast, parameters = subject.cast(environment, seed), settings.evaluation_parameters
-        scores = evaluate(environment, cast, settings.eval, parameters, seed, each_frame=film).scores
+        if opponents:
+            scores = Matches(environment, settings, seed, film).against(cast, opponents).scores
+        else:
+            scores = evaluate(environment, cast, settings.eval, parameters, seed, each_frame=film).scores
 
     deterministic = settings.deterministic_evaluation
     if options.json:
@@ -52,10 +64,21 @@ def main(arguments: Sequence[str]) -> int:
     for name, score in scores.items():
         cut = f", {score.cut} of them cut by eval.max_steps" if score.cut else ""
         error = score.std / max(score.episodes - 1, 1) ** 0.5
+        kind = "win rate " if opponents else ""
+        unit = f"games against {', '.join(opponents)}" if opponents else "episodes"
         print(
-            f"{name}: {score.mean:.4g} (sd {score.std:.2g}, standard error {error:.2g}) over "
-            f"{score.episodes} episodes with {'deterministic' if deterministic else 'sampled'} actions{cut}"
+            f"{name}: {kind}{score.mean:.4g} (sd {score.std:.2g}, standard error {error:.2g}) over "
+            f"{score.episodes} {unit} with {'deterministic' if deterministic else 'sampled'} actions{cut}"
         )
     if video:
         print(f"Video: {options.video}")
+    return 0
+
+
+def _report_held_out(subject: "Subject", as_json: bool) -> int:
+    name, score = subject.settings.env.name, subject.examine()
+    if as_json:
+        print_json({"behaviors": {name: asdict(score)}})
+    else:
+        print(f"{name}: {score.held_out} over {score.episodes:,} items")
     return 0

@@ -220,5 +220,9 @@ class SimulationSettings(EnvSettings):
         return (self.task.behavior,)
 
     @property
+    def team_count(self) -> int:
+        return len(set(self.task.teams))
+
+    @property
     def parameter_names(self) -> Collection[str]:
         return tuple(self.task.parameters)
