@@ -5,7 +5,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
@@ -35,7 +35,7 @@ class UnityEnvironment(Environment):
         self.specs = self._roster.specs
         self._parameters: dict[str, Sampler] = {}
         self._facts: dict[str, str] = {}
-        self._seconds = {"game": 0.0, "transport": 0.0}
+        self._elapsed = self._worked = 0.0
         self._inbox: SimpleQueue[Call] = SimpleQueue()
         self._workers: list[Worker] = []
         self._asking: dict[Worker, Session] = {}
@@ -64,14 +64,45 @@ class UnityEnvironment(Environment):
         self.send({})
 
     def receive(self) -> Frame:
-        began = time.perf_counter()
-        timed = any(worker.has_played for worker in self._workers)
+        with self._timed():
+            return self._receive()
+
+    def send(self, actions: Mapping[str, Actions]) -> None:
+        with self._timed():
+            taken: dict[str, int] = {}
+            for worker, session in self._asking.items():
+                worker.port.answer(session.reply(actions, taken))
+            self._asking.clear()
+
+    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
+        self._parameters.update(parameters)
+        for worker in self._workers:
+            if worker.session:
+                worker.session.set_parameters(parameters)
+
+    def facts(self) -> dict[str, str]:
+        return dict(self._facts)
+
+    def seconds(self) -> dict[str, float]:
+        """`transport` is this thread's own work on messages, and `game` is its waiting."""
+        return {"game": max(self._elapsed - self._worked, 0.0), "transport": self._worked}
+
+    def close(self) -> None:
+        workers, self._workers = self._workers, []
+        with self._cleanup:
+            for worker in workers:
+                worker.port.dismiss()
+            deadline = time.monotonic() + QUIT_SECONDS
+            for worker in workers:
+                # A player that is sent away during the handshake plays on, so waiting for it is no use.
+                if worker.process and worker.session and worker.session.started:
+                    worker.process.wait(deadline - time.monotonic())
+
+    def _receive(self) -> Frame:
         parts: dict[str, list[Steps]] = defaultdict(list)
         lost: list[int] = []
         stats: list[Stat] = []
-        first_arrival = None
         for worker, call in self._calls():
-            first_arrival = first_arrival or call.arrived
             if call.message.header.status == CLOSING:
                 lost += worker.part()
             elif hello := greeting(call.message):
@@ -87,44 +118,7 @@ class UnityEnvironment(Environment):
                 else:
                     worker.port.answer(session.reply({}, {}))
         frame = {behavior: Steps.concatenate(steps) for behavior, steps in parts.items()}
-        now = time.perf_counter()
-        if timed:
-            game = max((first_arrival or now) - began, 0.0)
-            self._seconds["game"] += game
-            self._seconds["transport"] += now - began - game
-        return Frame(frame, lost + self._watch(now), stats)
-
-    def send(self, actions: Mapping[str, Actions]) -> None:
-        began = time.perf_counter()
-        taken: dict[str, int] = {}
-        for worker, session in self._asking.items():
-            worker.port.answer(session.reply(actions, taken))
-        self._asking.clear()
-        self._seconds["transport"] += time.perf_counter() - began
-
-    def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
-        self._parameters.update(parameters)
-        for worker in self._workers:
-            if worker.session:
-                worker.session.set_parameters(parameters)
-
-    def facts(self) -> dict[str, str]:
-        return dict(self._facts)
-
-    def seconds(self) -> dict[str, float]:
-        """`game` is the wait for a call, so it includes the player's half of the transport."""
-        return dict(self._seconds)
-
-    def close(self) -> None:
-        workers, self._workers = self._workers, []
-        with self._cleanup:
-            for worker in workers:
-                worker.port.dismiss()
-            deadline = time.monotonic() + QUIT_SECONDS
-            for worker in workers:
-                # A player that is sent away during the handshake plays on, so waiting for it is no use.
-                if worker.process and worker.session and worker.session.started:
-                    worker.process.wait(deadline - time.monotonic())
+        return Frame(frame, lost + self._watch(), stats)
 
     def _calls(self) -> Iterator[tuple[Worker, Call]]:
         """Wait a moment for one call, then take those that are already there."""
@@ -148,7 +142,18 @@ class UnityEnvironment(Environment):
         worker.port.answer(session.welcome())
         return lost
 
-    def _watch(self, now: float) -> list[int]:
+    @contextmanager
+    def _timed(self) -> Iterator[None]:
+        """By the clock alone, a player that takes this thread's core would be counted as transport."""
+        playing = any(worker.has_played for worker in self._workers)
+        began, worked = time.perf_counter(), time.thread_time()
+        yield
+        if playing:
+            self._worked += time.thread_time() - worked
+            self._elapsed += time.perf_counter() - began
+
+    def _watch(self) -> list[int]:
+        now = time.perf_counter()
         tick, self._watched = min(now - self._watched, _LONGEST_TICK), now
         return [
             agent for worker in self._workers if worker not in self._asking for agent in worker.watch(tick)

@@ -20,8 +20,6 @@ _REDIAL_SECONDS = 60.0
 @dataclass(frozen=True, eq=False)
 class Call:
     message: Proto
-    arrived: float
-    """By `time.perf_counter`."""
     respond: Respond
 
 
@@ -76,7 +74,6 @@ class Port:
         self._server.stop()
 
     def _hear(self, peer: str, request: bytes, respond: Respond) -> None:
-        arrived = time.perf_counter()
         try:
             message = UnityMessage.FromString(request)
         except DecodeError:
@@ -88,7 +85,7 @@ class Port:
             elif self._dismissing:
                 respond(_GOODBYE.SerializeToString())
             else:
-                self._peer, self.held = peer, Call(message, arrived, respond)
+                self._peer, self.held = peer, Call(message, respond)
                 self._inbox.put(self.held)
 
     def _admits(self, message: Proto) -> bool:

@@ -91,7 +91,6 @@ def test_players_share_frames_and_each_agent_gets_its_own_action(start, tmp_path
     assert env.specs == {"A": VECTOR, "B": CAMERA}
     assert len(groups) == 8
     assert [worker.seed(7) for worker in env._workers] == [7, 8]
-    assert env.seconds()["transport"] > 0 and env.seconds()["game"] >= 0
     env.close()
 
     headless, drawn = sorted((launch["arguments"] for launch in game.launches), key=len, reverse=True)

@@ -142,6 +142,7 @@ def test_a_paused_editor_gives_empty_frames_and_never_times_out(game, caplog):
     object.__setattr__(game.env._settings, "timeout_wait", 0.05)
     assert not any(frame.steps or frame.lost for frame in islice(frames(game.env), 30))
     assert caplog.text.count("in case the Editor is paused") == 1
+    assert game.env.seconds()["game"] > 0.2 and set(game.env.seconds()) == {"game", "transport"}
     assert game.step([info(0, done=True)]).steps["Ball"].terminated
 
 
