@@ -46,6 +46,8 @@ def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
 
 
 def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
+    if config.flat:
+        config = _without_missing_recordings(config)
     start = config.data["checkpoint_settings"]
     base = with_local_paths(to_mlrl(config))
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
@@ -77,16 +79,42 @@ def _with_own_seed(launch: Launch) -> Launch:
     return replace(launch, settings=replace(launch.settings, seed=folder.config().get("seed", 0)))
 
 
+def _without_missing_recordings(config: Config) -> Config:
+    """An old file serves every game of a project, so a missing recording only rules out its own brain."""
+
+    def missing(behavior: Data) -> str | None:
+        users = filter(None, [behavior["behavioral_cloning"], behavior["reward_signals"].get("gail")])
+        paths = (_local(user["demo_path"]) for user in users)
+        return next((path for path in paths if not Path(path).expanduser().exists()), None)
+
+    if all(map(missing, config.behaviors)):
+        return config
+    config = copy.deepcopy(config)
+    behaviors, defaults = config.data["behaviors"], config.data["default_settings"]
+    for name in list(behaviors):
+        if path := missing(behaviors[name]):
+            config.refused[name] = f"{name} cannot be trained: its demo_path, '{path}', does not exist."
+            del behaviors[name]
+    if defaults and (path := missing(defaults)):
+        log.warning(f"only listed brains can be trained: the default demo_path, '{path}', does not exist.")
+        config.data["default_settings"] = None
+    return config
+
+
 def with_local_paths(data: Data) -> Data:
     """Paths that were written on Windows, as in `Demos\\Expert.demo`, work on any system."""
     for key, value in data.items():
         if isinstance(value, dict):
             with_local_paths(value)
         elif key in ("path", "demo_path", "init_path") and isinstance(value, str):
-            portable = value.replace("\\", "/")
-            if portable != value and Path(portable).parent.exists() and not Path(value).exists():
-                data[key] = portable
+            data[key] = _local(value)
     return data
+
+
+def _local(path: str) -> str:
+    """Only the folder is looked for, since a build's path may lack its suffix."""
+    portable = path.replace("\\", "/")
+    return portable if Path(portable).parent.exists() and not Path(path).exists() else path
 
 
 def _warn_of_shadowed_keys(base: Data, overrides: Sequence[str]) -> None:
