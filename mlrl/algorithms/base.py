@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import torch
 from torch import Tensor, nn
@@ -54,11 +54,17 @@ class Algorithm(Learner):
     def ready(self, progress: Progress) -> bool:
         """Whether there are enough new rows for an update."""
 
+    def adapted(self, saved: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Another run's weights, rearranged so that this algorithm can start from them."""
+        return saved
+
 
 @settings
 class TrainerSettings(ABC):
     offline: ClassVar[bool] = False
     """Whether it learns from `cloning.demo_path` alone, and so needs no game."""
+    sequential: ClassVar[bool] = False
+    """Whether it learns from sequence data, which takes the game's place."""
     num_envs: ClassVar[int] = 1
     """The default of `env.num_envs`, for a game that can be copied."""
 

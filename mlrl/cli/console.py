@@ -10,11 +10,13 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
 from mlrl.core.events import (
+    ACCURACY,
     HELD_OUT_LOSS,
     REWARD,
     Ended,
     Evaluated,
     Event,
+    HeldOut,
     LessonChanged,
     Progressed,
     Started,
@@ -72,12 +74,16 @@ class RunConsole:
                 self._show_progress(event)
             case Summary(behavior, step, _, metrics) if HELD_OUT_LOSS in metrics:
                 say(f"{behavior}  step {step:,}  held-out loss {metrics[HELD_OUT_LOSS]:.4g}")
+            case Summary(_, _, _, metrics) if ACCURACY in metrics:
+                pass  # A sequence run has no episodes to tell of.
             case Summary(behavior, step, seconds, metrics, gates):
                 if not self._console.is_terminal:
                     say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")
                     for gate in gates:
                         say(f"  {gate}")
                 self._bars.gates = gates
+            case Evaluated(behavior, step, _, score, best) if score.held_out:
+                say(f"{behavior}  step {step:,}  {score.held_out}{'  (best)' if best else ''}")
             case Evaluated(behavior, step, _, score, best):
                 cut = f", {score.cut} cut by eval.max_steps" if score.cut else ""
                 say(f"{behavior}  step {step:,}  score {score.mean:.4g}{cut}{'  (best)' if best else ''}")
@@ -121,7 +127,10 @@ class RunConsole:
                 "Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary["time_split"].items())
             )
         for name, behavior in summary["behaviors"].items():
-            if "score" in behavior:
+            if "held_out" in behavior:
+                figures = HeldOut(**behavior["held_out"])
+                say(f"Score:  {name} {figures} over {behavior['score_episodes']:,} items")
+            elif "score" in behavior:
                 episodes = f"{behavior['score_episodes']} {_SCORED_ON[behavior['score_from']]}"
                 what = "win rate " if behavior["score_kind"] == "win_rate" else ""
                 score = f"{what}{behavior['score']:.4g} (sd {behavior['score_std']:.2g})"

@@ -1,7 +1,6 @@
-"""Other processes: starting one of mlrl's modules, spelling a command, and the cores to share."""
+"""Other processes: starting one of mlrl's modules, and the cores to share among them."""
 
 import os
-import shlex
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -24,11 +23,6 @@ def start_module(
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
-
-
-def command_line(*words: str) -> str:
-    """A command as this system's shell takes it, for a user to copy."""
-    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def cores() -> int:

@@ -21,16 +21,22 @@ class Registry(Generic[T]):
     """
 
     def __init__(
-        self, kind: str, classes: Mapping[str, str], default: str, aliases: Mapping[str, str] | None = None
+        self,
+        kind: str,
+        classes: Mapping[str, str],
+        default: str,
+        aliases: Mapping[str, str] | None = None,
+        unlisted: Mapping[str, str] | None = None,
     ) -> None:
         self.kind = kind
         self.default = default
-        self._classes: dict[str, str | type[T]] = dict(classes)
+        self._classes: dict[str, str | type[T]] = {**classes, **(unlisted or {})}
+        self._unlisted = set(unlisted or ())
         self._aliases = dict(aliases or {})
 
     @property
     def names(self) -> list[str]:
-        return sorted(self._classes.keys() | self._installed().names)
+        return sorted((self._classes.keys() - self._unlisted) | self._installed().names)
 
     def add(self, name: str, location: str | type[T]) -> None:
         self._classes[name] = location

@@ -1,6 +1,7 @@
 """What the Gymnasium and PettingZoo environments share: several copies of a game written in Python."""
 
 import dataclasses
+from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import field
@@ -16,6 +17,7 @@ from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.settings import settings
 from mlrl.core.steps import Actions
 from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.spaces import Translator
 
 _EVALUATION_COPIES = 16
 
@@ -30,6 +32,9 @@ class Adapter(Environment):
         self._draws = "rgb_array" in metadata.get("render_modes", ())
         self._samplers: dict[str, Sampler] = {}
         self.reset(seed)
+
+    @abstractmethod
+    def translator(self, behavior: str) -> Translator: ...
 
     def reset(self, seed: int | None = None) -> None:
         if seed is not None:

@@ -31,6 +31,9 @@ class GymEnvironment(Adapter):
         self._agents = np.arange(copies, dtype=np.int64)
         self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
 
+    def translator(self, behavior: str) -> Translator:
+        return self._translator
+
     def receive(self) -> Frame:
         if self._actions is None:
             return Frame({self._behavior: self._first_decisions(self._agents)})

@@ -111,6 +111,9 @@ class PettingZooEnvironment(Adapter):
         self._owed: dict[_Seat, float] = {}
         self._deciding: dict[str, list[_Seat]] = {}
 
+    def translator(self, behavior: str) -> Translator:
+        return self._translators[behavior]
+
     def receive(self) -> Frame:
         actions: list[dict[Any, Any]] = [{} for _ in self.games]
         for behavior, batch in (self._actions or {}).items():

@@ -16,9 +16,9 @@ from mlrl.mlagents.timers import timers
 from mlrl.training import stock
 from mlrl.training.folder import RunFolder
 from mlrl.training.saved import SavedRun
+from mlrl.training.self_play import ELO
 from mlrl.training.settings import RunSettings
 
-_ELO = "Self-play/ELO"
 _METADATA = {
     "stats_format_version": "0.3.0",
     "mlagents_version": "1.1.0",
@@ -47,8 +47,8 @@ class Results:
                 write_text(folder / stock.CONFIGURATION, self._config.as_yaml())
             case Progressed(behavior):
                 self._rewards[behavior] = event.reward
-            case Summary(behavior) if _ELO in event.metrics:
-                self._entry(behavior)["elo"] = event.metrics[_ELO]
+            case Summary(behavior) if ELO in event.metrics:
+                self._entry(behavior)["elo"] = event.metrics[ELO]
             case LessonChanged(parameter, lesson):
                 self._entry(parameter)["lesson_num"] = lesson
             case Checkpointed():

@@ -23,4 +23,4 @@ class HyperLayer(nn.Module):
     def forward(self, features: Tensor, goal: Tensor) -> Tensor:
         """[N, units]. Blending the outputs spares making a matrix for each row."""
         outputs = self.bases(features).unflatten(1, (self.BASES, -1))
-        return nn.functional.silu((outputs * self.shares(goal)[:, :, None]).sum(dim=1))
+        return nn.functional.silu(self.shares(goal)[:, None].bmm(outputs).squeeze(1))

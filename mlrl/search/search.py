@@ -127,7 +127,8 @@ class Search(Schedule):
             ranked += [ended[number] for number in self._study.standings() if ended[number].state == PRUNED]
         elif not ranked or ranked[0].parameters == self._plan.own:
             return []
-        seen, best = [self._plan.own], []
+        seen = [self._plan.own]
+        best: list[int] = []
         for trial in ranked:
             if len(best) < self._plan.sweep.finalists and trial.parameters not in seen:
                 seen.append(dict(trial.parameters))

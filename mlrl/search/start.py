@@ -24,7 +24,7 @@ class Start:
 
     def __init__(self, request: Request, config: Config | None = None) -> None:
         self._request, self.config = request, config
-        self._base = config and with_local_paths(to_mlrl(config))
+        self._base = with_local_paths(to_mlrl(config)) if config else None
         if self._base:
             self._base["run"] = {key: own for key, own in self._base["run"].items() if key not in _OF_ONE_RUN}
 

@@ -2,6 +2,7 @@
 
 import os
 import socket
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 
@@ -28,7 +29,9 @@ def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
             raise InputError(f"{root / DATABASE} cannot be opened: {explain(error)}") from None
         _configure(store)
         import uvicorn
-        from mlflow.server.fastapi_app import app
+
+        with warnings.catch_warnings(action="ignore"):  # MLflow's own use of what Starlette deprecates.
+            from mlflow.server.fastapi_app import app
 
         announce(runs_page(f"http://{_HOST}:{listener.getsockname()[1]}", experiment))
         uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])

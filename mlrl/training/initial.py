@@ -106,6 +106,7 @@ def _take_over(trainee: Trainee, run: StockRun) -> None:
         raise InputError(f"{name} cannot resume from ML-Agents' checkpoint: {error}") from None
     misfits = load_what_fits(trainee.algorithm, weights)
     trainee.step = trainee.summarized = trainee.updated = run.step(name)
+    trainee.inherited_elo = run.elo(name)
     log.info(f"{name} goes on from ML-Agents' checkpoint at step {trainee.step:,}, which stays as it is.")
     if parts := dict.fromkeys(misfit.partition(".")[0] for misfit in misfits):
         log.warning(f"of {name}'s other networks, these start untrained: {', '.join(parts)}.")

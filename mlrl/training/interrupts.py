@@ -9,26 +9,26 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") 
 
 
 @contextmanager
-def deferred_interrupts(request: Callable[[], None]) -> Iterator[None]:
+def deferred_interrupts(request: Callable[[], None]) -> Iterator[list[int]]:
     """The first signal calls `request`. A third gives up waiting, and raises `KeyboardInterrupt`.
 
     The second is let pass because wrappers such as `uv run` and `timeout` deliver one Ctrl-C twice.
+    Gives a list that gathers the signals.
     """
+    received: list[int] = []
     if threading.current_thread() is not threading.main_thread():
-        yield
+        yield received
         return
-    received = 0
 
     def handle(number: int, frame: object) -> None:
-        nonlocal received
-        received += 1
-        if received > 2:
+        received.append(number)
+        if len(received) > 2:
             raise KeyboardInterrupt
         request()
 
     previous = {number: signal.signal(number, handle) for number in _SIGNALS}
     try:
-        yield
+        yield received
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)

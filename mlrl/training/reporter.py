@@ -40,7 +40,8 @@ class Reporter:
     def evaluated(self, trainee: Trainee, score: Score) -> None:
         session = self._session
         seconds, standing = session.clock.seconds, session.judge.standing(trainee.name)
-        self._folder.append_metrics(trainee.name, trainee.step, seconds, {SCORE: score.mean})
+        metrics = {SCORE: score.mean} | (score.held_out.metrics if score.held_out else {})
+        self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
         session.curriculum.add_metrics(trainee.name, {SCORE: score.mean})
         best = standing.best is not None and standing.best_step == trainee.step
         self.tell(Evaluated(trainee.name, trainee.step, seconds, score, best))

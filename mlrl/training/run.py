@@ -104,14 +104,26 @@ class Run:
             self._cut_short, self._source_is_sound = GAME_CLOSED, False
         except Exception as error:
             cause = self._salvage(error)
-            self._end(FAILED, str(cause) or type(cause).__name__)
+            self.end(FAILED, str(cause) or type(cause).__name__)
             if cause is error:
                 raise
             raise cause from None
 
+    def carry_on(self) -> Stop | None:
+        """Forget the requests to stop, so that the loop can run again. Returns what cut it short, if anything."""
+        cut_short = self._cut_short
+        self._interrupted, self.reporter.stop = False, None
+        self._cut_short = GAME_CLOSED if cut_short is GAME_CLOSED else None
+        return cut_short
+
     def finish(self, stop: Stop) -> Ended:
+        self.settle(stop)
+        return self.end(self._cut_short or stop)
+
+    def settle(self, stop: Stop) -> None:
         """Save, pick and export the policies, and score them."""
         session, shipment = self.session, self._shipment
+        shipment.scores = {}
         session.clock.pause()
         stop = self._cut_short or stop
         scoring = stop.status == "finished" and stop.evaluate
@@ -129,7 +141,6 @@ class Run:
             shipment.export()
             if shipment.policies and ((scoring and not self._cut_short) or not session.judge.plays):
                 shipment.scores = session.judge.score_afresh(shipment.policies)
-        return self._end(self._cut_short or stop)
 
     def _announce(self) -> None:
         self.reporter.tell(Started(self.folder.path, self.settings.run.resume))
@@ -158,7 +169,7 @@ class Run:
             write_text(self.folder.logs / "error.txt", "".join(traceback.format_exception(error)))
         return error
 
-    def _end(self, stop: Stop, error: str | None = None) -> Ended:
+    def end(self, stop: Stop, error: str | None = None) -> Ended:
         ended = Ended(self.folder.path, stop.status, self._shipment.summary(stop, error))
         try:
             self.folder.write_summary(ended.summary)

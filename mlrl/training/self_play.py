@@ -39,6 +39,8 @@ class Pool:
         self.guests = guests
         self.snapshots: dict[str, dict[str, Tensor]] = {}
         self.ratings = dict.fromkeys([LATEST, *guests], self.settings.initial_elo)
+        if trainee.inherited_elo is not None:
+            self.ratings[LATEST] = trainee.inherited_elo
         self.saved: int | None = None
         """The step of the last snapshot."""
 

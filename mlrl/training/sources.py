@@ -50,46 +50,48 @@ class Source(ABC):
 class GameSource(Source):
     def __init__(self, collector: Collector) -> None:
         self._collector = collector
-        self._environment = collector.environment
+        self.environment = collector.environment
 
     @property
     def specs(self) -> Mapping[str, BehaviorSpec]:
-        return self._environment.specs
+        return self.environment.specs
 
     def advance(self) -> Harvest:
         return self._collector.advance()
 
     def agents(self, behavior: str) -> int:
-        return self._collector.agents[behavior]
+        return self._collector.agents.get(behavior, 1)
 
     def set_parameters(self, parameters: Mapping[str, Sampler], *, reset: bool = False) -> None:
-        self._environment.set_parameters(parameters)
+        self.environment.set_parameters(parameters)
         if reset:
             self._collector.reset()
 
     def facts(self) -> dict[str, str]:
-        return self._environment.facts()
+        return self.environment.facts()
 
     def seconds(self) -> dict[str, float]:
-        spent, parts = self._collector.seconds, self._environment.seconds()
+        spent, parts = self._collector.seconds, self.environment.seconds()
         others = sum(seconds for name, seconds in parts.items() if name != "game")
         return {"game": max(spent["environment"] - others, 0.0), **parts, "inference": spent["inference"]}
 
     def state_dict(self) -> dict[str, Any] | None:
-        state = self._environment.state_dict()
+        state = self.environment.state_dict()
         return None if state is None else {"environment": state, "collector": self._collector.state_dict()}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self._environment.load_state_dict(state["environment"])
+        self.environment.load_state_dict(state["environment"])
         self._collector.load_state_dict(state["collector"])
 
     def close(self) -> None:
-        self._environment.close()
+        self.environment.close()
 
 
 def open_source(settings: TrainingSettings, cast: Cast, seed: int, logs: Path) -> Source:
-    if settings.offline:
+    if settings.offline or settings.trainer.sequential:
         from mlrl.training.dataset import DatasetSource
 
-        return DatasetSource(settings, cast)
+        return (DatasetSource.of_recordings if settings.offline else DatasetSource.of_sequence)(
+            settings, cast
+        )
     return GameSource(Collector(settings.env.build(seed, logs), cast))

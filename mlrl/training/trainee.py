@@ -39,7 +39,7 @@ class Trainee:
 
         def setup(purpose: str) -> Setup:
             seed = derive_seed(settings.seed, name, purpose)
-            return Setup(spec, self.compute, seed, self._demonstrations, own.cloning)
+            return Setup(spec, self.compute, seed, self._demonstrations, own.cloning, settings.sequence)
 
         with seeded_weights(derive_seed(settings.seed, name, "signals")):
             signals = {key: signal.build(setup(key)) for key, signal in own.reward_signal.items()}
@@ -62,8 +62,16 @@ class Trainee:
         self.meter = Meter()
         self.recent: deque[float] = deque(maxlen=settings.eval.episodes)
         """The scores of the latest training episodes."""
+        self.highest: float | None = None
+        """The best score of any of them."""
+        self.played: Played | None = None
+        """The latest frame."""
+        self.metrics: dict[str, float] = {}
+        """Those of the latest update."""
         self.returns: list[float] = []
         """Those of the episodes since the last summary, without group reward."""
+        self.inherited_elo: float | None = None
+        """The rating that ML-Agents had reached, in a run that mlrl takes over."""
 
     @property
     def finished(self) -> bool:
@@ -92,9 +100,11 @@ class Trainee:
 
     def count(self, played: Played) -> None:
         self.step += played.decisions
+        self.played = played
         if ended := played.ended:
             self.episodes += len(ended)
-            self.recent.extend(ended.score.tolist())
+            self.recent.extend(scores := ended.score.tolist())
+            self.highest = max(scores if self.highest is None else [self.highest, *scores])
             self.returns += ended.reward.tolist()
             self.meter.add(REWARD, ended.reward.sum(), len(ended))
             self.meter.add("Environment/Episode Length", ended.length.sum(), len(ended))
@@ -102,6 +112,7 @@ class Trainee:
                 self.meter.add("Environment/Group Cumulative Reward", ended.group_reward.sum(), len(ended))
 
     def learn(self) -> None:
+        metrics = {}
         for learner in self.learners.values():
             for metric, value in learner.learn(self.progress).items():
                 if not math.isfinite(value):
@@ -110,6 +121,8 @@ class Trainee:
                         "Lower the learning rate, or scale down large observations and rewards."
                     )
                 self.meter.add(metric, value)
+                metrics[metric] = value
+        self.metrics = metrics
         self.updates += 1
         self.updated = self.step
 
@@ -137,6 +150,7 @@ class Trainee:
             **({} if experience.ring else {"experience": experience.state_dict()}),
             "meter": self.meter.state_dict(),
             "recent": list(self.recent),
+            "highest": self.highest,
             **{name: getattr(self, name) for name in _COUNTS},
         }
 
@@ -153,6 +167,7 @@ class Trainee:
             self.algorithm.experience.load_state_dict(state["experience"])
         self.meter.load_state_dict(state["meter"])
         self.recent.extend(state["recent"])
+        self.highest = state.get("highest")
         for name in _COUNTS:
             setattr(self, name, state[name])
 

@@ -1,0 +1,77 @@
+"""From the arguments of `Trainer` to the settings of a run."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mlrl.config.settings import JobSettings
+from mlrl.core.errors import InputError
+from mlrl.core.settings import as_data, parse
+from mlrl.envs.host import HostGame, HostSequence, HostSequenceSettings, HostSettings
+from mlrl.training.settings import TrainingSettings
+
+Config = str | Sequence[str] | Mapping[str, Any] | TrainingSettings
+Supplied = HostGame | HostSequence
+
+
+def supplied_by_host(
+    env: Any, data: Iterable[Any] | None, vocabulary: Iterable[Any] | None
+) -> Supplied | None:
+    if env is not None and data is not None:
+        raise InputError("give a game in `env` or a sequence in `data`, but not both.")
+    if data is None:
+        if vocabulary is not None:
+            raise InputError("`vocabulary` needs `data`.")
+        return None if env is None else HostGame.of(env)
+    items: Any = data if isinstance(data, str) else _plain("data", data)
+    if vocabulary is not None:
+        return HostSequence(items, tuple(_plain("vocabulary", vocabulary)))
+    kinds = set() if isinstance(data, str) else set(map(type, items))
+    return HostSequence(np.array(items, float) if float in kinds and str not in kinds else items, None)
+
+
+def resolve(
+    config: Sequence[Config], config_dir: str | Path | None, supplied: Supplied | None
+) -> TrainingSettings:
+    """Overrides go through Hydra, as on the command line. Settings, or plain data, are taken as they are."""
+    kind = HostSettings if isinstance(supplied, HostGame) else HostSequenceSettings
+    name = kind().name
+    if len(config) == 1 and isinstance(config[0], TrainingSettings):
+        settings = config[0]
+        if supplied and not isinstance(settings.env, kind):
+            settings = replace(settings, env=kind())
+    elif len(config) == 1 and isinstance(config[0], Mapping):
+        data = dict(config[0])
+        if supplied and isinstance(section := as_data(data.get("env", {})), Mapping):
+            data["env"] = {"name": name, **section}
+        settings = parse(JobSettings, data)
+    else:
+        words = [word for each in config for word in (each if isinstance(each, list | tuple) else [each])]
+        if not all(isinstance(word, str) for word in words):
+            raise InputError(
+                "give `Trainer` overrides such as 'trainer=dqn', or one dict or settings object."
+            )
+        if supplied and not any(word.startswith("env=") for word in words):
+            words = [f"env.name={name}", *words]
+
+        from mlrl.config.compose import Request, compose
+
+        settings = compose(Request(words, None if config_dir is None else Path(config_dir)))
+    if supplied is None:
+        return settings
+    if not isinstance(settings.env, kind):
+        raise InputError(f"env={settings.env.name}: leave it out, since the program supplies its own.")
+    return replace(settings, env=replace(settings.env, supplied=supplied))  # type: ignore[arg-type]
+
+
+def _plain(argument: str, items: Iterable[Any]) -> list[Any]:
+    """A checkpoint is loaded without running code, so it can hold no other tokens."""
+    plain = [item.item() if isinstance(item, np.generic) else item for item in items]
+    for place, item in enumerate(plain):
+        if type(item) not in (str, int, float, bool) or (isinstance(item, float) and not math.isfinite(item)):
+            raise InputError(f"{argument}[{place}] is {item!r}. Items must be strings or finite numbers.")
+    return plain

@@ -1,0 +1,105 @@
+"""Watches a run between two steps of its loop: makes its status, and takes its snapshots."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from mlrl.api.records import Headline, Snapshot, Status
+from mlrl.core.events import ACCURACY, EXPLORATION_RATE, GREEDY_SHARE, Stop
+from mlrl.core.files import file_name
+from mlrl.core.settings import Count, as_data, settings
+from mlrl.training.run import Run
+from mlrl.training.saved import SavedRun
+from mlrl.training.trainee import Trainee
+
+HostListener = Callable[[Any], Stop | None]
+"""Hears `Status` and `Snapshot` as well as the events of `mlrl.core.events`."""
+
+
+@settings
+class MonitorSettings:
+    headline: Headline
+    snapshot_steps: Count | None
+    snapshot_episodes: Count | None
+
+
+@dataclass(frozen=True)
+class _Counts:
+    step: int = 0
+    episodes: int = 0
+    updates: int = 0
+
+
+class Monitor:
+    def __init__(self, run: Run, settings: MonitorSettings, listeners: Sequence[HostListener]) -> None:
+        self.stop_reason: str | None = None
+        self._run = run
+        self._settings = settings
+        self._listeners = listeners
+        self._seen = {name: _counts(trainee) for name, trainee in run.session.trainees.items()}
+        self._tested: dict[str, tuple[int, float | None]] = {}
+
+    def note_test(self, trainee: Trainee, accuracy: float | None) -> None:
+        self._tested[trainee.name] = trainee.step, accuracy
+
+    def status(self, trainee: Trainee) -> Status:
+        metrics, recent = trainee.metrics, tuple(trainee.recent)
+        losses = (value for name, value in metrics.items() if name.startswith("Losses/"))
+        tested_at, accuracy = self._tested.get(trainee.name, (None, None))
+        return Status(
+            behavior=trainee.name,
+            step=trainee.step,
+            max_steps=trainee.max_steps,
+            episodes=trainee.episodes,
+            updates=trainee.updates,
+            environments=self._run.settings.env.num_envs,
+            seconds=self._run.session.clock.seconds,
+            loss=metrics.get("Losses/Policy Loss", next(losses, None)),
+            learning_rate=metrics.get("Policy/Learning Rate"),
+            exploration_rate=metrics.get(EXPLORATION_RATE),
+            greedy_share=metrics.get(GREEDY_SHARE),
+            accuracy=accuracy if tested_at == trainee.step else metrics.get(ACCURACY),
+            step_reward=trainee.played.mean_reward if trainee.played else None,
+            latest_reward=recent[-1] if recent else None,
+            average_reward=sum(recent) / len(recent) if recent else None,
+            maximum_reward=trainee.highest,
+            headline=self._settings.headline,
+            metrics=metrics,
+            stop_reason=self.stop_reason,
+        )
+
+    def look(self) -> None:
+        """A status follows each update and each episode, not the clock, so a listener's stop is repeatable."""
+        settings = self._settings
+        for name, trainee in self._run.session.trainees.items():
+            before, now = self._seen.get(name, _Counts()), _counts(trainee)
+            self._seen[name] = now
+            if self._listeners and (now.episodes, now.updates) != (before.episodes, before.updates):
+                self._tell(self.status(trainee))
+            if _passed(before.step, now.step, settings.snapshot_steps) or _passed(
+                before.episodes, now.episodes, settings.snapshot_episodes
+            ):
+                self._tell(self._snapshot(trainee))
+
+    def _snapshot(self, trainee: Trainee) -> Snapshot:
+        trainee.require_finite()
+        run, status = self._run, self.status(trainee)
+        label = "" if status.reward is None else f"-{status.headline}={status.reward:.6g}"
+        path = run.folder.path / "snapshots" / f"{file_name(trainee.name)}-{status.step:09d}{label}.pt"
+        state = {"config": as_data(run.settings), "trainees": {trainee.name: trainee.state_dict()}}
+        SavedRun(run.folder.path, state).extract(trainee.name, path)
+        return Snapshot(path, status)
+
+    def _tell(self, event: Status | Snapshot) -> None:
+        reporter = self._run.reporter
+        for listener in self._listeners:
+            if isinstance(answer := listener(event), Stop):
+                reporter.stop = reporter.stop or answer
+
+
+def _counts(trainee: Trainee) -> _Counts:
+    return _Counts(trainee.step, trainee.episodes, trainee.updates)
+
+
+def _passed(before: int, now: int, interval: int | None) -> bool:
+    return interval is not None and now // interval > before // interval

@@ -1,0 +1,114 @@
+"""A game or a sequence that a Python program hands over. No config can hold it, so none is saved."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import gymnasium
+from pydantic import InstanceOf
+
+from mlrl.core.errors import InputError
+from mlrl.core.sequences import SequenceData
+from mlrl.core.settings import Count, settings
+from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.gym import GymEnvironment
+from mlrl.envs.sequence import SequenceSettings
+
+_EVALUATION_COPIES = 16
+_ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."
+
+
+@dataclass(frozen=True)
+class HostGame:
+    make: Callable[[], Any]
+    """Gives a Gymnasium or PettingZoo environment, or an `Environment`."""
+    single: bool
+    """Whether it always gives the same object."""
+
+    @classmethod
+    def of(cls, env: Any) -> Self:
+        if _is_game(env):
+            return cls(lambda: env, single=True)
+        if not callable(env):
+            raise InputError(f"env={env!r}: give {_GAMES}, or a function or class that makes one.")
+        return cls(env, single=False)
+
+
+@settings
+class HostSettings(EnvSettings):
+    deterministic_evaluation: ClassVar[bool] = True
+
+    name: str = "host"
+    behavior: str = "Agent"
+    """The name of a Gymnasium environment's behavior, and so of its model."""
+    supplied: InstanceOf[HostGame] | None = field(default=None, compare=False, repr=False)
+
+    def check(self) -> None:
+        if self.supplied is None:
+            raise InputError(_ABSENT)
+        if self.supplied.single and self.num_envs > 1:
+            raise InputError(
+                f"env.num_envs={self.num_envs}: one environment object cannot be copied. "
+                "Give a function or class that makes one, or set env.num_envs=1."
+            )
+
+    def build(self, seed: int, logs: Path | None = None) -> Environment:
+        self.check()
+        assert self.supplied is not None
+        first = self.supplied.make()
+        if not _is_game(first):
+            raise InputError(f"env: the function made {first!r}, which is not {_GAMES}.")
+        if isinstance(first, Environment):
+            first.reset(seed)
+            return first
+        games = chain([first], iter(self.supplied.make, None))
+        if isinstance(first, gymnasium.Env):
+            return GymEnvironment(games.__next__, self.behavior, self.num_envs, seed)
+        from mlrl.envs.pettingzoo import PettingZooEnvironment
+
+        return PettingZooEnvironment(games.__next__, self.behavior, self.num_envs, seed)
+
+    def for_evaluation(self, episodes: int) -> Self | None:
+        if self.supplied and self.supplied.single:
+            return None
+        return dataclasses.replace(self, num_envs=min(episodes, _EVALUATION_COPIES))
+
+    def as_data(self) -> dict[str, Any]:
+        return _saved_part(self)
+
+
+@dataclass(frozen=True, eq=False)
+class HostSequence:
+    items: Any
+    tokens: tuple[Any, ...] | None
+
+
+@settings
+class HostSequenceSettings(SequenceSettings):
+    name: str = "host_sequence"
+    buckets: Count = 64
+    """How many values `trainer=sequence` tells apart, if the items are floats."""
+    supplied: InstanceOf[HostSequence] | None = field(default=None, compare=False, repr=False)
+
+    def read(self) -> SequenceData:
+        if self.supplied is None:
+            raise InputError(_ABSENT)
+        return SequenceData.of(self.supplied.items, "data", self.held_out, self.buckets, self.supplied.tokens)
+
+    def as_data(self) -> dict[str, Any]:
+        return _saved_part(self)
+
+
+_GAMES = "a Gymnasium, PettingZoo or mlrl environment"
+
+
+def _is_game(value: Any) -> bool:
+    zoo = hasattr(value, "possible_agents") and not isinstance(value, type)
+    return zoo or isinstance(value, gymnasium.Env | Environment)
+
+
+def _saved_part(env: EnvSettings) -> dict[str, Any]:
+    return {each.name: getattr(env, each.name) for each in dataclasses.fields(env) if each.compare}
