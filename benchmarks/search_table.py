@@ -1,4 +1,4 @@
-"""Trains the table of learning curves that search_replay.py searches over. About 15 CPU-minutes.
+"""Trains the table of learning curves that search_replay.py searches over. About 11 CPU-minutes.
 
     python benchmarks/search_table.py
 
@@ -13,7 +13,7 @@ from pathlib import Path
 TABLE = Path("outputs/search_table.jsonl")
 SEEDS = range(4)
 RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
-CHOICES = {"buffer": (1, 2, 4), "epochs": (3, 6), "gamma": (0.9, 0.99)}
+CHOICES = {"buffer": (1, 4), "epochs": (3, 6), "gamma": (0.9, 0.99)}
 """A buffer holds twice `buffer` minibatches."""
 TASKS = {
     "basic": (3072, 128, "env=basic"),
@@ -41,7 +41,8 @@ def train(task: str, rate: float, buffer: int, epochs: int, gamma: float, seed: 
         f"trainer.num_epoch={epochs} reward_signal.extrinsic.gamma={gamma}"
     )
     with tempfile.TemporaryDirectory() as root:
-        job.run(compose(Request([*words.split(), f"run.root={root}"])))
+        if job.run(compose(Request([*words.split(), f"run.root={root}"])))["status"] == "interrupted":
+            raise SystemExit(130)
         result = Result.read(RunFolder(Path(root, "run")), None, steps, None)
     curve = [score for _, score in result.scores("step")][:LOOKS]
     return {"curve": curve, "score": result.score, "objective": score_and_speed(result)}

@@ -8,7 +8,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": "memory",
             "baseline": "no memory",
-            "steps": 150_000,
+            "steps": 80_000,
             "both": ["env=hallway"],
             "without": ["network.memory=null"],
         }

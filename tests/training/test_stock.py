@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
+from mlrl.training.folder import RunFolder
 from mlrl.training.initial import InitialWeights
 from mlrl.training.settings import training_settings
 from mlrl.training.trainee import Trainee
@@ -72,6 +73,14 @@ def test_resuming_goes_on_from_its_step_and_lesson_and_keeps_its_checkpoints(uni
     assert facts["behaviors"]["3DBall"]["updates"] >= 2
     assert len(checkpoints(folder)) == len(before) + 2
     assert STEP in [record["steps"] for record in status("old")["3DBall"]["checkpoints"]]
+
+
+def test_resuming_keeps_its_elo(unity_files):
+    file = stock_run(unity_files) / "run_logs/training_status.json"
+    file.write_text(json.dumps({"3DBall": {"elo": 1534.5}}))
+    assert ball("--run-id old --resume --set eval.max_steps=5", STEP + 50, "    self_play: {}") == 0
+    assert RunFolder(Path("results/old")).metrics()[-1]["metrics"]["Self-play/ELO"] == 1534.5
+    assert status("old")["3DBall"]["elo"] == 1534.5
 
 
 @pytest.mark.parametrize("change", ["hidden_units=64", "num_layers=1", "normalize=false"])

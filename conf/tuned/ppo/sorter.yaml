@@ -1,8 +1,8 @@
 env:
   agents: 64
 trainer:
-  max_steps: 150_000
-  summary_freq: 10_000
+  max_steps: 40_000
+  summary_freq: 5000
   buffer_size: 2048
   batch_size: 256
   num_epoch: 3

@@ -1,8 +1,8 @@
 env:
   agents: 64
 trainer:
-  max_steps: 150_000
-  summary_freq: 10_000
+  max_steps: 300_000
+  summary_freq: 20_000
   buffer_size: 2048
   batch_size: 256
   num_epoch: 3
@@ -12,4 +12,4 @@ network:
   hidden_units: 64
 reward_signal:
   extrinsic:
-    gamma: 0.95
+    gamma: 0.98
