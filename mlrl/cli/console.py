@@ -76,12 +76,10 @@ class RunConsole:
                 say(f"{behavior}  step {step:,}  held-out loss {metrics[HELD_OUT_LOSS]:.4g}")
             case Summary(_, _, _, metrics) if ACCURACY in metrics:
                 pass  # A sequence run has no episodes to tell of.
-            case Summary(behavior, step, seconds, metrics, gates):
-                if not self._console.is_terminal:
-                    say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")
-                    for gate in gates:
-                        say(f"  {gate}")
-                self._bars.gates = gates
+            case Summary(behavior, step, seconds, metrics, gates) if not self._console.is_terminal:
+                say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")
+                for gate in gates:
+                    say(f"  {gate}")
             case Evaluated(behavior, step, _, score, best) if score.held_out:
                 say(f"{behavior}  step {step:,}  {score.held_out}{'  (best)' if best else ''}")
             case Evaluated(behavior, step, _, score, best):
@@ -89,7 +87,6 @@ class RunConsole:
                 say(f"{behavior}  step {step:,}  score {score.mean:.4g}{cut}{'  (best)' if best else ''}")
             case LessonChanged(parameter, number, name, value):
                 say(f"{parameter} is in lesson {number}, '{name}': {value}")
-                self._bars.gates = ()
             case Ended(folder, _, summary):
                 self.close()
                 self._show_ending(folder, summary)
@@ -107,6 +104,7 @@ class RunConsole:
         if behavior not in self._tasks:
             self._tasks[behavior] = self._bars.add_task(behavior, total=event.max_steps, figures="")
             self._bars.start()
+        self._bars.gates = event.gates
         figures = self._figures(behavior, event.step, event.seconds, event.reward)
         self._bars.update(self._tasks[behavior], completed=event.step, figures=figures, refresh=True)
 

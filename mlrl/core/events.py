@@ -72,6 +72,8 @@ class Progressed:
     seconds: float
     reward: float | None
     """The mean return of recent training episodes."""
+    gates: tuple[str, ...] = ()
+    """How far each lesson is from its end."""
 
 
 @dataclass(frozen=True)

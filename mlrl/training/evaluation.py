@@ -110,7 +110,7 @@ class Tally:
 
     def admit(self, began: list[int]) -> None:
         self._turns.update(dict.fromkeys(began, 0))
-        for agent in began:
+        for agent in sorted(began, key=self._turns.__getitem__):
             room = len(self.scores) + len(self.playing) < self.wanted
             # With nothing else to wait for, the quota yields: the other agents may have left for good.
             if room and (self._turns[agent] < math.ceil(self.wanted / len(self._turns)) or not self.playing):

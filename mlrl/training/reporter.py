@@ -49,5 +49,6 @@ class Reporter:
     def show_progress(self, *, now: bool = False) -> None:
         if now or monotonic() - self._shown >= _PROGRESS_SECONDS:
             self._shown, seconds = monotonic(), self._session.clock.seconds
-            for name, trainee in self._session.trainees.items():
-                self.tell(Progressed(name, trainee.step, trainee.max_steps, seconds, trainee.recent_reward))
+            gates = self._session.curriculum.describe()
+            for name, each in self._session.trainees.items():
+                self.tell(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, gates))

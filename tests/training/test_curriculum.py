@@ -95,8 +95,8 @@ def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
 
 
 def test_a_curriculum_ships_a_model_that_is_good_at_its_last_lesson(capsys):
-    short = ("trainer.max_steps=120000", "eval.max_steps=100", "tracking=none", "run.id=run")
-    assert main([*short, gravity("threshold:3,min_lesson_length:20", last="20")]) == 0
+    short = ("trainer.max_steps=120000", "trainer.summary_freq=2000", "eval.max_steps=100", "tracking=none")
+    assert main([*short, "run.id=run", gravity("threshold:3,min_lesson_length:20", last="20")]) == 0
     assert "reward " in (output := capsys.readouterr().out) and "needs above 3" in output
 
     summary = RunFolder.find("run").summary()

@@ -40,8 +40,10 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.training import train
     from mlrl.training.claim import named
+    from mlrl.training.hardware import require_device
 
     settings.check()
+    require_device(settings.device)
     settings = named(settings)
     root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]
     return train(settings, command_line("mlrl", *root, f"run.id={settings.run.id}", "run.resume=true"))
