@@ -77,9 +77,7 @@ def main() -> int:
         trained(root, f"unity-{seed}", [*UNITY_CONFIG, f"seed={seed}"], [stop_at_target]) for seed in range(5)
     ]
     steps = [steps_to_target(run) for run in runs]
-    print(
-        f"Unity's 3DBall config, steps to {TARGET_REWARD}: median {median(steps)} of {steps}; mark {MOST_STEPS}"
-    )
+    print(f"Unity's config, steps to {TARGET_REWARD}: median {median(steps)} of {steps}; mark {MOST_STEPS}")
     return int(missed or median(steps) > MOST_STEPS)
 
 

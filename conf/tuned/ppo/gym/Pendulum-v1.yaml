@@ -15,3 +15,5 @@ network:
 reward_signal:
   extrinsic:
     gamma: 0.92
+eval:
+  episodes: 64 # Its return depends mostly on where it starts.
