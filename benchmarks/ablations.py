@@ -24,7 +24,7 @@ from mlrl.core.settings import as_data
 from mlrl.training.folder import RunFolder
 
 ROWS = Path(__file__).with_name("ablation_rows")
-SEEDS = range(9001, 9006)
+SEEDS = range(1, 6)
 """For reporting only: no setting was chosen on these."""
 WINS_NEEDED = 23
 SCORING = ("tracking=none", "eval.interval=0", "eval.episodes=200", "run.threads=1")

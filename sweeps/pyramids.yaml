@@ -1,8 +1,8 @@
 # Run once for each arm of the ablation, as in `mlrl sweep pyramids 'reward_signal=[extrinsic,rnd]'`.
-overrides: [trainer=ppo, env=pyramids, seed=100]
+overrides: [trainer=ppo, env=pyramids, eval.episodes=50, seed=101]
 space:
   trainer.learning_rate: choice(1e-3, 2e-3, 4e-3)
-  trainer.beta: choice(0.01, 0.03)
+trial_steps: 100_000
 sampler: grid
 objective: auc
 confirm_seeds: 0

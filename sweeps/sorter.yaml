@@ -1,8 +1,8 @@
 # The ablation's other arm is tuned with `mlrl sweep sorter network.entity_encode_type=flat`.
-overrides: [trainer=ppo, env=sorter, curriculum=sorter, eval.episodes=50]
+overrides: [trainer=ppo, env=sorter, curriculum=sorter, eval.episodes=50, seed=101]
 space:
-  trainer.learning_rate: choice(2e-3, 5e-3)
-  trainer.beta: choice(0.003, 0.03)
+  trainer.learning_rate: choice(1.5e-3, 3e-3, 6e-3)
+trial_steps: 20_000
 sampler: grid
 objective: auc
 confirm_seeds: 0

@@ -1,8 +1,8 @@
 # The ablation's other arm is tuned with `mlrl sweep walljump curriculum=none`.
-overrides: [trainer=ppo, env=walljump, curriculum=walljump, eval.episodes=50]
+overrides: [trainer=ppo, env=walljump, curriculum=walljump, eval.episodes=50, seed=101]
 space:
-  trainer.learning_rate: choice(2e-3, 5e-3)
-  trainer.beta: choice(0.003, 0.03)
+  trainer.learning_rate: choice(3e-3, 6e-3, 1.2e-2)
+trial_steps: 200_000
 sampler: grid
 objective: auc
 confirm_seeds: 0

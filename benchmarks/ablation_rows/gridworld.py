@@ -8,7 +8,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": "the goal signal",
             "baseline": "the signal hidden",
-            "steps": 80_000,
+            "steps": 30_000,
             "both": ["env=gridworld"],
             "without": ["env.hide_goal=true"],
         }

@@ -8,7 +8,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": "memory",
             "baseline": "no memory",
-            "steps": 80_000,
+            "steps": 30_000,
             "both": ["env=hallway"],
             "without": ["network.memory=null"],
         }

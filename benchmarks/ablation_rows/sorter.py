@@ -8,7 +8,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": "attention",
             "baseline": "a flat network",
-            "steps": 40_000,
+            "steps": 20_000,
             "both": ["env=sorter", "curriculum=sorter", "eval.parameters.num_tiles=6"],
             "without": ["network.entity_encode_type=flat"],
         }
