@@ -9,17 +9,11 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from mlrl.api.extension import register as register
-    from mlrl.api.records import Snapshot as Snapshot
-    from mlrl.api.records import Status as Status
-    from mlrl.api.records import Tested as Tested
-    from mlrl.api.trainer import Trainer as Trainer
-    from mlrl.core.errors import InputError as InputError
-    from mlrl.core.errors import MlrlError as MlrlError
-    from mlrl.core.events import Ended as Ended
-    from mlrl.core.events import Evaluated as Evaluated
-    from mlrl.core.events import Started as Started
-    from mlrl.core.events import Stop as Stop
+    from mlrl.api.extension import register
+    from mlrl.api.records import Snapshot, Status, Tested
+    from mlrl.api.trainer import Trainer
+    from mlrl.core.errors import InputError, MlrlError
+    from mlrl.core.events import Ended, Evaluated, Started, Stop
 
 _HOMES = {
     "register": "api.extension",
@@ -28,6 +22,19 @@ _HOMES = {
     **dict.fromkeys(("InputError", "MlrlError"), "core.errors"),
     **dict.fromkeys(("Ended", "Evaluated", "Started", "Stop"), "core.events"),
 }
+__all__ = [
+    "Ended",
+    "Evaluated",
+    "InputError",
+    "MlrlError",
+    "Snapshot",
+    "Started",
+    "Status",
+    "Stop",
+    "Tested",
+    "Trainer",
+    "register",
+]
 
 
 def __getattr__(name: str) -> Any:

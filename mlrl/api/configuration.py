@@ -48,6 +48,8 @@ def resolve(
         data = dict(config[0])
         if supplied and isinstance(section := as_data(data.get("env", {})), Mapping):
             data["env"] = {"name": name, **section}
+        if data.get("tuned") == "auto":
+            raise InputError("tuned=auto needs overrides such as 'trainer=dqn'. A dict is taken as it is.")
         settings = parse(JobSettings, data)
     else:
         words = [word for each in config for word in (each if isinstance(each, list | tuple) else [each])]

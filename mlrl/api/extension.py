@@ -24,7 +24,10 @@ def register(name: str, settings: type) -> None:
     """
     for base, group in _GROUPS.items():
         if isinstance(settings, type) and issubclass(settings, base):
-            REGISTRIES[group].add(name, settings)
+            registry = REGISTRIES[group]
+            if name in registry.names and registry.find(name).__module__.startswith("mlrl."):
+                raise InputError(f"{group}={name} is one of mlrl's own. Pick another name.")
+            registry.add(name, settings)
             return
     bases = ", ".join(base.__name__ for base in _GROUPS)
     raise InputError(f"'{name}' cannot be registered: {settings!r} is no subclass of any of {bases}.")

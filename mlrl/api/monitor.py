@@ -69,7 +69,7 @@ class Monitor:
         )
 
     def look(self) -> None:
-        """A status follows each update and each episode, not the clock, so a listener's stop is repeatable."""
+        """A status follows each update and episode, not the clock, so a listener's stop is repeatable."""
         settings = self._settings
         for name, trainee in self._run.session.trainees.items():
             before, now = self._seen.get(name, _Counts()), _counts(trainee)

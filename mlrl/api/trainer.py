@@ -27,6 +27,7 @@ from mlrl.training.trainee import Trainee
 
 _COUNTERS = {"steps": "step", "episodes": "episodes", "updates": "updates"}
 _CLOSED = Stop("closed", evaluate=False)
+_POLL_SECONDS = 0.05
 
 
 @settings
@@ -78,6 +79,8 @@ class Trainer:
             "snapshot_episodes": snapshot_episodes,
         }
         watching = parse(MonitorSettings, watch)
+        if not isinstance(listeners, Sequence) or not all(map(callable, listeners)):
+            raise InputError("`listeners` should be a list of functions, each of which takes an event.")
         asked = resolve(config, config_dir, supplied_by_host(env, data, vocabulary))
         hearing = list(listeners)
         if isinstance(asked, JobSettings):
@@ -128,7 +131,7 @@ class Trainer:
         """Train up to `trainer.max_steps`, or for at least this many more steps, episodes or updates.
 
         A count that goes past `max_steps` raises it. When the run reaches an end of its own, or a listener
-        stops it, the models are exported and scored. Training can go on after that too.
+        stops it, the models are exported and scored. Training can go on, unless a `stop` key is met.
         """
         amount = parse(_Amount, {"steps": steps, "episodes": episodes, "updates": updates})
         if episodes and (self.settings.offline or self.settings.trainer.sequential):
@@ -171,7 +174,7 @@ class Trainer:
         behavior: str | None = None,
         best: bool = False,
     ) -> Tested:
-        """Play `eval.episodes` episodes or predict the held-out items, or as many as are given. Nothing learns."""
+        """Play `eval.episodes` episodes or predict the held-out items, or as many as are given."""
         amount = parse(_Amount, {"steps": steps, "episodes": episodes})
         with self._using(behavior, best) as (use, policy):
             result = use.test(policy, amount.steps, amount.episodes)
@@ -245,7 +248,9 @@ class Trainer:
                 self._run.carry_on()
                 if self._settled:
                     self._run.end(self._settled)
-                elif not self._run.loop.updating:
+                elif self._run.loop.updating:  # Half an update must not be saved.
+                    self._run.end(INTERRUPTED)
+                else:
                     self._run.finish(self._ending)
 
     def _goal(self, amount: _Amount) -> Callable[[], Stop | None]:
@@ -265,10 +270,11 @@ class Trainer:
             if (left := goal - total()) <= 0:
                 return Stop(unit, evaluate=False)
             for trainee in trainees:
+                # By a whole length, or short calls would all run at the end of the learning rate's fall.
+                if trainee.finished:
+                    trainee.max_steps = trainee.step + max(trainee.settings.trainer.max_steps, 1)
                 if unit == "steps":
                     trainee.max_steps = max(trainee.max_steps, trainee.step + left)
-                elif trainee.finished:
-                    trainee.max_steps = trainee.step + max(trainee.settings.trainer.max_steps, 1)
             return None
 
         return reached
@@ -317,10 +323,16 @@ class Trainer:
     def _trainees(self) -> dict[str, Trainee]:
         """Unity names its behaviors only as it plays, so that may take the first step."""
         run = self._run
-        if not run.session.trainees:
-            with self._driving(), run.guarded():
-                while not run.session.trainees and not self._closing:
-                    run.loop.step()
+        while not run.session.trainees and not self._closing:
+            # Another thread's `train` keeps the lock for long after it has met a behavior.
+            if self._lock.acquire(timeout=_POLL_SECONDS):
+                try:
+                    with self._driving(), run.guarded():
+                        while not run.session.trainees and not self._closing:
+                            run.loop.step()
+                finally:
+                    self._lock.release()
+                break
         if not run.session.trainees:
             raise MlrlError("the game ended before any agent had played.")
         return run.session.trainees

@@ -34,7 +34,20 @@ class HostGame:
             return cls(lambda: env, single=True)
         if not callable(env):
             raise InputError(f"env={env!r}: give {_GAMES}, or a function or class that makes one.")
-        return cls(env, single=False)
+        latest = None
+
+        def make() -> Any:
+            nonlocal latest
+            before, latest = latest, env()
+            if not _is_game(latest):
+                raise InputError(f"env: the function made {latest!r}, which is not {_GAMES}.")
+            if latest is before:
+                raise InputError(
+                    "env: the function gave one object twice. Make a new one, or give the object."
+                )
+            return latest
+
+        return cls(make, single=False)
 
 
 @settings
@@ -59,8 +72,6 @@ class HostSettings(EnvSettings):
         self.check()
         assert self.supplied is not None
         first = self.supplied.make()
-        if not _is_game(first):
-            raise InputError(f"env: the function made {first!r}, which is not {_GAMES}.")
         if isinstance(first, Environment):
             first.reset(seed)
             return first

@@ -27,6 +27,7 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", " ")
     | dict.fromkeys("$€£¥%", "")
 )
+_MISSING = re.compile(r"|-+|#(n/a|[\w/]+[!?])|n/?a|nan|null", re.IGNORECASE)
 _SUMMING_UP = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b", re.IGNORECASE)
 
 
@@ -44,14 +45,7 @@ def read_column(text: str, origin: str, column: str | None, decimal: str | None)
     columns = _number_columns(rows)
     if not columns:
         raise InputError(f"{origin} has no column of numbers.")
-    # The data starts at the first row with numbers where most rows have them. A title may hold one too.
-    first = next((n for n, row in enumerate(rows) if all(_is_number(row.cell(i)) for i in columns)), 0)
-    while (
-        first > 1
-        and any(_is_number(rows[first - 1].cell(i)) for i in columns)
-        and _filled(rows[first - 1]) > 1
-    ):
-        first -= 1
+    first = _first_data_row(rows, columns)
     headings, rows = rows[first - 1] if first else _Row(0, []), rows[first:]
     index = _pick(origin, headings, columns, column)
     if labels := [cell for cell in rows[-1].cells if _SUMMING_UP.match(cell)]:
@@ -59,6 +53,18 @@ def read_column(text: str, origin: str, column: str | None, decimal: str | None)
             f"{origin}, line {rows[-1].line}: '{labels[0]}' is no part of the series. Delete the row."
         )
     return _numbers(origin, rows, index, decimal, delimiter)
+
+
+def _first_data_row(rows: list[_Row], columns: list[int]) -> int:
+    """The first with numbers where most rows have them, or one before it that only lacks a value."""
+
+    def is_data(row: _Row) -> bool:
+        cells = [row.cell(index) for index in columns]
+        # A title may hold a number too.
+        return (any(map(_is_number, cells)) and _filled(row) > 1) or all(map(_MISSING.fullmatch, cells))
+
+    whole = next((n for n, row in enumerate(rows) if all(_is_number(row.cell(i)) for i in columns)), 0)
+    return next((n for n in range(whole, 1, -1) if not is_data(rows[n - 1])), min(whole, 1))
 
 
 def _split(text: str, origin: str) -> tuple[str, list[_Row]]:

@@ -1,0 +1,1 @@
+"""One of each part that mlrl can be extended with. pyproject.toml gives them their names."""
