@@ -2,7 +2,7 @@
 overrides: [trainer=ppo, env=pyramids, eval.episodes=50, seed=101]
 space:
   trainer.learning_rate: choice(1e-3, 2e-3, 4e-3)
-trial_steps: 100_000
+trial_steps: 60_000
 sampler: grid
 objective: auc
 confirm_seeds: 0

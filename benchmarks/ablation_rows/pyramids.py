@@ -31,7 +31,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": aid,
             "baseline": "extrinsic reward alone",
-            "steps": 100_000,
+            "steps": 60_000,
             "both": ["env=pyramids"],
             "with_feature": overrides,
             "without": ["reward_signal=[extrinsic]"],

@@ -6,7 +6,7 @@ trainer:
   buffer_size: 2048
   batch_size: 256
   num_epoch: 2
-  learning_rate: 2.0e-3
+  learning_rate: 4.0e-3
   learning_rate_schedule: constant
   beta: 0.01
   shared_critic: true
@@ -29,7 +29,9 @@ if_used:
   reward_signal.gail:
     gamma: 0.97
     strength: 0.02
-    network: {hidden_units: 32}
+    learning_rate: 3.0e-3
+    use_actions: true
+    network: {hidden_units: 32, normalize: true}
   cloning:
     steps: 50_000
     batch_size: 64

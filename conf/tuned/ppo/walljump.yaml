@@ -1,13 +1,12 @@
 env:
   agents: 128
 trainer:
-  max_steps: 200_000
+  max_steps: 160_000
   summary_freq: 20_000
   buffer_size: 2048
   batch_size: 512
   num_epoch: 3
   learning_rate: 6.0e-3
-  learning_rate_schedule: constant
   beta: 1.0e-2
   shared_critic: true
 network:
