@@ -53,7 +53,7 @@ def print_outcome(outcome: Outcome) -> None:
 
 
 def _table(report: SweepReport) -> Table:
-    confirmation, objective = report.confirmation, report.objectives[0].name
+    confirmation, objective = report.confirmation, report.confirmed.name
     headers = ["Runs", *(["Score"] if report.shows_finals else []), objective, "Gain", "Interval"]
     table = Table(
         Column("Unseen seeds"),

@@ -61,6 +61,12 @@ class SweepReport:
     """Set when trials and confirmation runs were shorter than a full run."""
     curve_metric: str = SCORE
     """What the candidates' curves hold."""
+    confirmed_by: Objective | None = None
+    """Set when the confirmation measured something other than the first objective."""
+
+    @property
+    def confirmed(self) -> Objective:
+        return self.confirmed_by or self.objectives[0]
 
     @property
     def shows_finals(self) -> bool:

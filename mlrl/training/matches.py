@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from itertools import combinations
+from pathlib import Path
 from statistics import fmean
 
 import numpy as np
@@ -141,12 +142,12 @@ def _pooled(scores: list[Score]) -> Score:
     return Score(mean, math.sqrt(variance), games, cut, "win_rate")
 
 
-def round_robin(runs: list[str], settings: TrainingSettings) -> dict[str, float]:
+def round_robin(runs: list[str], settings: TrainingSettings, logs: Path | None = None) -> dict[str, float]:
     """Each run's win rate against all the others, over `eval.episodes` games a pair, on both sides."""
     players = open_opponents("the round robin", runs, settings.run.root)
     game, seed = settings.env.for_evaluation(settings.eval.episodes) or settings.env, settings.seed
     rates: dict[str, list[float]] = {run: [] for run in runs}
-    with game.build(derive_seed(seed, "round robin")) as environment:
+    with game.build(derive_seed(seed, "round robin"), logs) as environment:
         for pair, (one, other) in enumerate(combinations(runs, 2)):
             matches = Matches(environment, settings, derive_seed(seed, "round robin", pair))
             scores = matches.against(matches.cast(players[one]), {other: players[other]}).scores
