@@ -16,7 +16,7 @@ from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.training.collector import Role
 from mlrl.training.evaluation import Evaluation, evaluate
-from mlrl.training.frozen import RANDOM, Chance, Frozen, open_opponents
+from mlrl.training.frozen import RANDOM, Chance, Frozen, Specs, open_opponents
 from mlrl.training.matches import Matches
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings
@@ -81,6 +81,14 @@ class Judge:
         """Whom scores are win rates against. With nobody, they are returns."""
         self_play = self.plays and len(self._league.teams) > 1
         return self._opponents or ({RANDOM: Chance()} if self_play else {})
+
+    def require_opponents_fit(self, behavior: str, specs: Specs) -> None:
+        """Now, and not at the first evaluation, which may be the end of the run."""
+        try:
+            for opponent in self._opponents.values():
+                opponent.actor(behavior, specs, generator(0, "trial"), deterministic=True)
+        except InputError as error:
+            raise InputError(f"eval.opponents: {error}") from None
 
     def standing(self, behavior: str) -> Standing:
         return self.standings.setdefault(behavior, Standing())

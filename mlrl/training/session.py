@@ -132,6 +132,7 @@ class Session:
                 f"{name} cannot resume: it was trained with {trainee.spec}, and now has {spec}. "
                 "Start a new run with run.init_from to keep the weights that still fit."
             )
+        self.judge.require_opponents_fit(name, self.source.specs)
         rehearse(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
         self.trainees[name] = trainee
         self._met.add(name)
