@@ -4,4 +4,5 @@ space:
   trainer.learning_rate: choice(3e-3, 1e-2)
   trainer.beta: choice(0.003, 0.03)
 sampler: grid
+objective: score
 confirm_seeds: 0

@@ -5,8 +5,8 @@ trainer:
   summary_freq: 10_000
   buffer_size: 2048
   batch_size: 512
-  learning_rate: 3.0e-3
-  beta: 0.003
+  learning_rate: 1.0e-2
+  beta: 0.03
 network:
   hidden_units: 32
 reward_signal:
