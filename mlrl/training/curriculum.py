@@ -6,6 +6,8 @@ from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Any
 
+import numpy as np
+
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.events import SCORE, LessonChanged
 from mlrl.core.samplers import Sampler
@@ -17,7 +19,10 @@ _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/
 
 
 class Curriculum:
-    """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
+    """Any lesson's end clears what every gate has seen, since the game has changed for all of them.
+
+    Episodes that were under way then count for nothing: with many agents, they would fill the next gate.
+    """
 
     def __init__(self, courses: Mapping[str, Course]) -> None:
         self.courses = courses
@@ -28,6 +33,8 @@ class Curriculum:
         self._measures: dict[str, dict[str, float]] = {}
         self._smoothed: dict[str, float] = {}
         self._logged: dict[str, set[str]] = {}
+        self._begun: dict[str, set[int]] | None = None
+        """By behavior, the agents whose episode began in the current lessons. None until one has ended."""
 
     @property
     def parameters(self) -> dict[str, Sampler]:
@@ -43,10 +50,21 @@ class Curriculum:
             if at < len(courses[name].gates)
         }
 
+    def begin_episodes(self, behavior: str, agents: np.ndarray) -> None:
+        if self._begun is not None and self.waiting:
+            self._begun.setdefault(behavior, set()).update(agents.tolist())
+
     def add_episodes(self, behavior: str, episodes: Episodes) -> None:
+        counted = np.ones(len(episodes), bool)
+        if self._begun is not None:
+            begun, agents = self._begun.get(behavior, set()), episodes.agent.tolist()
+            counted[:] = [agent in begun for agent in agents]
+            begun.difference_update(agents)
+        if not counted.any():
+            return
         returns = self._returns.setdefault(behavior, {})
         for measure, values in (("reward", episodes.reward), ("group_reward", episodes.group_reward)):
-            returns.setdefault(measure, deque(maxlen=self._capacity)).extend(values.tolist())
+            returns.setdefault(measure, deque(maxlen=self._capacity)).extend(values[counted].tolist())
             self._measures.setdefault(behavior, {})[measure] = fmean(returns[measure])
 
     def add_metrics(self, behavior: str, metrics: Mapping[str, float]) -> None:
@@ -64,7 +82,7 @@ class Curriculum:
         for name in opened:
             self.lessons[name] += 1
         if opened:
-            self._returns, self._measures, self._smoothed = {}, {}, {}
+            self._returns, self._measures, self._smoothed, self._begun = {}, {}, {}, {}
         return [self.lesson(name) for name in opened], any(gate.require_reset for gate in opened.values())
 
     def lesson(self, parameter: str) -> LessonChanged:
@@ -89,10 +107,11 @@ class Curriculum:
             )
         return tuple(lines)
 
-    def require_readable(self, behavior: str, behaviors: Collection[str]) -> None:
+    def require_readable(self, behavior: str, behaviors: Collection[str], listed: Collection[str]) -> None:
         """Refuse a gate that could only wait for ever. Call it once `behavior` has logged a full summary.
 
         A game may report its own statistic only in a later lesson, so that is asked for only when it is due.
+        A behavior that the config has `listed` may appear at any time.
         """
         logged = self._logged.get(behavior, set())
         for name, course in self.courses.items():
@@ -100,7 +119,7 @@ class Curriculum:
                 key = f"curriculum.{name}.lessons.{number}.completion_criteria"
                 if gate.behavior is None and len(behaviors) > 1:
                     raise InputError(f"{key}.behavior: say whose results count: {', '.join(behaviors)}.")
-                if gate.behavior is not None and gate.behavior not in behaviors:
+                if gate.behavior is not None and gate.behavior not in (*behaviors, *listed):
                     hint = suggest(gate.behavior, behaviors)
                     raise InputError(f"{key}.behavior: the game has no behavior '{gate.behavior}'. {hint}")
                 due = number == self.lessons[name] or gate.measure.startswith(_OWN_METRICS)
@@ -132,6 +151,7 @@ class Curriculum:
             "measures": self._measures,
             "smoothed": self._smoothed,
             "logged": {name: sorted(metrics) for name, metrics in self._logged.items()},
+            "begun": self._begun and {name: sorted(agents) for name, agents in self._begun.items()},
         }
 
     def move_to(self, lessons: Mapping[str, int]) -> None:
@@ -147,3 +167,5 @@ class Curriculum:
         }
         self._measures, self._smoothed = state["measures"], state["smoothed"]
         self._logged = {name: set(metrics) for name, metrics in state["logged"].items()}
+        begun = state.get("begun")
+        self._begun = begun and {name: set(agents) for name, agents in begun.items()}

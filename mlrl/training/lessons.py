@@ -23,7 +23,7 @@ class Criteria:
     below: bool = False
     """End it when the measure is below the threshold instead."""
     min_lesson_length: CountOrZero = 0
-    """Episodes that the lesson lasts at least. A reward is the mean over this many."""
+    """Episodes that the lesson lasts at least. A reward is the mean over the most that any gate asks for."""
     signal_smoothing: bool = True
     """Whether a reward is blended with its last reading, one part to three."""
     require_reset: bool = False

@@ -71,6 +71,8 @@ class Loop:
                 session.trainees[played.behavior].count(played)
                 if played.ended:
                     session.curriculum.add_episodes(played.behavior, played.ended)
+                if len(played.began):
+                    session.curriculum.begin_episodes(played.behavior, played.began)
         for stat in harvest.stats:
             for trainee in session.trainees.values():
                 trainee.meter.add(stat.name, stat.value, how=stat.aggregation)

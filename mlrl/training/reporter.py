@@ -33,7 +33,7 @@ class Reporter:
         self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
         curriculum.add_metrics(trainee.name, metrics)
         if trainee.updates and trainee.episodes:
-            curriculum.require_readable(trainee.name, session.trainees)
+            curriculum.require_readable(trainee.name, session.trainees, session.settings.behaviors)
         returns, trainee.returns = tuple(trainee.returns), []
         self.tell(Summary(trainee.name, trainee.step, seconds, metrics, curriculum.describe(), returns))
 

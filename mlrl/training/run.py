@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 
 from mlrl.core.errors import EnvironmentClosed, MlrlError, NonFiniteError
-from mlrl.core.events import Checkpointed, Ended, Listener, Started, Stop
+from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
 from mlrl.core.files import write_text
 from mlrl.training import claim
 from mlrl.training.checkpoints import Checkpoints
@@ -110,7 +110,7 @@ class Run:
             raise cause from None
 
     def carry_on(self) -> Stop | None:
-        """Forget the requests to stop, so that the loop can run again. Returns what cut it short, if anything."""
+        """Forget the requests to stop, so that the loop can run again. Returns what cut it short."""
         cut_short = self._cut_short
         self._interrupted, self.reporter.stop = False, None
         self._cut_short = GAME_CLOSED if cut_short is GAME_CLOSED else None
@@ -149,6 +149,8 @@ class Run:
                 self.reporter.tell(self.session.curriculum.lesson(name))
             if course.gates and course.lessons[-1].completion_criteria:
                 log.warning(f"the last lesson of '{name}' never ends, so its completion_criteria do nothing.")
+        if self.settings.eval.interval == 0 and (waiting := _waiting_for_scores(self.settings)):
+            log.warning(f"eval.interval=0 leaves nothing for {', '.join(waiting)} to go by.")
 
     def _salvage(self, error: Exception) -> Exception:
         """Save what is sound. Returns the cause: weights that are not finite make a sensor so, too."""
@@ -181,3 +183,12 @@ class Run:
     def _heed_interrupt(self) -> None:
         if self._interrupted:
             raise _EvaluationAbandoned
+
+
+def _waiting_for_scores(settings: TrainingSettings) -> list[str]:
+    keys = [f"stop.{key}" for key in ("score", "patience") if getattr(settings.stop, key) is not None]
+    return keys + [
+        f"the lessons of '{name}'"
+        for name, course in settings.curriculum.items()
+        if any(gate.measure == SCORE for gate in course.gates)
+    ]

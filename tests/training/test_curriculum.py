@@ -53,6 +53,23 @@ def test_a_new_lesson_is_not_ended_by_the_last_one_s_rewards():
     course.add_episodes("A", episodes(5))
     assert course.advance({"A": 0})[1] is True
     assert course.advance({"A": 0}) == ([], False)
+    course.add_episodes("A", episodes(5))
+    assert course.advance({"A": 0}) == ([], False), "that episode was under way"
+
+    course.begin_episodes("A", np.zeros(1, int))
+    course.load_state_dict(course.state_dict())
+    course.add_episodes("A", episodes(5))
+    assert course.advance({"A": 0})[0] == [LessonChanged("height", 2, "Lesson2", "2")]
+
+
+def test_episodes_that_began_in_the_last_lesson_do_not_end_the_next():
+    """An untrained policy lasts for a reward of 3 on the Moon, and of 1 at most under the second gravity."""
+    gate = "completion_criteria:{threshold:1.5,min_lesson_length:5}"
+    course = f"curriculum.gravity={{lessons:[{{value:1.62,{gate}}},{{value:99,{gate}}},{{value:99}}]}}"
+    crowd = ("env.agents=40", "trainer.max_steps=4000", "trainer.learning_rate=0", "eval.interval=0", course)
+    run = small_run("run", *crowd, listeners=[interrupt_at(1200)])
+    assert run.summary()["lessons"] == {"gravity": 1}
+    assert resume("run").summary()["lessons"] == {"gravity": 1}
 
 
 def test_the_last_lesson_never_ends_even_with_criteria():
@@ -72,6 +89,12 @@ def test_a_gate_reads_any_logged_metric():
 def test_a_gate_on_an_unknown_metric_is_an_error():
     with pytest.raises(InputError, match=r"logs no metric 'Policy/Entrpy'. Did you mean 'Policy/Entropy'"):
         small_run("run", gravity("measure:'Policy/Entrpy'"))
+
+
+def test_whatever_waits_for_evaluations_that_never_come_is_named(caplog):
+    waiting = (gravity("measure:'Evaluation/Score'"), "stop.score=1", "stop.patience=2")
+    small_run("run", *waiting, "eval.interval=0", "trainer.max_steps=0")
+    assert "nothing for stop.score, stop.patience, the lessons of 'gravity' to go by" in caplog.text
 
 
 def test_a_gate_on_an_unknown_behavior_is_an_error():
