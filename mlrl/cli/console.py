@@ -1,6 +1,8 @@
 """Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
 
+import _thread
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -39,6 +41,15 @@ _SCORED_ON = {
 }
 
 
+class SavingConsole(Console):
+    """Takes a closed pipe, as after `| head`, for Ctrl-C. Rich would exit at once, with nothing saved."""
+
+    def on_broken_pipe(self) -> None:
+        with suppress(SystemExit):
+            super().on_broken_pipe()
+        _thread.interrupt_main()
+
+
 class _Bars(Progress):
     gates: tuple[str, ...] = ()
 
@@ -52,7 +63,7 @@ class RunConsole:
 
     def __init__(self, resume_hint: str) -> None:
         self._resume_hint = resume_hint
-        self._console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+        self._console = SavingConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._bars = _Bars(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=None),

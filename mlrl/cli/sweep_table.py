@@ -4,12 +4,13 @@ from collections import Counter, deque
 from typing import Self
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
+from mlrl.cli.console import SavingConsole
 from mlrl.report.labels import short_labels
 from mlrl.report.wording import duration, number
 from mlrl.search.watching import Row, Watcher
@@ -22,7 +23,7 @@ class Board(Watcher):
     """A context manager. Everything is `Text`, so that brackets in a value are never read as markup."""
 
     def __init__(self, maximize: bool = True) -> None:
-        self._console = Console()
+        self._console = SavingConsole()
         self._sign = 1 if maximize else -1
         self._live = Live(console=self._console, refresh_per_second=4, transient=True)
         self._title = ""
@@ -86,7 +87,8 @@ class Board(Watcher):
     def _heading(self) -> Text:
         done = self._counts["earlier"] + self._counts["complete"] + self._counts["pruned"]
         parts = [f"{done:,} of {self._total:,} done" if self._total else f"{done:,} done"]
-        parts += [f"{self._counts[state]:,} {state}" for state in ("pruned", "failed") if self._counts[state]]
+        states = ("earlier", "pruned", "failed")
+        parts += [f"{self._counts[state]:,} {state}" for state in states if self._counts[state]]
         if self._left and self._running:
             parts.append(f"up to {duration(self._left)} left in all")
         return Text.assemble((f"{self._title}: ", "bold"), ", ".join(parts))

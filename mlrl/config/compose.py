@@ -52,6 +52,10 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
     data = layers.resolve(_in_use(tuned[1], first) if tuned else escaped(base or {}))
     if data.get("tuned") == "auto":
         data["tuned"] = "none"
+    if "sweep" in data:
+        raise InputError(
+            "sweep: these keys are for `mlrl sweep`. --config-name best trains a sweep's winner."
+        )
 
     from mlrl.config.settings import JobSettings
 
@@ -189,5 +193,9 @@ def _resumed_config(data: dict[str, Any]) -> dict[str, Any] | None:
     run = data.get("run")
     if not isinstance(run, dict) or run.get("resume") in (None, False):
         return None
-    folder = RunFolder(Path(str(run.get("root", "outputs")), str(run.get("id"))).expanduser())
-    return folder.config() if folder.exists() and folder.config_path.exists() else {}
+    place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
+    folder = RunFolder(Path(place["root"], place["id"]).expanduser())
+    if not folder.exists() or not folder.config_path.exists() or folder.facts().get("kind"):
+        return {}
+    # The folder may have been moved or copied since its config named it.
+    return merge(folder.config(), {"run": place})

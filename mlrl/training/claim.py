@@ -83,6 +83,7 @@ def checkpoint_to_resume(folder: RunFolder) -> dict[str, Any] | None:
 def begin_afresh(folder: RunFolder, settings: TrainingSettings) -> None:
     folder.mark(versions=_versions())
     folder.clear()
+    (folder.path / settings.run.game_logs).mkdir()
     folder.write_config(_lasting(as_data(settings)))
 
 

@@ -1,10 +1,14 @@
+import os
 import subprocess
 import sys
 
 import pytest
 import yaml
 
-from mlrl.cli.main import main
+from mlrl.cli.main import command_names, main
+from mlrl.training.folder import RunFolder
+from mlrl.training.reporter import Reporter
+from mlrl.training.saved import SavedRun
 from tests.support.runs import SMALL
 
 
@@ -13,6 +17,7 @@ def test_help_lists_groups_and_commands_without_importing_a_heavy_library():
         [sys.executable, "-X", "importtime", "-m", "mlrl", "--help"], capture_output=True, text=True
     )
     assert done.returncode == 0 and "3dball" in done.stdout and "export" in done.stdout
+    assert all(f"  {name}  " in done.stdout for name in command_names() if name != "train")
     assert not {"torch", "mlflow", "onnx", "hydra"} & {line.split()[-1] for line in done.stderr.splitlines()}
 
 
@@ -50,3 +55,27 @@ def test_a_terminal_gets_a_bar(capsys, monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     assert main(SMALL) == 0
     assert "━" in capsys.readouterr().out
+
+
+def test_a_sweep_key_points_to_the_sweep_command(capsys):
+    assert main(["sweep.trials=3"]) == 2
+    assert "`mlrl sweep`" in capsys.readouterr().err
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows reports a closed pipe as another error")
+def test_a_run_whose_reader_leaves_saves_and_exports(monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", pipe)
+        summarize = Reporter.summarize
+
+        def leave_first(*arguments):
+            patch.setattr(Reporter, "summarize", summarize)
+            os.close(reading)
+            summarize(*arguments)
+
+        patch.setattr(Reporter, "summarize", leave_first)
+        assert main([*SMALL, "run.id=run"]) == 130
+    run = RunFolder.find("run")
+    assert run.summary()["status"] == "interrupted" and run.model("3DBall").exists()
+    assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] >= 400

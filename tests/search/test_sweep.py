@@ -157,13 +157,14 @@ def test_after_ctrl_c_the_same_command_finishes_the_budget_and_leaves_finished_r
     assert all(begun.get(job.name, job.config) == job.config for job in pretence.jobs)
 
 
-def test_a_finished_sweep_runs_nothing_again_but_takes_a_larger_budget(pretence):
+def test_a_finished_sweep_runs_nothing_again_but_takes_a_larger_budget(pretence, capsys):
     first = sweep("rates.yaml")
     pretence.jobs.clear()
     assert (
         sweep("rates.yaml", "run.resume=true")["confirmation"] == first["confirmation"] and not pretence.jobs
     )
     assert counted(sweep("rates.yaml", "run.resume=true", "sweep.trials=15")) == 15
+    assert "Search: 12 of 15 done, 12 earlier" in capsys.readouterr().out
 
 
 def test_a_resume_refuses_other_settings_and_a_newer_format(pretence, capsys):

@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 
 import pytest
@@ -117,6 +118,24 @@ def test_resuming_nothing_names_the_nearest_run(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'balance'"):
         resume("balanse")
     assert [path.name for path in (tmp_path / "outputs").iterdir()] == ["balance"]
+
+
+def test_a_copy_resumes_where_it_lies_and_spares_its_original():
+    original = small_run("run", "run.root=scratch", "trainer.max_steps=100")
+    before = snapshot(original)
+    shutil.copytree(original.path, "outputs/run")
+    resume("run", "trainer.max_steps=240")
+    assert snapshot(original) == before
+    assert RunFolder.find("run").summary()["behaviors"]["3DBall"]["steps"] == 240
+
+
+@pytest.mark.parametrize("kind", ["sweep", "multirun"])
+def test_a_sweep_or_multirun_is_not_resumed_as_one_run(kind, tmp_path):
+    folder = RunFolder(tmp_path / "outputs/many")
+    folder.mark(kind=kind)
+    folder.write_config({"sweep": {"trials": 3}, "varied": {}})
+    with pytest.raises(InputError, match=f"is a {kind}. Resume it with the command that started it"):
+        resume("many")
 
 
 def test_reset_drops_the_best_policy():

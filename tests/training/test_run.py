@@ -22,7 +22,7 @@ def test_a_run_leaves_its_files_and_tells_its_listeners():
     heard = []
     run = small_run("first", listeners=[heard.append])
 
-    assert {"config.yaml", "metrics.jsonl", "summary.json", "3DBall.onnx", "checkpoints"} <= {
+    assert {"config.yaml", "metrics.jsonl", "summary.json", "3DBall.onnx", "checkpoints", "logs"} <= {
         path.name for path in run.path.iterdir()
     }
     summary = json.loads(run.summary_path.read_text())

@@ -81,5 +81,5 @@ def _commands() -> str:
     lines = ["commands (each has its own --help):"]
     for name in sorted(set(command_names()) - {"train"}):
         source = Path(__file__).with_name(f"{name}.py").read_bytes()
-        lines.append(f"  {name:<10}{(ast.get_docstring(ast.parse(source)) or '').splitlines()[0]}")
+        lines.append(f"  {name:<12}{(ast.get_docstring(ast.parse(source)) or '').splitlines()[0]}")
     return "\n".join(lines) + "\n"
