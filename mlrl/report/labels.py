@@ -7,6 +7,8 @@ from typing import Any
 from mlrl.report.wording import setting, some
 
 _INCIDENTAL = ("seed", "run", "tracking", "tuned", "sweep")
+_OF_THE_RESULT = {"init_from": None, "ship": "best"}
+"""The `run` keys that change a score, with their defaults."""
 _KEYS_IN_LABEL = 3
 
 
@@ -15,7 +17,8 @@ def essentials(config: Mapping[str, Any]) -> dict[str, Any]:
     kept = {key: value for key, value in config.items() if key not in _INCIDENTAL}
     if isinstance(kept.get("env"), Mapping):
         kept["env"] = {key: value for key, value in kept["env"].items() if key != "port"}
-    return kept
+    run = config.get("run") or {}
+    return kept | {"run": {key: run.get(key, default) for key, default in _OF_THE_RESULT.items()}}
 
 
 def differences(config: Mapping[str, Any], configs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

@@ -170,3 +170,11 @@ def test_writes_a_page_beside_json_without_torch(grid):
     output = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True).stdout
     assert len(json.loads(output)["groups"]) == 2
     assert "Learning curves" in Path("pages/a.html").read_text(encoding="utf-8")
+
+
+def test_runs_that_start_from_other_weights_are_another_group(compare):
+    for seed in range(2):
+        fake_run(Path(f"outputs/scratch{seed}"), seed, 10)
+        fake_run(Path(f"outputs/taught{seed}"), seed, 90, run={"init_from": "teacher"})
+    result = compare("scratch0", "scratch1", "taught0", "taught1")
+    assert outline(result) == [("init_from=teacher", 2, 90), ("init_from=none", 2, 10)]

@@ -168,3 +168,9 @@ def test_a_server_that_is_down_is_one_line_without_the_password(root, capsys):
     assert message.startswith(f"error: could not upload to http://{host}: ")
     assert message.count("\n") == 1
     assert "hunter2" not in message
+
+
+def test_a_run_whose_id_has_folders_goes_to_the_store_of_its_root(root):
+    end_run(train(start_run(root / "march/a", run={"id": "march/a"}), [1]))
+    assert main(["sync", "march/a"]) == 0
+    assert list(runs(root)) == ["a"] and not (root / "march/mlflow.db").exists()

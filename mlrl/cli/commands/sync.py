@@ -21,9 +21,11 @@ def main(arguments: Sequence[str]) -> int:
 
     folder = RunFolder.find(options.run).path.resolve()
     outermost = enclosing(folder) or folder
-    root = outermost.parent
+    config = RunFolder(outermost).config()
+    parts = tuple(str(config.get("run", {}).get("id")).split("/"))
+    root = outermost.parents[len(parts) - 1 if outermost.parts[-len(parts) :] == parts else 0]
     given = {key: value for key in ("uri", "experiment") if (value := getattr(options, key))}
-    settings = parse(TrackingSettings, RunFolder(outermost).config().get("tracking", {}) | given, "tracking")
+    settings = parse(TrackingSettings, config.get("tracking", {}) | given, "tracking")
     place = settings.place(root)
     try:
         store = Store(root, settings.address())
