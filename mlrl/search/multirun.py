@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections import deque
-from collections.abc import Mapping, Sequence
-from contextlib import closing
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -43,8 +43,9 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
     space = Space(varied, request.config_dir)
     points = space.grid(MOST_RUNS)
     start = Start(replace(request, overrides=fixed))
-    base = start(points[0])
-    _check([base, *(start(points[0] | extreme) for extreme in space.extremes())])
+    with _without_repeats():
+        base, *others = (start(points[0] | extreme, quiet=False) for extreme in ({}, *space.extremes()))
+    _check([base, *others])
     run = whole_run(base, taken)
     if base.env.for_evaluation(1) is None and (run.workers > 1 or run.scheduler):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
@@ -65,6 +66,22 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
         parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
         comparison = _compare(parent.folder) if runs.finished else None
     return parent, comparison
+
+
+@contextmanager
+def _without_repeats() -> Iterator[None]:
+    """Many combinations use the same tuned settings, which need telling only once."""
+    told: Counter[str] = Counter()
+
+    def is_new(record: logging.LogRecord) -> bool:
+        told[record.getMessage()] += 1
+        return told[record.getMessage()] == 1
+
+    log.addFilter(is_new)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_new)
 
 
 def _check(candidates: Sequence[JobSettings]) -> None:

@@ -63,7 +63,7 @@ def make_plan(files: Sequence[str | Path], request: Request) -> Plan:
     fixed, varied = grammar.separate(words, request.config_dir)
     sweep = parse(SweepSettings, {key: own for key, own in sources.sweep.items() if own is not None}, "sweep")
     start = Start(replace(request, overrides=fixed), sources.config)
-    base = start({})
+    base = start({}, quiet=False)
     rules = Rules(base, _settled(sweep, base))
     space = Space(sweep.space | varied or _default_space(rules), request.config_dir)
     plan = Plan(
@@ -169,6 +169,10 @@ def _check(plan: Plan) -> None:
     for dimension in plan.space.dimensions:
         Rules.require_searchable(dimension.key)
         _require_whole(plan, dimension)
+        if plan.sweep.trial_steps and dimension.key.endswith("trainer.max_steps"):
+            raise InputError(
+                f"sweep.space: {dimension.key} cannot be searched, since sweep.trial_steps sets it"
+            )
     for extreme in plan.space.extremes():
         try:
             _require_effect(plan, extreme, plan.full_config(extreme))

@@ -28,10 +28,10 @@ class Start:
         if self._base:
             self._base["run"] = {key: own for key, own in self._base["run"].items() if key not in _OF_ONE_RUN}
 
-    def __call__(self, parameters: Mapping[str, Any]) -> JobSettings:
+    def __call__(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
         """The settings with these keys changed. Raises `InputError` if they cannot be."""
         overrides = [*self._request.overrides, *grammar.overrides(parameters)]
-        return compose(replace(self._request, overrides=overrides), self._base, quiet=bool(parameters))
+        return compose(replace(self._request, overrides=overrides), self._base, quiet=quiet)
 
     def as_mlagents(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
         """The ML-Agents config with the `settings` of a winner, whose searched values are `parameters`."""

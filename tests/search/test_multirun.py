@@ -53,3 +53,8 @@ def test_a_failed_run_is_tried_again_on_a_resume(pretence, capsys):
 def test_bad_input_exits_2_before_any_run(pretence, capsys, words, message):
     assert multirun(*words) == 2
     assert message in capsys.readouterr().err and not pretence.jobs
+
+
+def test_tuned_settings_are_told_of_once(pretence, capsys):
+    assert main(["-m", "env=basic", "seed=1,2,3", "tracking=none"]) == 0
+    assert capsys.readouterr().err.count("Using the settings in tuned/ppo/basic.yaml") == 1

@@ -88,3 +88,8 @@ def test_trial_steps_shorten_every_behavior_but_not_the_winner():
     assert short["trainer"]["max_steps"] == short["behaviors"]["3DBall"]["trainer"]["max_steps"] == 800
     assert short["eval"]["interval"] == short["trainer"]["summary_freq"] == 100
     assert full["behaviors"]["3DBall"]["trainer"]["max_steps"] == 9000
+
+
+def test_a_length_that_trial_steps_would_hide_cannot_be_searched(capsys):
+    assert main(["sweep", "env=basic", "sweep.trial_steps=500", "trainer.max_steps=1000,9000"]) == 2
+    assert "since sweep.trial_steps sets it" in capsys.readouterr().err
