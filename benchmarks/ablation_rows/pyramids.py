@@ -8,6 +8,8 @@ from mlrl.cli.subject import Subject
 from mlrl.config.compose import Request, compose
 
 TEACHER = ("env=pyramids", "seed=100", "tracking=none", "eval.interval=0", "run.threads=1")
+GENTLER = "trainer.learning_rate=1e-3"
+"""What the sweep chose for the arms that have a recording."""
 
 
 def recording(folder: Path) -> Path:
@@ -24,8 +26,8 @@ def rows(folder: Path) -> list[dict]:
     aids = {
         "curiosity": ["reward_signal=[extrinsic,curiosity]"],
         "RND": ["reward_signal=[extrinsic,rnd]"],
-        "GAIL": ["reward_signal=[extrinsic,gail]", f"reward_signal.gail.{demo}"],
-        "cloning": ["reward_signal=[extrinsic]", f"cloning.{demo}"],
+        "GAIL": ["reward_signal=[extrinsic,gail]", f"reward_signal.gail.{demo}", GENTLER],
+        "cloning": ["reward_signal=[extrinsic]", f"cloning.{demo}", GENTLER],
     }
     return [
         {

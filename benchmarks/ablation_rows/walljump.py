@@ -8,7 +8,7 @@ def rows(folder: Path) -> list[dict]:
         {
             "feature": "the curriculum",
             "baseline": "the last lesson alone",
-            "steps": 160_000,
+            "steps": 200_000,
             "both": ["env=walljump"],
             "with_feature": ["curriculum=walljump"],
             "without": ["curriculum=none"],

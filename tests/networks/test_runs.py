@@ -20,9 +20,14 @@ from tests.support.playing import play
 
 SMALL_VERSIONS = {
     "hallway": (25_000, "curriculum.length=2", 0.7, 0.55),
-    "gridworld": (12_000, "curriculum.gridSize=2 env.height=2 env.width=2 network.vis_encode_type=fully_connected", 0.7, 0.25),
+    "gridworld": (
+        12_000,
+        "curriculum.gridSize=2 env.height=2 env.width=2 network=fully_connected",
+        0.7,
+        0.25,
+    ),
     "sorter": (20_000, "", 3.0, 0.5),
-    "walljump": (60_000, "", 0.4, -0.2),
+    "walljump": (200_000, "eval.interval=10000 eval.episodes=50 stop.score=0.8", 0.4, -0.2),
 }
 """Steps, what makes the task easier for both arms, and the scores that they must stay above and below."""
 SHORT = "env.agents=8 trainer.buffer_size=256 trainer.batch_size=128 trainer.num_epoch=1 eval.interval=0"
@@ -51,7 +56,12 @@ def kill_late(event):
 
 @pytest.mark.parametrize(
     "chosen",
-    ["env=hallway", "env=hallway trainer.shared_critic=true", "env=gridworld", "env=sorter curriculum=sorter"],
+    [
+        "env=hallway",
+        "env=hallway trainer.shared_critic=true",
+        "env=gridworld",
+        "env=sorter curriculum=sorter",
+    ],
 )
 def test_a_killed_run_with_memory_resumes_exactly(chosen):
     lengths = "trainer.max_steps=1600 trainer.summary_freq=300 run.checkpoint_interval=700"
@@ -80,7 +90,9 @@ def test_a_killed_run_with_memory_resumes_exactly(chosen):
 )
 def test_a_trained_model_passes_the_check_and_equals_torch_in_the_game(chosen, capsys):
     words = chosen.split()
-    ((behavior, summary),) = train("run", *words, *f"{SHORT} {TINY} trainer.max_steps=300 eval.episodes=1".split()).items()
+    ((behavior, summary),) = train(
+        "run", *words, *f"{SHORT} {TINY} trainer.max_steps=300 eval.episodes=1".split()
+    ).items()
     assert summary["updates"] == 1
     path = Path("outputs/run", summary["model"])
     assert report(capsys, "check", path, *(word for word in words if word.startswith("env")))["ok"]

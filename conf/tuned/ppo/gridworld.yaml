@@ -8,7 +8,6 @@ trainer:
   num_epoch: 3
   learning_rate: 3.0e-3
   beta: 1.0e-2
-  shared_critic: true
 network:
   hidden_units: 64
   num_layers: 1

@@ -1,7 +1,7 @@
 env:
   agents: 64
 trainer:
-  max_steps: 100_000
+  max_steps: 80_000
   summary_freq: 10_000
   buffer_size: 2048
   batch_size: 256

@@ -6,7 +6,7 @@ trainer:
   buffer_size: 2048
   batch_size: 256
   num_epoch: 3
-  learning_rate: 3.0e-3
+  learning_rate: 6.0e-3
   beta: 1.0e-2
 network:
   hidden_units: 32

@@ -1,7 +1,7 @@
 env:
   agents: 128
 trainer:
-  max_steps: 160_000
+  max_steps: 200_000
   summary_freq: 20_000
   buffer_size: 2048
   batch_size: 512
