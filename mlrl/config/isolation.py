@@ -11,7 +11,7 @@ from hydra.core.singleton import Singleton
 from hydra.core.utils import JobRuntime
 from hydra.version import VersionBase
 
-_SET_BY_INITIALIZE = (GlobalHydra, JobRuntime, VersionBase)
+_SET_BY_INITIALIZE: tuple[type, ...] = (GlobalHydra, JobRuntime, VersionBase)
 _HYDRAS_OWN = ("hydra", "_dummy_empty_config_.yaml")
 _LOCK = RLock()
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from importlib.metadata import EntryPoints, entry_points
 from pkgutil import resolve_name
+from types import GenericAlias
 from typing import Any, Generic, TypeVar
 
 from mlrl.core.errors import suggest
@@ -79,7 +80,8 @@ class Registry(Generic[T]):
             if name not in self._classes and name not in self.names:
                 raise BadKey(name, f"there is no such {self.kind}. {suggest(str(name), self.names)}")
             if section is not None:
-                built[name] = validate(dict[str, self.find(name)], {name: section})[name]  # type: ignore[misc,name-defined]
+                kind: Any = GenericAlias(dict, (str, self.find(name)))
+                built[name] = validate(kind, {name: section})[name]
         return built
 
     def _installed(self) -> EntryPoints:

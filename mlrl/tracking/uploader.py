@@ -99,7 +99,7 @@ class Uploader:
             requests.flush()
 
     def _read_answers(self) -> None:
-        with _pipe(self._helper and self._helper.stdout) as answers:
+        with _pipe(self._helper.stdout if self._helper else None) as answers:
             for answer in map(json.loads, answers):
                 self.link = answer.get("link", self.link)
                 self.complete = answer.get("done", False)
