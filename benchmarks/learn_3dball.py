@@ -30,13 +30,14 @@ def train(config: Path, folder: RunFolder, seed: int, steps: int) -> None:
         *(f"--set={word}" for word in own),
         *("--env=mlrl", "--env-args", "player", "env=3dball"),
     ]
+    killed = crashed(folder)
     with subprocess.Popen(command) as trainer:
         while trainer.poll() is None:
             time.sleep(1)
             step = max((line["step"] for line in folder.metrics()), default=0)
-            if step >= KILL_AFTER and not crashed(folder):
+            if step >= KILL_AFTER and not killed:
                 kill_player(trainer.pid)
-                time.sleep(10)
+                killed = True
             if step > steps:
                 trainer.terminate()
                 break
@@ -47,6 +48,7 @@ def kill_player(trainer: int) -> None:
     for child in psutil.Process(trainer).children():
         if any(word.endswith("Player-0.log") for word in child.cmdline()):
             child.kill()
+            return
 
 
 def crashed(folder: RunFolder) -> bool:

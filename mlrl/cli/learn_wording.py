@@ -14,6 +14,7 @@ _FLAGS = {
     "env.port": "--base-port",
     "env.args": "--env-args",
     "env.host": "--bind",
+    "env.eval_player=false": "--set env.eval_player=false",
     "run.id": "--run-id",
     "run.root": "--results-dir",
     "run.resume=true": "--resume",

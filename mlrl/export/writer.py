@@ -12,6 +12,7 @@ from mlrl.core.errors import MlrlError
 from mlrl.core.files import write_bytes
 from mlrl.export.body import emit_body
 from mlrl.export.check import check_model
+from mlrl.export.check.package import recognised
 from mlrl.export.comparison import require_same_play
 from mlrl.export.graph import Graph
 from mlrl.export.heads import emit_continuous, emit_discrete
@@ -38,7 +39,7 @@ def checked_model(policy: Policy) -> onnx.ModelProto:
 def rehearse(behavior: str, policy: Policy, unity_package: str | None) -> None:
     """Export before training, so that a fault costs seconds, and warn if the game's engine will object."""
     model = checked_model(policy)
-    if unity_package:
+    if recognised(unity_package):
         for problem in check_model(model, policy.spec, unity_package=unity_package):
             log.warning(f"{behavior}'s model may not work in this game. {problem}")
 

@@ -43,6 +43,13 @@ def test_text_stays_text_and_no_path_is_checked(capsys):
     assert compose(Request((), Path("conf"), "game")).env.path == path
 
 
+def test_a_windows_path_reaches_the_same_file_as_it_does_in_training(capsys):
+    demo = written("", "My Demos/é.demo")
+    written("behaviors: {A: {behavioral_cloning: {demo_path: My Demos\\é.demo}}}")
+    assert main(["convert", "config.yaml"]) == 0
+    assert Path(yaml.safe_load(capsys.readouterr().out)["cloning"]["demo_path"]) == demo
+
+
 def test_set_reaches_mlrls_own_keys(capsys):
     assert main(["convert", str(written(SMALL)), "--set", "stop.score=0.9"]) == 0
     assert yaml.safe_load(capsys.readouterr().out)["stop"]["score"] == 0.9

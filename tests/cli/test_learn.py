@@ -5,17 +5,19 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mlrl.cli.learn_wording import reworded
 from mlrl.cli.main import main
 from mlrl.config.mlagents import load
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
+from mlrl.envs.unity import player
 from mlrl.mlagents.launch import launches
 from mlrl.training.folder import RunFolder
 from tests.support.demos import write_demo
 from tests.support.mlagents import QUICK, SMALL, learn, status, stock_run, summary, written
-from tests.support.players import CAMERA, VECTOR, Scripted, build, editor
+from tests.support.players import CAMERA, VECTOR, Scripted, build, editor, launcher
 
 OLD = """
 default: {trainer: ppo, batch_size: 64, buffer_size: 128, hidden_units: 8, max_steps: 100, gamma: 0.9}
@@ -66,6 +68,54 @@ def test_a_run_outlives_criteria_on_its_last_lesson(tmp_path, unity_files):
     assert last["step"] >= 30_000 and last["metrics"]["Parameter/difficulty"] == 3
     assert "Losses/Curiosity Forward Loss" in last["metrics"]
     assert Path("results/ppo/Spy.onnx").is_file()
+
+
+def test_a_lesson_may_wait_on_a_listed_behavior_that_appears_late():
+    config = """
+    default_settings: {summary_freq: 40, max_steps: 400, hyperparameters: {batch_size: 16, buffer_size: 32}}
+    behaviors: {Early: {}, Late: {}}
+    environment_parameters:
+      height:
+        curriculum:
+          - {name: Low, value: 1, completion_criteria: {behavior: Late, measure: progress, threshold: 0.5}}
+          - {name: High, value: 2}
+    """
+    with editor(Scripted(specs={"Early": VECTOR, "Late": VECTOR}, late={"Late": 50})) as port:
+        assert learn(f"--base-port {port}", config=config, game=None) == 0
+    assert summary()["lessons"] == {"height": 1}
+
+
+@pytest.mark.parametrize(
+    ("package", "warned"), [("1.9.1-preview", True), ("3.0.0+ours", False), ("fork", False)]
+)
+def test_the_games_package_is_recorded_and_an_old_one_gets_a_warning(monkeypatch, capsys, package, warned):
+    monkeypatch.setitem(player._HELLO, "package_version", package)
+    with editor("basic", stop_after=50) as port:
+        assert learn(f"--base-port {port}", game=None) == 0
+    assert summary()["unity_package"] == package
+    assert ("takes only version 2" in capsys.readouterr().err) == warned
+
+
+def test_a_game_that_cannot_run_twice_trains_without_an_evaluation_player(tmp_path, capsys):
+    game = build(tmp_path, "basic")
+    second = launcher(tmp_path, [sys.executable, "-c", "exit('Another instance is running')"], "Second")
+    assert learn(f"--env {game} --set env.eval_path={second}", game=None) == 1
+    error = capsys.readouterr().err
+    assert "the evaluation player of" in error and "add --set env.eval_player=false." in error
+    assert learn(f"--env {game} --force --set env.eval_player=false", game=None) == 0
+    assert summary()["behaviors"]["Basic"]["score_from"] == "training" and len(game.launches) == 2
+
+
+def test_a_sweep_with_two_workers_runs_over_a_launched_player(tmp_path):
+    game = build(tmp_path, Scripted(specs={"Basic": VECTOR}))
+    words = [f"env.path={game}", "run.workers=2", "run.id=s", "tracking=none", "eval.episodes=4"]
+    words += ["sweep.space.trainer.learning_rate=1e-3,1e-2", "sweep.trials=2", "sweep.confirm_seeds=0"]
+    assert main(["sweep", str(written(SMALL)), *words, "sweep.pruner=none"]) == 0
+    outcome = json.loads(Path("outputs/s/summary.json").read_bytes())
+    assert outcome["trials"] == {"complete": 2, "pruned": 0, "failed": 0}
+    assert load(Path("outputs/s/best.mlagents.yaml")).data["behaviors"]["Basic"]["max_steps"] == 600
+    assert len(game.launches) == 4, "each trial trains in one player, and is scored in another"
+    assert not any(psutil.pid_exists(launch["pid"]) for launch in game.launches)
 
 
 def test_leaving_play_mode_saves(capsys):

@@ -101,3 +101,9 @@ def test_the_way_back_carries_changes_and_names_what_mlagents_lacks():
     assert (a["hyperparameters"]["beta"], b["hyperparameters"]["beta"]) == (0.005, 0.3)
     assert (a["network_settings"]["num_layers"], a["checkpoint_interval"]) == (4, 1000)
     assert lacking == ["trainer.max_grad_norm"]
+
+
+def test_the_link_takes_the_odd_values_that_ml_agents_passes_on():
+    text = "{env_settings: {restarts_rate_limit_period_s: -1}, engine_settings: {width: 0, height: -1}}"
+    env = compose(Request(), to_mlrl(load(written(text)))).env
+    assert (env.restarts_rate_limit_period_s, env.width, env.height) == (-1, 0, -1)

@@ -22,7 +22,7 @@ def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
 
     from mlrl.export.check import check_model
-    from mlrl.export.check.package import Package
+    from mlrl.export.check.package import Package, recognised
     from mlrl.export.runtime import load_model
 
     Package.parse(options.unity_package)  # Refuse a bad version before a game starts.
@@ -30,7 +30,7 @@ def main(arguments: Sequence[str]) -> int:
     package = options.unity_package
     if options.overrides:
         spec, reported = _agent_of_game(options)
-        package = package or reported
+        package = package or recognised(reported)
     elif options.demo:
         spec = _agent_of_demo(options.demo)
     else:
@@ -127,7 +127,7 @@ def _agent_of_game(options: argparse.Namespace) -> tuple[BehaviorSpec, str | Non
         raise _no_behavior(options.behavior, list(names))
     with settings.build(seed=0) as env:
         _play_until(env, options.behavior)
-        specs, package = dict(env.specs), env.facts().get("unity_package") or None
+        specs, package = dict(env.specs), env.facts().get("unity_package")
     name = options.behavior or (next(iter(specs)) if len(specs) == 1 else options.model.stem)
     if name not in specs:
         if options.behavior:

@@ -27,14 +27,13 @@ def main(arguments: list[str]) -> int:
     if config.data["checkpoint_settings"]["inference"]:
         raise InputError("inference: a Hydra config always trains. Leave it out, and play with `mlrl eval`.")
 
+    from mlrl.core.settings import as_data
+    from mlrl.mlagents.launch import overridden, with_local_paths
     from mlrl.mlagents.translation import to_mlrl
     from mlrl.training.folder import config_yaml
 
-    data = to_mlrl(config)
+    data = with_local_paths(to_mlrl(config))
     if flags.set:
-        from mlrl.core.settings import as_data
-        from mlrl.mlagents.launch import overridden
-
         data = as_data(overridden(config, data, flags.set).settings)
     if not out:
         print(config_yaml(data), end="")

@@ -5,6 +5,8 @@ import socket
 from collections.abc import Callable
 from contextlib import ExitStack
 
+import psutil
+
 from mlrl.core.errors import MlrlError
 
 
@@ -34,6 +36,15 @@ def addresses_of(host: str) -> list[str]:
     except OSError:
         return ["127.0.0.1"]
     return ["127.0.0.1", "::1"]
+
+
+def is_connected(peer: str, port: int) -> bool:
+    """Whether `peer`, named as gRPC does (`ipv4:127.0.0.1:50000`), still has its connection to our `port`."""
+    ports = port, int(peer.rpartition(":")[2])
+    return any(
+        each.status == psutil.CONN_ESTABLISHED and (*each.laddr[1:], *each.raddr[1:]) == ports
+        for each in psutil.Process().net_connections("tcp")
+    )
 
 
 def _free_port(addresses: list[str], number: int) -> int:

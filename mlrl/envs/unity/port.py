@@ -7,14 +7,12 @@ from queue import SimpleQueue
 
 from google.protobuf.message import DecodeError
 
-from mlrl.envs.unity.addresses import listen
-from mlrl.envs.unity.messages import CLOSING, Command, Proto, UnityMessage
+from mlrl.envs.unity.addresses import is_connected, listen
+from mlrl.envs.unity.messages import CARRY_ON, CLOSING, Command, Proto, UnityMessage
 from mlrl.envs.unity.servers import Respond, make_server
 
 _GOODBYE = UnityMessage(header={"status": CLOSING}, unity_input={"rl_input": {"command": Command.QUIT}})
 _TAKEOVER_SECONDS = 1.0
-_REDIAL_SECONDS = 60.0
-"""A long pause can cost a game its connection, and it then carries on over a new one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,11 +24,11 @@ class Call:
 def greeting(message: Proto) -> Proto | None:
     """The `InitializationOutput` of a player's first message, or None for any other message."""
     hello = message.unity_output.rl_initialization_output
-    return hello if hello.communication_version else None
+    return hello if hello.communication_version and not message.unity_output.HasField("rl_output") else None
 
 
 class Port:
-    """Belongs to the first connection that greets it, and refuses the others.
+    """Belongs to the first connection that greets it, and refuses the others while that one is open.
 
     With `takeovers`, the same greeting again replaces a connection that has gone quiet. That is how an
     Editor comes back after a crash, which nothing announces.
@@ -95,7 +93,8 @@ class Port:
         if self._peer is None:
             self._version = version
             return bool(version)
-        quiet = time.monotonic() - self._answered
         if version:
+            quiet = time.monotonic() - self._answered
             return self._takeovers and quiet > _TAKEOVER_SECONDS and version == self._version
-        return quiet > _REDIAL_SECONDS and bool(message.unity_output.rl_output.agentInfos)
+        # Nothing ties a game to one connection: gRPC dials again whenever it has lost or closed the last.
+        return message.header.status in (CARRY_ON, CLOSING) and not is_connected(self._peer, self.number)

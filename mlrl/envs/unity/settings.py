@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import Field
 
 from mlrl.core.errors import InputError
-from mlrl.core.settings import BadKey, Count, Integer, NonNegative, Positive, settings
+from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.imports import import_trusted
 from mlrl.envs.unity.messages import LAST_PORT
@@ -23,7 +23,7 @@ _Scale = Annotated[Positive, Field(lt=2**31)]
 @settings
 class UnitySettings(EnvSettings):
     changes_unseen: ClassVar[bool] = True
-    log_name: ClassVar[str] = "Player"
+    evaluating: ClassVar[bool] = False
 
     name: str = "unity"
     path: str | None = None
@@ -43,9 +43,9 @@ class UnitySettings(EnvSettings):
     """Run without rendering, which leaves camera sensors blind."""
     no_graphics_monitor: bool = False
     """Render in the first player only."""
-    width: _Size = 84
+    width: _Int32 = 84
     """Of a player's window, in pixels."""
-    height: _Size = 84
+    height: _Int32 = 84
     """Of a player's window, in pixels."""
     quality_level: _Int32 = 5
     """An index into the project's quality settings."""
@@ -59,8 +59,10 @@ class UnitySettings(EnvSettings):
     """How often each player may be restarted. -1 means without limit."""
     restarts_rate_limit_n: _Int32 = 1
     """How often each player may be restarted within the period below. -1 means without limit."""
-    restarts_rate_limit_period_s: NonNegative = 60.0
-    """In seconds."""
+    restarts_rate_limit_period_s: Number = 60.0
+    """In seconds. -1 lifts the limit too."""
+    eval_player: bool = True
+    """Whether to launch a player for evaluation. Without one, the score is that of the training episodes."""
     eval_path: str | None = None
     """Another build to evaluate in. None means `path`."""
     eval_time_scale: _Scale | None = None
@@ -88,7 +90,7 @@ class UnitySettings(EnvSettings):
 
     def for_evaluation(self, episodes: int) -> EnvSettings | None:
         path = self.eval_path or self.path
-        if path is None:
+        if path is None or not self.eval_player:
             return None
         changes: dict[str, Any] = {
             "path": path,
@@ -110,7 +112,7 @@ class UnitySettings(EnvSettings):
 
 @settings
 class _EvaluationSettings(UnitySettings):
-    log_name: ClassVar[str] = "Player-eval"
+    evaluating: ClassVar[bool] = True
 
 
 def _side_channel_class(location: str) -> type[SideChannel]:

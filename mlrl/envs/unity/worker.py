@@ -29,7 +29,7 @@ class Worker:
         self.silence = 0.0
         """Seconds spent waiting for this player since it last got anywhere."""
         self._settings = settings
-        self._log = logs.absolute() / f"{settings.log_name}-{index}.log"
+        self._log = logs.absolute() / f"Player-{'eval-' if settings.evaluating else ''}{index}.log"
         self._restarts: list[float] = []
         editor = settings.path is None
         base = settings.port or (EDITOR_PORT if editor else None)
@@ -98,7 +98,10 @@ class Worker:
         assert self.process
         self.process.kill()
         self.port.dismiss()
-        what = f"player {self.index} of {self._settings.path} {cause}.{advice}"
+        who = "the evaluation player" if self._settings.evaluating else f"player {self.index}"
+        if self._settings.evaluating and not self.has_played:
+            advice += " If the game cannot run twice at once, add env.eval_player=false."
+        what = f"{who} of {self._settings.path} {cause}.{advice}"
         tail = self.process.log_tail()
         log = f" Its log ends:\n{tail}" if tail else " Its log is empty."
         if not self.has_played:

@@ -6,6 +6,13 @@ from typing import Self
 
 from mlrl.core.errors import InputError
 
+_VERSION = re.compile(r"v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?(-[\w.-]+)?(?:\+[\w.-]+)?")
+
+
+def recognised(text: str | None) -> str | None:
+    """What a game reports, if it is a version. A fork of the package may call itself anything."""
+    return text if text and _VERSION.fullmatch(text.strip()) else None
+
 
 @dataclass(frozen=True)
 class Package:
@@ -18,7 +25,7 @@ class Package:
     def parse(cls, text: str | None) -> Self:
         if text is None:
             return cls()
-        match = re.fullmatch(r"v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?(-[\w.-]+)?", text.strip())
+        match = _VERSION.fullmatch(text.strip())
         if match is None:
             raise InputError(f"'{text}' is not a version of the ML-Agents package, such as 2.0.1 or 4.0.0.")
         major, minor, patch = (int(part or 0) for part in match.group(1, 2, 3))

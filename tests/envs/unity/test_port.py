@@ -15,7 +15,7 @@ import pytest
 from mlrl.core.errors import EnvironmentClosed, MlrlError
 from mlrl.envs.unity import port as ports
 from mlrl.envs.unity import servers, worker
-from mlrl.envs.unity.addresses import addresses_of
+from mlrl.envs.unity.addresses import addresses_of, is_connected
 from mlrl.envs.unity.messages import Command
 from mlrl.envs.unity.side_channels import write_frame
 from tests.support.wire import answer, brain, frames, header, hello, info, infos
@@ -146,10 +146,13 @@ def test_a_paused_editor_gives_empty_frames_and_never_times_out(game, caplog):
     assert game.step([info(0, done=True)]).steps["Ball"].terminated
 
 
-def test_a_game_may_dial_again_after_a_long_pause(game, dial, monkeypatch):
+def test_a_game_may_carry_on_over_a_new_connection_once_its_last_is_closed(game, dial, port):
     game.step([info(0)], [brain()])
-    monkeypatch.setattr(ports, "_REDIAL_SECONDS", -1)
-    assert refused(dial(game.env), header(400))
+    peer = game.env._workers[0].port._peer
+    assert is_connected(peer, port)
+    game.channel.close()
+    next(frame for frame in frames(game.env) if not is_connected(peer, port))
+    assert refused(dial(game.env), b"")
     assert dial(game.env).step([info(0, done=True)]).steps["Ball"].terminated
 
 

@@ -8,7 +8,7 @@ from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
 from mlrl.envs.unity.decode import WireError
 from mlrl.envs.unity.messages import Command
-from tests.support.wire import KEY, answer, brain, floats, hello, info, infos
+from tests.support.wire import KEY, answer, brain, floats, frames, hello, info, infos
 
 
 def echo(frame):
@@ -42,6 +42,14 @@ def test_handshake(start, dial, port, api, package):
 def test_another_major_version_is_refused(start, dial, port, api):
     with pytest.raises(MlrlError, match=f"version mismatch: the game speaks communicator API {api}"):
         dial(start(port=port)).exchange(hello(api))
+
+
+def test_versions_beside_a_behaviors_description_are_no_new_greeting(game):
+    message = infos([info(0)], [brain()])
+    message.MergeFrom(hello())
+    game.call(message)
+    next(frame for frame in frames(game.env) if frame.steps or game.pending.done())
+    assert list(sent(game.reply())) == [KEY]
 
 
 def test_actions_go_to_the_decisions_in_order_skipping_endings(game):
