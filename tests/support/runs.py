@@ -26,6 +26,11 @@ SMALL = (
     "eval.episodes=4",
     "eval.max_steps=50",
 )
+SMALL_SAC = (
+    "trainer=sac",
+    *(word for word in SMALL if "num_epoch" not in word),
+    "trainer.steps_per_update=24",
+)
 
 
 def settings_of(*overrides):

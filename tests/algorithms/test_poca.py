@@ -1,0 +1,86 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from mlrl.core.settings import settings
+from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
+from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
+from mlrl.networks.body import NetworkSettings
+from mlrl.networks.group_critic import GroupCritic
+from mlrl.training.folder import RunFolder
+from mlrl.training.run import train
+from tests.support.runs import SMALL, settings_of, small_run
+
+SPEC = BehaviorSpec((Sensor((2,)),), ActionSpec(branches=(2,)))
+LEARN = ("trainer.learning_rate=1e-2", "trainer.num_epoch=2", "eval.interval=0", "eval.episodes=200")
+
+
+class Sacrifice(Simulation):
+    """Seat 0 may leave at once, unpaid. The group earns 1 two steps later if it did, and 0.2 if not."""
+
+    behavior, spec, teams, grouped = "Sacrifice", SPEC, (0, 0), True
+
+    def allocate(self):
+        pass
+
+    def begin(self, arenas):
+        pass
+
+    def advance(self, actions):
+        leaving = np.zeros((self.arenas, 2), bool)
+        leaving[:, 0] = (self.decisions == 0) & (actions.discrete[::2, 0] == 1)
+        over = np.repeat(self.decisions == 2, 2)
+        prize = np.repeat(np.where(self.alive[::2], 0.2, 1), 2)
+        return Outcome(np.zeros(self.agents), leaving.ravel() | over, prize * over)
+
+    def observe(self):
+        return (np.column_stack([np.arange(self.agents) % 2, self.decisions.repeat(2)]).astype(np.float32),)
+
+    def draw(self, pen):
+        pass
+
+
+@settings
+class SacrificeSettings(SimulationSettings):
+    task = Sacrifice
+    name: str = "sacrifice"
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("trainer", ["poca", "ppo"])
+def test_only_poca_learns_to_leave_for_a_reward_that_comes_later(trainer, seed):
+    """The score is a mean over both seats: 0.5 for always leaving, 0.2 for never, and 0.35 by chance."""
+    chosen = settings_of(*SMALL, *LEARN, f"trainer={trainer}", f"seed={seed}", "trainer.max_steps=3000")
+    ended = train(replace(chosen, env=SacrificeSettings(agents=64)))
+    score = ended.summary["behaviors"]["Sacrifice"]["score"]
+    assert score > 0.47 if trainer == "poca" else score < 0.35
+    logged = {tag for line in RunFolder(ended.folder).metrics() for tag in line["metrics"]}
+    assert "Environment/Group Cumulative Reward" in logged
+    assert ("Losses/Baseline Loss" in logged) == (trainer == "poca")
+
+
+def test_learns_with_no_groups():
+    more = (
+        "trainer.max_steps=12000",
+        "trainer.buffer_size=512",
+        "trainer.batch_size=256",
+        "trainer.beta=0.02",
+    )
+    run = small_run("run", "trainer=poca", "env=basic", "env.agents=32", *LEARN, *more, "seed=1")
+    assert run.summary()["behaviors"]["Basic"]["score"] > 0.9
+
+
+def test_the_critic_sees_mates_in_any_order_and_only_its_baseline_sees_their_actions():
+    torch.manual_seed(0)
+    critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=1)
+    own, mates, actions = torch.randn(1, 8), torch.randn(2, 8), torch.eye(2)
+    both = torch.tensor([[True, True]])
+    value, baseline = critic(own, mates, actions, both)
+
+    padded = torch.tensor([[False, True, False, True]])
+    torch.testing.assert_close(critic(own, mates.flip(0), actions.flip(0), padded), (value, baseline))
+    same_value, other_baseline = critic(own, mates, actions.flip(0), both)
+    assert torch.equal(same_value, value) and not torch.allclose(other_baseline, baseline)
+    assert not torch.allclose(critic(own, mates[:1], actions[:1], both[:, :1])[0], value)
