@@ -164,7 +164,7 @@ def _choice(override: Override) -> list[str] | str | None:
 
 
 def _for_one_behavior(groups: Groups, group: str, choice: list[str] | str | None) -> Any:
-    section = groups.defaults({group: choice}).get(group)
+    section: Any = groups.defaults({group: choice}).get(group)
     # A behavior's keys lie over everyone's, where only a null drops a signal.
     return dict.fromkeys(groups.options(group)) | section if group in LISTS else section
 
