@@ -2,7 +2,7 @@
 
     python benchmarks/search_replay.py [--repeats 200]
 
-Each repeat lets the search see two of the table's four seeds, and scores its best trial on the other two.
+Each repeat lets the search see two of the table's three seeds, and scores its best trial on the third.
 A result of 0 is the mean of the table's settings, and 100 is the best of them.
 """
 
@@ -36,9 +36,9 @@ OWN = {"rate": 3e-4, "buffer": 4, "epochs": 3, "gamma": 0.99}
 
 
 def replay(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeat: int) -> list[float]:
-    """At each budget, the objective of the best trial so far on the seeds that the search did not see."""
+    """At each budget, the objective of the best trial so far on the seed that the search did not see."""
     random = np.random.default_rng(repeat)
-    seen, unseen = random.permutation(SEEDS).reshape(2, -1).tolist()
+    unseen, *seen = np.roll(SEEDS, repeat).tolist()
     study = Study(sweep, SPACE, OWN, repeat)
 
     def run(parameters: dict, seed: int) -> dict:
@@ -55,7 +55,7 @@ def replay(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeat: in
         # A trial that passes a budget does not count toward it.
         while len(results) < len(BUDGETS) and spent > BUDGETS[len(results)]:
             best = rank(list(study.ended.values()), maximize=True)[0].parameters
-            results.append(fmean(run(best, seed)["objective"] for seed in unseen))
+            results.append(run(best, unseen)["objective"])
         study.tell(number, *(("complete", [row["objective"]]) if length == LOOKS else ("pruned",)))
     return results
 

@@ -1,4 +1,4 @@
-"""Trains the table of learning curves that search_replay.py searches over. About 11 CPU-minutes.
+"""Trains the table of learning curves that search_replay.py searches over. About 25 CPU-minutes.
 
     python benchmarks/search_table.py
 
@@ -11,17 +11,17 @@ import tempfile
 from pathlib import Path
 
 TABLE = Path("outputs/search_table.jsonl")
-SEEDS = range(4)
+SEEDS = range(3)
 RATES = (1e-4, 3e-4, 1e-3, 3e-3, 1e-2, 3e-2)
 CHOICES = {"buffer": (1, 4), "epochs": (3, 6), "gamma": (0.9, 0.99)}
 """A buffer holds twice `buffer` minibatches."""
 TASKS = {
     "basic": (3072, 128, "env=basic"),
-    "3dball": (32_768, 512, "env=3dball env.agents=64 network.normalize=true eval.max_steps=200"),
+    "3dball": (32_768, 512, "env=3dball env.agents=128 network.normalize=true eval.max_steps=60"),
     "cartpole": (
         16_384,
         256,
-        "env=gym env.id=CartPole-v1 env.num_envs=16 eval.episodes=8 eval.max_steps=200",
+        "env=gym env.id=CartPole-v1 env.num_envs=32 eval.episodes=8 eval.max_steps=100",
     ),
 }
 """Each task's steps, minibatch and overrides."""

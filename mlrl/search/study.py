@@ -138,9 +138,10 @@ class Study:
             for rank, each in enumerate(trials)
         )
         with warnings.catch_warnings(action="ignore"):
-            return {
-                key: float(share) for key, share in optuna.importance.get_param_importances(ranks).items()
-            }
+            # The default looks at the top tenth, which in a small sweep is one or two trials.
+            evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.5)
+            shares = optuna.importance.get_param_importances(ranks, evaluator=evaluator)
+        return {key: float(share) for key, share in shares.items()}
 
     def _all(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states or None)
