@@ -1,4 +1,4 @@
-"""Trains the sequence presets with their defaults, and compares each with its baseline on held-out data.
+"""Trains the sequence presets on a short budget, and compares each with its baseline on held-out data.
 
     python benchmarks/sequences.py [--out outputs/sequences]
 
@@ -17,6 +17,7 @@ from mlrl.config.compose import Request, compose
 from mlrl.training.folder import RunFolder
 
 SEEDS = (1, 2, 3)
+STEPS = {"sequence": 300_000, "sequence_simple": 100_000}
 
 
 def prose() -> str:
@@ -46,7 +47,7 @@ def main() -> int:
             if summary.get("status") != "finished":
                 words = [f"trainer={trainer}", f"env={env}", f"env.path={path}", f"seed={seed}"]
                 place = [f"run.root={root}", f"run.id={folder.path.name}", "run.force=true", "tracking=none"]
-                summary = job.run(compose(Request([*words, *place])))
+                summary = job.run(compose(Request([*words, f"trainer.max_steps={STEPS[trainer]}", *place])))
             if summary["status"] != "finished":
                 return 130
             figures = summary["behaviors"][env]["held_out"]

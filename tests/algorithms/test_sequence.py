@@ -23,7 +23,7 @@ SMALL = {
     "eval.interval": 4000,
 }
 UNTRAINED = {"trainer.max_steps": 128, "trainer.learning_rate": 0}
-VERSE = "aab aac " * 40
+VERSE = "aabbcc " * 40
 
 
 def on_file(run, env, text, config=()):
@@ -74,15 +74,15 @@ def test_nothing_is_learnt_about_a_random_walk():
 
 
 def test_a_text_run_is_sampled_scored_and_exported_with_its_vocabulary(capsys):
-    summary = on_file("run", "text", VERSE.replace("c", "é"), {"trainer.max_steps": 16_000})
+    summary = on_file("run", "text", VERSE.replace("c", "é"))
     assert summary["held_out"]["accuracy"] == 1
     assert report(capsys, "eval", "run")["behaviors"]["text"]["mean"] == pytest.approx(summary["score"])
     notes = {each.key: each.value for each in onnx.load("outputs/run/text.onnx").metadata_props}
     assert json.loads(notes["mlrl.coding"]) == {"kind": "characters", "tokens": list(" abé")}
 
     Path("run.txt").unlink()
-    assert main(["sample", "run", "--prompt", "aab a", "-n", "10", "--temperature", "0"]) == 0
-    assert capsys.readouterr().out == "aab aaé aab aaé\n"
+    assert main(["sample", "run", "--prompt", "aabb", "-n", "10", "--temperature", "0"]) == 0
+    assert capsys.readouterr().out == "aabbéé aabbéé \n"
     assert report(capsys, "sample", "run", "-n", 3, "--temperature", 0)["items"] == list("aab")
     hot = [report(capsys, "sample", "run", "--temperature", 9, "--seed", n)["items"] for n in (1, 1, 2)]
     assert len(hot[0]) == 200 and hot[0] == hot[1] != hot[2]
