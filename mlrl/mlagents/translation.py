@@ -182,6 +182,8 @@ def _warn_of_idle_settings(config: Config) -> None:
 def _idle_in_behavior(behavior: Data) -> Iterator[str]:
     if behavior["threaded"]:
         yield "threaded has no effect: players always run on while the trainer thinks"
+    if behavior["trainer_type"] == "sac" and behavior["time_horizon"] != _DEFAULTS["time_horizon"]:
+        yield "time_horizon has no effect on SAC, which learns from one step at a time"
     for name, signal in behavior["reward_signals"].items():
         network, key = signal["network_settings"], f"reward_signals.{name}"
         if name == "extrinsic" and network != _DEFAULTS["network_settings"]:

@@ -103,3 +103,5 @@ def test_a_real_config_takes_an_update_and_exports(unity_files, caplog, file):
         assert ("Self-play/ELO" in logged) == bool(behavior["self_play"])
     warnings = [record.message for record in caplog.records if record.levelno >= logging.WARNING]
     assert all("has no effect" in warning for warning in warnings), warnings
+    idle = any(own["trainer_type"] == "sac" and own["time_horizon"] != 64 for own in behaviors.values())
+    assert any("time_horizon" in warning for warning in warnings) == idle
