@@ -23,7 +23,7 @@ class _Loader(yaml.SafeLoader):
     """Leaves dates as text, because `run_id: 2025-01-31` is a name."""
 
 
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
 
 def read(path: Path) -> dict[str, Any]:

@@ -88,7 +88,7 @@ def upgrade(brain: Data, name: str) -> Data:
     """One brain as a behavior of today. Keys that its trainer does not read are dropped."""
     trainer = str(brain.get("trainer", "ppo")).replace("offline_bc", "bc")
     kind = schema.TRAINERS.get(trainer, schema.Ppo)
-    behavior = only(brain, (*_BEHAVIOR, "keep_checkpoints")) | {
+    behavior: Data = only(brain, (*_BEHAVIOR, "keep_checkpoints")) | {
         "trainer_type": trainer,
         "hyperparameters": only(_update_rate(brain, name) | brain, keys(kind)),
         "network_settings": only(brain, _NETWORK),

@@ -125,7 +125,7 @@ def _lessons(data: Any, parameter: str) -> list[Data]:
 
 
 def _lesson(data: Any, key: str) -> Data:
-    if isinstance(data, Mapping) and len(data) == 1 and isinstance(*data.values(), Mapping):
+    if isinstance(data, Mapping) and len(data) == 1 and isinstance(next(iter(data.values())), Mapping):
         # ML-Agents' own `upgrade_config` writes each lesson as `Lesson0: {...}`.
         ((name, body),) = data.items()
         data = {"name": name, **body} if name not in keys(schema.Lesson) else data

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
+from typing import TypeGuard
 
 import numpy as np
 import onnx
@@ -155,7 +156,7 @@ def _array(tensor: onnx.TensorProto) -> np.ndarray | None:
         return None
 
 
-def _is_numbers(value: object) -> bool:
+def _is_numbers(value: object) -> TypeGuard[np.ndarray]:
     if not isinstance(value, np.ndarray) or value.dtype.kind not in "biuf":
         return False
     return value.size > 0 and bool(np.isfinite(value).all())
