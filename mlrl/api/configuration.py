@@ -52,7 +52,9 @@ def resolve(
             raise InputError("tuned=auto needs overrides such as 'trainer=dqn'. A dict is taken as it is.")
         settings = parse(JobSettings, data)
     else:
-        words = [word for each in config for word in (each if isinstance(each, list | tuple) else [each])]
+        words: list[Any] = [
+            word for each in config for word in (each if isinstance(each, list | tuple) else [each])
+        ]
         if not all(isinstance(word, str) for word in words):
             raise InputError(
                 "give `Trainer` overrides such as 'trainer=dqn', or one dict or settings object."

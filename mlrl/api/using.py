@@ -131,7 +131,8 @@ class GameUse(Use):
 
     def _play_steps(self, collector: Collector, seed: int, steps: int) -> list[float]:
         """The returns of the episodes that ended, or if none did, of those under way."""
-        name, returns = self.trainee.name, []
+        name = self.trainee.name
+        returns: list[float] = []
         collector.reset(seed)
         while steps > 0:
             self.each_frame()

@@ -1,8 +1,8 @@
 env:
   num_envs: 8
 trainer:
-  max_steps: 50_000
-  learning_rate: 2.0e-3
+  max_steps: 100_000
+  learning_rate: 1.0e-3
   target_update_interval: 64
 network:
   hidden_units: 64

@@ -1,12 +1,9 @@
 trainer:
-  max_steps: 20_000
-  learning_rate: 1.0e-2
+  max_steps: 40_000
+  learning_rate: 5.0e-3
 network:
   hidden_units: 64
   num_layers: 1
   normalize: true
-reward_signal:
-  extrinsic:
-    gamma: 0.98
 eval:
   interval: 2500
