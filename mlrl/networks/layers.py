@@ -54,7 +54,7 @@ class Normalizer(nn.Module):
 
     def update(self, values: Tensor) -> None:
         """Merge in a batch's statistics (Chan et al. 1979)."""
-        if not len(values):
+        if not values.numel():
             return
         variance, mean = torch.var_mean(values, dim=0, correction=0)
         share = len(values) / (int(self.count) + len(values))

@@ -87,3 +87,13 @@ def test_a_model_that_plays_differently_is_caught(part):
         next(policy.get_submodule(part).parameters()).neg_()
     with pytest.raises(MlrlError, match="differ from the policy's"):
         require_same_play(model, policy)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_sensor_with_no_values_keeps_its_place(tmp_path):
+    export(policy_of(BehaviorSpec((Sensor((0,)), Sensor((3,))), ActionSpec(2))), tmp_path / "model.onnx")
+    inputs = load_model(tmp_path / "model.onnx").graph.input
+    assert [(each.name, each.type.tensor_type.shape.dim[1].dim_value) for each in inputs] == [
+        ("obs_0", 0),
+        ("obs_1", 3),
+    ]

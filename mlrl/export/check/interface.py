@@ -132,7 +132,11 @@ def zeros(inputs: Mapping[str, Port], batch: int) -> dict[str, np.ndarray]:
 
 def _port(value: onnx.ValueInfoProto) -> Port:
     tensor = value.type.tensor_type
-    axes = tuple(axis.dim_value if axis.dim_value > 0 else None for axis in tensor.shape.dim)
+    # An agent may have a sensor with no values, so 0 is a size on any axis but the batch.
+    axes = tuple(
+        axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= (0 if index else 1) else None
+        for index, axis in enumerate(tensor.shape.dim)
+    )
     return Port(tensor.elem_type, axes)
 
 
