@@ -202,5 +202,6 @@ class Reinforce(Algorithm):
         """After the update, so that the gradient is that of the policy which acted."""
         for batch in chunks(self.experience, self.compute, rows):
             obs = batch.obs()
-            for network in filter(None, (self.policy, self.baseline)):
-                network.body.observe(obs)
+            self.policy.body.observe(obs)
+            if self.baseline:
+                self.baseline.body.observe(obs)

@@ -37,7 +37,8 @@ class NoisyLinear(nn.Module):
             self.noise.copy_(torch.from_numpy(np.copysign(np.sqrt(abs(draws)), draws)))
 
     def forward(self, values: Tensor, noisy: bool) -> Tensor:
-        weight, bias = self.mean.weight, self.mean.bias
+        weight: Tensor = self.mean.weight
+        bias: Tensor = self.mean.bias
         if noisy and self.weight_std is not None and self.bias_std is not None:
             by_output, by_input = self.noise[: len(bias)], self.noise[len(bias) :]
             weight = weight.addcmul(self.weight_std, by_output.outer(by_input))
