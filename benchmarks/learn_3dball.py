@@ -76,9 +76,8 @@ def main() -> int:
         passed &= (
             behavior.get("score", 0) >= TARGET and behavior["steps"] <= options.steps and crashed(folder)
         )
-        rows.append(
-            f"{seed:<6}{step or 'never':<14}{behavior.get('score', 0):<16.1f}{behavior['steps']:<12}{crashed(folder)}"
-        )
+        score, stopped = behavior.get("score", 0), behavior["steps"]
+        rows.append(f"{seed:<6}{step or 'never':<14}{score:<16.1f}{stopped:<12}{crashed(folder)}")
     print(f"seed  steps to {TARGET}   scored afresh   stopped at  restarted", *rows, sep="\n")
     return int(not passed)
 
