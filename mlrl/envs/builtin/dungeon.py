@@ -52,7 +52,7 @@ class Dungeon(Simulation):
 
     def observe(self) -> tuple[np.ndarray, ...]:
         """Offsets, in half sides of the room. Those of a dragon or a mate that is gone are zeros."""
-        guarded = np.broadcast_to(~self.slayer.any(axis=1)[:, None, None], (self.arenas, PARTY, 1))
+        guarded = np.broadcast_to(~self.slayer.any(axis=1).reshape(-1, 1, 1), (self.arenas, PARTY, 1))
         living = ~self.slayer[:, _MATES]
         mates = (self.position[:, _MATES] - self.position[:, :, None]) * living[..., None]
         offsets = [(self.dragon - self.position) * guarded, self.door - self.position]
