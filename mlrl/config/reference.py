@@ -113,10 +113,8 @@ def _keys(cls: Any, prefix: str) -> Iterator[Key]:
         ]
         choices += ["true", "false"] if bool in parts else []
         yield Key(prefix + field.name, _default(field), meanings.get(field.name, ""), tuple(choices))
-        for part in parts:
-            if dataclasses.is_dataclass(part) and not (
-                field.name in REGISTRIES or dict in map(get_origin, parts)
-            ):
+        if field.name not in REGISTRIES and not any(get_origin(part) is dict for part in parts):
+            for part in filter(dataclasses.is_dataclass, parts):
                 yield from _keys(part, f"{prefix}{field.name}.")
 
 

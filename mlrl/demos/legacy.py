@@ -1,5 +1,7 @@
 """Records of ML-Agents 0.11 and earlier: a bare `AgentInfo`, with its data in fields since retired."""
 
+from typing import Any
+
 import numpy as np
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
@@ -15,14 +17,14 @@ _PNG = 1
 
 
 def is_legacy(record: bytes) -> bool:
-    return any(field.field_number not in _PAIR_FIELDS for field in UnknownFieldSet(Empty.FromString(record)))
+    return any(field.field_number not in _PAIR_FIELDS for field in _unknown(Empty.FromString(record)))
 
 
 def camera_shapes(brain: Proto) -> list[tuple[int, int, int]]:
     """Height, width and channels of each camera. These records do not say, but their header does."""
     shapes = []
     for camera in _retired(brain, _CAMERAS):
-        fields = {field.field_number: field.data for field in UnknownFieldSet(Empty.FromString(camera))}
+        fields = {field.field_number: field.data for field in _unknown(Empty.FromString(camera))}
         height, width = fields.get(_HEIGHT), fields.get(_WIDTH)
         if not (isinstance(height, int) and isinstance(width, int) and max(height, width) < 2**31):
             raise DecodeError
@@ -44,8 +46,12 @@ def modernise(record: bytes, cameras: list[tuple[int, int, int]]) -> bytes:
     return pair.SerializeToString()
 
 
+def _unknown(message: Proto) -> Any:
+    return UnknownFieldSet(message)
+
+
 def _retired(message: Proto, number: int) -> list[bytes]:
-    fields = UnknownFieldSet(message)
+    fields = _unknown(message)
     return [field.data for field in fields if field.field_number == number and isinstance(field.data, bytes)]
 
 

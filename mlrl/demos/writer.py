@@ -2,7 +2,8 @@
 
 import re
 from dataclasses import replace
-from typing import BinaryIO, Self
+from io import BytesIO, Self
+from typing import BinaryIO, cast
 
 import numpy as np
 from google.protobuf.proto import serialize_length_prefixed
@@ -20,7 +21,7 @@ class DemoWriter:
     """Records one agent on a seekable stream, which stays the caller's to close."""
 
     def __init__(self, stream: BinaryIO, behavior: str, spec: BehaviorSpec, *, name: str = "") -> None:
-        self._stream = stream
+        self._stream = cast("BytesIO", stream)  # Protobuf's stubs ask for one, and any stream serves.
         self._start = stream.tell()
         self._spec = spec
         self._name = re.sub(r"[^A-Za-z0-9 -]", "", name or behavior)[:_LONGEST_NAME]
@@ -32,7 +33,7 @@ class DemoWriter:
         self._reward = 0.0
         self._closed = False
         self._write_slot(self._metadata())
-        serialize_length_prefixed(write_brain(f"{behavior}?team=0", spec.actions), stream)
+        serialize_length_prefixed(write_brain(f"{behavior}?team=0", spec.actions), self._stream)
 
     def record(self, steps: Steps, actions: Actions) -> None:
         """Append rows in order of time, each with the action taken from it. An ending's is ignored."""

@@ -32,7 +32,7 @@ class Experience:
     | `agent`, `team`, `group` | As in `Steps` |
 
     Whatever else an actor puts in `Choice.columns` becomes a column too. The store grows as needed, unless
-    it is a `ring`, which overwrites its oldest rows. A `next` link points to a newer row, so it never dangles.
+    it is a `ring`, which overwrites its oldest rows. A `next` link leads to a newer row, so never dangles.
     """
 
     def __init__(

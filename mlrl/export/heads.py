@@ -41,6 +41,7 @@ def emit_continuous(policy: Policy, graph: Graph, features: str) -> Head:
 @emit_continuous.register
 def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
     """ML-Agents leaves tanh out of the deterministic action, which can then lie outside -1 to 1."""
+    assert policy.mean is not None and policy.spread is not None
     mean, (least, most) = emit(policy.mean, graph, features), policy.LOG_STD_RANGE
     std = graph.op("Exp", graph.op("Clip", emit(policy.spread, graph, features), min=least, max=most))
     sample = graph.op("Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean), std))
@@ -49,6 +50,7 @@ def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
 
 @emit_continuous.register
 def _predicted(policy: SequencePolicy, graph: Graph, features: str) -> Head:
+    assert policy.mean is not None
     change = emit(policy.mean, graph, features)
     return Head(change, change)
 
@@ -63,7 +65,9 @@ def emit_discrete(policy: Policy, graph: Graph, features: str, mask: str) -> Hea
 def _greedy(policy: QPolicy, graph: Graph, features: str, mask: str) -> Head:
     """Values are no probabilities, so the sampled output is the best choice too."""
     hidden = emit(nn.SiLU(), graph, emit(policy.hidden.mean, graph, features))
-    weight, bias, actions = policy.output.mean.weight, policy.output.mean.bias, policy.spec.actions
+    weight: torch.Tensor = policy.output.mean.weight
+    bias: torch.Tensor = policy.output.mean.bias
+    actions = policy.spec.actions
     if policy.duelling is not None:
         # It is linear, so it folds into the layer before it.
         mixing = torch.kron(policy.duelling, torch.eye(policy.atoms))

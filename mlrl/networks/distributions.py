@@ -44,7 +44,7 @@ class ActionDistribution:
         return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)
 
     def entropy(self) -> Tensor:
-        """[N]: the mean over continuous actions plus the sum over branches, which ML-Agents' `beta` expects."""
+        """[N]: the mean over continuous actions plus the sum over branches, as ML-Agents' `beta` expects."""
         parts = [-(branch.exp() * branch).sum(dim=1) for branch in self.branches]
         if self.mean.shape[1]:
             parts.append((self.log_std.mean(dim=-1) + (_LOG_SQRT_2PI + 0.5)).expand(len(self.mean)))

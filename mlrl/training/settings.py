@@ -196,7 +196,7 @@ class TrainingSettings(BehaviorSettings):
     def _lay_behaviors_over_the_rest(cls, data: Any) -> Any:
         if not isinstance(data, Mapping) or not isinstance(data.get("behaviors"), Mapping):
             return data
-        shared = {"reward_signal": {"extrinsic": {}}} | {
+        shared: dict[str, Any] = {"reward_signal": {"extrinsic": {}}} | {
             key: data[key] for key in _PER_BEHAVIOR if key in data
         }
         return {

@@ -83,7 +83,7 @@ class GridWorld(Simulation):
         cells = Cells(pen, CANVAS / size)
         pen.rectangle((0, 0, CANVAS, CANVAS), WALL)
         for (row, column), content in np.ndenumerate(self.board[0, :size, :size]):
-            cells.square(row, column, colours[content])
+            cells.square(row, column, colours[int(content)])
         row, column = self.position[0]
         for colour, share in (AGENT, 0.8), (FLOOR, 0.45), (colours[self.goal[0]], 0.35):
             cells.disc(row, column, colour, share)
