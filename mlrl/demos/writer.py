@@ -2,8 +2,8 @@
 
 import re
 from dataclasses import replace
-from io import BytesIO, Self
-from typing import BinaryIO, cast
+from io import BytesIO
+from typing import BinaryIO, Self, cast
 
 import numpy as np
 from google.protobuf.proto import serialize_length_prefixed

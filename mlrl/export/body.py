@@ -28,8 +28,8 @@ def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tupl
     return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
 
 
-@emit_body.register  # type: ignore[misc]  # It stands in for a Body without being one.
-def _embedded(body: Embedded, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
+@emit_body.register
+def _embedded(body: Embedded, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:  # type: ignore[misc]
     table = body.embedding.weight
     place = graph.op("Cast", graph.op("Clip", obs[0], min=0.0, max=len(table) - 1.0), to=TensorProto.INT64)
     vector = graph.reshape(graph.op("Gather", table, place, axis=0), [-1, table.shape[1]])
