@@ -54,14 +54,16 @@ class FrozenModel:
 
     def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
         own = self.path.with_name(f"{file_name(behavior)}.onnx")
-        another = len(specs) > 1 and not self.path.stem.startswith(own.stem) and own.is_file()
-        model = load_model(own) if another else self.model
+        # Team2-best.onnx is Team2's, although it also starts with the name of a behavior Team.
+        named = [name for name in specs if self.path.stem.startswith(file_name(name))]
+        another = len(specs) > 1 and max(named, key=len, default=None) != behavior and own.is_file()
+        path, model = (own, load_model(own)) if another else (self.path, self.model)
         try:
             return OnnxActor(
                 model, specs[behavior], deterministic=deterministic, seed=int(rng.integers(2**31))
             )
         except InputError as error:
-            raise InputError(f"{self.path} cannot play {behavior}: {error}") from None
+            raise InputError(f"{path} cannot play {behavior}: {error}") from None
 
 
 class Chance:

@@ -100,6 +100,8 @@ class League:
         """The team that learns."""
         self.pools: dict[str, Pool] = {}
         self.seats: dict[tuple[str, int], Seat] = {}
+        self.specs: dict[str, BehaviorSpec] = {}
+        """The game's behaviors, with those that have no trainee yet."""
         self._settings = settings
         self._trainees = trainees
         self._rng = generator(settings.seed, "self-play")
@@ -154,7 +156,7 @@ class League:
 
     def _open_pool(self, trainee: Trainee) -> Pool:
         assert trainee.settings.self_play
-        specs: dict[str, BehaviorSpec] = {name: each.spec for name, each in self._trainees.items()}
+        specs = self.specs | {name: each.spec for name, each in self._trainees.items()}
         guests = {
             name: Role(self._guests[name].actor(trainee.name, specs, self._rng, False))
             for name in trainee.settings.self_play.opponents

@@ -133,6 +133,7 @@ class Session:
                 "Start a new run with run.init_from to keep the weights that still fit."
             )
         self.judge.require_opponents_fit(name, self.source.specs)
+        self.league.specs.update(self.source.specs)
         rehearse(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
         self.trainees[name] = trainee
         self._met.add(name)

@@ -16,6 +16,7 @@ from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
 from mlrl.envs.pettingzoo import PettingZooEnvironment
 from mlrl.training.collector import Role
 from mlrl.training.folder import RunFolder
+from mlrl.training.frozen import open_frozen
 from mlrl.training.matches import Matches, results, round_robin
 from mlrl.training.run import Run, train
 from mlrl.training.saved import SavedRun
@@ -228,3 +229,21 @@ def test_asymmetric_teams_take_turns_and_each_is_rated_and_scored():
     assert striker["steps"] == keeper["steps"] == 2000 and striker["score"] > 0.9 > 0.5 > keeper["score"]
     pools = SavedRun.open(ended.folder).state["league"]["pools"]
     assert pools["striker"]["ratings"][LATEST] > 1200 > pools["keeper"]["ratings"][LATEST]
+
+
+def test_either_side_s_model_brings_the_other_s_along():
+    def duel(*overrides):
+        return train(high_card("eval.interval=0", "trainer.max_steps=40", *overrides, game=PenaltySettings()))
+
+    folder = duel(*LEAGUE).folder
+    assert duel(*LEAGUE, f"self_play.opponents=['{folder / 'keeper.onnx'}']").status == "finished"
+
+    saved, rng = SavedRun.open(folder), np.random.default_rng(0)
+    specs = {"Team": saved.spec("striker"), "Team2": saved.spec("keeper")}
+    (folder / "striker.onnx").rename(folder / "Team.onnx")
+    player = open_frozen(str((folder / "keeper.onnx").rename(folder / "Team2-best.onnx")))
+    only_third = np.array([[False, False, True]])
+    choice = player.actor("Team", specs, rng, True).act(
+        [np.ones((1, 1), np.float32)], only_third, np.ones((1, 0))
+    )
+    assert choice.actions.discrete.tolist() == [[2]]
