@@ -54,6 +54,8 @@ class SequenceTrainerSettings(TrainerSettings):
         return data.vocabulary
 
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
+        if unused := [name for name in signals if name != "extrinsic"]:
+            log.warning(f"reward_signal {', '.join(unused)} has no effect: a sequence has no rewards.")
         return NextItem(self, setup, network)
 
     def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> SequencePolicy:

@@ -27,9 +27,9 @@ def supplied_by_host(
         if vocabulary is not None:
             raise InputError("`vocabulary` needs `data`.")
         return None if env is None else HostGame.of(env)
-    items: Any = data if isinstance(data, str) else _plain("data", data)
+    items: Any = data if isinstance(data, str) else plain_items("data", data)
     if vocabulary is not None:
-        return HostSequence(items, tuple(_plain("vocabulary", vocabulary)))
+        return HostSequence(items, tuple(plain_items("vocabulary", vocabulary)))
     kinds = set() if isinstance(data, str) else set(map(type, items))
     return HostSequence(np.array(items, float) if float in kinds and str not in kinds else items, None)
 
@@ -72,8 +72,10 @@ def resolve(
     return replace(settings, env=replace(settings.env, supplied=supplied))  # type: ignore[arg-type]
 
 
-def _plain(argument: str, items: Iterable[Any]) -> list[Any]:
+def plain_items(argument: str, items: Iterable[Any]) -> list[Any]:
     """A checkpoint is loaded without running code, so it can hold no other tokens."""
+    if not np.iterable(items):
+        raise InputError(f"`{argument}` should hold the items themselves, and is {items!r}.")
     plain = [item.item() if isinstance(item, np.generic) else item for item in items]
     for place, item in enumerate(plain):
         if type(item) not in (str, int, float, bool) or (isinstance(item, float) and not math.isfinite(item)):

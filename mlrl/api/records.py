@@ -62,12 +62,13 @@ class Tested:
     """The result of `Trainer.test`."""
 
     score: float
-    """The mean of `returns`, or minus `loss`."""
+    """The mean of `returns`, the win rate, or minus `loss`, as `kind` says."""
     outputs: Sequence[Any]
     """Every action that was taken, or item that was predicted, after `convert`."""
     returns: Sequence[float] = ()
-    """Of each episode of a game."""
+    """Of each episode of a game. A win rate has none."""
     targets: Sequence[Any] = ()
     """The true items of a sequence, one for each output."""
     loss: float | None = None
     accuracy: float | None = None
+    kind: Literal["return", "win_rate", "negative_loss"] = "return"

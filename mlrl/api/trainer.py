@@ -81,6 +81,9 @@ class Trainer:
         watching = parse(MonitorSettings, watch)
         if not isinstance(listeners, Sequence) or not all(map(callable, listeners)):
             raise InputError("`listeners` should be a list of functions, each of which takes an event.")
+        for argument, function in (("convert", convert), ("accuracy", accuracy)):
+            if function is not None and not callable(function):
+                raise InputError(f"`{argument}` should be a function, and is {function!r}.")
         asked = resolve(config, config_dir, supplied_by_host(env, data, vocabulary))
         hearing = list(listeners)
         if isinstance(asked, JobSettings):
@@ -101,6 +104,8 @@ class Trainer:
             with run.guarded():
                 run.session.meet_known()
             self._resources = resources.pop_all()
+        self._found = run.earlier_summary
+        """The summary of a finished run that was resumed, which holds until `train` is called."""
         self.settings = run.settings
         self.folder = run.folder.path
         """Holds config.yaml, metrics.jsonl, checkpoints and the models."""
@@ -140,7 +145,7 @@ class Trainer:
             )
         run = self._run
         with self._driving(), deferred_interrupts(run.interrupt) as signals:
-            self._monitor.stop_reason, stop = None, INTERRUPTED
+            self._monitor.stop_reason, self._found, stop = None, None, INTERRUPTED
             before = run.session.steps
             with run.guarded():
                 stop = run.loop.train(self._goal(amount))
@@ -174,7 +179,10 @@ class Trainer:
         behavior: str | None = None,
         best: bool = False,
     ) -> Tested:
-        """Play `eval.episodes` episodes or predict the held-out items, or as many as are given."""
+        """Play `eval.episodes` episodes or predict the held-out items, or as many as are given.
+
+        Where the run is scored by a win rate, whole episodes are played against the same opponents.
+        """
         amount = parse(_Amount, {"steps": steps, "episodes": episodes})
         with self._using(behavior, best) as (use, policy):
             result = use.test(policy, amount.steps, amount.episodes)
@@ -246,7 +254,9 @@ class Trainer:
             self._closed = True
             with self._resources:
                 self._run.carry_on()
-                if self._settled:
+                if self._found:
+                    self._run.end_with(self._found)
+                elif self._settled:
                     self._run.end(self._settled)
                 elif self._run.loop.updating:  # Half an update must not be saved.
                     self._run.end(INTERRUPTED)

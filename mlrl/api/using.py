@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mlrl.algorithms.sequence import MOST_ITEMS_SCORED, NextItem
+from mlrl.api.configuration import plain_items
 from mlrl.api.records import Tested
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
@@ -21,6 +22,7 @@ from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.networks.sequence import SequencePolicy
 from mlrl.training.collector import Cast, Collector, Role
 from mlrl.training.evaluation import Tally, evaluate
+from mlrl.training.matches import Matches
 from mlrl.training.run import Run
 from mlrl.training.sources import GameSource
 from mlrl.training.trainee import Trainee
@@ -52,10 +54,9 @@ class SequenceUse(Use):
 
     def run(self, policy: Policy, count: int, prompt: Any, temperature: float) -> list[Any]:
         assert isinstance(policy, SequencePolicy)
-        if isinstance(prompt, int | float) or (
-            isinstance(prompt, str) and policy.coding.kind != "characters"
-        ):
-            prompt = [prompt]
+        if prompt is not None:
+            several = policy.coding.kind == "characters" if isinstance(prompt, str) else np.iterable(prompt)
+            prompt = plain_items("prompt", prompt if several else [prompt])
         return policy.generate(prompt, count, temperature, self.rng)
 
     def test(self, policy: Policy, steps: int | None, episodes: int | None) -> Tested:
@@ -68,7 +69,7 @@ class SequenceUse(Use):
         assert figures is not None
         outputs = policy.coding.decode(exam.predicted, [items[place - 1] for place in places])
         targets = [items[place] for place in places]
-        return Tested(-figures.loss, outputs, targets=targets, loss=figures.loss, accuracy=figures.accuracy)
+        return Tested(-figures.loss, outputs, (), targets, figures.loss, figures.accuracy, "negative_loss")
 
 
 class GameUse(Use):
@@ -108,11 +109,16 @@ class GameUse(Use):
         rules = replace(self.settings.eval, episodes=1 if steps else episodes or self.settings.eval.episodes)
         seed = derive_seed(self.settings.seed, "test", int(self.rng.integers(2**31)))
         recorder = _Recorder(self._actor(policy, self.trainee))
+        opponents = self.session.judge.opponents
         with self._game(rules.episodes, seed) as game:
             cast, parameters = self._cast(recorder), self.settings.evaluation_parameters
             if steps:
                 game.set_parameters(parameters)
                 returns = self._play_steps(Collector(game, cast), seed, steps)
+            elif opponents:
+                matches = Matches(game, replace(self.settings, eval=rules), seed, self.each_frame)
+                score = matches.against(cast, opponents).scores[self.trainee.name]
+                return Tested(score.mean, self._outputs(recorder), kind="win_rate")
             else:
                 tally, names = Tally(rules.episodes), [self.trainee.name]
                 evaluate(
@@ -126,8 +132,10 @@ class GameUse(Use):
                     new_tally=lambda wanted: tally,
                 )
                 returns = tally.scores
-        outputs = [action for actions in recorder.taken for action in self._native(actions)]
-        return Tested(fmean(returns), outputs[:steps], returns)
+        return Tested(fmean(returns), self._outputs(recorder)[:steps], returns)
+
+    def _outputs(self, recorder: "_Recorder") -> list[Any]:
+        return [action for actions in recorder.taken for action in self._native(actions)]
 
     def _play_steps(self, collector: Collector, seed: int, steps: int) -> list[float]:
         """The returns of the episodes that ended, or if none did, of those under way."""

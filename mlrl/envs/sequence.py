@@ -42,6 +42,10 @@ class SequenceSettings(EnvSettings):
         return (self.name,)
 
     @property
+    def team_count(self) -> int:
+        return 1
+
+    @property
     def parameter_names(self) -> Collection[str]:
         return ()
 

@@ -4,8 +4,9 @@ import logging
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
-from mlrl.core.errors import EnvironmentClosed, MlrlError, NonFiniteError
+from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError
 from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
 from mlrl.core.files import write_text
 from mlrl.training import claim
@@ -53,6 +54,7 @@ class Run:
         with ExitStack() as resources:
             resources.enter_context(self.folder.owned())
             checkpoint = claim.checkpoint_to_resume(self.folder) if settings.run.resume else None
+            self.earlier_summary = _finished_summary(self.folder) if checkpoint else None
             game_logs = self.folder.path / settings.run.game_logs
             self.session = Session(settings, game_logs, self._heed_interrupt, checkpoint)
             if not settings.run.resume:
@@ -172,7 +174,10 @@ class Run:
         return error
 
     def end(self, stop: Stop, error: str | None = None) -> Ended:
-        ended = Ended(self.folder.path, stop.status, self._shipment.summary(stop, error))
+        return self.end_with(self._shipment.summary(stop, error))
+
+    def end_with(self, summary: dict[str, Any]) -> Ended:
+        ended = Ended(self.folder.path, summary["status"], summary)
         try:
             self.folder.write_summary(ended.summary)
         finally:
@@ -183,6 +188,15 @@ class Run:
     def _heed_interrupt(self) -> None:
         if self._interrupted:
             raise _EvaluationAbandoned
+
+
+def _finished_summary(folder: RunFolder) -> dict[str, Any] | None:
+    """A damaged one must not stand in the way of a resume, which writes another."""
+    try:
+        summary = folder.summary() or {}
+    except InputError:
+        return None
+    return summary if summary.get("status") == "finished" else None
 
 
 def _waiting_for_scores(settings: TrainingSettings) -> list[str]:

@@ -113,6 +113,8 @@ def test_a_game_cannot_be_sampled(capsys):
         trainer.train(4)
     assert main(["sample", "game"]) == 2
     assert "plays a game" in capsys.readouterr().err
+    assert main(["sample", "outputs/game/Agent.onnx"]) == 2
+    assert "is an exported model" in capsys.readouterr().err
 
 
 def test_shared_tokens_keep_their_rows_in_another_vocabulary(caplog):
@@ -172,6 +174,7 @@ def test_the_host_supplies_numbers():
     ("arguments", "words"),
     [
         ({"data": "short"}, "5 items. At least 16"),
+        ({"data": Path("poems.txt")}, "should hold the items themselves"),
         ({"data": [1.0, math.nan] * 20}, r"data\[1\] is nan"),
         ({"data": [[1, 2]] * 20}, "strings or finite numbers"),
         ({"data": "abc" * 20, "vocabulary": "ab"}, "'c' is not among"),
@@ -180,3 +183,19 @@ def test_the_host_supplies_numbers():
 def test_bad_data(arguments, words):
     with pytest.raises(InputError, match=words):
         tiny(SMALL, **arguments)
+
+
+def test_a_prompt_is_one_item_or_any_iterable_of_them():
+    with tiny(SMALL, data=np.arange(100) % 5) as trainer:
+        expected = trainer.run(4, [1], temperature=0)
+        for prompt in (1, np.int64(1), np.array([1]), iter([1])):
+            assert trainer.run(4, prompt, temperature=0) == expected
+        with pytest.raises(InputError, match=r"prompt\[0\] is \[1, 2\]"):
+            trainer.act([[1, 2]])
+
+
+def test_what_only_a_game_can_use_is_not_taken_in_silence(caplog):
+    with pytest.raises(InputError, match="nobody to oppose"):
+        on_file("run", "text", VERSE, {"eval.opponents": ["random"]})
+    tiny(SMALL | {"reward_signal": ["extrinsic", "rnd"]}, data=VERSE).close()
+    assert "reward_signal rnd has no effect" in caplog.text

@@ -207,6 +207,30 @@ def test_closing_is_safe_to_repeat_and_gives_everything_back():
         assert resumed.train(4).step == 8
 
 
+def test_a_finished_run_that_is_only_used_keeps_its_score():
+    again, events = {"run.id": "run", "run.resume": True}, []
+    with tiny({"run.id": "run"}) as first:
+        first.train()
+    before = summary(first)
+    with tiny(again, listeners=[events.append]) as used:
+        used.act([1]), used.test()
+    assert summary(used) == events[-1].summary == before and "score" in before["behaviors"]["Agent"]
+    with tiny(again) as trained:
+        trained.train(4)
+    assert summary(trained)["behaviors"]["Agent"]["steps"] == 404
+    (trained.folder / "summary.json").write_text("{")
+    tiny(again).close()
+    assert summary(trained)["stop_reason"] == "closed"
+
+
+def test_a_run_with_opponents_is_tested_by_its_win_rate():
+    config = {"env.name": "soccer", "env.agents": 8, "eval.max_steps": 2, "eval.opponents": ["random"]}
+    with tiny(config) as trainer:
+        tested = trainer.test(episodes=2)
+        assert (tested.kind, tested.score) == ("win_rate", 0.5) and tested.outputs
+        assert trainer.test(8).kind == "return"
+
+
 def test_ctrl_c_saves_and_then_reaches_the_program():
     def press(event):
         if isinstance(event, Status) and event.episodes == 4:
@@ -311,6 +335,7 @@ def test_closing_does_not_wait_for_an_editor_that_never_comes():
         (lambda: tiny(headline="best"), "'latest', 'average' or 'maximum'"),
         (lambda: tiny(snapshot_steps=0), "snapshot_steps=0"),
         (lambda: tiny(listeners=print), "list of functions"),
+        (lambda: tiny(convert={0: "left"}), "`convert` should be a function"),
         (lambda: tiny({"trainer.learning_rat": 1}), "Did you mean 'learning_rate'"),
         (lambda: tiny({"tuned": "auto"}), "needs overrides"),
         (lambda: tiny(env="CartPole-v1"), "or a function or class that makes one"),

@@ -25,6 +25,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_args(arguments)
     if not 0 <= options.temperature < math.inf or options.seed < 0:
         parser.error("--temperature and --seed must be 0 or more")
+    if options.run.lower().endswith(".onnx"):
+        raise InputError(f"{options.run} is an exported model. Name its run's folder or id, or a checkpoint.")
 
     from mlrl.core.seeding import generator
     from mlrl.networks.sequence import SequencePolicy
