@@ -23,6 +23,7 @@ BALL = "env=3dball trainer.max_steps=100000"
 
 class Sample(NamedTuple):
     seconds: float
+    cpu_seconds: float
     trials: int
     megabytes: float
 
@@ -36,8 +37,10 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
         with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             for line in process.stdout:
                 if line.startswith("trial-"):
-                    memory = sum(each.memory_info().rss for each in [process, *process.children()])
-                    samples.append(Sample(time.monotonic() - started, len(samples) + 1, memory / 1e6))
+                    family = [process, *process.children()]
+                    memory = sum(each.memory_info().rss for each in family)
+                    cpu = sum(sum(each.cpu_times()[:2]) for each in family)
+                    samples.append(Sample(time.monotonic() - started, cpu, len(samples) + 1, memory / 1e6))
         seconds = time.monotonic() - started
         summaries = [json.loads(path.read_bytes()) for path in Path(root).glob("sweep/trial-*/summary.json")]
     assert process.returncode == 0 and [each["status"] for each in summaries] == ["finished"] * trials
@@ -45,7 +48,7 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
     return seconds, sum(each["seconds"] for each in summaries), samples
 
 
-def workers(trials: int = 24) -> None:
+def workers(trials: int = 16) -> None:
     (alone, training, _), (together, *_) = (sweep(f"{BALL} run.workers={count}", trials) for count in (1, 2))
     print(
         f"One worker: {3600 * trials / alone:.0f} trials an hour, of {training / trials:.1f} s of training."
@@ -59,8 +62,8 @@ def workers(trials: int = 24) -> None:
 def long(trials: int = 1000, stretch: int = 200) -> None:
     seconds, _, samples = sweep(TINY, trials)
     for first, last in zip(samples[::stretch], samples[stretch - 1 :: stretch], strict=True):
-        pace = (last.seconds - first.seconds) / (last.trials - first.trials)
-        print(f"Trials {first.trials} to {last.trials}: {pace:.3f} s each, {last.megabytes:.0f} MB in all")
+        pace = (last.cpu_seconds - first.cpu_seconds) / (last.trials - first.trials)
+        print(f"Trials {first.trials} to {last.trials}: {pace:.2f} CPU s each, {last.megabytes:.0f} MB")
     print(f"Report and last uploads: {seconds - samples[-1].seconds:.0f} s")
 
 

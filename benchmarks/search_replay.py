@@ -1,6 +1,6 @@
 """Compares the default search with random search at equal training steps, on search_table.py's curves.
 
-    python benchmarks/search_replay.py [--repeats 200]
+    python benchmarks/search_replay.py [--repeats 60]
 
 Each repeat lets the search see two of the table's three seeds, and scores its best trial on the third.
 A result of 0 is the mean of the table's settings, and 100 is the best of them.
@@ -20,7 +20,7 @@ from mlrl.search.settings import SweepSettings
 from mlrl.search.space import Space
 from mlrl.search.study import Study
 
-BUDGETS = (4, 6, 8, 12, 18, 24, 36)
+BUDGETS = (4, 6, 8, 12, 18, 24)
 """In full runs."""
 SEARCHES = {
     "random": SweepSettings(sampler="random", pruner="none"),
@@ -72,7 +72,7 @@ def scaled(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeats: i
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--repeats", type=int, default=200, help="searches for each figure")
+    parser.add_argument("--repeats", type=int, default=60, help="searches for each figure")
     repeats, table = parser.parse_args().repeats, read_table()
     print(f"| Task | Search | {' | '.join(map(str, BUDGETS))} |\n|{'---|' * (2 + len(BUDGETS))}")
     errors = []
