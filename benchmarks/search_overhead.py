@@ -3,7 +3,7 @@
     python benchmarks/search_overhead.py [workers] [long] [eight]
 
 workers  trials an hour with one worker and with two, and the overhead of a trial
-long     the pace and the memory over 1,000 tiny trials
+long     the pace and the memory over 1,000 tiny trials, without MLflow
 eight    eight workers on an empty store
 """
 
@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import psutil
 
-TINY = "env=basic trainer.max_steps=256 trainer.buffer_size=128 trainer.batch_size=64 eval.episodes=2"
+TINY = "env=basic trainer.max_steps=192 trainer.buffer_size=128 trainer.num_epoch=1 eval.max_steps=1"
 BALL = "env=3dball trainer.max_steps=100000"
 
 
@@ -44,7 +44,7 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
         seconds = time.monotonic() - started
         summaries = [json.loads(path.read_bytes()) for path in Path(root).glob("sweep/trial-*/summary.json")]
     assert process.returncode == 0 and [each["status"] for each in summaries] == ["finished"] * trials
-    assert all(each["mlflow_run_id"] for each in summaries), "a trial is missing from MLflow"
+    assert "tracking=none" in overrides or all(each["mlflow_run_id"] for each in summaries)
     return seconds, sum(each["seconds"] for each in summaries), samples
 
 
@@ -60,11 +60,11 @@ def workers(trials: int = 16) -> None:
 
 
 def long(trials: int = 1000, stretch: int = 200) -> None:
-    seconds, _, samples = sweep(TINY, trials)
+    seconds, _, samples = sweep(f"{TINY} tracking=none", trials)
     for first, last in zip(samples[::stretch], samples[stretch - 1 :: stretch], strict=True):
         pace = (last.cpu_seconds - first.cpu_seconds) / (last.trials - first.trials)
         print(f"Trials {first.trials} to {last.trials}: {pace:.2f} CPU s each, {last.megabytes:.0f} MB")
-    print(f"Report and last uploads: {seconds - samples[-1].seconds:.0f} s")
+    print(f"Report: {seconds - samples[-1].seconds:.0f} s")
 
 
 def eight(trials: int = 32) -> None:
