@@ -2,7 +2,7 @@
 env:
   agents: 128
 trainer:
-  max_steps: 400_000
+  max_steps: 200_000
   summary_freq: 16_000
   buffer_size: 8192
   batch_size: 1024
