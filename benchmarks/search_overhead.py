@@ -18,7 +18,7 @@ from typing import NamedTuple
 import psutil
 
 TINY = "env=basic trainer.max_steps=192 trainer.buffer_size=128 trainer.num_epoch=1 eval.max_steps=1"
-BALL = "env=3dball trainer.max_steps=100000"
+BALL = "env=3dball trainer.max_steps=50000 eval.max_steps=100"
 
 
 class Sample(NamedTuple):
@@ -48,15 +48,15 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
     return seconds, sum(each["seconds"] for each in summaries), samples
 
 
-def workers(trials: int = 16) -> None:
-    (alone, training, _), (together, *_) = (sweep(f"{BALL} run.workers={count}", trials) for count in (1, 2))
-    print(
-        f"One worker: {3600 * trials / alone:.0f} trials an hour, of {training / trials:.1f} s of training."
-    )
-    print(f"Overhead, starting up and MLflow included: {(alone - training) / trials:.2f} s a trial.")
-    print(
-        f"Two workers: {3600 * trials / together:.0f} trials an hour, {alone / together:.2f} times as many."
-    )
+def workers(trials: int = 12) -> None:
+    """The pace leaves out starting up: it runs from the end of the second trial to the end of the last."""
+    paces = []
+    for count in (1, 2):
+        _, training, samples = sweep(f"{BALL} run.workers={count}", trials)
+        paces.append(pace := (samples[-1].seconds - samples[1].seconds) / (trials - 2))
+        overhead = count * pace - training / trials
+        print(f"Workers: {count}. {3600 / pace:.0f} trials an hour, with {overhead:.2f} s of overhead each.")
+    print(f"Two workers give {paces[0] / paces[1]:.2f} times the trials of one.")
 
 
 def long(trials: int = 1000, stretch: int = 200) -> None:
