@@ -14,20 +14,19 @@ import logging
 import runpy
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from mlrl import job
-from mlrl.config.compose import Request, compose
+from resumable import trained, untracked
+
 from mlrl.core.settings import as_data
-from mlrl.training.folder import RunFolder
 
 ROWS = Path(__file__).with_name("ablation_rows")
 SEEDS = range(1, 6)
 """For reporting only: no setting was chosen on these."""
 WINS_NEEDED = 23
-SCORING = ("tracking=none", "eval.interval=0", "eval.episodes=200", "run.threads=1")
+SCORING = ("eval.interval=0", "eval.episodes=200", "run.threads=1")
 """The last policy is scored, on episodes that it has not seen."""
 
 
@@ -45,15 +44,10 @@ class Row:
 
 def score(overrides: Sequence[str], folder: Path) -> float:
     """A run is named after its settings, so that rows share a baseline and changed settings run again."""
-    settings = compose(Request([*SCORING, *overrides]), quiet=True)
+    settings = untracked(*SCORING, *overrides)
     digest = hashlib.sha256(json.dumps(as_data(settings), sort_keys=True).encode()).hexdigest()
-    run = replace(settings.run, root=str(folder), id=f"seed{settings.seed}-{digest[:10]}", force=True)
-    summary = RunFolder(run.path).summary() or {}
-    if summary.get("status") != "finished":
-        summary = job.run(replace(settings, run=run))
-    if summary["status"] != "finished":
-        raise KeyboardInterrupt
-    (behavior,) = summary["behaviors"].values()
+    folder /= f"seed{settings.seed}-{digest[:10]}"
+    (behavior,) = trained(settings, folder).summary()["behaviors"].values()
     return behavior["score"]
 
 

@@ -8,12 +8,11 @@ Runs that have finished are kept, so it goes on where it stopped. It exits 1 if 
 import argparse
 import math
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from statistics import median
 
-from mlrl import job
-from mlrl.config.compose import Request, compose
+from resumable import trained, untracked
+
 from mlrl.core.events import REWARD, Event, Stop, Summary
 from mlrl.training.folder import RunFolder
 
@@ -38,15 +37,6 @@ UNITY_CONFIG = [
 TARGET_REWARD, MOST_STEPS, GIVE_UP = 90, 130_000, 240_000
 
 
-def trained(root: Path, name: str, overrides: Sequence[str], listeners: Sequence = ()) -> RunFolder:
-    folder = RunFolder(root / name)
-    if (folder.summary() or {}).get("status") != "finished":
-        place = [f"run.root={root}", f"run.id={name}", "run.force=true", "tracking=none"]
-        if job.run(compose(Request([*overrides, *place]), quiet=True), listeners)["status"] != "finished":
-            sys.exit(130)
-    return folder
-
-
 def stop_at_target(event: Event) -> Stop | None:
     done = isinstance(event, Summary) and (
         event.metrics.get(REWARD, 0) >= TARGET_REWARD or event.step >= GIVE_UP
@@ -65,7 +55,7 @@ def main() -> int:
     root = parser.parse_args().out
     missed = False
     for task, (overrides, mark) in TASKS.items():
-        runs = [trained(root, f"{task}-{seed}", [*overrides, f"seed={seed}"]) for seed in range(3)]
+        runs = [trained(untracked(*overrides, f"seed={seed}"), root / f"{task}-{seed}") for seed in range(3)]
         ends = [end for run in runs for end in (run.summary() or {})["behaviors"].values()]
         scores = [round(end["score"], 2) for end in ends]
         missed |= median(scores) < mark
@@ -74,7 +64,8 @@ def main() -> int:
             flush=True,
         )
     runs = [
-        trained(root, f"unity-{seed}", [*UNITY_CONFIG, f"seed={seed}"], [stop_at_target]) for seed in range(5)
+        trained(untracked(*UNITY_CONFIG, f"seed={seed}"), root / f"unity-{seed}", [stop_at_target])
+        for seed in range(5)
     ]
     steps = [steps_to_target(run) for run in runs]
     print(f"Unity's config, steps to {TARGET_REWARD}: median {median(steps)} of {steps}; mark {MOST_STEPS}")

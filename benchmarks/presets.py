@@ -15,9 +15,9 @@ from contextlib import redirect_stdout
 from pathlib import Path
 from statistics import median
 
-from mlrl import job
+from resumable import trained, untracked
+
 from mlrl.cli.commands import eval as eval_command
-from mlrl.config.compose import Request, compose
 
 PRESETS = ("reinforce_simple", "reinforce", "reinforce_parallel", "dqn_simple", "dqn", "c51")
 MARKS = {f"{trainer}/CartPole-v1": 475 for trainer in PRESETS} | {
@@ -33,13 +33,11 @@ def measured(root: Path, task: str, seed: int, overrides: Sequence[str]) -> dict
     folder = root / f"{trainer}-{game}-{seed}"
     record = folder / "benchmark.json"
     if not record.exists():
-        words = [f"trainer={trainer}", "env=gym", f"env.id={game}", f"seed={seed}", *overrides]
-        place = [f"run.root={root}", f"run.id={folder.name}", "run.force=true", "tracking=none"]
+        settings = untracked(f"trainer={trainer}", "env=gym", f"env.id={game}", f"seed={seed}", *overrides)
+        (folder / "summary.json").unlink(missing_ok=True)  # A run without its record was not timed.
         start = time.process_time()
-        summary = job.run(compose(Request([*words, *place]), quiet=True))
+        summary = trained(settings, folder).summary()
         seconds = time.process_time() - start
-        if summary["status"] != "finished":
-            sys.exit(130)
         with redirect_stdout(io.StringIO()) as printed:
             eval_command.main([str(folder / f"{game}.onnx"), "--episodes", str(EPISODES), "--json"])
         score = json.loads(printed.getvalue())["behaviors"][game]["mean"]

@@ -14,11 +14,11 @@ from statistics import fmean, stdev
 import numpy as np
 from search_table import CHOICES, RATES, SEEDS, TASKS, read_table
 
-from mlrl.search.objectives import LOOKS
-from mlrl.search.search import rank
-from mlrl.search.settings import SweepSettings
 from mlrl.search.space import Space
-from mlrl.search.study import Study
+from mlrl.search.sweep.objectives import LOOKS
+from mlrl.search.sweep.settings import SweepSettings
+from mlrl.search.sweep.study import Study
+from mlrl.search.sweep.trials import rank
 
 BUDGETS = (4, 6, 8, 12, 18, 24)
 """In full runs."""

@@ -15,12 +15,10 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pettingzoo
+from resumable import trained, untracked
 
-from mlrl import job
-from mlrl.config.compose import Request, compose
 from mlrl.config.settings import JobSettings
 from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
 from mlrl.training.frozen import RANDOM, open_frozen, open_opponents
 from mlrl.training.matches import Matches
 
@@ -28,22 +26,15 @@ GAMES = 2000
 MATCH_SEED = 9000
 
 
-def trained(root: Path, name: str, *overrides: str) -> tuple[RunFolder, JobSettings]:
+def training(*overrides: str) -> JobSettings:
     """The first checkpoint is taken a tenth of the way in."""
-    place = [f"run.root={root}", f"run.id={name}", "run.force=true", "run.keep_checkpoints=0"]
-    words = [*overrides, *place, "tracking=none", "eval.interval=0"]
-    settings = compose(Request(words), quiet=True)
-    settings = replace(
-        settings, run=replace(settings.run, checkpoint_interval=settings.trainer.max_steps // 10)
-    )
-    folder = RunFolder(settings.run.path)
-    if (folder.summary() or {}).get("status") != "finished" and job.run(settings)["status"] != "finished":
-        sys.exit(130)
-    return folder, settings
+    settings = untracked(*overrides, "run.keep_checkpoints=0", "eval.interval=0")
+    return replace(settings, run=replace(settings.run, checkpoint_interval=settings.trainer.max_steps // 10))
 
 
 def soccer(root: Path, seed: int) -> bool:
-    folder, settings = trained(root, f"soccer-{seed}", "trainer=poca", "env=soccer", f"seed={seed}")
+    settings = training("trainer=poca", "env=soccer", f"seed={seed}")
+    folder = trained(settings, root / f"soccer-{seed}")
     settings = replace(settings, eval=replace(settings.eval, episodes=GAMES))
     early, passed = str(Checkpoints(folder.checkpoints).paths()[0]), True
     with replace(settings.env, agents=2 * GAMES).build(MATCH_SEED) as game:
@@ -61,7 +52,8 @@ def soccer(root: Path, seed: int) -> bool:
 
 def tictactoe(root: Path, seed: int) -> bool:
     """The exported model samples its moves in PettingZoo's own loop, going first in half of the games."""
-    folder, _ = trained(root, f"tictactoe-{seed}", "env=pettingzoo", "env.id=tictactoe_v3", f"seed={seed}")
+    settings = training("env=pettingzoo", "env.id=tictactoe_v3", f"seed={seed}")
+    folder = trained(settings, root / f"tictactoe-{seed}")
     onnxruntime.set_seed(MATCH_SEED)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1

@@ -11,10 +11,7 @@ from pathlib import Path
 from pydoc_data.topics import topics
 
 import numpy as np
-
-from mlrl import job
-from mlrl.config.compose import Request, compose
-from mlrl.training.folder import RunFolder
+from resumable import trained, untracked
 
 SEEDS = (1, 2, 3)
 STEPS = {"sequence": 300_000, "sequence_simple": 100_000}
@@ -42,15 +39,9 @@ def main() -> int:
         path = root / f"{env}.txt"
         path.write_text(data, encoding="utf-8")
         for seed in SEEDS:
-            folder = RunFolder(root / f"{trainer}-{seed}")
-            summary = folder.summary() or {}
-            if summary.get("status") != "finished":
-                words = [f"trainer={trainer}", f"env={env}", f"env.path={path}", f"seed={seed}"]
-                place = [f"run.root={root}", f"run.id={folder.path.name}", "run.force=true", "tracking=none"]
-                summary = job.run(compose(Request([*words, f"trainer.max_steps={STEPS[trainer]}", *place])))
-            if summary["status"] != "finished":
-                return 130
-            figures = summary["behaviors"][env]["held_out"]
+            words = [f"trainer={trainer}", f"env={env}", f"env.path={path}", f"seed={seed}"]
+            settings = untracked(*words, f"trainer.max_steps={STEPS[trainer]}")
+            figures = trained(settings, root / f"{trainer}-{seed}").summary()["behaviors"][env]["held_out"]
             lost |= figures["loss"] >= figures["baseline_loss"]
             print(
                 f"{trainer}, seed {seed}: loss {figures['loss']:.3f}, "

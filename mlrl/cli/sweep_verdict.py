@@ -11,8 +11,8 @@ from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted, interval, number, setting
 from mlrl.search.parent import REPORT
-from mlrl.search.results import BEST_MLAGENTS
-from mlrl.search.sweep import Outcome
+from mlrl.search.sweep.driver import Outcome
+from mlrl.search.sweep.results import BEST_MLAGENTS
 
 _STYLES = {"better": "bold green", "no_better": "bold", "undecided": "bold yellow"}
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from mlrl.core.errors import InputError
-from mlrl.search.messages import INTERRUPTED, Done, Job, Pool, Report
 from mlrl.search.parent import Parent
-from mlrl.search.processes import ProcessPool
 from mlrl.search.watching import Row, Watcher
+from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
+from mlrl.search.workers.processes import ProcessPool
 from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.settings import RunSettings
 
@@ -57,7 +57,7 @@ def open_pool(run: RunSettings) -> Iterator[Pool | None]:
         return
     if find_spec("distributed") is None:
         raise InputError("run.scheduler needs Dask. In mlrl's folder, run `pip install '.[dask]'`.")
-    from mlrl.search.cluster import ClusterPool
+    from mlrl.search.workers.cluster import ClusterPool
 
     with closing(ClusterPool(run.scheduler)) as pool:
         yield pool

@@ -16,13 +16,11 @@ from mlrl.report.comparison import Comparison, compare
 from mlrl.report.pages import write_comparison
 from mlrl.search import grammar
 from mlrl.search.crew import Crew, Schedule, open_pool
-from mlrl.search.messages import Done, Job
-from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, whole_run
-from mlrl.search.settings import MOST_RUNS
-from mlrl.search.space import Parameters, Space
+from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, trial_name, whole_run
+from mlrl.search.space import MOST_RUNS, Parameters, Space
 from mlrl.search.start import Start
-from mlrl.search.study import trial_name
 from mlrl.search.watching import Row, Watcher
+from mlrl.search.workers.messages import Done, Job
 from mlrl.training.folder import RunFolder
 
 log = logging.getLogger("mlrl")

@@ -12,7 +12,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
 from mlrl.search import grammar
-from mlrl.search.messages import Job
+from mlrl.search.workers.messages import Job
 from mlrl.tracking.uploader import Uploader
 from mlrl.training import claim
 from mlrl.training.folder import RunFolder
@@ -25,6 +25,10 @@ _OWN_KEYS = ("id", "resume", "force", "workers", "scheduler")
 
 Identity = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Picks from a folder's config all that must be the same on a resume."""
+
+
+def trial_name(number: int) -> str:
+    return f"trial-{number}"
 
 
 def take_run_keys(overrides: Sequence[str]) -> tuple[list[str], dict[str, Any]]:

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 
 from mlrl.cli.main import main
 from mlrl.core.errors import MlrlError
-from mlrl.search.cluster import unpack
+from mlrl.search.workers.cluster import unpack
 from mlrl.training.folder import RunFolder
 from tests.support.mlflow import wait_for
 from tests.support.sweeps import RATES, TINY, process, sweep
@@ -65,7 +65,7 @@ def test_a_sweep_on_two_dask_workers_outlives_one_of_them(tmp_path, capsys):
 
 
 def test_a_scheduler_that_does_not_answer_is_named_before_any_folder_is_made(monkeypatch, capsys):
-    monkeypatch.setattr("mlrl.search.cluster._CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("mlrl.search.workers.cluster._CONNECT_SECONDS", 0.2)
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         assert main(["-m", "seed=1,2", f"run.scheduler=tcp://127.0.0.1:{unheard.getsockname()[1]}"]) == 2

@@ -2,7 +2,7 @@ import pytest
 
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import SCORE
-from mlrl.search.objectives import Result, find_goal
+from mlrl.search.sweep.objectives import Result, find_goal
 
 
 def measure(objective, scores, final=None, target=None, horizon=None, **metrics):

@@ -6,8 +6,8 @@ from mlrl.algorithms import TRAINERS
 from mlrl.cli.main import main
 from mlrl.config.compose import Request
 from mlrl.core.settings import as_data, flatten
-from mlrl.search.files import shipped_space, shipped_sweeps
-from mlrl.search.plan import make_plan
+from mlrl.search.sweep.files import shipped_space, shipped_sweeps
+from mlrl.search.sweep.plan import make_plan
 from tests.support.sweeps import RATES
 
 

@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.search.execution import execute
+from mlrl.search.workers.execution import execute
 from tests.support.sweeps import summary
 
 SWEEP = [
@@ -63,8 +63,8 @@ def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(
     def the_last_wins(runs, settings, logs):
         return {run: float(run == runs[-1]) for run in runs}
 
-    monkeypatch.setattr("mlrl.search.tournament.round_robin", the_last_wins)
-    monkeypatch.setattr("mlrl.search.search.Search.finalists", lambda self: [0, 1])
+    monkeypatch.setattr("mlrl.search.sweep.tournament.round_robin", the_last_wins)
+    monkeypatch.setattr("mlrl.search.sweep.trials.Search.finalists", lambda self: [0, 1])
     assert main([*SWEEP, "sweep.confirm_seeds=0"]) == 0
     assert summary()["round_robin"] == {"trial-0": 0, "trial-1": 1} and summary()["winner"] == "trial-1"
 

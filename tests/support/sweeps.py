@@ -14,7 +14,7 @@ import yaml
 
 from mlrl.cli.main import main
 from mlrl.core.events import SCORE
-from mlrl.search.messages import INTERRUPTED, Done, Report
+from mlrl.search.workers.messages import INTERRUPTED, Done, Report
 
 TINY = [
     "env=basic",
@@ -46,8 +46,8 @@ class Pretence:
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
         monkeypatch.setattr("mlrl.search.crew.ProcessPool", self._open)
-        monkeypatch.setattr("mlrl.search.clock.monotonic", lambda: self.now)
-        monkeypatch.setattr("mlrl.search.results.write_sweep_report", lambda report, path: path.touch())
+        monkeypatch.setattr("mlrl.search.sweep.clock.monotonic", lambda: self.now)
+        monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())
 
     def _open(self, size, logs):
         self.size = size

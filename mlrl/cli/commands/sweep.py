@@ -49,8 +49,8 @@ def main(arguments: Sequence[str]) -> int:
     from mlrl.cli.sweep_table import Board
     from mlrl.cli.sweep_verdict import print_outcome
     from mlrl.config.compose import Request
-    from mlrl.search.plan import make_plan
-    from mlrl.search.sweep import sweep
+    from mlrl.search.sweep.driver import sweep
+    from mlrl.search.sweep.plan import make_plan
 
     overrides = [word for word in options.words if word not in files]
     request = Request(overrides, options.config_dir, options.config_name)

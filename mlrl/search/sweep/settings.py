@@ -7,10 +7,9 @@ from pydantic import BeforeValidator, Field
 
 from mlrl.core.settings import BadKey, Count, CountOrZero, NonNegative, Number, Positive, settings
 from mlrl.report.verdict import FINALISTS, SEEDS
-from mlrl.search.objectives import DEFAULT, Goal, find_goal
+from mlrl.search.space import MOST_RUNS
+from mlrl.search.sweep.objectives import DEFAULT, Goal, find_goal
 
-MOST_RUNS = 10_000
-"""The most trials of a sweep, or runs of a multirun."""
 TRIALS = 40
 """The budget of a sweep that states none."""
 

@@ -17,8 +17,9 @@ from optuna.trial import FrozenTrial, TrialState
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import Trial
-from mlrl.search.settings import MOST_RUNS, TRIALS, SweepSettings
-from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.parent import trial_name
+from mlrl.search.space import MOST_RUNS, Dimension, Parameters, Space
+from mlrl.search.sweep.settings import TRIALS, SweepSettings
 
 JOURNAL = "study.log"
 _STATES: dict[TrialState, Any] = {
@@ -28,10 +29,6 @@ _STATES: dict[TrialState, Any] = {
 }
 _STARTUP_TRIALS = 6
 """Trials drawn at random before a model guides the search."""
-
-
-def trial_name(number: int) -> str:
-    return f"trial-{number}"
 
 
 class Study:

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any
 
 from mlrl.core.processes import cores, start_module
-from mlrl.search.messages import Done, Job, Report, decode, encode
+from mlrl.search.workers.messages import Done, Job, Report, decode, encode
 
 _CLOSE_SECONDS = 5
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
@@ -23,7 +23,7 @@ class _Process:
         log.parent.mkdir(parents=True, exist_ok=True)
         with log.open("ab") as output:
             limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
-            self._process = start_module("mlrl.search.worker", output, os.environ | limits)
+            self._process = start_module("mlrl.search.workers.worker", output, os.environ | limits)
         threading.Thread(target=self._read, args=(inbox,), name="mlrl-worker", daemon=True).start()
 
     def send(self, message: Any) -> None:

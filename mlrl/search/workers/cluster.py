@@ -18,8 +18,8 @@ import mlrl
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.core.events import Checkpointed, Event
 from mlrl.core.files import write_bytes
-from mlrl.search.execution import execute
-from mlrl.search.messages import INTERRUPTED, Done, Job, Report, decode, encode
+from mlrl.search.workers.execution import execute
+from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report, decode, encode
 
 log = logging.getLogger("mlrl")
 

@@ -11,7 +11,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
 from mlrl.core.settings import parse
-from mlrl.search.messages import INTERRUPTED, Done, Job, Report
+from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
 from mlrl.training.checkpoints import Checkpoints
 
 Ask = Callable[[Report], str | None]

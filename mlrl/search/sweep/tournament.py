@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted
-from mlrl.search.confirmation import Entrant
 from mlrl.search.parent import Parent
-from mlrl.search.plan import Plan
+from mlrl.search.sweep.confirmation import Entrant
+from mlrl.search.sweep.plan import Plan
 from mlrl.training.folder import RunFolder
 from mlrl.training.matches import round_robin
 

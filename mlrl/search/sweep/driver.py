@@ -13,14 +13,14 @@ from mlrl.report.labels import essentials
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted
-from mlrl.search.clock import Clock
-from mlrl.search.confirmation import Confirming, Entrant
 from mlrl.search.crew import Crew, open_pool
-from mlrl.search.parent import Parent, open_parent
-from mlrl.search.plan import Plan
-from mlrl.search.results import write_results
-from mlrl.search.search import Search
-from mlrl.search.study import JOURNAL, Study, trial_name
+from mlrl.search.parent import Parent, open_parent, trial_name
+from mlrl.search.sweep.clock import Clock
+from mlrl.search.sweep.confirmation import Confirming, Entrant
+from mlrl.search.sweep.plan import Plan
+from mlrl.search.sweep.results import write_results
+from mlrl.search.sweep.study import JOURNAL, Study
+from mlrl.search.sweep.trials import Search
 from mlrl.search.watching import Watcher
 
 log = logging.getLogger("mlrl")

@@ -9,12 +9,13 @@ from typing import Final
 
 from mlrl.core.errors import InputError, MlrlError, NonFiniteError
 from mlrl.report.sweep import Trial
-from mlrl.search.clock import Clock
 from mlrl.search.crew import Crew, Schedule
-from mlrl.search.messages import Done, Job, Report
-from mlrl.search.plan import Plan
-from mlrl.search.study import Study, trial_name
+from mlrl.search.parent import trial_name
+from mlrl.search.sweep.clock import Clock
+from mlrl.search.sweep.plan import Plan
+from mlrl.search.sweep.study import Study
 from mlrl.search.watching import Row
+from mlrl.search.workers.messages import Done, Job, Report
 
 PRUNED: Final = "pruned"
 _FIRST_FAILURES = 5

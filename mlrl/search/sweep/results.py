@@ -12,11 +12,11 @@ from mlrl.report.pages import write_sweep_report
 from mlrl.report.runs import read_curve
 from mlrl.report.sweep import Candidate, Objective, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, judge
-from mlrl.search import tournament
-from mlrl.search.confirmation import Entrant
 from mlrl.search.parent import REPORT, Parent, alone
-from mlrl.search.plan import Plan
-from mlrl.search.study import Study
+from mlrl.search.sweep import tournament
+from mlrl.search.sweep.confirmation import Entrant
+from mlrl.search.sweep.plan import Plan
+from mlrl.search.sweep.study import Study
 from mlrl.training.folder import RunFolder, config_yaml
 
 BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"

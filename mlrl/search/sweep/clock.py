@@ -3,7 +3,7 @@
 import math
 from time import monotonic
 
-from mlrl.search.study import Study
+from mlrl.search.sweep.study import Study
 
 _CLOSING_SECONDS, _CLOSING_SHARE = 10, 0.1
 """Kept back for starting up and for the report: the smaller of these two."""

@@ -14,8 +14,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import Any
 
-from mlrl.search.execution import execute
-from mlrl.search.messages import INTERRUPTED, Done, Report, decode, encode
+from mlrl.search.workers.execution import execute
+from mlrl.search.workers.messages import INTERRUPTED, Done, Report, decode, encode
 
 _GRACE_SECONDS = 60
 """How long a run may take to save once the driver is gone."""

@@ -10,7 +10,7 @@ from mlrl.config import mlagents
 from mlrl.config.mlagents.documents import read
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import shipped
-from mlrl.search.settings import SweepSettings
+from mlrl.search.sweep.settings import SweepSettings
 
 _FALLBACK = "learning_rate"
 """The space of a trainer that has none of its own."""

@@ -11,14 +11,14 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import as_data, parse
 from mlrl.search import grammar
-from mlrl.search.fairness import Rules
-from mlrl.search.files import read_sources, shipped_space
 from mlrl.search.grammar import Span
-from mlrl.search.objectives import Result
 from mlrl.search.parent import take_run_keys, whole_run
-from mlrl.search.settings import MOST_RUNS, SweepSettings
-from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.space import MOST_RUNS, Dimension, Parameters, Space
 from mlrl.search.start import Start
+from mlrl.search.sweep.fairness import Rules
+from mlrl.search.sweep.files import read_sources, shipped_space
+from mlrl.search.sweep.objectives import Result
+from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.folder import RunFolder
 from mlrl.training.settings import RunSettings
 

@@ -7,8 +7,8 @@ from typing import Any
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
-from mlrl.search.objectives import LOOKS
-from mlrl.search.settings import SweepSettings
+from mlrl.search.sweep.objectives import LOOKS
+from mlrl.search.sweep.settings import SweepSettings
 
 _SEARCHABLE_ENV = ("env.num_envs", "env.agents", "env.num_areas", "env.time_scale")
 """These change how experience is gathered, and not the game that is scored."""
