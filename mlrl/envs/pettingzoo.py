@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.extras import extra_hint, install_command
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
@@ -254,10 +255,8 @@ class PettingZooSettings(AdapterSettings):
         try:
             from pettingzoo import aec_registry, parallel_registry
         except ImportError:
-            raise InputError(
-                "env=pettingzoo needs PettingZoo 1.28 or later. "
-                'In a checkout of mlrl, run: pip install ".[pettingzoo]"'
-            ) from None
+            hint = extra_hint("pettingzoo")
+            raise InputError(f"env=pettingzoo needs PettingZoo 1.28 or later. {hint}") from None
         game = import_games(re.sub(r"^mpe2[./]", "mpe2:", self.id))
         specs = {**aec_registry, **parallel_registry}
         spec = specs.get(re.sub(r"_v(?=\d+$)", "-v", game.replace(".", "/")))
@@ -269,7 +268,7 @@ class PettingZooSettings(AdapterSettings):
             try:
                 resolve_name(spec.entry_point)
             except ImportError as error:
-                hint = f'pip install "pettingzoo[{spec.namespace}]"'
+                hint = install_command(f"pettingzoo[{spec.namespace}]")
                 raise InputError(f"env.id={self.id}: {error}. Try: {hint}") from None
         return spec
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from mlrl.core.errors import InputError
+from mlrl.core.extras import extra_hint
 from mlrl.search.parent import Parent
 from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
@@ -56,7 +57,7 @@ def open_pool(run: RunSettings) -> Iterator[Pool | None]:
         yield None
         return
     if find_spec("distributed") is None:
-        raise InputError("run.scheduler needs Dask. In mlrl's folder, run `pip install '.[dask]'`.")
+        raise InputError(f"run.scheduler needs Dask. {extra_hint('dask')}")
     from mlrl.search.workers.cluster import ClusterPool
 
     with closing(ClusterPool(run.scheduler)) as pool:
