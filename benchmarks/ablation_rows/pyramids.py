@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from mlrl import job
-from mlrl.cli.recording import record
-from mlrl.cli.subject import Subject
+from mlrl.cli.playing.recording import record
+from mlrl.cli.playing.subject import Subject
 from mlrl.config.compose import Request, compose
 
 TEACHER = ("env=pyramids", "seed=100", "tracking=none", "eval.interval=0", "run.threads=1")

@@ -22,6 +22,10 @@ def count(text: str) -> int:
     return int(text)
 
 
+def count_or_zero(text: str) -> int:
+    return 0 if text == "0" else count(text)
+
+
 def print_json(data: Any) -> None:
     json.dump(data, sys.stdout, indent=2)
     print()

@@ -2,8 +2,8 @@
 
 import sys
 
-from mlrl.cli.comparison import print_comparison
-from mlrl.cli.sweep_table import Board
+from mlrl.cli.display.board import Board
+from mlrl.cli.display.comparison import print_comparison
 from mlrl.config.compose import Request
 from mlrl.report.wording import counted, some
 from mlrl.search.multirun import multirun

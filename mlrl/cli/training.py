@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from mlrl import job
-from mlrl.cli.console import RunConsole
+from mlrl.cli.display.run import RunConsole
 from mlrl.cli.main import INTERRUPTED
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener

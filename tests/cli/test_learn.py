@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlrl.cli.learn_wording import reworded
+from mlrl.cli.learn.wording import reworded
 from mlrl.cli.main import main
 from mlrl.config.mlagents import load
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor

@@ -1,38 +1,32 @@
 """Check that Unity will load an ONNX model, and that it fits an agent."""
 
 import argparse
-import time
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from mlrl.cli.arguments import Parser, count, print_json
-from mlrl.core.errors import InputError, suggest
+from mlrl.cli.arguments import Parser, count, count_or_zero, print_json
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 
-if TYPE_CHECKING:
-    from mlrl.envs.base import Environment
-
-_LATE_BEHAVIOR_SECONDS = 30
 _EXAMPLE = "--observations 8 3x84x84 --continuous 2 --branches 3 3"
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
 
+    from mlrl.cli.playing.agents import agent_of_demo, agent_of_game
     from mlrl.export.check import check_model
     from mlrl.export.check.package import Package, recognised
-    from mlrl.export.runtime import load_model
+    from mlrl.export.loading import load_model
 
     Package.parse(options.unity_package)  # Refuse a bad version before a game starts.
     model = load_model(options.model)
     package = options.unity_package
     if options.overrides:
-        spec, reported = _agent_of_game(options)
+        spec, reported = agent_of_game(options.overrides, options.behavior, options.model.stem)
         package = package or recognised(reported)
     elif options.demo:
-        spec = _agent_of_demo(options.demo)
+        spec = agent_of_demo(options.demo)
     else:
         actions = ActionSpec(options.continuous or 0, tuple(options.branches or ()))
         spec = BehaviorSpec(tuple(options.observations), actions)
@@ -65,7 +59,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         metavar="SHAPE",
         help="each sensor in Unity's order: a vector's length, ENTITIESxFEATURES or CHANNELSxHEIGHTxWIDTH",
     )
-    agent.add_argument("--continuous", type=_count_or_zero, metavar="N", help="how many continuous actions")
+    agent.add_argument("--continuous", type=count_or_zero, metavar="N", help="how many continuous actions")
     agent.add_argument("--branches", nargs="+", type=count, metavar="N", help="each discrete branch's size")
     agent.add_argument("--demo", type=Path, metavar="FILE", help="a .demo file recorded from the agent")
     agent.add_argument(
@@ -101,64 +95,3 @@ def _sensor(text: str) -> Sensor:
     if len(sizes) > 3 or not all(size.isdecimal() and int(size) for size in sizes):
         raise argparse.ArgumentTypeError(f"'{text}' is not a shape such as 8, 20x6 or 3x84x84")
     return Sensor(tuple(map(int, sizes)))
-
-
-def _count_or_zero(text: str) -> int:
-    return 0 if text == "0" else count(text)
-
-
-def _agent_of_demo(path: Path) -> BehaviorSpec:
-    from mlrl.demos import read_demo
-
-    demo = read_demo(path)
-    if not len(demo):
-        raise InputError(f"{path} has no records, so the agent's sensors are unknown. Use --observations.")
-    return demo.spec
-
-
-def _agent_of_game(options: argparse.Namespace) -> tuple[BehaviorSpec, str | None]:
-    """The behavior's spec, and the package version if the game tells it."""
-    from mlrl.config.compose import compose_env
-
-    settings = compose_env(options.overrides)
-    settings.check()
-    names = settings.behavior_names
-    if options.behavior and names is not None and options.behavior not in names:
-        raise _no_behavior(options.behavior, list(names))
-    with settings.build(seed=0) as env:
-        _play_until(env, options.behavior)
-        specs, package = dict(env.specs), env.facts().get("unity_package")
-    name = options.behavior or (next(iter(specs)) if len(specs) == 1 else options.model.stem)
-    if name not in specs:
-        if options.behavior:
-            raise _no_behavior(name, list(specs))
-        raise InputError(f"the game has the behaviors {', '.join(sorted(specs))}. Pick one with --behavior.")
-    return specs[name], package
-
-
-def _play_until(env: "Environment", behavior: str | None) -> None:
-    """A behavior shows itself only when an agent of it first decides, which may take a while."""
-    import numpy as np
-
-    from mlrl.core.steps import Actions
-
-    def idle(spec: ActionSpec, allowed: np.ndarray) -> Actions:
-        discrete = np.zeros((len(allowed), len(spec.branches)), np.int64)
-        for index, branch in enumerate(np.hsplit(allowed, np.cumsum(spec.branches, dtype=int))[:-1]):
-            discrete[:, index] = branch.argmax(axis=1)
-        return Actions(np.zeros((len(allowed), spec.continuous), np.float32), discrete)
-
-    env.reset(0)
-    deadline = None
-    while True:
-        frame = env.receive()
-        if env.specs:
-            deadline = deadline or time.monotonic() + _LATE_BEHAVIOR_SECONDS
-            if behavior is None or behavior in env.specs or time.monotonic() > deadline:
-                return
-        masks = {name: steps.action_mask[~steps.ending] for name, steps in frame.steps.items()}
-        env.send({name: idle(env.specs[name].actions, mask) for name, mask in masks.items() if len(mask)})
-
-
-def _no_behavior(name: str, seen: list[str]) -> InputError:
-    return InputError(f"--behavior: no agent of '{name}' appeared. {suggest(name, seen)}")

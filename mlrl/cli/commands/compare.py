@@ -25,7 +25,7 @@ def main(arguments: Sequence[str]) -> int:
     if options.html and options.html.is_dir():
         parser.error(f"--html takes a file's name, and '{options.html}' is a folder")
 
-    from mlrl.cli.comparison import print_comparison
+    from mlrl.cli.display.comparison import print_comparison
     from mlrl.report.comparison import compare
     from mlrl.training.folder import RunFolder
 

@@ -3,8 +3,8 @@
 import sys
 from pathlib import Path
 
-from mlrl.cli import learn_flags
-from mlrl.cli.learn_config import configure
+from mlrl.cli.learn.config import configure
+from mlrl.cli.learn.flags import parse_for_convert
 from mlrl.core.errors import InputError
 from mlrl.core.files import write_text
 from mlrl.core.shell import command_line
@@ -17,7 +17,7 @@ The flags of `mlrl learn` are taken too, and become part of the config:
 
 
 def main(arguments: list[str]) -> int:
-    flags = learn_flags.parse_for_convert(arguments, __doc__, _EXAMPLES)
+    flags = parse_for_convert(arguments, __doc__, _EXAMPLES)
     out: Path | None = flags.out
     if out and out.suffix != ".yaml":
         raise InputError(f"--out {out}: Hydra reads only files whose name ends in .yaml.")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser, count, print_json
+from mlrl.cli.arguments import Parser, print_json
+from mlrl.cli.playing.arguments import add_subject, open_subject
 from mlrl.core.errors import InputError
 
 
@@ -29,13 +30,10 @@ def _record(arguments: Sequence[str]) -> int:
         description="Record a trained policy as a .demo file, in the game that `mlrl eval` would play.",
         epilog="example: mlrl demo record teacher --out Teacher.demo --episodes 50",
     )
+    add_subject(parser)
     add = parser.add_argument
-    add("target", metavar="RUN|MODEL.onnx", help="a run's folder or id, a checkpoint, or a model")
-    add("overrides", nargs="*", metavar="KEY=VALUE", help="laid over the run's own env, eval and seed")
     add("--out", type=Path, required=True, metavar="FILE", help="the .demo file to write")
-    add("--episodes", type=count, metavar="N", help="the same as eval.episodes=N")
     add("--behavior", metavar="NAME", help="which to record, in a game that has several")
-    add("--config-dir", type=Path, metavar="FOLDER", help="your own config groups")
     add("--force", action="store_true", help="replace FILE if it exists")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
@@ -45,12 +43,9 @@ def _record(arguments: Sequence[str]) -> int:
     if out.exists() and not options.force:
         raise InputError(f"{out} exists. Choose another name, or replace it with --force.")
 
-    from mlrl.cli.recording import record
-    from mlrl.cli.subject import Subject
-    from mlrl.config.compose import Request
+    from mlrl.cli.playing.recording import record
 
-    overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
-    record(Subject.open(options.target, Request(overrides, options.config_dir)), out, options.behavior)
+    record(open_subject(options), out, options.behavior)
     _describe(out, as_json=options.json)
     return 0
 

@@ -6,10 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlrl.cli.arguments import Parser, count, print_json
+from mlrl.cli.arguments import Parser, print_json
+from mlrl.cli.playing.arguments import add_subject, open_subject
 
 if TYPE_CHECKING:
-    from mlrl.cli.subject import Subject
+    from mlrl.cli.playing.subject import Subject
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -18,32 +19,25 @@ def main(arguments: Sequence[str]) -> int:
         description=__doc__,
         epilog="example: mlrl eval 3DBall.onnx env=3dball eval.parameters.gravity=15 --episodes 100",
     )
+    add_subject(parser)
     add = parser.add_argument
-    add("target", metavar="RUN|MODEL.onnx", help="a run's folder or id, a checkpoint, or a model")
-    add("overrides", nargs="*", metavar="KEY=VALUE", help="laid over the run's own env, eval and seed")
-    add("--episodes", type=count, metavar="N", help="the same as eval.episodes=N")
     add("--policy", choices=["best", "last"], help="of a run (default: the one that it ships)")
     add("--video", type=Path, metavar="FILE", help="film the first agent, as .gif, .webp or .mp4")
-    add("--config-dir", type=Path, metavar="FOLDER", help="your own config groups")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
 
-    from mlrl.cli.subject import Subject
-    from mlrl.cli.video import Video
-    from mlrl.config.compose import Request
+    from mlrl.cli.playing.video import Video
     from mlrl.core.seeding import derive_seed
     from mlrl.training.evaluation import evaluate
     from mlrl.training.frozen import open_opponents
     from mlrl.training.matches import Matches
 
     video = options.video and Video(options.video)
-    overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
-    subject = Subject.open(options.target, Request(overrides, options.config_dir), options.policy)
+    subject = open_subject(options, options.policy)
     settings = subject.settings
     if settings.sequence and not video:
         return _report_held_out(subject, options.json)
-    game = settings.env.for_evaluation(settings.eval.episodes) or settings.env
-    game.check()
+    game = subject.game()
     opponents = open_opponents("eval.opponents", subject.opponents, settings.run.root)
     seed = derive_seed(settings.seed, "eval command")
     with ExitStack() as stack:

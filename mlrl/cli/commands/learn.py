@@ -3,16 +3,16 @@
 import argparse
 import logging
 
-from mlrl.cli import learn_flags
-from mlrl.cli.learn_config import configure
-from mlrl.cli.learn_wording import in_flags
+from mlrl.cli.learn.config import configure
+from mlrl.cli.learn.flags import parse
+from mlrl.cli.learn.wording import in_flags
 from mlrl.config.mlagents import Config
 
 log = logging.getLogger("mlrl")
 
 
 def main(arguments: list[str]) -> int:
-    flags = learn_flags.parse(arguments, "mlrl learn", __doc__)
+    flags = parse(arguments, __doc__)
     config = configure(flags)
     with in_flags():
         return _dry_run(config, flags) if flags.dry_run else _learn(config, flags)
@@ -29,8 +29,8 @@ def _dry_run(config: Config, flags: argparse.Namespace) -> int:
 
 
 def _learn(config: Config, flags: argparse.Namespace) -> int:
-    from mlrl.cli.learn_run import run
-    from mlrl.cli.learn_runs import run_together
+    from mlrl.cli.learn.run import run
+    from mlrl.cli.learn.together import run_together
     from mlrl.mlagents.launch import launches
 
     start = config.data["checkpoint_settings"]

@@ -1,16 +1,15 @@
 """Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
 
-import _thread
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console, RenderableType
+from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
+from mlrl.cli.display.console import SavingConsole
 from mlrl.core.events import (
     ACCURACY,
     HELD_OUT_LOSS,
@@ -39,15 +38,6 @@ _SCORED_ON = {
     "deterministic": "episodes with deterministic actions",
     "training": "training episodes, since the game cannot run twice. The model is the latest policy",
 }
-
-
-class SavingConsole(Console):
-    """Takes a closed pipe, as after `| head`, for Ctrl-C. Rich would exit at once, with nothing saved."""
-
-    def on_broken_pipe(self) -> None:
-        with suppress(SystemExit):
-            super().on_broken_pipe()
-        _thread.interrupt_main()
 
 
 class _Bars(Progress):

@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from mlrl.cli.learn_flags import keyed
+from mlrl.cli.learn.flags import keyed
 from mlrl.config.mlagents import Config, load
 from mlrl.config.mlagents.config import STEP_COUNTS
 from mlrl.config.mlagents.sections import Data, merged

@@ -9,7 +9,7 @@ from mlrl.config.compose import Request, compose
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Score
-from mlrl.envs.base import Environment
+from mlrl.envs.base import Environment, EnvSettings
 from mlrl.networks.sequence import SequencePolicy
 from mlrl.training.collector import Cast
 from mlrl.training.folder import RunFolder
@@ -42,6 +42,12 @@ class Subject:
         league = self.player.run.state.get("league", {}) if isinstance(self.player, FrozenRun) else {}
         teams = {team for _, team, *_ in league.get("seats", ())}
         return self.settings.eval.opponents or ([RANDOM] if len(teams) > 1 else [])
+
+    def game(self) -> EnvSettings:
+        """Sized for the evaluation, and checked."""
+        game = self.settings.env.for_evaluation(self.settings.eval.episodes) or self.settings.env
+        game.check()
+        return game
 
     def examine(self) -> Score:
         """A sequence run's score on the last part of the data, by the coding that it was trained with."""

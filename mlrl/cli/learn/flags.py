@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mlrl import __version__
-from mlrl.cli.arguments import Parser, count
+from mlrl.cli.arguments import Parser, count, count_or_zero
 
 # Each flag of today: its section and key in the config file, its type, and its help.
 _KEYED: dict[str, tuple[str, Any, str]] = {
@@ -50,8 +50,8 @@ _SWITCHES = {
 }
 
 
-def parse(arguments: Sequence[str], program: str, description: str) -> argparse.Namespace:
-    parser = Parser(prog=program, description=description)
+def parse(arguments: Sequence[str], description: str) -> argparse.Namespace:
+    parser = Parser(prog="mlrl learn", description=description)
     parser.add_argument("config", nargs="?", help="an ML-Agents config of any release (none: PPO's defaults)")
     add = _add_flags(parser).add_argument
     add("--num-runs", type=count, default=1, metavar="N", help="runs at once, named <run-id>-<n> (1)")
@@ -117,10 +117,10 @@ def _add_old(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
     add("--curriculum", metavar="PATH", help="a folder of <Brain>.json files, or a file keyed by brain")
     add("--sampler", metavar="FILE", help="samplers for environment parameters")
-    add("--lesson", type=_index, default=0, metavar="N", help="the lesson to start with (0)")
+    add("--lesson", type=count_or_zero, default=0, metavar="N", help="the lesson to start with (0)")
     add("--keep-checkpoints", type=int, metavar="N", help="sets keep_checkpoints on every behavior")
     add("--save-freq", type=count, metavar="N", help="steps of the whole environment between checkpoints")
-    add("--worker-id", type=_index, metavar="N", help="is added to --base-port, or to 5005")
+    add("--worker-id", type=count_or_zero, metavar="N", help="is added to --base-port, or to 5005")
     add("--slow", action="store_true", help="play at normal speed, in a large window")
     add("--docker-target-name", metavar="NAME", help="take relative paths from the volume at /NAME")
     add("--cpu", action="store_true", help="the same as --torch-device cpu")
@@ -137,10 +137,6 @@ def _add_own(group: argparse._ArgumentGroup) -> None:
         choices=["agent", "environment"],
         help="what max_steps and summary_freq count (environment in a config from before 0.14)",
     )
-
-
-def _index(text: str) -> int:
-    return 0 if text == "0" else count(text)
 
 
 def _spelt_out(arguments: Sequence[str]) -> list[str]:

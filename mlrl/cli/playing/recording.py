@@ -1,11 +1,10 @@
 """Records a trained policy as demonstrations."""
 
-from collections.abc import Collection
 from functools import cache
 from pathlib import Path
 
-from mlrl.cli.subject import Subject
-from mlrl.core.errors import InputError, suggest
+from mlrl.cli.playing.agents import pick_behavior
+from mlrl.cli.playing.subject import Subject
 from mlrl.core.files import atomic_write
 from mlrl.core.seeding import derive_seed
 from mlrl.demos import DemoWriter
@@ -18,9 +17,9 @@ from mlrl.training.evaluation import evaluate
 def record(subject: Subject, path: Path, behavior: str | None) -> None:
     """Play as `mlrl eval` does, and write one behavior's episodes one after another."""
     settings, rows = subject.settings, dict[str, Experience]()
-    game = settings.env.for_evaluation(settings.eval.episodes) or settings.env
-    game.check()
-    _require_one(behavior, game.behavior_names)
+    game = subject.game()
+    if game.behavior_names is not None:
+        pick_behavior(behavior, game.behavior_names)
     seed = derive_seed(settings.seed, "demo record")
     with game.build(seed) as environment:
         playing = subject.cast(environment, seed)
@@ -33,17 +32,8 @@ def record(subject: Subject, path: Path, behavior: str | None) -> None:
             return Role(actor, rows.get(name))
 
         evaluate(environment, cast, settings.eval, settings.evaluation_parameters, seed)
-        _require_one(behavior, environment.specs)
+        pick_behavior(behavior, environment.specs)
     ((name, experience),) = rows.items()
     with atomic_write(path) as file, DemoWriter(file, name, experience.spec, name=path.stem) as writer:
         for episode in first_episodes(experience, settings.eval.episodes):
             writer.record(*episode)
-
-
-def _require_one(behavior: str | None, names: Collection[str] | None) -> None:
-    if names is None:
-        return
-    if behavior is None and len(names) > 1:
-        raise InputError(f"the game has the behaviors {', '.join(sorted(names))}. Pick one with --behavior.")
-    if behavior is not None and behavior not in names:
-        raise InputError(f"--behavior: no agent of '{behavior}' appeared. {suggest(behavior, names)}")

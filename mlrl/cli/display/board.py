@@ -10,7 +10,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Column, Table
 from rich.text import Text
 
-from mlrl.cli.console import SavingConsole
+from mlrl.cli.display.console import SavingConsole
 from mlrl.report.labels import short_labels
 from mlrl.report.wording import duration, number
 from mlrl.search.watching import Row, Watcher

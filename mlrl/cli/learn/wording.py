@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlrl.cli.learn_flags import flag_names
+from mlrl.cli.learn.flags import flag_names
 from mlrl.core.errors import MlrlError
 
 _FLAGS = {

@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 
-from mlrl.cli.learn_run import run
-from mlrl.cli.learn_wording import in_flags
+from mlrl.cli.learn.run import run
+from mlrl.cli.learn.wording import in_flags
 from mlrl.cli.main import FAILED, guarded
 from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings

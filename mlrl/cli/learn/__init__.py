@@ -1,0 +1,1 @@
+"""The parts of `mlrl learn`, which `mlrl convert` shares."""
