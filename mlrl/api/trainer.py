@@ -21,6 +21,7 @@ from mlrl.core.settings import BadKey, Count, NonNegative, parse, settings
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
 from mlrl.tracking.tracker import Tracker
+from mlrl.training.awake import keep_awake
 from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
 from mlrl.training.trainee import Trainee
@@ -144,7 +145,7 @@ class Trainer:
                 f"trainer={self.settings.trainer.name} plays no episodes. Give steps or updates."
             )
         run = self._run
-        with self._driving(), deferred_interrupts(run.interrupt) as signals:
+        with keep_awake(), self._driving(), deferred_interrupts(run.interrupt) as signals:
             self._monitor.stop_reason, self._found, stop = None, None, INTERRUPTED
             before = run.session.steps
             with run.guarded():

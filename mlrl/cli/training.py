@@ -1,7 +1,8 @@
 """Trains one run in front of the user."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
+from pathlib import Path
 
 from mlrl import job
 from mlrl.cli.display.run import RunConsole
@@ -10,7 +11,9 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
 
 
-def train(settings: JobSettings, resume_hint: str, listeners: Sequence[Listener] = ()) -> int:
+def train(
+    settings: JobSettings, resume_hint: Callable[[Path], str], listeners: Sequence[Listener] = ()
+) -> int:
     """Returns the exit status. Leaving Play mode is how a run in the Editor normally ends, so that is 0."""
     with closing(RunConsole(resume_hint)) as console:
         summary = job.run(settings, [*listeners, console], show_hint=lambda hint: print(f"Curves: {hint}"))

@@ -195,7 +195,12 @@ def _resumed_config(data: dict[str, Any]) -> dict[str, Any] | None:
         return None
     place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
     folder = RunFolder(Path(place["root"], place["id"]).expanduser())
-    if not folder.exists() or not folder.config_path.exists() or folder.facts().get("kind"):
+    if not folder.exists() or folder.facts().get("kind"):
         return {}
+    if not folder.config_path.exists():
+        raise InputError(
+            f"{folder.config_path} is missing, as when a run is killed while it starts. "
+            "Give the first command again."
+        )
     # The folder may have been moved or copied since its config named it.
     return merge(folder.config(), {"run": place})

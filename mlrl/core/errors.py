@@ -12,6 +12,10 @@ class InputError(MlrlError, ValueError):
     """A bad file, key or value. The command exits 2."""
 
 
+class StorageError(MlrlError, OSError):
+    """A file could not be written, as on a full disk. It is no fault of the run's settings."""
+
+
 class NonFiniteError(MlrlError):
     """A sensor, reward or loss held NaN or infinity."""
 

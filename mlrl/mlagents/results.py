@@ -10,7 +10,7 @@ import torch
 from mlrl import __version__
 from mlrl.config.mlagents import Config
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
-from mlrl.core.files import file_name, write_json, write_text
+from mlrl.core.files import discard, file_name, write_json, write_text
 from mlrl.export.writer import export
 from mlrl.mlagents.timers import timers
 from mlrl.training import stock
@@ -107,7 +107,7 @@ class Results:
         for record in ours[: -max(keep, 0)]:
             records.remove(record)
             for path in self._pair(behavior, record["steps"]):
-                path.unlink(missing_ok=True)
+                discard(path)
 
     def _finish(self, summary: Mapping[str, Any]) -> None:
         for parameter, lesson in summary["lessons"].items():

@@ -8,12 +8,14 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, StorageError
 from mlrl.core.extras import extra_hint
+from mlrl.core.files import remove
 from mlrl.search.parent import Parent
 from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
 from mlrl.search.workers.processes import ProcessPool
+from mlrl.training.awake import keep_awake
 from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.settings import RunSettings
 
@@ -87,7 +89,7 @@ class Crew:
 
     def work(self, schedule: Schedule) -> None:
         """Run a schedule to its end. After Ctrl-C the runs save, and then `KeyboardInterrupt` is raised."""
-        with deferred_interrupts(self._interrupt):
+        with keep_awake(), deferred_interrupts(self._interrupt):
             while self._fill(schedule):
                 if self._interrupted:
                     self.pool.interrupt()
@@ -142,6 +144,9 @@ class Crew:
 
     def _end(self, schedule: Schedule, done: Done) -> None:
         job, row = self.running.pop(done.name)
+        if done.storage:
+            remove(job.folder.summary_path)  # It has not failed, and a resume goes on with it.
+            raise StorageError(f"{done.error} Then add run.resume=true to go on.")
         summary = job.folder.summary() or {}
         asked = job.name in self._stopped
         self._stopped.discard(job.name)

@@ -1,7 +1,6 @@
 """A multirun: every combination of the values that the overrides list."""
 
 import logging
-import time
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -10,6 +9,7 @@ from typing import Any
 
 from mlrl.config.compose import Request
 from mlrl.config.settings import JobSettings
+from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
 from mlrl.report.comparison import Comparison, compare
@@ -53,13 +53,13 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
     with open_pool(run) as cluster, open_parent("multirun", run, base, config, _identity) as parent:
         crew = Crew(parent, cluster, watcher or Watcher())
         runs = _Runs(crew, start, _named(parent.folder, points))
-        started = time.monotonic()
+        started = awake_seconds()
         try:
             with closing(crew.pool):
                 crew.work(runs)
         finally:
             counts = {"finished": runs.finished, "failed": len(runs.failures)}
-            parent.summary.update(seconds=round(time.monotonic() - started, 3), runs=counts)
+            parent.summary.update(seconds=round(awake_seconds() - started, 3), runs=counts)
         status = "finished" if runs.finished else "failed"
         parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
         comparison = _compare(parent.folder) if runs.finished else None

@@ -9,6 +9,7 @@ from typing import Any
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
+from mlrl.core.files import remove
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
 from mlrl.search import grammar
@@ -101,15 +102,17 @@ def open_parent(
         )
     with folder.owned():
         if not run.resume:
-            folder.mark(kind=kind, search_format=FORMAT)
-            folder.clear()
-        elif folder.config_path.exists() and (changed := changes(folder)):
+            folder.start_over(kind=kind, search_format=FORMAT)
+        elif not folder.config_path.exists():
+            if folder.contents() != [folder.marker]:
+                raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
+        elif changed := changes(folder):
             raise InputError(
                 f"run.resume: {some(changed, 3, '; ')}. New runs could not be compared with those in "
                 f"{folder.path}. Undo the change, or choose another run.id."
             )
-        folder.summary_path.unlink(missing_ok=True)
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
+        remove(folder.summary_path)
         with Uploader(base.tracking, Path(run.root).expanduser()) as uploader:
             parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
             uploader.follow(folder.path)

@@ -50,6 +50,8 @@ class Mirror:
         self._client = store.client
         self._experiment_id = experiment_id
         self._folder = RunFolder(folder)
+        self._lock = FileLock(folder / ".mlflow.lock")
+        """A killed run's uploader may still be at work beside its successor. The last to look must win."""
         self._parent = parent
         self._run_id = run_id
         self._on_progress = on_progress
@@ -65,7 +67,7 @@ class Mirror:
     def run_id(self) -> str:
         """The MLflow run, which is created if there is none."""
         if self._run_id is None:
-            with FileLock(self._folder.path / ".mlflow.lock"):
+            with self._lock:
                 self._run_id = self._find() or self._create()
         return self._run_id
 
@@ -76,7 +78,8 @@ class Mirror:
         was_current, self._current = self._current, False
         lines = self._tail.read()
         if lines or not (running and was_current):
-            self._send(lines, running)
+            with self._lock:
+                self._send(lines, running)
         self._current = True
 
     def _send(self, lines: list[dict[str, Any]], running: bool) -> None:
@@ -90,7 +93,8 @@ class Mirror:
         status = "running" if running else summary.get("status", "killed")
         tags = self._tags(config, summary, run) | {"mlrl.status": status}
         self._send_points(run, lines, records.final_lines(summary), config.get("behaviors") or ())
-        if summary and summary.get("mlflow_run_id") != self.run_id:
+        # The run may have been resumed while the points were sent, and its old summary must not come back.
+        if summary and summary.get("mlflow_run_id") != self.run_id and summary == self._folder.summary():
             self._folder.write_summary(summary | {"mlflow_run_id": self.run_id})
         if not running:
             tags[FILES] = self._send_files(run.data.tags.get(FILES))

@@ -67,10 +67,4 @@ def _is_running(folder: Path) -> bool:
     """A trial on another machine holds no lock here, so its sweep's lock speaks for it."""
     if RunFolder(folder).summary() is not None:
         return False
-    for path in filter(None, (folder, enclosing(folder))):
-        try:
-            with RunFolder(path).owned():
-                pass
-        except InputError:
-            return True
-    return False
+    return any(RunFolder(path).in_use() for path in (folder, enclosing(folder)) if path)

@@ -1,6 +1,7 @@
 """Checkpoint files: one versioned dict, written atomically and loaded without running code."""
 
 import logging
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 
 from mlrl.core.errors import InputError
-from mlrl.core.files import atomic_write, replace
+from mlrl.core.files import atomic_write, discard, replace
 
 FORMAT = 1
 _ARRAY = "__array__"
@@ -38,6 +39,8 @@ def load(path: Path) -> dict[str, Any]:
     state = read(path)
     if not isinstance(state, dict) or "mlrl_checkpoint" not in state:
         raise DamagedCheckpoint(f"{path} is not an mlrl checkpoint")
+    if not _checksums_hold(path):
+        raise DamagedCheckpoint(f"{path} is damaged: its checksums do not match")
     if (version := state.pop("mlrl_checkpoint")) > FORMAT:
         raise InputError(f"{path} has checkpoint format {version}, from a newer mlrl. Upgrade mlrl.")
     return _decode(state)
@@ -57,7 +60,7 @@ class Checkpoints:
         path = self.folder / f"step-{steps:012d}.pt"
         save(path, state)
         for old in self.paths()[:-keep]:
-            old.unlink()
+            discard(old)
         return path
 
     def latest(self, *, set_aside: bool = False) -> dict[str, Any] | None:
@@ -80,6 +83,15 @@ class Checkpoints:
         if damaged:
             raise next(iter(damaged.values()))
         return None
+
+
+def _checksums_hold(path: Path) -> bool:
+    """Torch writes them and never reads them, so it would take a zeroed block for weights."""
+    with path.open("rb") as file:
+        try:
+            return zipfile.ZipFile(file).testzip() is None
+        except Exception:  # As with torch, damage raises many types.
+            return False
 
 
 def _encode(value: Any) -> Any:

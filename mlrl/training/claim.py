@@ -4,6 +4,7 @@ import logging
 import os
 import platform
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
@@ -12,11 +13,11 @@ from typing import Any, TypeVar
 
 from mlrl import __version__
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name
+from mlrl.core.files import discard, file_name, remove
 from mlrl.core.settings import as_data, flatten
 from mlrl.training import stock
 from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.training.folder import RunFolder, require_writable
 from mlrl.training.settings import RunSettings, TrainingSettings
 
 S = TypeVar("S", bound=TrainingSettings)
@@ -34,23 +35,21 @@ def named(settings: S, prefix: str = "") -> S:
         raise InputError("run.resume=true: say which run with run.id=NAME.")
     game = file_name(settings.env.label.rpartition("/")[2])
     stem = f"{prefix}{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
+    _require_no_file_in_the_way(settings.run)
     for number in count(1):
         run = replace(settings.run, id=stem if number == 1 else f"{stem}-{number}")
-        try:
-            run.path.mkdir(parents=True)
-        except FileExistsError:
-            if not run.path.exists():
-                raise
-        else:
-            break
+        with require_writable(run.path):
+            run.path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                run.path.mkdir()
+                break
     return replace(settings, run=run)
 
 
 def require_available(run: RunSettings) -> None:
     """Refuse a folder that the run would spoil, or a resume of nothing."""
     folder = RunFolder(run.path)
-    if any(path.is_file() for path in (run.path, *run.path.parents)):
-        raise InputError(f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root.")
+    _require_no_file_in_the_way(run)
     if run.resume:
         if not folder.exists() and stock.is_results_folder(run.path):
             if not stock.latest_checkpoints(folder):
@@ -63,7 +62,7 @@ def require_available(run: RunSettings) -> None:
             raise InputError(f"there is no run to resume in {run.path}. {hint}")
         elif kind := folder.facts().get("kind"):
             raise InputError(f"{run.path} is a {kind}. Resume it with the command that started it.")
-    elif not folder.exists() and folder.contents() and not stock.is_results_folder(run.path):
+    elif folder.contents() and not _made_by_a_run(folder):
         raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
     elif not run.force and folder.contents() and not _never_trained(folder):
         raise InputError(
@@ -81,8 +80,7 @@ def checkpoint_to_resume(folder: RunFolder) -> dict[str, Any] | None:
 
 
 def begin_afresh(folder: RunFolder, settings: TrainingSettings) -> None:
-    folder.mark(versions=_versions())
-    folder.clear()
+    folder.start_over(versions=_versions())
     (folder.path / settings.run.game_logs).mkdir()
     folder.write_config(_lasting(as_data(settings)))
 
@@ -92,15 +90,32 @@ def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping
     config = _lasting(as_data(settings))
     if checkpoint:
         _log_changes(_lasting(checkpoint["config"]), config)
-    folder.summary_path.unlink(missing_ok=True)
+    for partial in folder.path.rglob(".*.partial"):
+        discard(partial)
     facts = folder.facts() if folder.exists() else {stock.FILES: stock.inherited_files(folder)}
-    folder.mark(**facts | {"versions": _versions()})
     folder.write_config(config)
+    folder.mark(**facts | {"versions": _versions()})
+    remove(folder.summary_path)  # Only now, so that a full disk does not cost a finished run its summary.
     if folder.metrics_path.exists():
         kept = folder.metrics_path.read_bytes()[: checkpoint["metrics_bytes"] if checkpoint else 0]
         os.truncate(folder.metrics_path, kept.rfind(b"\n") + 1)
-    for partial in folder.path.rglob(".*.partial"):
-        partial.unlink(missing_ok=True)
+
+
+def _require_no_file_in_the_way(run: RunSettings) -> None:
+    with require_writable(run.path):
+        if any(path.is_file() for path in (run.path, *run.path.parents)):
+            raise InputError(
+                f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root."
+            )
+
+
+def _made_by_a_run(folder: RunFolder) -> bool:
+    """Other programs write a run.json too."""
+    if not folder.exists():
+        return stock.is_results_folder(folder.path)
+    with suppress(InputError):
+        return "format" in folder.facts()
+    return folder.config_path.is_file() and folder.checkpoints.is_dir()  # Ours, with a damaged marker.
 
 
 def _never_trained(folder: RunFolder) -> bool:

@@ -1,10 +1,11 @@
-"""A run's time from its first step on, earlier sittings included."""
+"""A run's time from its first step on, earlier sittings included and the computer's sleep left out."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from time import perf_counter
 from typing import Any
+
+from mlrl.core.clock import awake_seconds
 
 
 class Clock:
@@ -16,19 +17,19 @@ class Clock:
 
     @property
     def seconds(self) -> float:
-        return self._before + (0.0 if self._started is None else perf_counter() - self._started)
+        return self._before + (0.0 if self._started is None else awake_seconds() - self._started)
 
     def start(self) -> None:
         if self._started is None:
-            self._started = perf_counter()
+            self._started = awake_seconds()
 
     def pause(self) -> None:
         self._before, self._started = self.seconds, None
 
     @contextmanager
     def spend(self, part: str) -> Iterator[None]:
-        start = perf_counter()
+        start = awake_seconds()
         try:
             yield
         finally:
-            self.parts[part] += perf_counter() - start
+            self.parts[part] += awake_seconds() - start

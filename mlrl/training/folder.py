@@ -1,6 +1,7 @@
 """A run's folder: where each file lives, and reading and writing the plain ones."""
 
 import json
+import os
 import re
 import shutil
 from collections.abc import Iterator, Mapping
@@ -14,12 +15,16 @@ from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name, write_json, write_text
+from mlrl.core.errors import InputError, StorageError, suggest
+from mlrl.core.files import appending, file_name, remove, write_json, write_text, writing
 
 FORMAT = 1
 """The version of the folder's layout, kept in run.json."""
 ROOTS = ("outputs", "results")
+_LOCK = ".lock"
+_TRANSIENT = r"\.(.*\.)?(lock|partial)"
+_LOCK_SECONDS = 1.0
+"""Long enough for a process that only looks whether the run is alive to let go."""
 
 
 @dataclass(frozen=True)
@@ -70,12 +75,15 @@ class RunFolder:
     @contextmanager
     def owned(self) -> Iterator[None]:
         """Hold the folder against other processes. The operating system lets go if this one is killed."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise InputError(f"{self.path} is in use by another process. Choose another run.id.") from None
+        lock = FileLock(self.path / _LOCK)
+        with require_writable(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=_LOCK_SECONDS)
+            except Timeout:
+                raise InputError(
+                    f"{self.path} is in use by another process. Choose another run.id."
+                ) from None
         try:
             yield
         finally:
@@ -85,19 +93,33 @@ class RunFolder:
                     Path(lock.lock_file).unlink(missing_ok=True)
                     self.path.rmdir()
 
+    def in_use(self) -> bool:
+        try:
+            with FileLock(self.path / _LOCK, timeout=0):
+                return False
+        except Timeout:
+            return True
+
     def contents(self) -> list[Path]:
-        """What the folder holds, apart from its lock and writes that a kill left unfinished."""
-        return [
-            entry for entry in self.path.glob("*") if entry.name != ".lock" and entry.suffix != ".partial"
-        ]
+        """What the folder holds, apart from its locks and writes that a kill left unfinished."""
+        return [entry for entry in self.path.glob("*") if not re.fullmatch(_TRANSIENT, entry.name)]
+
+    def start_over(self, **facts: Any) -> None:
+        """Empty and mark the folder. config.yaml goes first, so that what a kill leaves cannot be resumed."""
+        remove(self.config_path)
+        if not self.exists():
+            self.mark(**facts)
+        self.clear()
+        self.mark(**facts)  # After clearing, which makes room on a full disk.
 
     def clear(self) -> None:
         """Empty the folder. The marker stays, so a kill halfway leaves a folder that can be forced again."""
         for entry in self.contents():
-            if entry.is_dir():
-                shutil.rmtree(entry)
+            if entry.is_dir() and not entry.is_symlink():
+                with writing(entry):
+                    shutil.rmtree(entry)
             elif entry != self.marker:
-                entry.unlink()
+                remove(entry)
 
     def mark(self, **facts: Any) -> None:
         """Write run.json: the format, and facts such as library versions."""
@@ -131,8 +153,16 @@ class RunFolder:
 
     def append_metrics(self, behavior: str, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
         line = {"behavior": behavior, "step": step, "seconds": round(seconds, 3), "metrics": dict(metrics)}
-        with self.metrics_path.open("ab") as file:
+        with appending(self.metrics_path), self.metrics_path.open("ab") as file:
             file.write(json.dumps(line).encode() + b"\n")
+
+    def flush_metrics(self) -> int:
+        """Returns the size of metrics.jsonl, all of which will now outlast a power cut."""
+        if not self.metrics_path.exists():
+            return 0
+        with writing(self.metrics_path), self.metrics_path.open("ab") as file:
+            os.fsync(file.fileno())
+            return file.tell()
 
     def metrics(self) -> list[dict[str, Any]]:
         """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
@@ -142,6 +172,16 @@ class RunFolder:
             return [json.loads(line) for line in self.metrics_path.read_bytes().split(b"\n")[:-1] if line]
         except ValueError as error:
             raise InputError(f"{self.metrics_path} is damaged: {error}") from None
+
+
+@contextmanager
+def require_writable(path: Path) -> Iterator[None]:
+    """Around the first write to a run's folder, when a refusal is still a matter of the settings."""
+    try:
+        with writing(path):
+            yield
+    except StorageError as error:
+        raise InputError(f"{error} run.root picks another place.") from None
 
 
 def config_yaml(config: Mapping[str, Any]) -> str:

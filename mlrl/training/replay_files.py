@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
+from mlrl.core.files import discard
 from mlrl.experience.priorities import PRIORITY
 from mlrl.experience.store import Experience
 from mlrl.training import checkpoints
@@ -39,7 +40,7 @@ class ReplayFiles:
         kept |= {file for listing in self._listings.values() for file, _, _ in listing["pieces"]}
         for path in self.folder.glob("*.pt"):
             if path.stem not in kept:
-                path.unlink()
+                discard(path)
 
     def load(self, behavior: str, listing: Listing, experience: Experience) -> None:
         """Fill an empty buffer. If a file is missing or damaged, warn and leave it empty."""

@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError
+from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError, StorageError
 from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
 from mlrl.core.files import write_text
 from mlrl.training import claim
+from mlrl.training.awake import keep_awake
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from mlrl.training.hardware import require_device
@@ -32,7 +33,7 @@ class _EvaluationAbandoned(Exception):
 
 def train(settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> Ended:
     """Train to the end. A failure is raised, after all that is sound has been saved."""
-    with Run(settings, listeners) as run, deferred_interrupts(run.interrupt):
+    with keep_awake(), Run(settings, listeners) as run, deferred_interrupts(run.interrupt):
         stop = INTERRUPTED
         with run.guarded():
             stop = run.loop.train()
@@ -53,6 +54,7 @@ class Run:
         self._source_is_sound = True
         with ExitStack() as resources:
             resources.enter_context(self.folder.owned())
+            claim.require_available(settings.run)  # Again, since its last owner may only just have let go.
             checkpoint = claim.checkpoint_to_resume(self.folder) if settings.run.resume else None
             self.earlier_summary = _finished_summary(self.folder) if checkpoint else None
             game_logs = self.folder.path / settings.run.game_logs
@@ -83,11 +85,11 @@ class Run:
         self.reporter.stop = INTERRUPTED
 
     def checkpoint(self) -> None:
-        steps, metrics = self.session.steps, self.folder.metrics_path
+        steps = self.session.steps
         if not steps:
             return
         state = self.session.state_dict(with_source=self._source_is_sound)
-        state["metrics_bytes"] = metrics.stat().st_size if metrics.exists() else 0
+        state["metrics_bytes"] = self.folder.flush_metrics()
         keep = self.settings.run.keep_checkpoints
         state["replay"] = self.session.replay_files.save(self.session.buffers)
         path = Checkpoints(self.folder.checkpoints).add(state, sum(steps.values()), keep)
@@ -106,7 +108,8 @@ class Run:
             self._cut_short, self._source_is_sound = GAME_CLOSED, False
         except Exception as error:
             cause = self._salvage(error)
-            self.end(FAILED, str(cause) or type(cause).__name__)
+            with suppress(StorageError):  # The first error is the one to report.
+                self.end(FAILED, str(cause) or type(cause).__name__)
             if cause is error:
                 raise
             raise cause from None

@@ -23,9 +23,15 @@ Modules = dict[str, dict[str, Tensor]]
 
 
 def is_results_folder(path: Path) -> bool:
-    return (path / STATUS.parent).is_dir() or (
-        (path / CONFIGURATION).is_file() and any(path.glob(f"*/{LATEST}"))
-    )
+    """A forced run empties such a folder, so a `run_logs` that holds only other files is no proof."""
+    logs = path / STATUS.parent
+    if any(path.glob(f"*/{LATEST}")) and (logs.is_dir() or (path / CONFIGURATION).is_file()):
+        return True
+    if any(any(logs.glob(name)) for name in (STATUS.name, "timers.json", "Player-*.log")):
+        return True
+    # A run in the Editor that was killed early leaves no log, and TensorBoard's events at most.
+    files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
+    return logs.is_dir() and all(file.name.startswith("events.out.tfevents.") for file in files)
 
 
 def inherited_files(folder: RunFolder) -> list[str]:

@@ -46,7 +46,7 @@ class Pretence:
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
         monkeypatch.setattr("mlrl.search.crew.ProcessPool", self._open)
-        monkeypatch.setattr("mlrl.search.sweep.clock.monotonic", lambda: self.now)
+        monkeypatch.setattr("mlrl.search.sweep.clock.awake_seconds", lambda: self.now)
         monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())
 
     def _open(self, size, logs):

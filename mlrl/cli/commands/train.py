@@ -39,14 +39,12 @@ def main(arguments: Sequence[str]) -> int:
         return 0
 
     from mlrl.cli.training import train
-    from mlrl.training.claim import named
-    from mlrl.training.hardware import require_device
 
-    settings.check()
-    require_device(settings.device)
-    settings = named(settings)
-    root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]
-    return train(settings, command_line("mlrl", *root, f"run.id={settings.run.id}", "run.resume=true"))
+    def resume_hint(folder: Path) -> str:
+        root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]
+        return command_line("mlrl", *root, f"run.id={settings.run.id or folder.name}", "run.resume=true")
+
+    return train(settings, resume_hint)
 
 
 def _parser(for_help: bool) -> Parser:

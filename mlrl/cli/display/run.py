@@ -1,6 +1,6 @@
 """Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -49,9 +49,9 @@ class _Bars(Progress):
 
 
 class RunConsole:
-    """A listener. `resume_hint` says how to go on with a run that did not finish."""
+    """A listener. `resume_hint` says how to go on with the run in a folder, if it does not finish."""
 
-    def __init__(self, resume_hint: str) -> None:
+    def __init__(self, resume_hint: Callable[[Path], str]) -> None:
         self._resume_hint = resume_hint
         self._console = SavingConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._bars = _Bars(
@@ -138,4 +138,4 @@ class RunConsole:
                 origin = f"{behavior['model_is']}, step {behavior['model_step']:,}"
                 say(f"Model:  {folder / behavior['model']} ({origin})")
         if summary["status"] != "finished" and any(each["steps"] for each in summary["behaviors"].values()):
-            say(f"Resume: {self._resume_hint}")
+            say(f"Resume: {self._resume_hint(folder)}")

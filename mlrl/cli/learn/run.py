@@ -21,7 +21,7 @@ def run(launch: Launch) -> int:
         if start["inference"]:
             return _play(launch)
         how = "with --resume in place of --force" if start["force"] else "with --resume"
-        return train(launch.settings, f"run the same command {how}", launch.listeners())
+        return train(launch.settings, lambda folder: f"run the same command {how}", launch.listeners())
     except Exception:
         if debug:
             traceback.print_exc()

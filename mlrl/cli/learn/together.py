@@ -47,11 +47,10 @@ def run_together(launches: Sequence[Launch]) -> int:
 
 def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
     assert process.stdin and process.stdout
+    settings = as_data(launch.settings) | {"tracking": asdict(launch.settings.tracking)}  # With its password.
     with process:
         with suppress(OSError, ValueError):  # It has died or been interrupted already.
-            process.stdin.write(
-                json.dumps([asdict(launch.config), as_data(launch.settings)]).encode() + b"\n"
-            )
+            process.stdin.write(json.dumps([asdict(launch.config), settings]).encode() + b"\n")
             process.stdin.flush()
         for line in process.stdout:
             with _PRINTING:

@@ -7,11 +7,12 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError, MlrlError
+from mlrl.core.files import discard, writing
 from mlrl.envs.unity import guard
 
 _OWN = "mlrl"
@@ -74,17 +75,25 @@ class Process:
         self._log = log
         # On Windows Unity cannot open a log that is open here too, so its output joins the log afterwards.
         self._output = log.with_suffix(".out")
-        log.parent.mkdir(parents=True, exist_ok=True)
         with suppress(OSError):
             log.replace(log.with_stem(f"{log.stem}-prev"))
+        with writing(self._output):
+            log.parent.mkdir(parents=True, exist_ok=True)
+            output = self._output.open("wb")
+        watch = [sys.executable, "-I", "-S", guard.__file__]
         try:
-            with self._output.open("wb") as output:
-                self._player = _detach(command, stdin=subprocess.DEVNULL, stdout=output, env=_without_proxy())
+            with output, ExitStack() as undo:
+                self._guard = _detach(watch, 0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
+                undo.enter_context(self._guard)
+                self._player = _detach(
+                    command, self._guard.pid, stdin=subprocess.DEVNULL, stdout=output, env=_without_proxy()
+                )
+                assert self._guard.stdin
+                self._guard.stdin.write(str(self._player.pid).encode())
+                undo.pop_all()
         except OSError as error:
-            self._output.unlink(missing_ok=True)
+            discard(self._output)
             raise MlrlError(f"{command[0]} cannot be started: {error.strerror}") from None
-        watch = [sys.executable, "-I", "-S", guard.__file__, str(self._player.pid)]
-        self._guard = _detach(watch, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
 
     def death(self) -> str | None:
         """How the process ended, in words. None while it runs."""
@@ -103,7 +112,7 @@ class Process:
         """Safe to repeat."""
         if self._guard.returncode is not None:
             return
-        guard.kill_tree(self._player.pid)
+        guard.kill_player(self._guard.pid, self._player.pid)
         self._guard.kill()
         self._guard.communicate()
         self._player.wait()
@@ -121,10 +130,13 @@ class Process:
         return ""
 
 
-def _detach(command: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+def _detach(command: Sequence[str], group: int, **options: Any) -> subprocess.Popen[bytes]:
+    """Start a process outside the terminal's group: in `group`, or with 0 in one of its own."""
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
-    return subprocess.Popen(command, stderr=subprocess.STDOUT, start_new_session=True, **options)
+    else:
+        options["process_group"] = group
+    return subprocess.Popen(command, stderr=subprocess.STDOUT, **options)
 
 
 def _without_proxy() -> dict[str, str]:

@@ -1,8 +1,8 @@
 """A sweep's time, over all its sittings."""
 
 import math
-from time import monotonic
 
+from mlrl.core.clock import awake_seconds
 from mlrl.search.sweep.study import Study
 
 _CLOSING_SECONDS, _CLOSING_SHARE = 10, 0.1
@@ -13,20 +13,20 @@ _SAVE_SECONDS = 30
 class Clock:
     def __init__(self, study: Study, minutes: float | None) -> None:
         self._study = study
-        self._saved = monotonic()
+        self._saved = awake_seconds()
         self._zero = self._saved - (study.recall("seconds") or 0)
         allowed = 60 * minutes if minutes else math.inf
         self.budget = allowed - min(_CLOSING_SECONDS, _CLOSING_SHARE * allowed)
 
     @property
     def spent(self) -> float:
-        return monotonic() - self._zero
+        return awake_seconds() - self._zero
 
     @property
     def left(self) -> float:
         return self.budget - self.spent
 
     def save(self, *, always: bool = True) -> None:
-        if always or monotonic() > self._saved + _SAVE_SECONDS:
+        if always or awake_seconds() > self._saved + _SAVE_SECONDS:
             self._study.remember("seconds", round(self.spent, 3))
-            self._saved = monotonic()
+            self._saved = awake_seconds()

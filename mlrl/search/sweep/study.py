@@ -15,6 +15,7 @@ from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
 from mlrl.core.errors import InputError
+from mlrl.core.files import appending
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import Trial
 from mlrl.search.parent import trial_name
@@ -161,6 +162,16 @@ class Study:
         return Trial(trial.number, trial_name(trial.number), _STATES[trial.state], parameters, values, reason)
 
 
+class _Journal(JournalFileBackend):
+    def __init__(self, path: Path, lock: Any) -> None:
+        super().__init__(str(path), lock)
+        self._path = path
+
+    def append_logs(self, logs: list[dict[str, Any]]) -> None:
+        with appending(self._path):
+            super().append_logs(logs)
+
+
 def _open_journal(path: Path) -> JournalStorage:
     """A kill may leave half a line. It would also leave Optuna's own lock file, but not this lock."""
     if path.exists():
@@ -168,7 +179,7 @@ def _open_journal(path: Path) -> JournalStorage:
             file.truncate(file.read().rfind(b"\n") + 1)
     lock: Any = FileLock(path.with_name(f".{path.name}.lock"))
     try:
-        return JournalStorage(JournalFileBackend(str(path), lock))
+        return JournalStorage(_Journal(path, lock))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
 

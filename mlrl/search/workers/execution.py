@@ -1,6 +1,5 @@
 """Running one job inside a worker, on this machine or another."""
 
-import time
 import traceback
 from collections.abc import Callable
 
@@ -8,7 +7,8 @@ from filelock import FileLock
 
 from mlrl import job as training
 from mlrl.config.settings import JobSettings
-from mlrl.core.errors import MlrlError
+from mlrl.core.clock import awake_seconds
+from mlrl.core.errors import MlrlError, StorageError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
 from mlrl.core.settings import parse
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
@@ -25,7 +25,7 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
     if folder.exists():
         with FileLock(folder.path / ".lock"):
             pass  # The worker of a driver that was killed may still be saving.
-    started = time.monotonic()
+    started = awake_seconds()
     try:
         summary = folder.summary() or {}
         if summary.get("status") == "finished":
@@ -35,11 +35,13 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
         # The driver uploads every run, so that no worker pays for importing MLflow.
         config = job.config | {"run": run, "tracking": {"name": "none"}}
         training.run(parse(JobSettings, config), [_Reporter(job, ask), *listeners])
+    except StorageError as error:
+        return Done(job.name, error=str(error), storage=True)
     except Exception as error:  # A run may raise anything, and the others must go on.
         traceback.print_exc()
         message = str(error) if isinstance(error, MlrlError) else f"{type(error).__name__}: {error}"
-        return Done(job.name, time.monotonic() - started, message)
-    return Done(job.name, time.monotonic() - started)
+        return Done(job.name, awake_seconds() - started, message)
+    return Done(job.name, awake_seconds() - started)
 
 
 class _Reporter:
@@ -48,7 +50,7 @@ class _Reporter:
     def __init__(self, job: Job, ask: Ask) -> None:
         self._job, self._ask = job, ask
         self._lengths: dict[str, int] = {}
-        self._due = time.monotonic() + _REPORT_SECONDS
+        self._due = awake_seconds() + _REPORT_SECONDS
         self._stop: Stop | None = None
 
     def __call__(self, event: Event) -> Stop | None:
@@ -59,10 +61,10 @@ class _Reporter:
         length = self._lengths.setdefault(event.behavior, self._job.config["trainer"]["max_steps"])
         watched = self._job.behavior if self._job.behavior in self._lengths else min(self._lengths)
         score = event.score.mean if isinstance(event, Evaluated) else None
-        if event.behavior != watched or (score is None and time.monotonic() < self._due):
+        if event.behavior != watched or (score is None and awake_seconds() < self._due):
             return None
         reason = self._ask(Report(self._job.name, event.step, length, event.seconds, score))
-        self._due = time.monotonic() + _REPORT_SECONDS
+        self._due = awake_seconds() + _REPORT_SECONDS
         if reason:
             self._stop = Stop(reason, "interrupted" if reason == INTERRUPTED else "finished", evaluate=False)
         return self._stop

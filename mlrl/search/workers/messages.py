@@ -44,6 +44,8 @@ class Done:
     error: str | None = None
     """What the run raised, or how its worker died."""
     died: bool = False
+    storage: bool = False
+    """Whether the error is the disk's, which says nothing of the run and would befall the next one too."""
 
 
 def encode(message: Job | Report | Done) -> dict[str, Any]:

@@ -34,9 +34,15 @@ class Worker:
         signal.signal(signal.SIGINT, lambda *_: None)  # Only a run has a use for it.
         threading.Thread(target=self._listen, daemon=True).start()
         gc.freeze()  # Collecting after each job then skips all that the imports made.
-        while job := self._jobs.get():
+        while (job := self._jobs.get()) and self._driver_lives():
             self._send(execute(job, self._ask))
             gc.collect()
+
+    def _driver_lives(self) -> bool:
+        """It may have died while this process started, and the job's folder may be another sweep's by now."""
+        with suppress(OSError):
+            return os.write(self._output.fileno(), b"\n") > 0
+        return False
 
     def _listen(self) -> None:
         for line in self._input:
