@@ -1,10 +1,8 @@
 import json
 import os
-import pkgutil
 import runpy
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,10 +11,7 @@ import yaml
 from mlrl import InputError, Trainer, register
 from mlrl.cli.main import main
 from mlrl.config.kinds import REGISTRIES
-
-EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-EXTENSION = EXAMPLES / "extension"
-ENTRY_POINTS = tomllib.loads((EXTENSION / "pyproject.toml").read_text())["project"]["entry-points"]
+from tests.support.extension import ENTRY_POINTS, EXAMPLES, EXTENSION, register_extension
 
 
 def test_the_quickstart_stops_early_and_pushes_the_cart_under_the_pole(capsys):
@@ -36,12 +31,7 @@ def test_a_dict_of_settings_needs_no_hydra():
 
 @pytest.fixture
 def registered(monkeypatch):
-    monkeypatch.syspath_prepend(EXTENSION)
-    for registry in REGISTRIES.values():
-        monkeypatch.setattr(registry, "_classes", dict(registry._classes))
-    for group in ENTRY_POINTS.values():
-        for name, location in group.items():
-            register(name, pkgutil.resolve_name(location))
+    register_extension(monkeypatch)
 
 
 @pytest.mark.parametrize(("strength", "score"), [(1, 1), (-1, 0)])
