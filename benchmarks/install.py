@@ -31,7 +31,7 @@ class Installation:
         self.work.mkdir(parents=True, exist_ok=True)
 
     def run(self, *command: str | Path, status: int = 0) -> str:
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
         done = subprocess.run(command, cwd=self.work, env=environment, capture_output=True, text=True)
         require(done.returncode == status, f"{shlex.join(map(str, command))}\n{done.stdout}{done.stderr}")
         return done.stdout + done.stderr
