@@ -5,13 +5,16 @@ import io
 import logging
 import os
 import pkgutil
+import re
 import sys
 from collections.abc import Callable, Sequence
 
 from mlrl.cli import commands
 from mlrl.core.errors import InputError, MlrlError, suggest
+from mlrl.core.secrets import redact
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+_TORCH_OUT_OF_MEMORY = re.compile("DefaultCPUAllocator|out of memory")
 
 
 def command_names() -> list[str]:
@@ -38,8 +41,15 @@ def guarded(command: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except (MlrlError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_shortened(redact(str(error)))}", file=sys.stderr)
         return BAD_INPUT if isinstance(error, InputError) else FAILED
+    except (MemoryError, RuntimeError) as error:
+        if isinstance(error, RuntimeError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
+            raise
+        print(
+            "error: out of memory. Use a smaller network, buffer, batch or number of agents.", file=sys.stderr
+        )
+        return FAILED
     except KeyboardInterrupt:
         return INTERRUPTED
 
@@ -58,12 +68,18 @@ def _pick_command(arguments: list[str]) -> tuple[str, list[str]]:
     return name, rest
 
 
+def _shortened(message: str) -> str:
+    """A line may quote a megabyte from a bad file. Its start names the place, and its end the cure."""
+    lines = message.split("\n")
+    return "\n".join(line if len(line) < 1500 else f"{line[:700]} ... {line[-700:]}" for line in lines)
+
+
 class _Messages(logging.Handler):
     """Prints mlrl's log on whatever standard error is now, which a progress bar may have redirected."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        print(prefix + record.getMessage(), file=sys.stderr, flush=True)
+        print(prefix + _shortened(redact(record.getMessage())), file=sys.stderr, flush=True)
 
 
 def _prepare_output() -> None:

@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override as HydraOverride
 from hydra.errors import HydraException
 from omegaconf import DictConfig, ListConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.tracking.settings import redact
+from mlrl.core.secrets import redact
 
 _TEXT_KEYS = {"env.column", "env.id", "env.host", "run.id", "run.root", "run.init_from", "run.scheduler"}
 _TEXT_ENDINGS = (".path", "_path", "tracking.uri", "tracking.experiment")
@@ -53,12 +55,22 @@ class Override:
             raise InputError(f"{self.key}: {str(error).splitlines()[0]}") from None
 
 
+def parse_value(key: str, text: str) -> HydraOverride:
+    """Raises `HydraException` for text outside the grammar."""
+    if len(text) > limits.OVERRIDE_CHARACTERS:
+        raise InputError(f"{key}: the value has over {limits.OVERRIDE_CHARACTERS:,} characters.")
+    try:
+        return OverridesParser.create().parse_override(f"key={text}")
+    except RecursionError:
+        raise InputError(f"{key}: the value is nested too deeply.") from None
+
+
 def _value(key: str, text: str) -> Any:
     quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
     if is_text(key) and not quoted and text != "null":
         return text
     try:
-        override = OverridesParser.create().parse_override(f"key={text}")
+        override = parse_value(key, text)
     except HydraException:
         raise InputError(
             f"{key}={redact(text)}: this value cannot be read. Put text in quotes, as in \"{key}='...'\"."

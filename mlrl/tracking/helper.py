@@ -16,8 +16,9 @@ from queue import Empty, SimpleQueue
 from typing import Any, TextIO
 
 from mlrl.core.errors import InputError
+from mlrl.core.secrets import without_secrets
 from mlrl.tracking.mirror import Mirror
-from mlrl.tracking.settings import TrackingSettings, redact
+from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.store import Store, explain, load_mlflow, runs_page
 from mlrl.tracking.sync import close_abandoned
 from mlrl.training.folder import RunFolder
@@ -114,7 +115,7 @@ class Helper:
         store = Store(self._root, self._settings.address())
         self._experiment_id = store.experiment_id(self._settings.experiment)
         if store.uri.startswith("http"):
-            self._answer(link=runs_page(redact(store.uri), self._experiment_id))
+            self._answer(link=runs_page(without_secrets(store.uri), self._experiment_id))
         close_abandoned(store, [self._experiment_id])
         self._store = store
         return store

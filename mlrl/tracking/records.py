@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlrl.core.errors import InputError
+from mlrl.core.reading import opened, read_lines
+from mlrl.core.secrets import redact
 from mlrl.core.settings import flatten
-from mlrl.tracking.settings import redact
+from mlrl.training.records import Metrics
 
 FINAL_SCORE = "Evaluation/Final Score"
 """The metric that holds the score in summary.json."""
@@ -77,16 +78,11 @@ class Tail:
     def read(self) -> list[dict[str, Any]]:
         if not self._path.exists():
             return []
-        with self._path.open("rb") as file:
+        with opened(self._path) as file:
             file.seek(self._start)
             if file.read(len(self._last)) != self._last:
                 self.rewind()
-                file.seek(0)
-            lines = [line for line in file if line.endswith(b"\n")]
+        lines = list(read_lines(self._path, Metrics, self._start + len(self._last)))
         if lines:
-            self._start += len(self._last) + sum(map(len, lines[:-1]))
-            self._last = lines[-1]
-        try:
-            return [json.loads(line) for line in lines if line.strip()]
-        except ValueError as error:
-            raise InputError(f"{self._path} is damaged: {error}") from None
+            self._start, self._last, _ = lines[-1]
+        return [line.data for line in lines]

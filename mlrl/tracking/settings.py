@@ -1,28 +1,17 @@
-"""Where runs are tracked, and keeping the secrets in that address out of sight."""
+"""Where runs are tracked."""
 
 import os
-import re
 from dataclasses import field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from mlrl.core.secrets import without_secrets
 from mlrl.core.settings import BadKey, settings
 
 DATABASE = "mlflow.db"
 """The local store, in the folder that holds the runs."""
-
-_LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
-_SECRET_OPTION = re.compile(
-    r"(?<=[?&;])[\w.-]*(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]*=[^&\s]*&?",
-    re.IGNORECASE,
-)
-
-
-def redact(text: str) -> str:
-    """Text in which no URI has a login, or an option that looks like a password or token."""
-    return _LOGIN.sub("", re.sub(r"[?&]\0+(?!\S)|\0", "", _SECRET_OPTION.sub("\0", text)))
 
 
 @settings
@@ -44,13 +33,14 @@ class TrackingSettings:
         A saved config has lost its secrets, so MLFLOW_TRACKING_URI is used if it names the same place.
         """
         ambient = os.environ.get("MLFLOW_TRACKING_URI") or None
-        if not self.uri or (ambient and redact(ambient) == self.uri):
+        if not self.uri or (ambient and without_secrets(ambient) == self.uri):
             return ambient
         return self.uri
 
     def place(self, root: Path) -> str:
         """Where runs go, in words fit for a message."""
-        return redact(self.address() or str(root / DATABASE))
+        return without_secrets(self.address() or str(root / DATABASE))
 
     def as_data(self) -> dict[str, Any]:
-        return {"name": self.name, "uri": self.uri and redact(self.uri), "experiment": self.experiment}
+        uri = self.uri and without_secrets(self.uri)
+        return {"name": self.name, "uri": uri, "experiment": self.experiment}

@@ -14,7 +14,8 @@ from filelock import FileLock
 
 from mlrl.core.errors import MlrlError
 from mlrl.core.files import write_bytes
-from mlrl.tracking.settings import DATABASE, redact
+from mlrl.core.secrets import redact
+from mlrl.tracking.settings import DATABASE
 
 ARTIFACTS = "mlflow-artifacts"
 

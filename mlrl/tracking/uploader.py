@@ -12,7 +12,7 @@ from typing import IO, Any, Self
 
 from mlrl.core.processes import start_module
 from mlrl.core.shell import command_line
-from mlrl.tracking.settings import TrackingSettings, redact
+from mlrl.tracking.settings import TrackingSettings
 
 log = logging.getLogger("mlrl")
 
@@ -69,8 +69,9 @@ class Uploader:
             return None
         if not self.complete:
             return command_line("mlrl", "sync", str(self._first))
-        if address := self._settings.address():
-            return self.link or command_line("mlflow", "ui", "--backend-store-uri", redact(address))
+        if self._settings.address():
+            place = self._settings.place(self._root)
+            return self.link or command_line("mlflow", "ui", "--backend-store-uri", place)
         default = self._root.resolve() == Path("outputs").resolve()
         return "mlrl ui" if default else command_line("mlrl", "ui", "--root", str(self._root))
 

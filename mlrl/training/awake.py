@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-_LOOK_SECONDS = 10.0
-
 
 class Vigil:
     """A thread does the asking, once training has lasted a while, so no answer can delay or fail a run.
@@ -14,18 +12,20 @@ class Vigil:
     It lets go at its first look after a whole spell without training. Many short blocks so count as one.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, look_seconds: float = 10.0) -> None:
+        self._look_seconds = look_seconds
         self._lock = threading.Lock()
         self._blocks = 0
-        self._recent = self._watching = False
+        self._recent = False
+        self._thread: threading.Thread | None = None
 
     @contextmanager
     def kept(self) -> Iterator[None]:
         with self._lock:
             self._blocks += 1
-            if not self._watching:
-                self._watching = True
-                threading.Thread(target=self._watch, name="mlrl-awake", daemon=True).start()
+            if self._thread is None:
+                self._thread = threading.Thread(target=self._watch, name="mlrl-awake", daemon=True)
+                self._thread.start()
         try:
             yield
         finally:
@@ -35,7 +35,7 @@ class Vigil:
 
     def _watch(self) -> None:
         if self._still_needed():
-            with suppress(Exception):  # `_watching` then stays set, so a system that fails is asked once.
+            with suppress(Exception):  # `_thread` then stays set, so a system that fails is asked once.
                 from wakepy import keep
 
                 with keep.running(on_fail="pass"):
@@ -43,10 +43,12 @@ class Vigil:
                         pass
 
     def _still_needed(self) -> bool:
-        time.sleep(_LOOK_SECONDS)
+        time.sleep(self._look_seconds)
         with self._lock:
-            self._watching, self._recent = bool(self._blocks or self._recent), False
-            return self._watching
+            if not (self._blocks or self._recent):
+                self._thread = None
+            self._recent = False
+            return self._thread is not None
 
 
 keep_awake = Vigil().kept

@@ -1,0 +1,19 @@
+"""Keeps the passwords and tokens in a URI out of sight."""
+
+import re
+
+_LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
+_SECRET_OPTION = re.compile(
+    r"(?<=[?&;])[\w.-]*(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]*=[^&\s]*&?",
+    re.IGNORECASE,
+)
+
+
+def redact(text: str) -> str:
+    """Text in which no URI has a login, or an option that looks like a password or token."""
+    return _LOGIN.sub("", re.sub(r"[?&]\0+(?!\S)|\0", "", _SECRET_OPTION.sub("\0", text)))
+
+
+def without_secrets(uri: str) -> str:
+    """`redact` for text that is all one URI, where a password may also hold spaces."""
+    return redact(uri.replace(" ", "\1")).replace("\1", " ")
