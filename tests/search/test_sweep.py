@@ -11,6 +11,7 @@ from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from mlrl.cli.main import main
 from mlrl.config.mlagents import load
+from mlrl.core.errors import StorageError
 from tests.support.sweeps import RATES, best, finished_runs, peaked, summary, sweep
 
 LOW = "trainer.learning_rate=1e-7"
@@ -215,3 +216,19 @@ def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pretence, capsys
     rate = result["parameters"]["trainer.learning_rate"]
     expected["behaviors"]["Basic"]["hyperparameters"]["learning_rate"] = rate
     assert load(Path("outputs/s/best.mlagents.yaml")).data == expected
+
+
+def test_a_full_disk_ends_the_sweep_and_fails_no_trial(pretence, capsys):
+    words = [RATES, "sweep.trials=3", "sweep.pruner=none", "sweep.finalists=1", "sweep.confirm_seeds=1"]
+
+    def fills_up(config, share):
+        if "confirm" in config["run"]["id"]:
+            raise StorageError("step-1.pt cannot be written.")
+        return peaked(config, share)
+
+    pretence.curve = fills_up
+    assert sweep(*words, status=1)["status"] == "failed"
+    assert "step-1.pt cannot be written. Then add run.resume=true" in capsys.readouterr().err
+    pretence.curve = peaked
+    result = sweep(*words, "run.resume=true")
+    assert [each["failed"] for each in result["confirmation"].values()] == [0, 0]

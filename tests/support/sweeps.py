@@ -13,6 +13,7 @@ import psutil
 import yaml
 
 from mlrl.cli.main import main
+from mlrl.core.errors import StorageError
 from mlrl.core.events import SCORE
 from mlrl.search.workers.messages import INTERRUPTED, Done, Report
 
@@ -89,6 +90,9 @@ class Pretence:
             step = look * steps // 8
             try:
                 score = self.curve(job.config, look / 8)
+            except StorageError as error:
+                folder.write_summary({"status": "failed", "behaviors": {}})
+                yield Done(job.name, error=str(error), storage=True)
             except RuntimeError as error:
                 yield Done(job.name, error=str(error))
             folder.append_metrics("Basic", step, look, {SCORE: score, "Losses/Value Loss": -score})

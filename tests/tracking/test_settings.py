@@ -18,6 +18,8 @@ from mlrl.tracking.settings import TrackingSettings
             "postgresql://localhost/db?sslmode=require",
         ),
         ("https://localhost/?access_token=hunter2&sig=hunter2", "https://localhost/"),
+        ("http://ada:two words hunter2@localhost:5000", "http://localhost:5000"),
+        ("postgresql://localhost/db?user=ada&password=two hunter2", "postgresql://localhost/db?user=ada"),
         ("sqlite:////home/a@b/runs.db", "sqlite:////home/a@b/runs.db"),
     ],
 )

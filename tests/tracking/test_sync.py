@@ -174,3 +174,12 @@ def test_a_run_whose_id_has_folders_goes_to_the_store_of_its_root(root):
     end_run(train(start_run(root / "march/a", run={"id": "march/a"}), [1]))
     assert main(["sync", "march/a"]) == 0
     assert list(runs(root)) == ["a"] and not (root / "march/mlflow.db").exists()
+
+
+def test_a_slow_upload_does_not_bring_back_the_summary_of_a_run_that_was_resumed(root):
+    folder = end_run(train(start_run(root / "a"), [10]), "interrupted")
+    store = Store(root)
+    slow = Mirror(store, store.experiment_id("mlrl"), folder.path, on_progress=lambda: end_run(folder))
+    slow._send_files = lambda digest: ""
+    slow.upload(running=False)
+    assert folder.summary()["status"] == "finished"

@@ -1,0 +1,137 @@
+import errno
+import os
+import shutil
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+import torch
+
+from mlrl.cli.main import main
+from mlrl.core.errors import InputError, StorageError
+from mlrl.training.checkpoints import Checkpoints
+from mlrl.training.folder import RunFolder
+from tests.support.disks import full_at, locked, refusal
+from tests.support.runs import SMALL, curve, resume, same_weights, small_run
+
+SHORT = (
+    "trainer.max_steps=900",
+    "run.checkpoint_interval=300",
+    "trainer.summary_freq=100",
+    "eval.interval=0",
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "passes"), [("step-", 1), ("metrics.jsonl", 5), ("3DBall.onnx", 0), ("summary.json", 0)]
+)
+def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, passes, monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        full_at(patch, name, passes)
+        assert main([*SMALL, *SHORT, "run.id=run"]) == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert name in error and "cannot be written: No space left on device" in error
+    run = RunFolder.find("run")
+    assert Checkpoints(run.checkpoints).latest() and not list(run.path.rglob("*.partial"))
+    assert run.metrics_path.read_bytes().endswith(b"\n")
+
+    assert resume("run").summary()["status"] == "finished" and run.model("3DBall").exists()
+    if name == "step-":
+        alone = small_run("alone", *SHORT)
+        assert same_weights(run, alone) and curve(run) == curve(alone)
+
+
+def test_a_resume_that_cannot_write_leaves_a_finished_run_finished(monkeypatch):
+    run = small_run("run", "trainer.max_steps=100")
+    full_at(monkeypatch, "")
+    with pytest.raises(StorageError, match=r"config\.yaml"):
+        resume("run", "trainer.max_steps=200")
+    assert run.summary()["status"] == "finished" and run.config()["trainer"]["max_steps"] == 100
+
+
+@pytest.mark.parametrize("words", [["run.id=run"], []])
+def test_a_read_only_root_is_bad_input(words, monkeypatch, capsys):
+    def mkdir(*_, **__):
+        raise refusal(errno.EROFS)
+
+    monkeypatch.setattr(Path, "mkdir", mkdir)
+    assert main([*SMALL, *words]) == 2
+    assert "cannot be written: Read-only file system. run.root" in capsys.readouterr().err
+
+
+def test_an_old_checkpoint_that_a_reader_holds_goes_later(monkeypatch):
+    locked(monkeypatch, "unlink", times=1, name="step-000000000300.pt")
+    locked(monkeypatch, "unlink", times=2, name="step-000000000600.pt")
+    run = small_run("run", *SHORT, "trainer.max_steps=1500", "run.keep_checkpoints=1")
+    assert [path.stem[-4:] for path in Checkpoints(run.checkpoints).paths()] == ["1500"]
+
+
+def test_one_wrong_byte_among_the_weights_is_damage(caplog):
+    run = small_run("run", *SHORT)
+    saved = Checkpoints(run.checkpoints)
+    weights = next(
+        each
+        for each in saved.latest()["trainees"]["3DBall"]["learners"]["algorithm"].values()
+        if torch.is_tensor(each) and each.numel() > 99
+    )
+    content = bytearray(saved.paths()[-1].read_bytes())
+    content[content.index(weights.numpy().tobytes()[:16])] ^= 1
+    saved.paths()[-1].write_bytes(content)
+
+    assert saved.latest()["trainees"]["3DBall"]["step"] == 600
+    assert "step-000000000900.pt is damaged. Using step-000000000600.pt" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "files", [{"run.json": '{"experiment": 1}'}, {"run.json": "[", "a.txt": ""}, {"run_logs/monday.log": ""}]
+)
+def test_force_spares_a_folder_that_only_looks_like_a_run(files):
+    for name, text in files.items():
+        Path("outputs/mine", name).parent.mkdir(parents=True, exist_ok=True)
+        Path("outputs/mine", name).write_text(text)
+    with pytest.raises(InputError, match="files that no run made"):
+        small_run("mine", "run.force=true")
+    assert {name: Path("outputs/mine", name).read_text() for name in files} == files
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows restricts links")
+def test_force_removes_a_link_and_not_what_it_points_to():
+    run = small_run("run", "trainer.max_steps=100")
+    shutil.move(run.checkpoints, "elsewhere")
+    run.checkpoints.symlink_to(Path("elsewhere").resolve())
+    small_run("run", "run.force=true", "trainer.max_steps=0")
+    assert Checkpoints(Path("elsewhere")).paths() and not run.checkpoints.is_symlink()
+
+
+def test_a_run_killed_while_it_is_replaced_is_not_resumed_with_other_settings(monkeypatch):
+    small_run("run", "trainer.max_steps=100")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(RunFolder, "clear", lambda folder: sys.exit())
+        small_run("run", "run.force=true", "seed=2")
+    with pytest.raises(InputError, match=r"config\.yaml is missing"):
+        resume("run")
+
+
+@pytest.mark.parametrize("run_id", ["..", "../out", "a/../../out", "/tmp/out", r"a\..\..", "C:out", "nul"])
+def test_no_id_leaves_the_root(run_id):
+    with pytest.raises(InputError, match="cannot name a folder"):
+        small_run(run_id)
+
+
+def test_a_look_at_a_runs_lock_does_not_refuse_its_resume(monkeypatch):
+    monkeypatch.setattr("mlrl.training.folder._LOCK_SECONDS", 60)
+    folder, looking = RunFolder(Path("run")), threading.Event()
+    folder.mark()
+
+    def look():
+        with folder.owned():
+            looking.set()
+            time.sleep(0.2)
+
+    threading.Thread(target=look).start()
+    looking.wait()
+    with folder.owned():
+        assert folder.in_use()
+    assert not folder.in_use()
