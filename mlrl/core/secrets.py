@@ -4,7 +4,7 @@ import re
 
 _LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
 _SECRET_OPTION = re.compile(
-    r"(?<=[?&;])[\w.-]*(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]*=[^&\s]*&?",
+    r"(?<=[?&;])[\w.-]{0,64}(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]{0,64}=[^&\s]*&?",
     re.IGNORECASE,
 )
 
