@@ -19,7 +19,7 @@ from mlrl.core.steps import Actions
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.spaces import Translator
 
-_EVALUATION_COPIES = 16
+EVALUATION_COPIES = 16
 
 
 class Adapter(Environment):
@@ -95,7 +95,7 @@ class AdapterSettings(EnvSettings):
     """Arguments for the game's constructor."""
 
     def for_evaluation(self, episodes: int) -> Self:
-        return dataclasses.replace(self, num_envs=min(episodes, max(self.num_envs, _EVALUATION_COPIES)))
+        return dataclasses.replace(self, num_envs=min(episodes, max(self.num_envs, EVALUATION_COPIES)))
 
     def _unknown_id(self, game: str, known: Collection[str]) -> InputError:
         hint = "Write module:Id for a game that another package registers."

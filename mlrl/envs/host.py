@@ -13,11 +13,11 @@ from pydantic import InstanceOf
 from mlrl.core.errors import InputError
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, settings
+from mlrl.envs.adapter import EVALUATION_COPIES
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment
 from mlrl.envs.sequence import SequenceSettings
 
-_EVALUATION_COPIES = 16
 _ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."
 
 
@@ -85,7 +85,7 @@ class HostSettings(EnvSettings):
     def for_evaluation(self, episodes: int) -> Self | None:
         if self.supplied and self.supplied.single:
             return None
-        return dataclasses.replace(self, num_envs=min(episodes, _EVALUATION_COPIES))
+        return dataclasses.replace(self, num_envs=min(episodes, EVALUATION_COPIES))
 
     def as_data(self) -> dict[str, Any]:
         return _saved_part(self)

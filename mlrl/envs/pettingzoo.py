@@ -2,9 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
+from collections.abc import Callable, Mapping
 from dataclasses import field
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
@@ -20,6 +20,7 @@ from mlrl.envs.adapter import Adapter, AdapterSettings
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
 from mlrl.envs.spaces import Translator
+from mlrl.envs.turns import Turn, Turns, is_turn_based
 
 
 class _Seat(NamedTuple):
@@ -31,20 +32,6 @@ class _Seat(NamedTuple):
     behavior: str
     team: int
     group: int
-
-
-class _Turn(NamedTuple):
-    """What the game tells one agent, in the order of `AECEnv.last`."""
-
-    observation: Any
-    reward: float
-    terminated: bool
-    truncated: bool
-    info: Mapping[str, Any]
-
-    @property
-    def ending(self) -> bool:
-        return self.terminated or self.truncated
 
 
 def _role(agent: Any) -> str:
@@ -70,11 +57,10 @@ class PettingZooEnvironment(Adapter):
         super().__init__(factory, copies, seed)
         game = self.games[0]
         agents = getattr(game, "possible_agents", [])
-        self._turn_based = hasattr(game, "agent_iter")
         self._teams, self._groups = dict(teams or {}), dict(groups or {})
         for key, table in (("teams", self._teams), ("groups", self._groups)):
             _check_agents(key, table, agents)
-        if self._turn_based and len(agents) == 2 and not teams:
+        if is_turn_based(game) and len(agents) == 2 and not teams:
             self._teams = {str(agent): team for team, agent in enumerate(agents)}
 
         self.specs: dict[str, BehaviorSpec] = {}
@@ -107,9 +93,7 @@ class PettingZooEnvironment(Adapter):
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
-        self._open: list[dict[Any, _Turn]] = [{} for _ in self.games]
-        """For each copy, the latest decision of every agent whose episode has not ended."""
-        self._owed: dict[_Seat, float] = {}
+        self._turns = [Turns(game, partial(self._begin, copy)) for copy, game in enumerate(self.games)]
         self._deciding: dict[str, list[_Seat]] = {}
 
     def translator(self, behavior: str) -> Translator:
@@ -122,9 +106,9 @@ class PettingZooEnvironment(Adapter):
             for seat, action in zip(self._deciding[behavior], translated, strict=True):
                 actions[seat.copy][seat.name] = action
 
-        rows: dict[str, list[tuple[_Seat, _Turn]]] = defaultdict(list)
+        rows: dict[str, list[tuple[_Seat, Turn]]] = defaultdict(list)
         for copy, answers in enumerate(actions):
-            for agent, turn in self._play(copy, answers):
+            for agent, turn in self._turns[copy].play(answers):
                 seat = self._seat(copy, agent)
                 rows[seat.behavior].append((seat, turn))
         for behavior, turns in rows.items():
@@ -132,73 +116,7 @@ class PettingZooEnvironment(Adapter):
             self._deciding[behavior] = [seat for seat, turn in turns if not turn.ending]
         return Frame({behavior: self._steps(behavior, turns) for behavior, turns in rows.items()})
 
-    def _play(self, copy: int, actions: dict[Any, Any]) -> Iterator[tuple[Any, _Turn]]:
-        """Run one copy until somebody must decide, in a new episode if this one ends."""
-        game, play = self.games[copy], self._take_turns if self._turn_based else self._step_together
-        if actions:
-            yield from self._track(copy, play(game, actions))
-        if not actions or not game.agents:
-            yield from self._track(copy, self._opening(game, self._begin(copy)))
-
-    def _opening(self, game: Any, start: Any) -> dict[Any, _Turn]:
-        if self._turn_based:
-            return self._take_turns(game, {})
-        observations, infos = start
-        return {name: _Turn(observations[name], 0, False, False, infos.get(name, {})) for name in game.agents}
-
-    @staticmethod
-    def _step_together(game: Any, actions: dict[Any, Any]) -> dict[Any, _Turn]:
-        observations, rewards, terminations, truncations, infos = game.step(actions)
-        playing = set(game.agents)
-        return {
-            agent: _Turn(
-                observations.get(agent),
-                rewards.get(agent, 0),
-                terminations.get(agent, False),
-                truncations.get(agent, False) or agent not in playing,
-                infos.get(agent, {}),
-            )
-            for agent in dict.fromkeys([*actions, *game.agents])
-        }
-
-    @staticmethod
-    def _take_turns(game: Any, actions: dict[Any, Any]) -> dict[Any, _Turn]:
-        """The game sums each agent's rewards between its turns, and gives the dead a last turn."""
-        for action in actions.values():
-            game.step(action)
-        turns = {}
-        while game.agents:
-            turn = turns[game.agent_selection] = _Turn(*game.last())
-            if not turn.ending:
-                break
-            game.step(None)
-        return turns
-
-    def _track(self, copy: int, turns: dict[Any, _Turn]) -> Iterator[tuple[Any, _Turn]]:
-        """Make sure that an agent has an ending if, and only if, it has decided."""
-        open_turns, playing = self._open[copy], set(self.games[copy].agents)
-        for agent in open_turns:
-            if agent not in playing and agent not in turns:
-                turns[agent] = _Turn(None, 0, False, True, {})
-        for agent, turn in turns.items():
-            seat = self._seat(copy, agent)
-            if agent in open_turns:
-                turn = turn._replace(reward=turn.reward + self._owed.pop(seat, 0))
-            elif turn.ending:
-                continue
-            else:
-                # The reward of a first decision is ignored, so what came before it is paid with the next.
-                self._owed[seat], turn = turn.reward, turn._replace(reward=0)
-            if turn.ending:
-                last = open_turns.pop(agent)
-                # Copied, since the reset that may follow is free to reuse the game's arrays.
-                final = deepcopy(last.observation if turn.observation is None else turn.observation)
-                turn = turn._replace(observation=final)
-            else:
-                open_turns[agent] = turn
-            yield agent, turn
-
-    def _steps(self, behavior: str, rows: list[tuple[_Seat, _Turn]]) -> Steps:
+    def _steps(self, behavior: str, rows: list[tuple[_Seat, Turn]]) -> Steps:
         seats, turns = zip(*rows, strict=True)
         observations, rewards, terminations, truncations, infos = zip(*turns, strict=True)
         translator = self._translators[behavior]

@@ -7,8 +7,8 @@ from typing import Any
 from mlrl.report.wording import setting, some
 
 _INCIDENTAL = ("seed", "run", "tracking", "tuned", "sweep")
-_OF_THE_RESULT = {"init_from": None, "ship": "best"}
-"""The `run` keys that change a score, with their defaults."""
+_OF_THE_RESULT = ("init_from", "ship")
+"""The `run` keys that change a score."""
 _KEYS_IN_LABEL = 3
 
 
@@ -18,7 +18,7 @@ def essentials(config: Mapping[str, Any]) -> dict[str, Any]:
     if isinstance(kept.get("env"), Mapping):
         kept["env"] = {key: value for key, value in kept["env"].items() if key != "port"}
     run = config.get("run") or {}
-    return kept | {"run": {key: run.get(key, default) for key, default in _OF_THE_RESULT.items()}}
+    return kept | {"run": {key: run.get(key) for key in _OF_THE_RESULT}}
 
 
 def differences(config: Mapping[str, Any], configs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:

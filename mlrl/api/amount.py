@@ -1,0 +1,50 @@
+"""How much one call trains or plays."""
+
+from collections.abc import Collection
+
+from mlrl.core.events import Stop
+from mlrl.core.settings import BadKey, Count, NonNegative, settings
+from mlrl.training.trainee import Trainee
+
+_COUNTERS = {"steps": "step", "episodes": "episodes", "updates": "updates"}
+"""By unit, the attribute of a `Trainee` that counts it."""
+
+
+@settings
+class Amount:
+    steps: Count | None = None
+    episodes: Count | None = None
+    updates: Count | None = None
+    temperature: NonNegative = 1.0
+
+    def __post_init__(self) -> None:
+        if len(units := self.units) > 1:
+            raise BadKey(units[1], f"cannot be given together with {units[0]}")
+
+    @property
+    def units(self) -> list[str]:
+        return [unit for unit in _COUNTERS if getattr(self, unit)]
+
+
+class Target:
+    """An amount of training from now on, as a total over the behaviors. `trainees` may still grow."""
+
+    def __init__(self, amount: Amount, trainees: Collection[Trainee]) -> None:
+        (self._unit,) = amount.units
+        self._trainees = trainees
+        self._total = self._count() + getattr(amount, self._unit)
+
+    def check(self) -> Stop | None:
+        """Stop if it is reached. Otherwise raise any `max_steps` that would end the run before it."""
+        if (left := self._total - self._count()) <= 0:
+            return Stop(self._unit, evaluate=False)
+        for trainee in self._trainees:
+            # By a whole length, or short calls would all run at the end of the learning rate's fall.
+            if trainee.finished:
+                trainee.max_steps = trainee.step + max(trainee.settings.trainer.max_steps, 1)
+            if self._unit == "steps":
+                trainee.max_steps = max(trainee.max_steps, trainee.step + left)
+        return None
+
+    def _count(self) -> int:
+        return sum(getattr(trainee, _COUNTERS[self._unit]) for trainee in self._trainees)

@@ -1,0 +1,103 @@
+"""One copy of a PettingZoo game, parallel or turn-based, as a stream of decisions and endings."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+
+class Turn(NamedTuple):
+    """What the game tells one agent, in the order of `AECEnv.last`."""
+
+    observation: Any
+    reward: float
+    terminated: bool
+    truncated: bool
+    info: Mapping[str, Any]
+
+    @property
+    def ending(self) -> bool:
+        return self.terminated or self.truncated
+
+
+def is_turn_based(game: Any) -> bool:
+    return hasattr(game, "agent_iter")
+
+
+class Turns:
+    """`begin` resets the game, and returns what its `reset` does."""
+
+    def __init__(self, game: Any, begin: Callable[[], Any]) -> None:
+        self._game, self._begin = game, begin
+        self._turn_based = is_turn_based(game)
+        self._open: dict[Any, Turn] = {}
+        """The latest decision of every agent whose episode has not ended."""
+        self._owed: dict[Any, float] = {}
+
+    def play(self, actions: dict[Any, Any]) -> Iterator[tuple[Any, Turn]]:
+        """Run until somebody must decide, in a new episode if this one ends."""
+        if actions:
+            play = self._take_turns if self._turn_based else self._step_together
+            yield from self._track(play(actions))
+        if not actions or not self._game.agents:
+            yield from self._track(self._opening())
+
+    def _opening(self) -> dict[Any, Turn]:
+        start = self._begin()
+        if self._turn_based:
+            return self._take_turns({})
+        observations, infos = start
+        return {
+            agent: Turn(observations[agent], 0, False, False, infos.get(agent, {}))
+            for agent in self._game.agents
+        }
+
+    def _step_together(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
+        game = self._game
+        observations, rewards, terminations, truncations, infos = game.step(actions)
+        playing = set(game.agents)
+        return {
+            agent: Turn(
+                observations.get(agent),
+                rewards.get(agent, 0),
+                terminations.get(agent, False),
+                truncations.get(agent, False) or agent not in playing,
+                infos.get(agent, {}),
+            )
+            for agent in dict.fromkeys([*actions, *game.agents])
+        }
+
+    def _take_turns(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
+        """The game sums each agent's rewards between its turns, and gives the dead a last turn."""
+        game = self._game
+        for action in actions.values():
+            game.step(action)
+        turns = {}
+        while game.agents:
+            turn = turns[game.agent_selection] = Turn(*game.last())
+            if not turn.ending:
+                break
+            game.step(None)
+        return turns
+
+    def _track(self, turns: dict[Any, Turn]) -> Iterator[tuple[Any, Turn]]:
+        """Make sure that an agent has an ending if, and only if, it has decided."""
+        open_turns, playing = self._open, set(self._game.agents)
+        for agent in open_turns:
+            if agent not in playing and agent not in turns:
+                turns[agent] = Turn(None, 0, False, True, {})
+        for agent, turn in turns.items():
+            if agent in open_turns:
+                turn = turn._replace(reward=turn.reward + self._owed.pop(agent, 0))
+            elif turn.ending:
+                continue
+            else:
+                # The reward of a first decision is ignored, so what came before it is paid with the next.
+                self._owed[agent], turn = turn.reward, turn._replace(reward=0)
+            if turn.ending:
+                last = open_turns.pop(agent)
+                # Copied, since the reset that may follow is free to reuse the game's arrays.
+                final = deepcopy(last.observation if turn.observation is None else turn.observation)
+                turn = turn._replace(observation=final)
+            else:
+                open_turns[agent] = turn
+            yield agent, turn
