@@ -1,24 +1,21 @@
 """Hydra's part: config files and groups, a user's own before ours, as plain data."""
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import cache
-from itertools import product
+from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import hydra
-import yaml
 from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.errors import HydraException
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from mlrl.config.isolation import own_hydra
 from mlrl.config.kinds import REGISTRIES, stand_ins
+from mlrl.config.source import Source, config_name, config_names, find_config, read_config
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import shipped
 
@@ -33,6 +30,8 @@ Choices = Mapping[str, Sequence[str] | str | None]
 @dataclass(frozen=True)
 class Groups:
     user: Path | None = None
+    loaded: dict[Path, dict[str, Any]] = field(default_factory=dict, compare=False)
+    """What each file that was read held."""
 
     def __post_init__(self) -> None:
         if self.user and not self.user.is_dir():
@@ -49,7 +48,10 @@ class Groups:
         return sorted(self._files(group) | stand_ins(group).keys())
 
     def _files(self, group: str) -> set[str]:
-        return {path.stem for folder in self.folders for path in (folder / group).glob("*.yaml")}
+        return {name for folder in self.folders for name in config_names(folder / group)}
+
+    def find(self, name: str) -> Path | None:
+        return next(filter(None, (find_config(folder, name) for folder in self.folders)), None)
 
     def defaults(self, choices: Choices | None = None) -> dict[str, Any]:
         """Our root config, with these groups chosen."""
@@ -61,8 +63,8 @@ class Groups:
 
     def file(self, name: str, choices: Choices) -> tuple[dict[str, Any], set[str]]:
         """A user's primary config, and which of `choices` its own defaults list took."""
-        name = name.removesuffix(".yaml")
-        if not any((folder / f"{name}.yaml").is_file() for folder in self.folders):
+        if not self.find(name):
+            name = config_name(name)
             hint = suggest(name, self.options(".")) if self.user else "Give its folder with --config-dir."
             raise InputError(f"--config-name: there is no {name}.yaml in {self.folders[0]}. {hint}")
         with self._hydra(name):
@@ -72,11 +74,10 @@ class Groups:
 
     def tuned(self, trainer: str, game: str) -> tuple[str, dict[str, Any]] | None:
         """The name and content of the tuned settings for this pair. `gym/Id` falls back on `gym`."""
-        names = [f"{TUNED}/{trainer}/{each}.yaml" for each in (game, game.partition("/")[0])]
-        for name, folder in product(names, self.folders):
-            if (path := folder / name).is_file():
-                with _reading(str(path)):
-                    return name, _plain(OmegaConf.load(path))
+        for name in (f"{TUNED}/{trainer}/{each}" for each in (game, game.partition("/")[0])):
+            if path := self.find(name):
+                self.loaded[path] = read_config(path)[0]
+                return f"{name}{path.suffix}", dict(self.loaded[path])
         return None
 
     def _word(self, group: str, choice: Sequence[str] | str | None, listed: bool) -> str:
@@ -101,8 +102,11 @@ class Groups:
 
     @contextmanager
     def _hydra(self, name: str) -> Iterator[None]:
-        place = f"a config in {self.folders[0]}" if name == _ROOT else str(self.folders[0] / f"{name}.yaml")
-        with own_hydra() as store:
+        def place() -> str:
+            own = [path for path in self.loaded if path.is_relative_to(self.folders[0])]
+            return str(self.find(name) or ", ".join(map(str, own)) or self.folders[0])
+
+        with own_hydra(partial(Source, heard=lambda path, data: self.loaded.update({path: data}))) as store:
             store.store(_ROOT, _root())
             for group in REGISTRIES:
                 sections = stand_ins(group)
@@ -114,7 +118,7 @@ class Groups:
 
 @cache
 def _root() -> dict[str, Any]:
-    return _plain(OmegaConf.load(shipped("conf") / "config.yaml"))
+    return read_config(shipped("conf") / "config.yaml")[0]
 
 
 def _root_groups() -> set[str]:
@@ -128,28 +132,22 @@ def _compose_shipped(words: tuple[str, ...]) -> dict[str, Any]:
 
 
 @contextmanager
-def _reading(place: str) -> Iterator[None]:
+def _reading(place: Callable[[], str]) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Defaults list is missing `_self_`")
             yield
-    except yaml.MarkedYAMLError as error:
-        mark = error.problem_mark
-        where = f"{mark.name}, line {mark.line + 1}" if mark else place
-        tab = "YAML allows no tab here. Use spaces." if "'\\t'" in str(error.problem) else None
-        raise InputError(f"{where}: {tab or error.problem}") from None
-    except (UnicodeDecodeError, yaml.YAMLError):
-        raise InputError(f"{place} is not UTF-8 text.") from None
+    except InputError:
+        raise
     except RecursionError:
-        raise InputError(f"{place} is nested too deeply, or includes itself.") from None
-    except (HydraException, OmegaConfBaseException, ValueError, OSError) as error:
-        raise InputError(f"{place}: {str(error).strip().splitlines()[0]}") from None
+        raise InputError(f"{place()} includes itself.") from None
+    except Exception as error:  # Hydra meets a malformed defaults list with assertions and type errors too.
+        reason = next(iter(str(error).strip().splitlines()), "its defaults list cannot be read")
+        raise InputError(f"{place()}: {reason}") from None
 
 
 def _plain(config: Any) -> dict[str, Any]:
     data: Any = OmegaConf.to_container(config)
-    if not isinstance(data, dict):
-        raise ValueError("it should hold keys and values")
     return data
 
 

@@ -1,6 +1,7 @@
 """`KEY=VALUE` words in Hydra's grammar, with more room for what people really type."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Literal, Self
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -60,9 +61,14 @@ def parse_value(key: str, text: str) -> HydraOverride:
     if len(text) > limits.OVERRIDE_CHARACTERS:
         raise InputError(f"{key}: the value has over {limits.OVERRIDE_CHARACTERS:,} characters.")
     try:
-        return OverridesParser.create().parse_override(f"key={text}")
+        return _parser().parse_override(f"key={text}")
     except RecursionError:
         raise InputError(f"{key}: the value is nested too deeply.") from None
+
+
+@cache
+def _parser() -> OverridesParser:
+    return OverridesParser.create()
 
 
 def _value(key: str, text: str) -> Any:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from google.protobuf.message import DecodeError
 
-from mlrl.core.errors import InputError
+from mlrl.core import limits
 from mlrl.envs.unity.messages import BrainParameters, DemonstrationMeta
 
 API_VERSION = 1
@@ -19,13 +19,16 @@ HEADER_START = 1 + METADATA_SLOT
 
 _TRAILER_START = b"\x08\x01"
 """`api_version` 1. Taken for a record, it would open with field 0, which no message has."""
-_LFS_POINTER = b"version https://git-lfs"
 _LONGEST_LENGTH = 5
 _BATCH_BYTES = 1 << 20
 
 
+class BadDemo(Exception):
+    """Why a file cannot be read as a recording."""
+
+
 class Layout:
-    """An open file's header, and its records as bytes. An `InputError` here leaves the file unnamed."""
+    """An open file's header, and its records as bytes. A `BadDemo` here leaves the file unnamed."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -33,11 +36,9 @@ class Layout:
         file.seek(0)
         slot = file.read(HEADER_START)
         if not slot:
-            raise InputError("the file is empty")
-        if slot.startswith(_LFS_POINTER):
-            raise InputError("this is a Git LFS pointer. Fetch the recording with `git lfs pull`")
+            raise BadDemo("the file is empty")
         if slot[0] > METADATA_SLOT and slot[1:3] == _TRAILER_START:
-            raise InputError("Unity overwrote its header, which happens to a long recording with a long name")
+            raise BadDemo("Unity overwrote its header, which happens to a long recording with a long name")
         brain = self._read_message()
         try:
             self.metadata = DemonstrationMeta.FromString(slot[1 : 1 + slot[0]])
@@ -45,9 +46,9 @@ class Layout:
         except DecodeError:
             brain = None
         if brain is None or slot[0] > METADATA_SLOT or self.metadata.number_steps < 0:
-            raise InputError("this is not a demonstration, or its header is damaged")
+            raise BadDemo("this is not a demonstration, or its header is damaged")
         if self.metadata.api_version not in (0, API_VERSION):
-            raise InputError(f"its format version is {self.metadata.api_version}, and only 0 and 1 exist")
+            raise BadDemo(f"its format version is {self.metadata.api_version}, and only 0 and 1 exist")
         self._records_start = file.tell()
         self.leftover = 0
         """How many bytes follow the last record. Known once `batches` has run to its end."""
@@ -57,8 +58,8 @@ class Layout:
         """The counts are written on closing, and one episode is counted even when there are no records."""
         return self.metadata.number_steps > 0 or self.metadata.number_episodes > 0
 
-    def batches(self) -> Iterator[list[bytes]]:
-        """The whole records, about a megabyte at a time."""
+    def batches(self, most: int | None = None) -> Iterator[list[bytes]]:
+        """The whole records, about a megabyte or `most` of them at a time."""
         self._file.seek(self._records_start)
         promised, count, size, held = self.metadata.number_steps, 0, 0, 0
         batch: list[bytes] = []
@@ -66,13 +67,11 @@ class Layout:
             batch.append(record)
             count += 1
             size += len(record)
-            if size - held > _BATCH_BYTES:
+            if size - held > _BATCH_BYTES or len(batch) == most:
                 yield batch
                 batch, held = [], size
         if count < promised:
-            raise InputError(
-                f"it is cut short or damaged: only {count:,} of its {promised:,} records are whole"
-            )
+            raise BadDemo(f"it is cut short or damaged: only {count:,} of its {promised:,} records are whole")
         self.leftover = self._size - self._file.tell()
         if batch:
             yield batch
@@ -88,7 +87,7 @@ class Layout:
             length |= (byte[0] & 0x7F) << 7 * (read - 1)
             if byte[0] < 0x80:
                 break
-        message = self._file.read(min(length, self._size))
+        message = self._file.read(length if length <= min(self._size, limits.DEMO_RECORD_BYTES) else 0)
         if length and len(message) == length and byte + message[:1] != _TRAILER_START:
             return message
         self._file.seek(-read - len(message), io.SEEK_CUR)

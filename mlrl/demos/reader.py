@@ -10,13 +10,15 @@ from typing import get_args
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.reading import opened
 from mlrl.core.recordings import Pairing
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
-from mlrl.demos.layout import HEADER_START, Layout
+from mlrl.demos.layout import HEADER_START, BadDemo, Layout
 from mlrl.envs.unity.decode import (
     WireError,
     read_action_spec,
@@ -28,6 +30,7 @@ from mlrl.envs.unity.decode import (
 from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
 
 log = logging.getLogger("mlrl")
+_DECODED_BATCH_BYTES = 64 * limits.MB
 
 
 def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | None = None) -> Demonstration:
@@ -51,19 +54,15 @@ def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | No
 
 
 def _read_file(path: Path, pairing: Pairing, actions: ActionSpec | None) -> Demonstration:
-    if not path.is_file():
-        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
     try:
-        with path.open("rb") as file, np.errstate(invalid="ignore"):
+        with opened(path) as file, np.errstate(invalid="ignore"):
             layout = Layout(file)
             demo = _decode(layout, pairing, actions, path)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
     except DecodeError:
         raise InputError(f"{path} is damaged: a record cannot be decoded.") from None
     except WireError as error:
         raise InputError(f"{path} is damaged: {str(error)[:200]}.") from None
-    except InputError as error:
+    except BadDemo as error:
         raise InputError(f"{path}: {error}.") from None
     if not layout.closed:
         log.warning("%s was never closed, as after a crash. Using its %d whole records.", path, len(demo))
@@ -79,11 +78,15 @@ def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Pa
     sensors = read_sensors(first.agent_info)
     spec = _action_spec(layout, first.action_info, known, path)
     require_sane(sensors, spec)
+    row_bytes = sum(prod(wire.sensor.shape) * np.dtype(wire.sensor.dtype).itemsize for wire in sensors)
+    row_bytes += spec.choices + 8 * spec.size + 1
+    if sum(map(len, layout.batches())) * row_bytes > limits.DEMO_BYTES:
+        raise BadDemo(f"its records decode to over {limits.DEMO_BYTES // limits.MB:,} MB, which is too large")
 
     parts = [read_steps(AgentInfoList(), sensors, spec.choices)]
     stored = [np.zeros((0, spec.size), np.float32)]
     present = [np.zeros(0, bool)]
-    for batch in _batches(layout):
+    for batch in _batches(layout, _DECODED_BATCH_BYTES // row_bytes + 1):
         # A pair's first field is a list's repeated one, so pairs laid end to end are a list of their infos.
         infos = AgentInfoList.FromString(b"".join(batch))
         if len(infos.value) != len(batch):
@@ -113,10 +116,10 @@ def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Pa
     )
 
 
-def _batches(layout: Layout) -> Iterator[list[bytes]]:
+def _batches(layout: Layout, most: int | None = None) -> Iterator[list[bytes]]:
     """The records, in today's layout. The format's version number did not change when the layout did."""
     cameras, old = legacy.camera_shapes(layout.brain), None
-    for batch in layout.batches():
+    for batch in layout.batches(most):
         old = legacy.is_legacy(batch[0]) if old is None else old
         yield [legacy.modernise(record, cameras) for record in batch] if old else batch
 

@@ -8,7 +8,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from mlrl.core import limits
 from mlrl.core.errors import InputError
+from mlrl.core.reading import read_text
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, Positive, settings
 from mlrl.envs.base import Environment, EnvSettings
@@ -58,7 +60,7 @@ class TextSettings(SequenceSettings):
     held_out: Annotated[Positive, Field(le=0.5)] = 0.1
 
     def read(self) -> SequenceData:
-        return SequenceData.of(_text(self.path), self.path, self.held_out)
+        return SequenceData.of(_text(self.path, limits.TEXT_BYTES, "a text"), self.path, self.held_out)
 
 
 @settings
@@ -74,16 +76,14 @@ class SeriesSettings(SequenceSettings):
     """How many values `trainer=sequence` tells apart."""
 
     def read(self) -> SequenceData:
-        values = read_column(_text(self.path), self.path, self.column, self.decimal)
+        values = read_column(
+            _text(self.path, limits.TABLE_BYTES, "a CSV file"), self.path, self.column, self.decimal
+        )
         return SequenceData.of(values, self.path, self.held_out, self.buckets)
 
 
-def _text(path: str) -> str:
+def _text(path: str, limit: int, kind: str) -> str:
     try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"env.path: '{path}' cannot be read: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(
-            f"env.path: {path} is not UTF-8 text. Save it as UTF-8, or as 'CSV UTF-8'."
-        ) from None
+        return read_text(Path(path).expanduser(), limit, kind)
+    except InputError as error:
+        raise InputError(f"env.path: {error}") from None

@@ -9,7 +9,9 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError, Message
 
+from mlrl.core import limits
 from mlrl.core.errors import InputError
+from mlrl.core.reading import read_bytes
 from mlrl.core.seeding import derive_seed
 
 M = TypeVar("M", bound=Message)
@@ -23,7 +25,6 @@ _OTHER_KINDS = {
     ".pt": "a PyTorch checkpoint. Use the .onnx file of the same run",
     ".demo": "a demonstration. `mlrl demo info` reads those",
 }
-_LFS_POINTER = b"version https://git-lfs"
 _FATAL_ONLY = 4
 
 
@@ -33,19 +34,10 @@ def load_model(source: Path | bytes) -> onnx.ModelProto:
         return _parse(source, "the model")
     if source.suffix.lower() in _OTHER_KINDS:
         raise InputError(f"{source} is not ONNX but {_OTHER_KINDS[source.suffix.lower()]}.")
-    if not source.is_file():
-        raise InputError(f"{source} {'is not a file' if source.exists() else 'does not exist'}.")
-    try:
-        return _parse(source.read_bytes(), str(source))
-    except OSError as error:
-        raise InputError(f"{source} cannot be read: {error.strerror}.") from None
+    return _parse(read_bytes(source, limits.MODEL_BYTES, "a model"), str(source))
 
 
 def _parse(content: bytes, name: str) -> onnx.ModelProto:
-    if not content:
-        raise InputError(f"{name} is empty.")
-    if content.startswith(_LFS_POINTER):
-        raise InputError(f"{name} is a Git LFS pointer. Fetch the model with `git lfs pull`.")
     try:
         model = onnx.load_model_from_string(content)
     except DecodeError:

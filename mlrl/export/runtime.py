@@ -12,9 +12,7 @@ from mlrl.core.steps import Actions, Choice
 from mlrl.export.check.interface import Interface, read_interface
 from mlrl.export.check.loader import fit_problems, format_problems
 from mlrl.export.check.package import Package
-from mlrl.export.loading import load_model, session
-
-__all__ = ["OnnxActor", "load_model", "session"]
+from mlrl.export.loading import session
 
 
 class OnnxActor:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import (
     ChoiceSweep,
     Glob,
@@ -20,7 +19,7 @@ from hydra.core.override_parser.types import (
 from hydra.errors import HydraException
 
 from mlrl.config.groups import Groups
-from mlrl.config.overrides import is_text
+from mlrl.config.overrides import is_text, parse_value
 from mlrl.core.errors import InputError
 
 _SWEEP_CALL = re.compile(r"\s*(choice|range|interval|tag|int|float|glob|sort|shuffle)\s*\(")
@@ -59,7 +58,7 @@ def several(key: str, text: str, config_dir: Path | None = None) -> Values | Non
     """The values that `text` stands for, or None when it is one value."""
     listed = re.fullmatch(r"\s*choice\((.*,.*)\)\s*", text)  # Only the bare form a,b takes a null.
     try:
-        parsed: Any = _parse(listed[1] if listed and "null" in text else text).value()
+        parsed: Any = parse_value(key, (listed[1] if listed and "null" in text else text).strip()).value()
     except HydraException as error:
         if not _SWEEP_CALL.match(text):
             return None  # Such as a path that only composing knows how to quote.
@@ -99,7 +98,7 @@ def separate(words: Sequence[str], config_dir: Path | None) -> tuple[list[str], 
 def one(key: str, text: str) -> Any:
     """The value that `text` stands for."""
     try:
-        override = _parse(text)
+        override = parse_value(key, text.strip())
     except HydraException:
         return text
     if override.is_sweep_override():
@@ -115,7 +114,7 @@ def spell(value: Any) -> str:
         return "[" + ",".join(map(spell, value)) + "]"
     if not isinstance(value, str):
         return "null" if value is None else repr(value).lower()
-    if re.fullmatch(r"[\w./-]+", value, re.ASCII) and _parse(value).value() == value:
+    if re.fullmatch(r"[\w./-]+", value, re.ASCII) and parse_value("", value).value() == value:
         return value
     return QuotedString(value, Quote.single).with_quotes()
 
@@ -133,10 +132,6 @@ def latest(words: Sequence[str]) -> list[str]:
 def tidy(number: float) -> float:
     """Without the error of adding up steps, so that 0.1 + 0.2 is 0.3."""
     return number if isinstance(number, int) else float(f"{number:.12g}")
-
-
-def _parse(text: str) -> Override:
-    return OverridesParser.create().parse_overrides([f"key={text.strip()}"])[0]
 
 
 def _span(name: str, sweep: Any) -> Span | None:

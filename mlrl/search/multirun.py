@@ -1,23 +1,25 @@
 """A multirun: every combination of the values that the overrides list."""
 
 import logging
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections import deque
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
 from mlrl.config.compose import Request
 from mlrl.config.settings import JobSettings
+from mlrl.core import limits
 from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
+from mlrl.envs.unity.settings import is_editor
 from mlrl.report.comparison import Comparison, compare
 from mlrl.report.pages import write_comparison
 from mlrl.search import grammar
 from mlrl.search.crew import Crew, Schedule, open_pool
 from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, trial_name, whole_run
-from mlrl.search.space import MOST_RUNS, Parameters, Space
+from mlrl.search.space import Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import Done, Job
@@ -39,13 +41,12 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
         if key in varied and key.startswith(_PLACES):
             raise InputError(f"{key}: takes one value for the whole multirun")
     space = Space(varied, request.config_dir)
-    points = space.grid(MOST_RUNS)
+    points = space.grid(limits.RUNS)
     start = Start(replace(request, overrides=fixed))
-    with _without_repeats():
-        base, *others = (start(points[0] | extreme, quiet=False) for extreme in ({}, *space.extremes()))
+    base, *others = (start(points[0] | extreme, quiet=False) for extreme in ({}, *space.extremes()))
     _check([base, *others])
     run = whole_run(base, taken)
-    if base.env.for_evaluation(1) is None and (run.workers > 1 or run.scheduler):
+    if any(is_editor(each.env) for each in (base, *others)) and (run.workers > 1 or run.scheduler):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
 
     shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_PLACES)}
@@ -64,22 +65,6 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
         parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
         comparison = _compare(parent.folder) if runs.finished else None
     return parent, comparison
-
-
-@contextmanager
-def _without_repeats() -> Iterator[None]:
-    """Many combinations use the same tuned settings, which need telling only once."""
-    told: Counter[str] = Counter()
-
-    def is_new(record: logging.LogRecord) -> bool:
-        told[record.getMessage()] += 1
-        return told[record.getMessage()] == 1
-
-    log.addFilter(is_new)
-    try:
-        yield
-    finally:
-        log.removeFilter(is_new)
 
 
 def _check(candidates: Sequence[JobSettings]) -> None:

@@ -19,8 +19,6 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.search import grammar
 from mlrl.search.grammar import Span, Values, spell
 
-MOST_RUNS = 10_000
-"""The most trials of a sweep, or runs of a multirun."""
 Parameters = dict[str, Any]
 """A value for each searched key that applies."""
 

@@ -37,7 +37,7 @@ def read(path: Path) -> Any:
 
 def load(path: Path) -> dict[str, Any]:
     state = read(path)
-    if not isinstance(state, dict) or "mlrl_checkpoint" not in state:
+    if not isinstance(state, dict) or not isinstance(state.get("mlrl_checkpoint"), int):
         raise DamagedCheckpoint(f"{path} is not an mlrl checkpoint")
     if not _checksums_hold(path):
         raise DamagedCheckpoint(f"{path} is damaged: its checksums do not match")

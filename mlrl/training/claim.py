@@ -97,7 +97,8 @@ def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping
     folder.mark(**facts | {"versions": _versions()})
     remove(folder.summary_path)  # Only now, so that a full disk does not cost a finished run its summary.
     if folder.metrics_path.exists():
-        kept = folder.metrics_path.read_bytes()[: checkpoint["metrics_bytes"] if checkpoint else 0]
+        with folder.metrics_path.open("rb") as file:
+            kept = file.read(checkpoint["metrics_bytes"] if checkpoint else 0)
         os.truncate(folder.metrics_path, kept.rfind(b"\n") + 1)
 
 

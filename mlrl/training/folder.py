@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
+from mlrl.core import documents
 from mlrl.core.errors import InputError, StorageError, suggest
 from mlrl.core.files import appending, file_name, remove, write_json, write_text, writing
+from mlrl.core.reading import read_lines, read_record
+from mlrl.training import records
 
 FORMAT = 1
 """The version of the folder's layout, kept in run.json."""
@@ -126,7 +127,7 @@ class RunFolder:
         write_json(self.marker, {"format": FORMAT, **facts})
 
     def facts(self) -> dict[str, Any]:
-        facts = _read_json(self.marker)
+        facts = read_record(self.marker, records.Facts)
         if facts.get("format", FORMAT) > FORMAT:
             raise InputError(
                 f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl."
@@ -138,15 +139,16 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         self.facts()
-        try:
-            config: Any = OmegaConf.to_container(OmegaConf.load(self.config_path), resolve=True)
-        except (OSError, ValueError, yaml.YAMLError, OmegaConfBaseException) as error:
-            raise InputError(f"{self.config_path} cannot be read: {error}") from None
+        config = _unescaped(
+            documents.load(documents.config_text(self.config_path), self.config_path, hydra=True)
+        )
+        if not config or not isinstance(config.get("run"), dict):
+            raise InputError(f"{self.config_path} is cut short, or is not a run's config: it has no `run`.")
         return config
 
     def summary(self) -> dict[str, Any] | None:
         """None while the run trains, and after a kill."""
-        return _read_json(self.summary_path) if self.summary_path.exists() else None
+        return read_record(self.summary_path, records.Summary) if self.summary_path.exists() else None
 
     def write_summary(self, summary: Mapping[str, Any]) -> None:
         write_json(self.summary_path, summary)
@@ -168,10 +170,7 @@ class RunFolder:
         """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
         if not self.metrics_path.exists():
             return []
-        try:
-            return [json.loads(line) for line in self.metrics_path.read_bytes().split(b"\n")[:-1] if line]
-        except ValueError as error:
-            raise InputError(f"{self.metrics_path} is damaged: {error}") from None
+        return [line.data for line in read_lines(self.metrics_path, records.Metrics)]
 
 
 @contextmanager
@@ -191,20 +190,17 @@ def config_yaml(config: Mapping[str, Any]) -> str:
 
 def escaped(data: Any) -> Any:
     """Plain data in which OmegaConf finds no interpolation."""
+    return _rewritten(data, r"(\\*)\$\{", r"\1\1\\${")
+
+
+def _unescaped(data: Any) -> Any:
+    """Nothing is filled in, since the run may be somebody else's."""
+    return _rewritten(data, r"(\\*)\1\\\$\{", r"\1${")
+
+
+def _rewritten(data: Any, pattern: str, replacement: str) -> Any:
     if isinstance(data, Mapping):
-        return {key: escaped(value) for key, value in data.items()}
+        return {key: _rewritten(value, pattern, replacement) for key, value in data.items()}
     if isinstance(data, list):
-        return [escaped(item) for item in data]
-    if isinstance(data, str):
-        return re.sub(r"(\\*)\$\{", lambda match: match[1] * 2 + "\\${", data)
-    return data
-
-
-def _read_json(path: Path) -> dict[str, Any]:
-    try:
-        data = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from None
-    if not isinstance(data, dict):
-        raise InputError(f"{path} should hold a JSON object")
-    return data
+        return [_rewritten(item, pattern, replacement) for item in data]
+    return re.sub(pattern, replacement, data) if isinstance(data, str) and "${" in data else data

@@ -12,7 +12,8 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import file_name
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Actor, Choice
-from mlrl.export.runtime import OnnxActor, load_model
+from mlrl.export.loading import load_model
+from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
 from mlrl.networks.policy import PolicyActor
 from mlrl.training.saved import SavedRun, Which

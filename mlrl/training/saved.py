@@ -30,7 +30,10 @@ class SavedRun:
         """From a checkpoint file, a run's folder, or a run's id under `root`, outputs/ or results/."""
         path = Path(location).expanduser()
         if path.is_file():
-            return cls(path, checkpoints.load(path))
+            state: Any = checkpoints.load(path)
+            if "trainees" not in state:
+                raise InputError(f"{path} is a part of a replay buffer, and holds no policy.")
+            return cls(path, state)
         if path.suffix == ".pt":
             raise InputError(f"{path} does not exist.")
         folder = RunFolder.find(root / path if root and RunFolder(root / path).exists() else path)

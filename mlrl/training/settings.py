@@ -12,6 +12,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 from mlrl.algorithms import TRAINERS
 from mlrl.algorithms.base import TrainerSettings
 from mlrl.algorithms.cloning import CloningSettings
+from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import file_name
 from mlrl.core.layers import difference, merge
@@ -71,7 +72,7 @@ class RunSettings:
     """The subfolder for the logs of Unity players."""
     threads: Count | None = None
     """Torch's CPU threads. Null takes one for small networks, which more threads only slow down."""
-    workers: Count = 1
+    workers: Annotated[Count, Field(le=limits.WORKERS)] = 1
     """Processes that share the runs of a multirun or sweep."""
     scheduler: str | None = None
     """A Dask scheduler, as tcp://HOST:PORT, to send those runs to."""

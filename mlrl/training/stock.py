@@ -1,6 +1,5 @@
 """A results folder or a checkpoint that ML-Agents wrote, read without running code."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +7,7 @@ from typing import Any, Self
 from torch import Tensor
 
 from mlrl.core.errors import InputError
+from mlrl.core.reading import read_record
 from mlrl.training import checkpoints
 from mlrl.training.folder import RunFolder
 
@@ -51,10 +51,10 @@ def read_status(folder: Path) -> dict[str, dict[str, Any]]:
     """training_status.json, by behavior or parameter. A run that was killed has none."""
     path = folder / STATUS
     try:
-        status = json.loads(path.read_bytes()) if path.exists() else {}
-    except ValueError as error:
-        raise InputError(f"{path} is damaged: {error}. Delete it to go on without it.") from None
-    if not isinstance(status, dict) or not all(map(_is_entry, status.values())):
+        status = read_record(path, dict) if path.exists() else {}
+    except InputError as error:
+        raise InputError(f"{error} Delete it to go on without it.") from None
+    if not all(map(_is_entry, status.values())):
         raise InputError(f"{path} is not ML-Agents' training status. Delete it to go on without it.")
     return status
 

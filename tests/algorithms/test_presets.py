@@ -9,7 +9,8 @@ import torch
 
 from mlrl.cli.main import main
 from mlrl.export.check import check_model
-from mlrl.export.runtime import OnnxActor, load_model
+from mlrl.export.loading import load_model
+from mlrl.export.runtime import OnnxActor
 from mlrl.training.saved import SavedRun
 from tests.support.players import editor
 from tests.support.runs import settings_of

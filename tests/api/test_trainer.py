@@ -11,7 +11,7 @@ import mlrl
 from mlrl import Ended, Evaluated, InputError, MlrlError, Snapshot, Started, Status, Stop, Trainer
 from mlrl.cli.main import main
 from mlrl.export.check import check_model
-from mlrl.export.runtime import load_model
+from mlrl.export.loading import load_model
 from mlrl.training.saved import SavedRun
 from tests.support.players import editor, free_port
 from tests.support.runs import settings_of

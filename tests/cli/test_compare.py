@@ -67,7 +67,7 @@ def test_says_what_it_left_out(grid, compare):
     assert reasons["crashed"] == "failed (NaN loss)"
     assert reasons["stopped"] == "unfinished (interrupted)"
     assert reasons["killed"].startswith("unfinished")
-    assert "cannot be read" in reasons["damaged"]
+    assert "summary.json is damaged" in reasons["damaged"]
     assert reasons["unscored"].startswith("has no score")
     assert [group["seeds"] for group in result["groups"]] == [5, 5]
     assert "1 run failed" in result["warnings"][0]

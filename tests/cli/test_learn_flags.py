@@ -100,7 +100,7 @@ def test_odd_paths_are_kept_as_written(dry_run):
         ("--num-envs 2", "need a build"),
         ("--seed many", "--seed: invalid int value"),
         ("--nonsense", "unrecognized arguments"),
-        ("missing.yaml", "missing.yaml cannot be read"),
+        ("missing.yaml", "missing.yaml does not exist"),
     ],
 )
 def test_a_bad_command_line_exits_2(line, message, capsys):

@@ -159,9 +159,15 @@ def test_an_experiment_file_can_choose_groups(tmp_path):
     ("text", "message"),
     [
         ("trainer:\n\tbeta: 1\n", "line 2: YAML allows no tab"),
-        ("seed: 1\nseed: 2\n", "line 2: found duplicate key seed"),
-        ("seed: 1\n".encode("utf-16"), "is not UTF-8 text"),
-        ("seed: !!python/object/apply:os.getpid []\n", "line 1: could not determine a constructor"),
+        ("seed: 1\nseed: 2\n", "line 2: 'seed' is on line 1 already"),
+        ("seed: 1\n# Größe\n".encode("cp1252"), "is not UTF-8 text, from line 2"),
+        ("trainer: {bta: 1}\n", "trainer.bta: unknown key"),
+        ("behaviors: {Ball: {trainer_type: ppo}}\n", "is an ML-Agents config"),
+        ("defaults: [[]]\n", "defaults"),
+        (
+            "seed: !!python/object/apply:os.getpid []\n",
+            "line 1: the tag !!python/object/apply:os.getpid is not allowed",
+        ),
         ("- a list\n", "mine.yaml"),
     ],
 )

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from mlrl.config.reference import keys_of
+from mlrl.config.keys import keys_of
 from mlrl.networks.body import NetworkSettings
 
 

@@ -70,5 +70,5 @@ def test_a_byte_order_mark_and_windows_line_ends_are_read_and_other_encodings_na
         Path("a.csv").write_bytes(text.encode(encoding))
         with pytest.raises(InputError, match="CSV UTF-8"):
             SeriesSettings(path="a.csv").check()
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(InputError, match="does not exist"):
         SeriesSettings(path="b.csv").check()

@@ -7,7 +7,7 @@ from onnx import TensorProto
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.check import check_model
-from mlrl.export.runtime import load_model
+from mlrl.export.loading import load_model
 from tests.support.models import OBSOLETE, REAL_AGENTS, Graph, agent, echo
 
 INT64 = TensorProto.INT64

@@ -5,7 +5,8 @@ import pytest
 from onnx import TensorProto
 
 from mlrl.core.errors import InputError
-from mlrl.export.runtime import OnnxActor, load_model, session
+from mlrl.export.loading import load_model, session
+from mlrl.export.runtime import OnnxActor
 from tests.support.models import OBSOLETE, REAL_AGENTS, Graph, agent, echo
 
 

@@ -6,7 +6,8 @@ import torch
 from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.comparison import require_same_play
-from mlrl.export.runtime import OnnxActor, load_model, session
+from mlrl.export.loading import load_model, session
+from mlrl.export.runtime import OnnxActor
 from mlrl.export.writer import export, to_onnx
 from mlrl.networks.body import MemorySettings, NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights

@@ -11,7 +11,8 @@ from mlrl import job
 from mlrl.config.compose import Request, compose
 from mlrl.core.events import Summary
 from mlrl.core.steps import Actions
-from mlrl.export.runtime import OnnxActor, load_model
+from mlrl.export.loading import load_model
+from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
 from mlrl.networks.policy import PolicyActor
 from mlrl.training.saved import SavedRun

@@ -59,7 +59,7 @@ def main(arguments: Sequence[str]) -> int:
 def _choices() -> dict[str, set[str]]:
     """By group or key, the values that can be listed."""
     from mlrl.config.groups import Groups
-    from mlrl.config.reference import Section, keys_of, sections
+    from mlrl.config.keys import Section, keys_of, sections
     from mlrl.search.sweep.settings import SweepSettings
 
     groups = [folder.name for folder in shipped("conf").iterdir() if folder.is_dir()]

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlrl import __version__
 from mlrl.cli.arguments import Parser, count, count_or_zero
+from mlrl.core import limits
 
 # Each flag of today: its section and key in the config file, its type, and its help.
 _KEYED: dict[str, tuple[str, Any, str]] = {
@@ -56,7 +57,10 @@ def parse(arguments: Sequence[str], description: str) -> argparse.Namespace:
     add = _add_flags(parser).add_argument
     add("--num-runs", type=count, default=1, metavar="N", help="runs at once, named <run-id>-<n> (1)")
     add("--dry-run", action="store_true", help="print the resolved config, and do nothing else")
-    return parser.parse_args(_spelt_out(arguments))
+    flags = parser.parse_args(_spelt_out(arguments))
+    if flags.num_runs > limits.WORKERS:
+        parser.error(f"argument --num-runs: at most {limits.WORKERS:,} runs go at once")
+    return flags
 
 
 def parse_for_convert(arguments: Sequence[str], description: str, epilog: str) -> argparse.Namespace:

@@ -10,9 +10,9 @@ from pathlib import Path, PureWindowsPath
 import yaml
 
 from mlrl.config.mlagents import flat, old_parameters
-from mlrl.config.mlagents.documents import read
 from mlrl.config.mlagents.resolve import behavior, inherited, resolve
 from mlrl.config.mlagents.sections import Data, merged, section
+from mlrl.core.documents import read
 from mlrl.core.errors import InputError, suggest
 
 log = logging.getLogger("mlrl")

@@ -8,13 +8,13 @@ from operator import attrgetter
 
 import numpy as np
 
+from mlrl.core import limits
 from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.unity.images import read_pngs
 from mlrl.envs.unity.messages import ActionColumns, InfoColumns, Proto
 
-_MOST_VALUES, _MOST_CHANNELS, _MOST_ACTIONS = 2**28, 2**12, 2**16
 _SCALARS = {
     "id": np.int64,
     "group_id": np.int64,
@@ -79,10 +79,19 @@ def require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
     """Refuse sizes that no game has, before any array is made from them."""
     for sensor in (wire.sensor for wire in sensors):
         shape = sensor.shape
-        sane = 1 <= len(shape) <= 3 and min(shape) >= 0 and prod(size or 1 for size in shape) <= _MOST_VALUES
-        if not sane or (sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= _MOST_CHANNELS)):
+        sane = (
+            1 <= len(shape) <= 3
+            and min(shape) >= 0
+            and prod(size or 1 for size in shape) <= limits.SENSOR_VALUES
+        )
+        if not sane or (
+            sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= limits.SENSOR_CHANNELS)
+        ):
             raise WireError(f"a sensor has the shape {list(shape)}")
-    if min((actions.continuous + 1, *actions.branches)) < 1 or actions.size + actions.choices > _MOST_ACTIONS:
+    if (
+        min((actions.continuous + 1, *actions.branches)) < 1
+        or actions.size + actions.choices > limits.ACTIONS
+    ):
         raise WireError(f"its actions are given as {actions}")
 
 
@@ -134,6 +143,8 @@ def _floats(chunks: Sequence[bytes], shape: tuple[int, ...], count: int) -> np.n
 
 def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
     shape = wire.sensor.shape
+    if len(pngs) * prod(shape) > limits.MESSAGE_BYTES:
+        raise WireError(f"{len(pngs):,} images of the {wire.sensor} sensor are too large for one message")
     try:
         images = [read_pngs(png, shape, wire.mapping) for png in pngs]
     except (OSError, SyntaxError, ValueError) as error:

@@ -18,7 +18,10 @@ def read_pngs(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> np
     averaged. Without a mapping, one channel is the mean of red, green and blue.
     """
     channels, height, width = shape
-    files = [_planes(part + _LAST_CHUNK, height, width) for part in data.split(_LAST_CHUNK)[:-1]]
+    parts = data.split(_LAST_CHUNK)[:-1]
+    if len(parts) > channels:  # Each of a stack of grey images has a file, and nothing has more.
+        raise ValueError(f"{len(parts)} files are too many for {channels} channels")
+    files = [_planes(part + _LAST_CHUNK, height, width) for part in parts]
     if not files:
         raise ValueError("it is not a whole PNG file")
     planes = files[0] if len(files) == 1 else np.concatenate(files)

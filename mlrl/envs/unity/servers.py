@@ -15,6 +15,7 @@ from typing import Any
 import grpc
 from grpc._cython import cygrpc
 
+from mlrl.core import limits
 from mlrl.envs.unity.messages import METHOD, SERVICE
 
 Respond = Callable[[bytes | None], None]
@@ -25,7 +26,7 @@ Handler = Callable[[str, bytes, Respond], None]
 _DIRECT_VERSIONS = (1, 66), (1, 86)
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # Otherwise two trainers would share a port without a word.
-    ("grpc.max_receive_message_length", 1 << 30),
+    ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 2**31 - 1),  # Never: an Editor at a breakpoint answers no ping.
 )

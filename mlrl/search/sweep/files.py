@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.config import mlagents
-from mlrl.config.mlagents.documents import read
+from mlrl.core.documents import read
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import shipped
 from mlrl.search.sweep.settings import SweepSettings

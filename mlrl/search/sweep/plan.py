@@ -8,12 +8,15 @@ from typing import Any
 
 from mlrl.config.compose import Request
 from mlrl.config.settings import JobSettings
+from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import as_data, parse
+from mlrl.envs.base import EnvSettings
+from mlrl.envs.unity.settings import UnitySettings, is_editor
 from mlrl.search import grammar
 from mlrl.search.grammar import Span
 from mlrl.search.parent import take_run_keys, whole_run
-from mlrl.search.space import MOST_RUNS, Dimension, Parameters, Space
+from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.sweep.fairness import Rules
 from mlrl.search.sweep.files import read_sources, shipped_space
@@ -159,12 +162,21 @@ def _require_effect(plan: Plan, parameters: Parameters, config: Mapping[str, Any
         raise InputError(f"{name} has its own value, so this changes nothing. Search behaviors.{name}.{key}.")
 
 
-def _check(plan: Plan) -> None:
-    if plan.base.env.for_evaluation(1) is None:
+def _require_scoring_game(env: EnvSettings) -> None:
+    if is_editor(env):
         raise InputError(
             "a sweep starts the game for every trial, which the Unity Editor cannot do. "
             "Make a build, and name it with env.path."
         )
+    if env.for_evaluation(1) is None:
+        cause = "env.eval_player=false" if isinstance(env, UnitySettings) else f"env={env.name}"
+        raise InputError(
+            f"{cause} leaves no game to score trials in, which a sweep needs. `mlrl -m` can do without."
+        )
+
+
+def _check(plan: Plan) -> None:
+    _require_scoring_game(plan.base.env)
     plan.base.check()
     for dimension in plan.space.dimensions:
         Rules.require_searchable(dimension.key)
@@ -179,4 +191,4 @@ def _check(plan: Plan) -> None:
         except InputError as error:
             raise InputError(f"sweep.space, at {' '.join(grammar.overrides(extreme))}: {error}") from None
     if plan.sweep.sampler == "grid":
-        plan.space.grid(MOST_RUNS)
+        plan.space.grid(limits.RUNS)

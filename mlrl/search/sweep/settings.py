@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from mlrl.core import limits
 from mlrl.core.settings import BadKey, Count, CountOrZero, NonNegative, Number, Positive, settings
 from mlrl.report.verdict import FINALISTS, SEEDS
-from mlrl.search.space import MOST_RUNS
 from mlrl.search.sweep.objectives import DEFAULT, Goal, find_goal
 
 TRIALS = 40
@@ -18,7 +18,7 @@ TRIALS = 40
 class SweepSettings:
     space: dict[str, Any] = field(default_factory=dict)
     """By key, the values to try. Empty takes the space that ships for the trainer."""
-    trials: Annotated[Count, Field(le=MOST_RUNS)] | None = None
+    trials: Annotated[Count, Field(le=limits.RUNS)] | None = None
     """Complete and pruned trials to run. Null means 40, a whole grid, or as many as `minutes` allow."""
     minutes: Positive | None = None
     """The time for the search and the confirmation together."""

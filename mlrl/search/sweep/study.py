@@ -1,8 +1,10 @@
 """The Optuna study: it proposes trials, prunes them, and is the record that a sweep resumes from."""
 
 import math
+import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,15 @@ from optuna.storages import InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
 
+from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.files import appending
+from mlrl.core.reading import read_lines
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import Trial
 from mlrl.search.parent import trial_name
-from mlrl.search.space import MOST_RUNS, Dimension, Parameters, Space
+from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.sweep.objectives import LOOKS
 from mlrl.search.sweep.settings import TRIALS, SweepSettings
 
 JOURNAL = "study.log"
@@ -61,8 +66,8 @@ class Study:
     def budget(self) -> int:
         """The complete and pruned trials to run, unless time runs out first."""
         if self._sweep.sampler == "grid":
-            return min(self._sweep.trials or MOST_RUNS, len(self._planned))
-        return self._sweep.trials or (MOST_RUNS if self._sweep.minutes else TRIALS)
+            return min(self._sweep.trials or limits.RUNS, len(self._planned))
+        return self._sweep.trials or (limits.RUNS if self._sweep.minutes else TRIALS)
 
     def unfinished(self) -> list[int]:
         return [each.number for each in self._all(TrialState.RUNNING)]
@@ -172,11 +177,20 @@ class _Journal(JournalFileBackend):
             super().append_logs(logs)
 
 
+@dataclass
+class _Entry:
+    """What every line of a journal has."""
+
+    op_code: int
+
+
 def _open_journal(path: Path) -> JournalStorage:
     """A kill may leave half a line. It would also leave Optuna's own lock file, but not this lock."""
     if path.exists():
-        with path.open("rb+") as file:
-            file.truncate(file.read().rfind(b"\n") + 1)
+        ends = (line.start + len(line.content) for line in read_lines(path, _Entry))
+        os.truncate(path, max(ends, default=0))
+    if not (path.exists() and path.stat().st_size) and any(path.parent.glob(f"{trial_name(0)}/*")):
+        raise InputError(f"{path} is missing or empty, so the sweep cannot go on. Choose another run.id.")
     lock: Any = FileLock(path.with_name(f".{path.name}.lock"))
     try:
         return JournalStorage(_Journal(path, lock))
@@ -186,7 +200,7 @@ def _open_journal(path: Path) -> JournalStorage:
 
 def _grid(space: Space, own: Parameters, seed: int) -> list[Parameters]:
     """In a random order, so that a grid cut short is still spread out."""
-    points = [point for point in space.grid(MOST_RUNS) if point != own]
+    points = [point for point in space.grid(limits.RUNS) if point != own]
     return [points[index] for index in generator(seed, "grid").permutation(len(points))]
 
 
@@ -218,6 +232,6 @@ def _pruner(name: str) -> pruners.BasePruner:
     return {
         "halving": pruners.SuccessiveHalvingPruner(min_resource=2, reduction_factor=2),
         "median": pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
-        "hyperband": pruners.HyperbandPruner(min_resource=1, max_resource=8, reduction_factor=2),
+        "hyperband": pruners.HyperbandPruner(min_resource=1, max_resource=LOOKS, reduction_factor=2),
         "none": pruners.NopPruner(),
     }[name]

@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from mlrl.config.mlagents.documents import MAX_BYTES, read
+from mlrl.core import limits
+from mlrl.core.documents import read
 from mlrl.core.errors import InputError
 
 LAUGHS = "a0: &a0 {x: 1}\n" + "".join(f"a{n}: &a{n} {{<<: [*a{n - 1}, *a{n - 1}]}}\n" for n in range(1, 60))
@@ -39,14 +40,22 @@ def test_a_repeated_key_wins_and_both_lines_are_named(caplog):
     [
         ("a:\n  b: 1\n\tc: 2\n", "line 3: YAML allows no tab"),
         ("a: 1\nb: [1\n", "line 3"),
-        ("a: !!python/object/apply:os.mkdir [ran]", "line 1: could not determine a constructor"),
-        ("? [a]\n: 1", "line 1 should be a name"),
+        ("a: !!python/object/apply:os.mkdir [ran]", "line 1: the tag .* is not allowed"),
+        ("? [a]\n: 1", "line 1: a key should be a name"),
         ("", "is empty"),
         ("- a", "should hold keys and values"),
         ("a: &a [*a]", "an alias holds itself"),
         ("a: " + "[" * 900, "nested too deeply"),
-        (LAUGHS, "aliases expand"),
-        ("#" * (MAX_BYTES + 1), "too large"),
+        (LAUGHS, "aliases included"),
+        ("a: &a " + "x" * 9999 + "\nb: [" + "*a, " * 200 + "]", "aliases expand to over 1 MB"),
+        (
+            "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
+            "line 33: this is nested",
+        ),
+        ("a: !!bool maybe", "line 1: the value is no bool"),
+        ("a: 0x" + "f" * 5000, "line 1: a number has over"),
+        ("a: 1\nb: \x07", "line 2: YAML allows no character"),
+        ("#" * (limits.CONFIG_BYTES + 1), "too large"),
         ("a: \x00", "not UTF-8 text"),
     ],
     ids=lambda value: value[:12],
@@ -58,5 +67,5 @@ def test_a_bad_file_is_named_with_its_fault(text, message):
 
 
 def test_a_missing_file_is_bad_input():
-    with pytest.raises(InputError, match="cannot be read"):
+    with pytest.raises(InputError, match="does not exist"):
         read(Path("missing.yaml"))

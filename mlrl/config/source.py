@@ -1,0 +1,62 @@
+"""The files of a config folder, read for Hydra as every other config is: within limits, however saved."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from hydra._internal.core_plugins.file_config_source import FileConfigSource
+from hydra.plugins.config_source import ConfigResult
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from mlrl.core import documents
+from mlrl.core.errors import InputError
+
+ENDINGS = (".yaml", ".yml", ".yaml.txt", ".yml.txt", ".txt")
+"""In order of preference. Notepad adds `.txt` unasked."""
+
+
+def config_name(file: str) -> str:
+    return next((file.removesuffix(ending) for ending in ENDINGS if file.endswith(ending)), file)
+
+
+def find_config(folder: Path, name: str) -> Path | None:
+    """`name` may have any of the endings, or none."""
+    names = [*([name] if name.endswith(ENDINGS) else []), *(config_name(name) + each for each in ENDINGS)]
+    return next((folder / each for each in names if (folder / each).is_file()), None)
+
+
+def config_names(folder: Path) -> set[str]:
+    """A `.txt` counts only after `.yaml` or `.yml`, since any folder may hold notes."""
+    return {config_name(path.name) for ending in ENDINGS[:-1] for path in folder.glob(f"*{ending}")}
+
+
+def read_config(path: Path) -> tuple[dict[str, Any], list[str]]:
+    """Its data, and its lines."""
+    text = documents.config_text(path)
+    return documents.load(text, path, hydra=True) or {}, text.splitlines()
+
+
+class Source(FileConfigSource):
+    """Takes the place of Hydra's own while mlrl composes."""
+
+    def __init__(self, provider: str, path: str, heard: Callable[[Path, dict[str, Any]], None]) -> None:
+        """`heard` is told what each file held. It is a function, since Hydra copies its sources."""
+        super().__init__(provider, path)
+        self._heard = heard
+
+    def is_config(self, config_path: str) -> bool:
+        return find_config(Path(self.path), config_path) is not None
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        path = find_config(Path(self.path), config_path)
+        assert path is not None
+        data, lines = read_config(path)
+        self._heard(path, data)
+        # Hydra overlooks a `# @package` that stands below another comment.
+        header = [line for line in lines if line.startswith("#") and line[1:].split()[:1] == ["@package"]]
+        try:
+            config, header_keys = OmegaConf.create(data), self._get_header_dict("".join(header[:1]))
+        except (OmegaConfBaseException, ValueError) as error:
+            raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+        return ConfigResult(provider=self.provider, path=self.full_path(), config=config, header=header_keys)
