@@ -15,7 +15,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Listener
 from mlrl.core.settings import as_data, flatten, parse
-from mlrl.envs.unity.settings import UnitySettings
+from mlrl.envs.unity.settings import is_editor
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.training.folder import RunFolder
 
@@ -55,7 +55,7 @@ def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch
     seeded = "seed" in base or any(Override.parse(word).key == "seed" for word in overrides)
     base.setdefault("seed", random.randrange(_SEEDS))
     whole = overridden(config, base, overrides)
-    if runs > 1 and isinstance(env := whole.settings.env, UnitySettings) and env.path is None:
+    if runs > 1 and is_editor(whole.settings.env):
         raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
     each = [whole] if runs == 1 else [_numbered(whole, number) for number in range(runs)]
     return each if seeded else [_with_own_seed(launch) for launch in each]

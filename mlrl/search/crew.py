@@ -101,18 +101,6 @@ class Crew:
         if self._interrupted:
             raise KeyboardInterrupt
 
-    def fail(self, job: Job, error: str) -> None:
-        """Record a failure that the run could not."""
-        folder = job.folder
-        if not folder.exists():
-            folder.mark()
-        if not folder.config_path.exists():
-            folder.write_config(job.config)
-        if (folder.summary() or {}).get("status") != "failed":
-            folder.write_summary(
-                {"status": "failed", "stop_reason": "error", "error": error, "behaviors": {}}
-            )
-
     def _interrupt(self) -> None:
         self._interrupted = True
 
@@ -162,7 +150,7 @@ class Crew:
                 self._again.append((job, row))
                 return
         if done.error:
-            self.fail(job, done.error)
+            _record_failure(job, done.error)
         del self._attempts[job.name]
         self.parent.uploader.finish(job.folder.path, self.parent.folder.path)
         row = schedule.ended(job, row, done)
@@ -172,3 +160,14 @@ class Crew:
             self._full_seconds += done.seconds
         if self._full_runs:
             self.watcher.expect(schedule.seconds_left(self._full_seconds / self._full_runs))
+
+
+def _record_failure(job: Job, error: str) -> None:
+    """In the run's place, if it could not."""
+    folder = job.folder
+    if not folder.exists():
+        folder.mark()
+    if not folder.config_path.exists():
+        folder.write_config(job.config)
+    if (folder.summary() or {}).get("status") != "failed":
+        folder.write_summary({"status": "failed", "stop_reason": "error", "error": error, "behaviors": {}})

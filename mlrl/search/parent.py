@@ -67,10 +67,8 @@ class Parent:
 
     def job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
         """A run inside this folder."""
-        env, run = (
-            config["env"],
-            alone(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root},
-        )
+        env = config["env"]
+        run = alone(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root}
         if env.get("path") and env.get("port") and (self.run.workers > 1 or self.run.scheduler):
             env = env | {"port": None}  # Players side by side take any free ports.
         return Job(name, {**config, "env": env, "run": run}, behavior)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from mlrl.config.compose import Request, compose
+from mlrl.config.compose import Request, announce_tuned, compose_tuned
 from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
 from mlrl.mlagents.launch import with_local_paths
@@ -24,14 +24,19 @@ class Start:
 
     def __init__(self, request: Request, config: Config | None = None) -> None:
         self._request, self.config = request, config
+        self._announced: set[str] = set()
         self._base = with_local_paths(to_mlrl(config)) if config else None
         if self._base:
             self._base["run"] = {key: own for key, own in self._base["run"].items() if key not in _OF_ONE_RUN}
 
     def __call__(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
-        """The settings with these keys changed. Raises `InputError` if they cannot be."""
+        """The settings with these keys changed. Unless `quiet`, a tuned file is named on its first use."""
         overrides = [*self._request.overrides, *grammar.overrides(parameters)]
-        return compose(replace(self._request, overrides=overrides), self._base, quiet=quiet)
+        settings, tuned = compose_tuned(replace(self._request, overrides=overrides), self._base)
+        if tuned and not quiet and tuned not in self._announced:
+            self._announced.add(tuned)
+            announce_tuned(tuned)
+        return settings
 
     def as_mlagents(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
         """The ML-Agents config with the `settings` of a winner, whose searched values are `parameters`."""

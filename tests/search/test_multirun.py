@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from mlrl.cli.main import main
@@ -53,6 +55,12 @@ def test_a_failed_run_is_tried_again_on_a_resume(pretence, capsys):
 def test_bad_input_exits_2_before_any_run(pretence, capsys, words, message):
     assert multirun(*words) == 2
     assert message in capsys.readouterr().err and not pretence.jobs
+
+
+def test_runs_with_no_game_to_score_in_may_train_side_by_side(pretence):
+    Path("a.demo").touch()
+    assert multirun("env=none", "trainer=bc", "cloning.demo_path=a.demo", "seed=1,2", "run.workers=2") == 0
+    assert len(pretence.jobs) == 2
 
 
 def test_tuned_settings_are_told_of_once(pretence, capsys):

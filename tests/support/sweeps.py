@@ -84,7 +84,7 @@ class Pretence:
         folder, steps, began = job.folder, job.config["trainer"]["max_steps"], self.now
         folder.mark()
         folder.clear()
-        folder.write_config(job.config)
+        folder.config_path.write_text(json.dumps(job.config))  # It is YAML too, and far quicker to write.
         for look in range(1, 9):
             self.now += 1 / self.size
             step = look * steps // 8

@@ -115,6 +115,10 @@ class _EvaluationSettings(UnitySettings):
     evaluating: ClassVar[bool] = True
 
 
+def is_editor(env: EnvSettings) -> bool:
+    return isinstance(env, UnitySettings) and env.path is None
+
+
 def _side_channel_class(location: str) -> type[SideChannel]:
     module, _, name = location.partition(":")
     if not (module and name):

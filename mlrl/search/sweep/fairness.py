@@ -1,6 +1,6 @@
 """What every trial shares, so that none wins by an easier game, a longer run or a kinder evaluation."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,9 +37,9 @@ class Rules:
         """The environment parameters' values when nothing sets them. Only built-in tasks tell."""
         return dict(getattr(getattr(settings.env, "task", None), "parameters", {}))
 
-    def for_any_run(self, settings: JobSettings, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    def for_any_run(self, settings: JobSettings, searched: Collection[str]) -> dict[str, Any]:
         """A candidate's config, scored as the user's own settings are and given as many steps."""
-        config, searched = as_data(settings), parameters
+        config = as_data(settings)
         scored = as_data(self.base.evaluation_parameters)
         defaults = self.game_defaults(self.base)
         for name in settings.curriculum.keys() - scored.keys():
