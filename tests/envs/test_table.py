@@ -64,11 +64,11 @@ def test_the_message_names_the_cause(text, column, words):
 
 def test_a_byte_order_mark_and_windows_line_ends_are_read_and_other_encodings_named():
     text = "höhe\r\n" + "".join(f"{n}\r\n" for n in range(20))
-    Path("a.csv").write_bytes(text.encode("utf-8-sig"))
-    assert SeriesSettings(path="a.csv", column="höhe").data.items.tolist() == list(range(20))
-    for encoding in ("utf-16", "cp1252"):
+    for encoding in ("utf-8-sig", "utf-16"):
         Path("a.csv").write_bytes(text.encode(encoding))
-        with pytest.raises(InputError, match="CSV UTF-8"):
-            SeriesSettings(path="a.csv").check()
+        assert SeriesSettings(path="a.csv", column="höhe").data.items.tolist() == list(range(20))
+    Path("a.csv").write_bytes(text.encode("cp1252"))
+    with pytest.raises(InputError, match="not UTF-8 text, from line 1"):
+        SeriesSettings(path="a.csv").check()
     with pytest.raises(InputError, match="does not exist"):
         SeriesSettings(path="b.csv").check()

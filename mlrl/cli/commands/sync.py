@@ -13,6 +13,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--experiment", help="the MLflow experiment (default: the run's own)")
     options = parser.parse_args(arguments)
 
+    from mlrl.config.mlagents.sections import section
     from mlrl.core.settings import parse
     from mlrl.tracking.settings import TrackingSettings
     from mlrl.tracking.store import Store, explain
@@ -22,10 +23,12 @@ def main(arguments: Sequence[str]) -> int:
     folder = RunFolder.find(options.run).path.resolve()
     outermost = enclosing(folder) or folder
     config = RunFolder(outermost).config()
-    parts = tuple(str(config.get("run", {}).get("id")).split("/"))
+    for read in (RunFolder.summary, RunFolder.metrics):  # A damaged one is refused before a store is made.
+        read(RunFolder(folder))
+    parts = tuple(str(config["run"].get("id")).split("/"))
     root = outermost.parents[len(parts) - 1 if outermost.parts[-len(parts) :] == parts else 0]
     given = {key: value for key in ("uri", "experiment") if (value := getattr(options, key))}
-    settings = parse(TrackingSettings, config.get("tracking", {}) | given, "tracking")
+    settings = parse(TrackingSettings, section(config.get("tracking"), "tracking") | given, "tracking")
     place = settings.place(root)
     try:
         store = Store(root, settings.address())

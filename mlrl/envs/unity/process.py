@@ -1,5 +1,6 @@
 """Finding, launching and ending a build."""
 
+import errno
 import os
 import shutil
 import signal
@@ -93,6 +94,8 @@ class Process:
                 undo.pop_all()
         except OSError as error:
             discard(self._output)
+            if error.errno == errno.ENOEXEC:
+                raise InputError(f"{command[0]} is not a program for this system, or is damaged.") from None
             raise MlrlError(f"{command[0]} cannot be started: {error.strerror}") from None
 
     def death(self) -> str | None:
