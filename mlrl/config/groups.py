@@ -48,7 +48,7 @@ class Groups:
         return sorted(self._files(group) | stand_ins(group).keys())
 
     def _files(self, group: str) -> set[str]:
-        return {name for folder in self.folders for name in config_names(folder / group)}
+        return (config_names(self.user / group) if self.user else set()) | _shipped_names(group)
 
     def find(self, name: str) -> Path | None:
         return next(filter(None, (find_config(folder, name) for folder in self.folders)), None)
@@ -119,6 +119,11 @@ class Groups:
 @cache
 def _root() -> dict[str, Any]:
     return read_config(shipped("conf") / "config.yaml")[0]
+
+
+@cache
+def _shipped_names(group: str) -> frozenset[str]:
+    return frozenset(config_names(shipped("conf") / group))
 
 
 def _root_groups() -> set[str]:

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -108,6 +109,7 @@ def file_name(text: str) -> str:
     return re.sub(_DEVICES, "_", name, flags=re.IGNORECASE) or "_"
 
 
+@cache
 def shipped(name: str) -> Path:
     """The `conf` or `sweeps` folder: inside the package when installed from a wheel, else beside it."""
     package = Path(__file__).resolve().parents[1]

@@ -1,8 +1,9 @@
 import json
-import os
 import runpy
 import subprocess
 import sys
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import pytest
@@ -62,7 +63,8 @@ def test_only_settings_can_be_registered_and_not_over_our_own(registered):
         register("ppo", REGISTRIES["trainer"].find("elite"))
 
 
-def test_the_installed_package_is_swept(tmp_path):
+@pytest.fixture
+def installed(tmp_path, monkeypatch):
     """The metadata is what pip writes for the package."""
     info = tmp_path / "site" / "my_parts-0.1.0.dist-info"
     info.mkdir(parents=True)
@@ -70,14 +72,16 @@ def test_the_installed_package_is_swept(tmp_path):
     with (info / "entry_points.txt").open("w") as file:
         for group, points in ENTRY_POINTS.items():
             print(f"[{group}]", *(f"{name} = {place}" for name, place in points.items()), sep="\n", file=file)
+    for folder in (info.parent, EXTENSION):
+        monkeypatch.syspath_prepend(folder)
+    monkeypatch.setattr("mlrl.core.registry._entry_points", cache(lambda group: entry_points(group=group)))
+
+
+def test_the_installed_package_is_swept(installed):
     short = (
         "sweep.trials=2 sweep.trial_steps=300 sweep.confirm_seeds=0 eval.episodes=2 tracking=none run.id=s"
     )
-    subprocess.run(
-        [sys.executable, "-m", "mlrl", "sweep", str(EXTENSION / "sweep.yaml"), *short.split()],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, (info.parent, EXTENSION)))},
-        check=True,
-    )
+    assert main(["sweep", str(EXTENSION / "sweep.yaml"), *short.split()]) == 0
     trials = json.loads(Path("outputs/s/summary.json").read_text())["trials"]
     assert (trials["complete"] + trials["pruned"], trials["failed"]) == (2, 0)
     first, second = (yaml.safe_load(Path(f"outputs/s/trial-{n}/config.yaml").read_text()) for n in (0, 1))

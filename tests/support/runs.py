@@ -3,12 +3,16 @@
 import subprocess
 import sys
 import time
+from contextlib import chdir
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
 from mlrl.config.compose import Request, compose
 from mlrl.core.events import Stop, Summary
+from mlrl.core.files import write_bytes
 from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
 from mlrl.training.saved import SavedRun
@@ -42,6 +46,21 @@ def small_run(run_id, *overrides, listeners=()):
     return RunFolder(train(settings_of(*SMALL, f"run.id={run_id}", *overrides), listeners).folder)
 
 
+@cache
+def _finished_files():
+    with TemporaryDirectory(ignore_cleanup_errors=True) as root, chdir(root):
+        folder = small_run("run").path
+        return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def finished_run(run_id):
+    """A copy of `small_run("run")`, which is trained only once."""
+    folder = Path("outputs", run_id)
+    for name, content in _finished_files().items():
+        write_bytes(folder / name, content)
+    return RunFolder(folder)
+
+
 def resume(run_id, *overrides, listeners=()):
     return RunFolder(train(settings_of(f"run.id={run_id}", "run.resume=true", *overrides), listeners).folder)
 
@@ -50,6 +69,18 @@ def interrupt_at(step, kind=Summary):
     return lambda event: (
         Stop("interrupted", "interrupted") if isinstance(event, kind) and event.step > step else None
     )
+
+
+class Killed(BaseException):
+    """Like a kill, it leaves no chance to save."""
+
+
+def kill_at(step):
+    def kill(event):
+        if isinstance(event, Summary) and event.step > step:
+            raise Killed
+
+    return kill
 
 
 def weights(folder):

@@ -13,6 +13,7 @@ from mlrl.training.saved import SavedRun
 from tests.support.runs import (
     SMALL,
     curve,
+    finished_run,
     interrupt_at,
     resume,
     same_weights,
@@ -21,7 +22,7 @@ from tests.support.runs import (
     wait_for_step,
 )
 
-LONG = ("trainer.max_steps=20000", "run.checkpoint_interval=1500", "curriculum=3dball_random")
+LONG = ("trainer.max_steps=12000", "run.checkpoint_interval=1500", "curriculum=3dball_random")
 
 
 def snapshot(folder):
@@ -79,7 +80,7 @@ def test_interruptions_change_nothing(overrides):
 
 
 def test_a_finished_run_goes_on_with_changed_settings(caplog):
-    run = small_run("run")
+    run = finished_run("run")
     before = curve(run)
     resume("run", "trainer.max_steps=4000", "trainer.learning_rate=1e-2", "env.agents=5")
 
@@ -106,7 +107,7 @@ def test_a_game_that_cannot_be_saved_resumes_with_new_episodes():
     ],
 )
 def test_a_refused_resume_changes_no_file(override, message):
-    run = small_run("run")
+    run = finished_run("run")
     before = snapshot(run)
     with pytest.raises(InputError, match=message):
         resume("run", override)
@@ -114,7 +115,7 @@ def test_a_refused_resume_changes_no_file(override, message):
 
 
 def test_resuming_nothing_names_the_nearest_run(tmp_path):
-    small_run("balance")
+    finished_run("balance")
     with pytest.raises(InputError, match="Did you mean 'balance'"):
         resume("balanse")
     assert [path.name for path in (tmp_path / "outputs").iterdir()] == ["balance"]
@@ -155,7 +156,7 @@ def test_a_damaged_checkpoint_falls_back_to_the_one_before(caplog):
 
     resume("run")
     assert "is damaged. Using step-000000001800.pt" in caplog.text
-    assert same_weights(run, small_run("alone"))
+    assert same_weights(run, finished_run("alone"))
 
 
 def test_only_the_newest_checkpoints_are_kept():

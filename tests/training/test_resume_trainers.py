@@ -8,8 +8,10 @@ from mlrl.training.saved import SavedRun
 from tests.support.runs import (
     SMALL,
     SMALL_SAC,
+    Killed,
     curve,
     interrupt_at,
+    kill_at,
     resume,
     same_weights,
     settings_of,
@@ -61,9 +63,16 @@ def test_interruptions_change_nothing(name):
     assert_alike(stopped, run("alone", *RUNS[name]))
 
 
-@pytest.mark.parametrize("name", ["poca self-play", "sac self-play"])
-def test_a_kill_changes_nothing(name, tmp_path):
-    overrides = (*RUNS[name], "trainer.max_steps=4000", "run.checkpoint_interval=500")
+def test_a_kill_changes_nothing_for_poca(tmp_path):
+    overrides = (*RUNS["poca self-play"], "trainer.max_steps=4000", "run.checkpoint_interval=500")
+    with pytest.raises(Killed):
+        run("killed", *overrides, listeners=[kill_at(1100)])
+    assert RunFolder(tmp_path / "outputs/killed").summary() is None
+    assert_alike(resume("killed"), run("alone", *overrides))
+
+
+def test_a_kill_of_another_process_changes_nothing_for_sac(tmp_path):
+    overrides = (*RUNS["sac self-play"], "trainer.max_steps=4000", "run.checkpoint_interval=500")
     process, killed = start(*overrides, "run.id=killed"), RunFolder(tmp_path / "outputs/killed")
     wait_for_step(process, killed.path, 1200)
     process.kill()

@@ -11,7 +11,16 @@ from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
 from mlrl.training.saved import SavedRun
-from tests.support.runs import SMALL, curve, resume, same_weights, settings_of, small_run, weights
+from tests.support.runs import (
+    SMALL,
+    curve,
+    finished_run,
+    resume,
+    same_weights,
+    settings_of,
+    small_run,
+    weights,
+)
 
 
 def scores(folder):
@@ -78,7 +87,7 @@ def test_a_listener_can_stop_the_run():
 
 
 def test_an_existing_run_is_kept_unless_forced():
-    run = small_run("run")
+    run = finished_run("run")
     before = run.summary_path.read_bytes()
     with pytest.raises(InputError, match=r"exists.*run\.resume=true.*run\.force=true"):
         small_run("run", "seed=1")
@@ -99,7 +108,7 @@ def test_force_spares_a_folder_that_no_run_made(tmp_path):
 
 
 def test_two_processes_cannot_own_one_run():
-    run = small_run("run")
+    run = finished_run("run")
     with run.owned(), pytest.raises(InputError, match="in use"):
         resume("run")
 
@@ -110,7 +119,7 @@ def test_runs_without_an_id_get_their_own_folders():
 
 
 def test_init_from_loads_what_fits_and_lists_the_rest(caplog):
-    teacher = small_run("teacher")
+    teacher = finished_run("teacher")
     pupil = small_run("pupil", "run.init_from=teacher", "network.num_layers=3", "trainer.max_steps=0")
 
     first_layer = "3DBall.policy.body.layers.0.weight"
