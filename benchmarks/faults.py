@@ -33,7 +33,7 @@ PASSWORD = "hunter2"
 ASLEEP = 70
 
 
-def disk(home: Path, sizes: int = 8) -> None:
+def disk(home: Path, sizes: int = 6) -> None:
     outcomes = Counter()
     for name in ("ppo", "sac", "learn", "grid", "mlflow"):
         (alone := Episode(SCENARIOS[name], home / name)).sit()
@@ -60,7 +60,7 @@ def _cramped(episode: Episode, cause: str) -> str:
     """A disk that has room for the run, though not for MLflow's store, costs only a warning."""
     status, output = _run(episode)
     named = re.findall(rf"^error: .*outputs\S* cannot be written: {cause}", output, re.MULTILINE)
-    episode.require("Traceback" not in output and len(named) == bool(status), f"exit {status}:\n{output}")
+    episode.require("Traceback" not in output and len(named) == bool(status), f"exit {status}")
     episode.check_files()
     return f"exit {status}"
 
@@ -72,7 +72,9 @@ def sleep(home: Path) -> None:
         status, output = _run(episode, {"updating": _nap})
         summaries = [folder.summary() for folder in episode.folders()]
         reasons = {summary["stop_reason"] for summary in summaries}
-        episode.require(not status and "warning" not in output and reasons <= {"max_steps", "trials"}, output)
+        episode.require(
+            not status and "warning" not in output and reasons <= {"max_steps", "trials"}, str(reasons)
+        )
         longest = max(max(each["seconds"], sum(each.get("time_split", {}).values())) for each in summaries)
         episode.require(longest < ASLEEP, f"{longest} s were counted")
         print(f"{name}: finished after {ASLEEP} s asleep, and counted {longest:.1f} s", flush=True)

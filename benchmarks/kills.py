@@ -12,6 +12,7 @@ import gc
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import sqlite3
@@ -30,6 +31,7 @@ import psutil
 import victims
 from victims import ELSEWHERE, News
 
+from mlrl.config.compose import Request, compose
 from mlrl.core.events import REWARD
 from mlrl.core.files import write_json
 from mlrl.tracking.store import load_mlflow
@@ -42,11 +44,11 @@ ORDER = {"creating the store": -1, "exporting": 1, "writing the report": 2}
 ORPHAN_SECONDS = 120
 COMMAND, ONE, ALL = "the command", "its worker or uploader", "every process"
 
-RUN = "tuned=none run.id=run run.keep_checkpoints=2 run.checkpoint_interval=300 network.hidden_units=16"
-RUN += " trainer.batch_size=64 trainer.summary_freq=200 eval.interval=600 eval.episodes=2 eval.max_steps=20"
+RUN = "tuned=none run.id=run run.keep_checkpoints=2 run.checkpoint_interval=200 network.hidden_units=16"
+RUN += " trainer.batch_size=64 trainer.summary_freq=200 eval.interval=400 eval.episodes=2 eval.max_steps=8"
 PPO = f"{RUN} trainer.buffer_size=256 trainer.num_epoch=1 network.normalize=true"
-SINGLE = f"{PPO} trainer.max_steps=3000"
-MANY = f"{PPO} env=basic trainer.max_steps=900 eval.interval=300"
+SINGLE = f"{PPO} trainer.max_steps=1600"
+MANY = f"{PPO} env=basic trainer.max_steps=600 eval.interval=300"
 SWEEP = f"sweep {MANY} sweep.objective=score sweep.finalists=1 sweep.confirm_seeds=1 tracking=none"
 UNITY = "env=unity env.path=mlrl env.args=[player,'env=3dball']"
 MLAGENTS = """
@@ -54,13 +56,13 @@ behaviors:
   3DBall:
     hyperparameters: {batch_size: 64, buffer_size: 256, num_epoch: 1}
     network_settings: {hidden_units: 16}
-    max_steps: 3000
+    max_steps: 1600
     summary_freq: 200
-    checkpoint_interval: 500
+    checkpoint_interval: 300
     keep_checkpoints: 2
 """
 LEARN = "learn ball.yaml --run-id=run --results-dir=outputs --seed=1 --set env=3dball --set tracking=none"
-LEARN += " --set eval.interval=600 --set eval.episodes=2 --set eval.max_steps=20"
+LEARN += " --set eval.interval=400 --set eval.episodes=2 --set eval.max_steps=8"
 TRAINING = ["starting", "collecting", "updating", "evaluating", "checkpointing", "checkpointing", "exporting"]
 
 
@@ -93,7 +95,7 @@ SEARCHING = [*TRAINING, "driving workers", "writing the study", "writing the stu
 SCENARIOS = {
     "ppo": Scenario(f"{SINGLE} curriculum=3dball_random tracking=none", [*TRAINING, "exporting"]),
     "sac": Scenario(
-        f"trainer=sac {RUN} trainer.max_steps=1800 trainer.steps_per_update=48 trainer.buffer_size=1000"
+        f"trainer=sac {RUN} trainer.max_steps=1200 trainer.steps_per_update=48 trainer.buffer_size=1000"
         " trainer.save_replay_buffer=true tracking=none",
         TRAINING,
     ),
@@ -211,7 +213,8 @@ class Episode:
 
     def require(self, holds: object, fault: str) -> None:
         if not holds:
-            raise SystemExit(f"{self.folder}: {fault}")
+            output = (self.folder / "output.log").read_text()[-2000:]
+            raise SystemExit(f"{self.folder}: {fault}. The output ends:\n{output}")
 
     def _glob(self, pattern: str) -> list[Path]:
         return sorted(self.runs.glob(pattern))
@@ -254,6 +257,9 @@ def preload(scenarios: list[Scenario]) -> None:
         modules += ["mlflow.store.tracking.sqlalchemy_store", "mlrl.tracking.curve"]
     for module in modules:
         import_module(module)
+    for scenario in scenarios:  # Hydra's part is slow, and is remembered for each choice of groups.
+        groups = re.findall(r"(?<!\S)(?:trainer|env|curriculum|tracking|tuned)=\S+", scenario.first)
+        compose(Request(groups), quiet=True)
     victims.prepare()
     gc.freeze()
 

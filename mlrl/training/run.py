@@ -160,6 +160,8 @@ class Run:
     def _salvage(self, error: Exception) -> Exception:
         """Save what is sound. Returns the cause: weights that are not finite make a sensor so, too."""
         self.session.clock.pause()
+        if isinstance(error, StorageError):
+            return error  # Whatever part still fitted would spoil the exact resume from the last checkpoint.
         self._source_is_sound = False
         sound = not self.loop.updating
         try:

@@ -25,7 +25,8 @@ SHORT = (
 
 
 @pytest.mark.parametrize(
-    ("name", "passes"), [("step-", 1), ("metrics.jsonl", 5), ("3DBall.onnx", 0), ("summary.json", 0)]
+    ("name", "passes"),
+    [("step-", 0), ("step-", 1), ("metrics.jsonl", 5), ("3DBall.onnx", 0), ("summary.json", 0)],
 )
 def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, passes, monkeypatch, capsys):
     with monkeypatch.context() as patch:
@@ -34,11 +35,12 @@ def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, p
     (error,) = capsys.readouterr().err.splitlines()
     assert name in error and "cannot be written: No space left on device" in error
     run = RunFolder.find("run")
-    assert Checkpoints(run.checkpoints).latest() and not list(run.path.rglob("*.partial"))
+    assert bool(Checkpoints(run.checkpoints).latest()) == ((name, passes) != ("step-", 0))
+    assert not list(run.path.rglob("*.partial"))
     assert run.metrics_path.read_bytes().endswith(b"\n")
 
     assert resume("run").summary()["status"] == "finished" and run.model("3DBall").exists()
-    if name == "step-":
+    if passes:
         alone = small_run("alone", *SHORT)
         assert same_weights(run, alone) and curve(run) == curve(alone)
 
