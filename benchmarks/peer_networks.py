@@ -17,7 +17,9 @@ from pathlib import Path
 import yaml
 from peer_link import ISOLATED
 
+from mlrl.core.events import REWARD
 from mlrl.core.files import write_json, write_text
+from mlrl.training.folder import RunFolder
 
 RESULTS = Path(__file__).resolve().parents[1] / "outputs" / "peer_networks"
 TASKS = {
@@ -70,11 +72,8 @@ def rewards(trainer: Path, task: str, seed: int) -> list[float]:
         if done.returncode:
             sys.exit(f"{trainer.name} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         if ours:
-            lines = [
-                json.loads(line)["metrics"]
-                for line in (RESULTS / name / "metrics.jsonl").read_text().splitlines()
-            ]
-            found = [line[key] for line in lines if (key := "Environment/Cumulative Reward") in line]
+            logged = (line["metrics"] for line in RunFolder(RESULTS / name).metrics())
+            found = [metrics[REWARD] for metrics in logged if REWARD in metrics]
         else:
             found = list(map(float, re.findall(r"Mean Reward: (\S+)\. ", done.stdout + done.stderr)))
         write_json(record, found[:4])
