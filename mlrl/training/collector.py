@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from time import perf_counter
 from typing import Any
 
 import numpy as np
 
+from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import NonFiniteError
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Actor, Steps
@@ -78,9 +78,9 @@ class Collector:
 
     def advance(self) -> Harvest:
         """Receive one frame and answer it."""
-        start = perf_counter()
+        start = awake_seconds()
         frame = self.environment.receive()
-        received = perf_counter()
+        received = awake_seconds()
         if len(frame.lost):
             self.forget(frame.lost)
         played: list[Played] = []
@@ -91,9 +91,9 @@ class Collector:
                 self.agents[behavior] = len(np.unique(steps.agent))
             if answer := self._play(behavior, steps, played):
                 actions[behavior] = answer
-        answered = perf_counter()
+        answered = awake_seconds()
         self.environment.send(actions)
-        self.seconds["environment"] += received - start + perf_counter() - answered
+        self.seconds["environment"] += received - start + awake_seconds() - answered
         self.seconds["inference"] += answered - received
         return Harvest(played, frame.lost, frame.stats)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 
+from mlrl.core.clock import awake_seconds
 from mlrl.core.samplers import Sampler
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Environment, Frame, Stat
@@ -52,7 +53,7 @@ class UnityEnvironment(Environment):
             for worker in self._workers:
                 worker.start()
             self._cleanup = cleanup.pop_all()
-        self._watched = time.perf_counter()
+        self._watched = awake_seconds()
 
     def reset(self, seed: int | None = None) -> None:
         """Unity takes a seed only as it connects."""
@@ -146,14 +147,14 @@ class UnityEnvironment(Environment):
     def _timed(self) -> Iterator[None]:
         """By the clock alone, a player that takes this thread's core would be counted as transport."""
         playing = any(worker.has_played for worker in self._workers)
-        began, worked = time.perf_counter(), time.thread_time()
+        began, worked = awake_seconds(), time.thread_time()
         yield
         if playing:
             self._worked += time.thread_time() - worked
-            self._elapsed += time.perf_counter() - began
+            self._elapsed += awake_seconds() - began
 
     def _watch(self) -> list[int]:
-        now = time.perf_counter()
+        now = awake_seconds()
         tick, self._watched = min(now - self._watched, _LONGEST_TICK), now
         return [
             agent for worker in self._workers if worker not in self._asking for agent in worker.watch(tick)
