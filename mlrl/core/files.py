@@ -79,7 +79,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def appending(path: Path) -> Iterator[None]:
-    """Around an addition to a file of lines. If it fails it is taken back, so no half line stays."""
+    """Around an addition to a file. If it fails it is taken back, so that no half record stays."""
     size = path.stat().st_size if path.exists() else 0
     with writing(path):
         try:

@@ -1,15 +1,20 @@
 """TensorBoard events in each behavior's folder, where `tensorboard --logdir results` finds them."""
 
 import textwrap
+import time
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
-from torch.utils.tensorboard import SummaryWriter
+from tensorboard.compat.proto import event_pb2
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
 
 from mlrl.config.mlagents import Config
-from mlrl.core.events import REWARD, SCORE, Ended, Evaluated, Event, Started, Summary
-from mlrl.core.files import file_name
+from mlrl.core.events import REWARD, SCORE, Evaluated, Event, Started, Summary
+from mlrl.core.files import appending, file_name
 from mlrl.training.folder import RunFolder
 
 
@@ -20,7 +25,7 @@ class Board:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._writers: dict[str, SummaryWriter] = {}
+        self._files: dict[str, Path] = {}
         self._recorded: dict[str, int] = {}
 
     def __call__(self, event: Event) -> None:
@@ -32,27 +37,38 @@ class Board:
                 self._write(behavior, step, event.metrics, event.returns)
             case Evaluated(behavior, step):
                 self._write(behavior, step, {SCORE: event.score.mean})
-            case Ended():
-                for writer in self._writers.values():
-                    writer.close()
 
     def _write(
         self, behavior: str, step: int, metrics: Mapping[str, float], returns: tuple[float, ...] = ()
     ) -> None:
-        writer = self._writers.get(behavior) or self._open(behavior, step)
-        for tag, value in metrics.items():
-            writer.add_scalar(tag, value, step)
+        values = [summary.scalar(tag, value) for tag, value in metrics.items()]
         if returns:
-            writer.add_histogram(f"{REWARD}_hist", np.array(returns), step, bins="sturges")
-        writer.flush()
+            values.append(summary.histogram(f"{REWARD}_hist", np.array(returns), "sturges"))
+        path = self._files.get(behavior) or self._begin(behavior, step)
+        _append(path, *({"step": step, "summary": value} for value in values))
 
-    def _open(self, behavior: str, step: int) -> SummaryWriter:
+    def _begin(self, behavior: str, step: int) -> Path:
+        # TensorBoard reads a folder's files in the order of their names.
+        path = self._folder.path / file_name(behavior) / f"events.out.tfevents.{time.time():.6f}"
         # A killed run goes back to its checkpoint, so TensorBoard must forget what came after that.
         first = self._recorded.get(behavior, step - 1) + 1
-        writer = SummaryWriter(str(self._folder.path / file_name(behavior)), purge_step=first)
         own = self._config.behavior(behavior)
         # Indented, so that TensorBoard's Markdown shows it as written.
         text = textwrap.indent(yaml.safe_dump(own, sort_keys=False, allow_unicode=True), "    ")
-        writer.add_text("Hyperparameters", text, step)
-        self._writers[behavior] = writer
-        return writer
+        _append(
+            path,
+            {"file_version": "brain.Event:2"},
+            {"step": first, "session_log": {"status": event_pb2.SessionLog.START}},
+            {"step": step, "summary": summary.text("Hyperparameters", text)},
+        )
+        self._files[behavior] = path
+        return path
+
+
+def _append(path: Path, *events: dict[str, Any]) -> None:
+    """Torch's own writer has a thread, which a full disk ends with a traceback."""
+    with appending(path):
+        path.parent.mkdir(exist_ok=True)
+        with path.open("ab") as file:
+            for fields in events:
+                RecordWriter(file).write(event_pb2.Event(wall_time=time.time(), **fields).SerializeToString())

@@ -232,3 +232,12 @@ def test_a_full_disk_ends_the_sweep_and_fails_no_trial(pretence, capsys):
     pretence.curve = peaked
     result = sweep(*words, "run.resume=true")
     assert [each["failed"] for each in result["confirmation"].values()] == [0, 0]
+
+
+def test_a_moved_sweep_resumes_and_compares(pretence):
+    words = ["rates.yaml", "sweep.pruner=none", "sweep.confirm_seeds=0"]
+    sweep(*words, "sweep.trials=2")
+    Path("outputs").rename("moved")
+    sweep(*words, "sweep.trials=3", "run.root=moved", "run.resume=true")
+    assert [job.name for job in pretence.jobs] == ["trial-0", "trial-1", "trial-2"]
+    assert main(["compare", "moved/s"]) == 0 and not Path("outputs").exists()

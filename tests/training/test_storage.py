@@ -14,6 +14,7 @@ from mlrl.core.errors import InputError, StorageError
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from tests.support.disks import full_at, locked, refusal
+from tests.support.mlagents import learn
 from tests.support.runs import SMALL, curve, resume, same_weights, small_run
 
 SHORT = (
@@ -137,3 +138,12 @@ def test_a_look_at_a_runs_lock_does_not_refuse_its_resume(monkeypatch):
     with folder.owned():
         assert folder.in_use()
     assert not folder.in_use()
+
+
+def test_tensorboards_events_on_a_full_disk_are_one_line_too(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        full_at(patch, "tfevents", passes=2)
+        assert learn() == 1
+    (error,) = capsys.readouterr().err.splitlines()
+    assert "tfevents" in error and "No space left on device" in error
+    assert learn("--resume") == 0

@@ -229,3 +229,26 @@ def test_no_player_outlives_a_killed_trainer():
         pids = sleepers()
         trainer.kill()
     until(lambda: all(map(gone, pids)))
+
+
+KILLED_AT_LAUNCH = """
+import os, subprocess
+from pathlib import Path
+from mlrl.envs.unity.process import Process
+
+class Launch(subprocess.Popen):
+    def __init__(self, command, **options):
+        super().__init__(command, **options)
+        if command[0] == "sleep":
+            print(self.pid, flush=True)
+            os._exit(0)
+
+subprocess.Popen = Launch
+Process(["sleep", "600"], Path("Player.log"))
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there a guard learns of its player a moment later")
+def test_nor_one_that_dies_in_the_instant_of_the_launch():
+    pid = int(subprocess.check_output([sys.executable, "-c", KILLED_AT_LAUNCH]))
+    until(lambda: gone(pid))
