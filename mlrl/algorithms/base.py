@@ -65,6 +65,8 @@ class TrainerSettings(ABC):
     """Whether it learns from `cloning.demo_path` alone, and so needs no game."""
     sequential: ClassVar[bool] = False
     """Whether it learns from sequence data, which takes the game's place."""
+    passes: ClassVar[int] = 1
+    """Roughly its arithmetic for a row, over PPO's with the same network. It helps to choose the device."""
     num_envs: ClassVar[int] = 1
     """The default of `env.num_envs`, for a game that can be copied."""
 

@@ -1,15 +1,17 @@
 """Rows of experience as tensors, and the ways to go through them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from mlrl.experience.store import NO_ROW, Experience
-from mlrl.networks.compute import Compute
+from mlrl.networks.compute import Compute, Values
 
-_CHUNK_BYTES = 8 << 20
+CHUNK_BYTES = 5 << 19
+"""Of stored rows that go through a network at once: about 120 pictures of 84 by 84."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,11 +30,8 @@ class Batch:
     @classmethod
     def of(cls, experience: Experience, compute: Compute, windows: np.ndarray) -> "Batch":
         """From rows [N], or from windows [N, length] that are padded with `NO_ROW`."""
-        if windows.ndim == 1 or windows.shape[1] == 1:
-            return cls(experience, compute, windows.ravel(), windows.ravel(), None)
-        real = windows != NO_ROW
-        rows = np.where(real, windows, windows[:, :1]).ravel()
-        return cls(experience, compute, rows, windows[:, 0], compute.tensor(real.ravel()))
+        rows, starts, real = laid_out(windows)
+        return cls(experience, compute, rows, starts, None if real is None else compute.tensor(real))
 
     def __getitem__(self, column: str) -> Tensor:
         return self.take(self.experience[column])
@@ -56,6 +55,42 @@ class Batch:
         return values.mean() if self.real is None else values[self.real].mean()
 
 
+class Minibatch(dict[str, Tensor]):
+    """What `gather` took, as tensors. Unlike a `Batch` it reaches no other array, so it can be recorded."""
+
+    def obs(self) -> list[Tensor]:
+        return [values for name, values in self.items() if name.startswith("obs_")]
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean of [N, ...] values, leaving out padding."""
+        return self.column_means(values.reshape(len(values), -1)).mean() if "share" in self else values.mean()
+
+    def column_means(self, values: Tensor) -> Tensor:
+        """[K], likewise, from [N, K]."""
+        return (values * self["share"][:, None]).sum(dim=0) if "share" in self else values.mean(dim=0)
+
+
+def laid_out(windows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """`Batch`'s `rows`, `starts` and `real`."""
+    if windows.ndim == 1 or windows.shape[1] == 1:
+        return windows.ravel(), windows.ravel(), None
+    real = windows != NO_ROW
+    return np.where(real, windows, windows[:, :1]).ravel(), windows[:, 0], real.ravel()
+
+
+def gather(columns: Mapping[str, Values], windows: np.ndarray, **numbers: float) -> dict[str, Values]:
+    """These windows' rows of each column, but only the `memory` that each began with."""
+    rows, starts, real = laid_out(windows)
+    taken = {name: _take(column, starts if name == "memory" else rows) for name, column in columns.items()}
+    if real is not None:
+        taken["share"] = real / real.sum()
+    return taken | {name: np.array(number) for name, number in numbers.items()}
+
+
+def _take(column: Values, rows: np.ndarray) -> Values:
+    return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column[torch.from_numpy(rows)]
+
+
 def minibatches(windows: np.ndarray, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
     """One epoch: the windows shuffled, in equal parts of about `batch_size` rows. The remainder sits out."""
     count = min(max(batch_size // windows.shape[1], 1), len(windows))
@@ -66,6 +101,6 @@ def minibatches(windows: np.ndarray, batch_size: int, rng: np.random.Generator) 
 def chunks(experience: Experience, compute: Compute, rows: np.ndarray) -> Iterator[Batch]:
     """These rows in order, few enough at a time that images as floats stay small."""
     row_bytes = sum(sensor.nbytes for sensor in experience.obs(slice(0, 1)))
-    size = min(max(_CHUNK_BYTES // max(row_bytes, 1), 1), 8192)
+    size = min(max(CHUNK_BYTES // max(row_bytes, 1), 1), 8192)
     for start in range(0, len(rows), size):
         yield Batch.of(experience, compute, rows[start : start + size])

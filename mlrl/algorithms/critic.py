@@ -1,16 +1,12 @@
 """A state-value network with one head for each reward signal."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
-import torch
 from torch import Tensor, nn
 
-from mlrl.core.steps import Choice
 from mlrl.networks.body import Body
 from mlrl.networks.layers import linear
-from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.networks.policy import Policy
 
 
 class Critic(nn.Module):
@@ -34,22 +30,3 @@ class Critic(nn.Module):
         if self.body is None:
             return self.heads(policy_features)
         return self.heads(self.body(obs, memory[:, self.policy_memory :])[0])
-
-
-class RememberingActor:
-    """Plays a policy, and steps a recurrent critic beside it so that each row has the memory of both."""
-
-    def __init__(self, actor: PolicyActor, critic: Body) -> None:
-        self.actor = actor
-        self.critic = critic
-
-    @property
-    def memory_size(self) -> int:
-        return self.actor.memory_size + self.critic.memory_size
-
-    @torch.inference_mode()
-    def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        compute, split = self.actor.compute, self.actor.memory_size
-        choice = self.actor.act(obs, action_mask, memory[:, :split])
-        _, following = self.critic(compute.tensors(obs), compute.tensor(memory[:, split:]))
-        return replace(choice, memory=np.hstack([choice.memory, following.float().cpu().numpy()]))

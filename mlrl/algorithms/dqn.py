@@ -6,6 +6,7 @@ One value covers the sum of the reward signals, and takes its discount from the 
 
 import copy
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from typing import Any, Literal
 
 import numpy as np
@@ -13,7 +14,8 @@ import torch
 from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
-from mlrl.algorithms.batches import Batch
+from mlrl.algorithms.batches import Batch, Minibatch, gather
+from mlrl.algorithms.descent import Descent
 from mlrl.algorithms.replay import Replay, ReplaySettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import EXPLORATION_RATE, GREEDY_SHARE
@@ -26,7 +28,10 @@ from mlrl.experience.store import NO_ROW
 from mlrl.experience.windows import follow, sample_windows
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, Random
+from mlrl.networks.distributions import FORBIDDEN
 from mlrl.networks.optimizer import Adam
+from mlrl.networks.policy import by_sensor
+from mlrl.networks.tape import Tape
 from mlrl.networks.values import QPolicy
 from mlrl.rewards.base import RewardSignal, Setup
 
@@ -113,23 +118,28 @@ class Explorer:
 
     def __init__(self, policy: QPolicy, compute: Compute, rng: np.random.Generator | None) -> None:
         self.policy = policy
-        self.compute = compute
         self.rng = rng
+        self.tape = Tape(self._values, compute, [policy])
+        self._branches = list(pairwise(accumulate(policy.spec.actions.branches, initial=0)))
         self.epsilon = 1.0
         self.priority = 1.0
         """The highest so far, which a new row gets so that it is soon replayed."""
 
-    @torch.inference_mode()
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        policy, compute, rng, count = self.policy, self.compute, self.rng, len(action_mask)
-        features, _ = policy.body(compute.tensors(obs))
-        values = policy.values(policy.outputs(features, noisy=rng is not None))
+        rng, count = self.rng, len(action_mask)
+        (values,) = self.tape.arrays(by_sensor(obs))
         if rng is not None and self.epsilon:
-            wandering = compute.tensor(rng.random((count, 1)) < self.epsilon)
-            values = compute.tensor(rng.random(action_mask.shape)).where(wandering, values)
-        discrete = policy.best(values, compute.tensor(action_mask)).cpu().numpy()
-        columns = {PRIORITY: np.full(count, self.priority, np.float32)}
+            wandering = rng.random((count, 1)) < self.epsilon
+            np.copyto(values, rng.random(values.shape), where=wandering)
+        values[~action_mask] = FORBIDDEN
+        discrete = np.array([values[:, start:stop].argmax(axis=1) for start, stop in self._branches]).T
+        columns = {PRIORITY: np.array([self.priority] * count, np.float32)}
         return Choice(Actions(np.zeros((count, 0), np.float32), discrete), memory, columns)
+
+    @torch.no_grad()
+    def _values(self, sensors: Mapping[str, Tensor]) -> list[Tensor]:
+        features, _ = self.policy.body(list(sensors.values()))
+        return [self.policy.values(self.policy.outputs(features, noisy=self.rng is not None))]
 
 
 class DQN(Algorithm):
@@ -150,6 +160,7 @@ class DQN(Algorithm):
         self.policy = compute.place(settings.build_policy(setup.spec, network))
         self.target = copy.deepcopy(self.policy).requires_grad_(False)
         self.optimizer = Adam(self.policy.parameters(), settings.max_grad_norm)
+        self.descent = Descent(self._loss, self.optimizer, compute, self)
         self.actor = Explorer(self.policy, compute, None if network.deterministic else self.random.rng)
         self.replay = Replay(settings, setup, network, signals, memory_size=0)
         self.experience = self.replay.experience
@@ -204,22 +215,27 @@ class DQN(Algorithm):
     def _descend(
         self, rows: np.ndarray, weights: np.ndarray, learning_rate: float
     ) -> list[dict[str, Tensor]]:
-        policy, compute, records, errors = self.policy, self.compute, [], []
-        targets = self._targets(rows.ravel()).unflatten(0, rows.shape)
-        for part, weight, target in zip(rows, compute.tensor(weights), targets, strict=True):
-            batch = Batch.of(self.experience, compute, part)
-            policy.resample(self.random.rng)
-            outputs = policy.outputs(policy.body(batch.obs())[0], noisy=True)
-            losses, error = self.errors(self._of(outputs, batch["discrete"]), target)
-            loss = (losses * weight).mean()
-            self.optimizer.step(loss, learning_rate)
-            records.append({"Losses/Value Loss": loss.detach()})
-            errors.append(error)
+        experience, records, errors = self.experience, [], []
+        columns = experience.columns("discrete")
+        targets = self._targets(rows.ravel()).unflatten(0, rows.shape).cpu().numpy()
+        for part, weight, target in zip(rows, weights, targets, strict=True):
+            self.policy.resample(self.random.rng)
+            record = self.descent.step(
+                learning_rate, gather(columns, part) | {"weight": weight, "target": target}
+            )
+            errors.append(record.pop("error"))
+            records.append(record)
         if alpha := self.settings.priority_alpha:
             priority = priorities(torch.cat(errors).cpu().numpy(), alpha)
-            self.experience.put(PRIORITY, rows.ravel(), priority)
+            experience.put(PRIORITY, rows.ravel(), priority)
             self.actor.priority = max(self.actor.priority, float(priority.max()))
         return records
+
+    def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+        outputs = self.policy.outputs(self.policy.body(batch.obs())[0], noisy=True)
+        losses, error = self.errors(self._of(outputs, batch["discrete"]), batch["target"])
+        loss = (losses * batch["weight"]).mean()
+        return loss, {"Losses/Value Loss": loss.detach(), "error": error}
 
     @torch.no_grad()
     def _targets(self, rows: np.ndarray) -> Tensor:

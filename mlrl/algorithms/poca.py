@@ -6,7 +6,7 @@ group's lambda-return minus a baseline that knows its mates' actions, which leav
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -14,7 +14,6 @@ from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, averaged
 from mlrl.algorithms.batches import Batch, chunks, minibatches
-from mlrl.algorithms.critic import RememberingActor
 from mlrl.algorithms.ppo import PPOSettings, Targets, policy_loss, value_loss
 from mlrl.core.settings import settings
 from mlrl.experience.groups import GroupExperience, mates, shared_returns
@@ -33,6 +32,8 @@ from mlrl.rewards.learned import Transitions
 
 @settings
 class POCASettings(PPOSettings):
+    passes: ClassVar[int] = 10
+
     name: str = "poca"
     shared_critic: Literal[False] = False
     """The critic sees the whole group, so it cannot use the policy's body."""
@@ -68,11 +69,9 @@ class POCA(Algorithm):
         self.policy = compute.place(settings.build_policy(setup.spec, network))
         self.critic = compute.place(GroupCritic(setup.spec, network, len(signals)))
         self.optimizer = Adam([*self.policy.parameters(), *self.critic.parameters()], settings.max_grad_norm)
-        actor = PolicyActor(
-            self.policy, compute, None if network.deterministic else self.random.rng, record=True
-        )
-        self.actor = RememberingActor(actor, self.critic.body) if network.memory else actor
-        self.experience = GroupExperience(setup.spec, memory_size=self.actor.memory_size)
+        rng = None if network.deterministic else self.random.rng
+        self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
+        self.experience = GroupExperience(setup.spec, settings.rows, memory_size=self.actor.memory_size)
         self.window = network.memory.sequence_length if network.memory else 1
         self.signals = dict(signals)
         self.rewards = nn.ModuleDict(signals)

@@ -8,11 +8,12 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import Batch, chunks, minibatches
-from mlrl.algorithms.critic import Critic, RememberingActor
+from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches
+from mlrl.algorithms.critic import Critic
+from mlrl.algorithms.descent import Descent
 from mlrl.core.settings import Count, Fraction, NonNegative, Positive, settings
 from mlrl.experience.returns import generalized_advantages
-from mlrl.experience.store import Experience
+from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import tile
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
@@ -56,6 +57,11 @@ class PPOSettings(TrainerSettings):
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "PPO":
         return PPO(self, setup, network, signals)
 
+    @property
+    def rows(self) -> int:
+        """Room for a buffer and its endings. Growing into it would hold its images twice for a moment."""
+        return min(self.buffer_size, self.max_steps, 1 << 14) * 3 // 2 + 1
+
     def rates(self, progress: Progress) -> tuple[float, float, float]:
         """The learning rate, beta and epsilon at this point of their schedules."""
         schedule = self.learning_rate_schedule
@@ -66,13 +72,13 @@ class PPOSettings(TrainerSettings):
         )
 
 
-def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: float) -> Tensor:
+def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor | float) -> Tensor:
     """-min(r * A, clip(r, 1 - epsilon, 1 + epsilon) * A), with a ratio r for each part of the action."""
     ratio = (log_prob - old_log_prob).exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
 
 
-def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: float | None) -> Tensor:
+def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: Tensor | float | None) -> Tensor:
     """The squared error, or the larger of it and that of a value kept within `epsilon` of the old one."""
     error = (value - target).square()
     if epsilon is None:
@@ -109,12 +115,12 @@ class PPO(Algorithm):
         body = None if settings.shared_critic else network.build(setup.spec.sensors)
         self.critic = self.compute.place(Critic(self.policy, body, len(signals)))
         self.optimizer = Adam([*self.policy.parameters(), *self.critic.parameters()], settings.max_grad_norm)
+        self.descent = Descent(self._loss, self.optimizer, self.compute, self)
         self.signals = dict(signals)
         self.rewards = nn.ModuleDict(signals)
         rng = None if network.deterministic else self.random.rng
-        actor = PolicyActor(self.policy, self.compute, rng, record=True)
-        self.actor = RememberingActor(actor, body) if body and body.memory_size else actor
-        self.experience = Experience(setup.spec, memory_size=self.actor.memory_size)
+        self.actor = PolicyActor(self.policy, self.compute, rng, record=True, critic=body)
+        self.experience = Experience(setup.spec, settings.rows, memory_size=self.actor.memory_size)
 
     def ready(self, progress: Progress) -> bool:
         return self.experience.transition_count >= self.settings.buffer_size
@@ -126,33 +132,29 @@ class PPO(Algorithm):
         self._observe()
         targets, metrics = self._estimate()
         windows = tile(self.experience, self.window)
-        records = []
+        columns = self.experience.columns("sample", "discrete", "log_prob") | vars(targets)
+        rollout, records = self.compute.resident(columns), []
         for _ in range(settings.num_epoch):
             for rows in minibatches(windows, settings.batch_size, self.random.rng):
-                batch = Batch.of(self.experience, self.compute, rows)
-                loss, record = self._loss(batch, targets, beta, epsilon)
-                self.optimizer.step(loss, learning_rate)
+                batch = gather(rollout, rows, beta=beta, epsilon=epsilon)
+                record = self.descent.step_in_parts(learning_rate, batch)
                 for signal in self.signals.values():
-                    record |= signal.learn(self.experience, batch.real_rows())
+                    record |= signal.learn(self.experience, rows[rows != NO_ROW])
                 records.append(record)
         self.experience.drop_closed()
         rates = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
         return averaged(records) | metrics | rates
 
-    def _loss(
-        self, batch: Batch, targets: Targets, beta: float, epsilon: float
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        obs, memory = batch.obs(), batch.memory()
+    def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+        obs, memory, beta, epsilon = batch.obs(), batch["memory"], batch["beta"], batch["epsilon"]
         features, _ = self.policy.body(obs, memory[:, : self.policy.memory_size])
         distribution = self.policy.distribution(features, batch["action_mask"])
         log_prob = distribution.log_prob(batch["sample"], batch["discrete"])
         value = self.critic(obs, memory, features)
 
         value_clip = epsilon if self.settings.clip_value else None
-        actor = batch.mean(policy_loss(log_prob, batch["log_prob"], batch.take(targets.advantage), epsilon))
-        critic = batch.mean(
-            value_loss(value, batch.take(targets.value), batch.take(targets.returns), value_clip)
-        )
+        actor = batch.mean(policy_loss(log_prob, batch["log_prob"], batch["advantage"], epsilon))
+        critic = batch.mean(value_loss(value, batch["value"], batch["returns"], value_clip))
         entropy = batch.mean(distribution.entropy())
         return actor + 0.5 * critic - beta * entropy, {
             "Losses/Policy Loss": actor.detach().abs(),

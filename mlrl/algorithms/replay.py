@@ -1,7 +1,6 @@
 """What off-policy algorithms share: a ring of experience, when to learn from it, and minibatches of it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,13 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import TrainerSettings
-from mlrl.algorithms.batches import Batch, chunks
+from mlrl.algorithms.batches import Batch, chunks, gather, laid_out
 from mlrl.core.errors import InputError
 from mlrl.core.settings import Count, CountOrZero, Positive, settings
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import sample_windows
 from mlrl.networks.body import NetworkSettings
-from mlrl.networks.compute import Random
+from mlrl.networks.compute import Random, Values
 from mlrl.rewards.base import RewardSignal, Setup
 
 
@@ -34,18 +33,6 @@ class ReplaySettings(TrainerSettings):
     """The same for reward signals that learn. Null follows `steps_per_update`."""
     save_replay_buffer: bool = True
     """Whether a resumed run has the buffer. Without it, the run may forget its skill while it refills."""
-
-
-@dataclass(frozen=True, slots=True)
-class Replayed:
-    """A minibatch of transitions. Row i of `following` comes right after row i of `now`."""
-
-    now: Batch
-    following: Batch
-    reward: Tensor
-    """[N, signals], times each signal's strength."""
-    discount: Tensor
-    """[N, signals]: each signal's gamma, or 0 where its return ends."""
 
 
 class Replay(nn.Module):
@@ -88,18 +75,22 @@ class Replay(nn.Module):
         """How many gradient steps the algorithm is to take now."""
         return self._take("algorithm", step, self.settings.steps_per_update)
 
-    def sample(self) -> Replayed:
-        experience, compute = self.experience, self.compute
+    def sample(self) -> tuple[dict[str, Values], dict[str, Values]]:
+        """A minibatch of transitions, and the row that follows each.
+
+        The first also has, as [N, signals], `reward` times each signal's strength, and `discount`: the
+        signal's gamma, or 0 where its return ends.
+        """
+        experience = self.experience
         count = max(self.settings.batch_size // self.window, 1)
         windows = sample_windows(experience, count, self.window, self.random.rng)
-        now = Batch.of(experience, compute, windows)
         ahead = np.where(windows == NO_ROW, NO_ROW, experience["next"][windows])
-        following = Batch.of(experience, compute, ahead)
-        reward = [signal.strength * signal.score(experience, now.rows) for signal in self.signals.values()]
-        ends = experience["terminated"][following.rows, None] & self._episodic
-        return Replayed(
-            now, following, compute.tensor(np.stack(reward, axis=1)), compute.tensor(self._gamma * ~ends)
-        )
+        rows = laid_out(windows)[0]
+        reward = [signal.strength * signal.score(experience, rows) for signal in self.signals.values()]
+        ends = experience["terminated"][experience["next"][rows], None] & self._episodic
+        earned = {"reward": np.array(reward).T, "discount": self._gamma * ~ends}
+        now = gather(experience.columns("continuous", "discrete"), windows) | earned
+        return now, gather(experience.columns(), ahead)
 
     def observe(self, step: int, bodies: Iterable[Any]) -> None:
         """Show new rows to these bodies' normalisers, a minibatch's worth or more at a time."""
@@ -126,13 +117,11 @@ class Replay(nn.Module):
             records.append(record)
         return records
 
-    def episode_rewards(self, batch: Replayed) -> dict[str, float]:
-        """What an episode in the buffer earns from each signal, as far as this minibatch can tell."""
+    @property
+    def episode_length(self) -> float:
+        """The mean of those in the buffer."""
         transitions = self.experience.transition_count
-        length = transitions / max(len(self.experience) - transitions, 1)
-        reward = batch.reward if batch.now.real is None else batch.reward[batch.now.real]
-        means = zip(self.signals, reward.mean(dim=0).tolist(), strict=True)
-        return {f"Policy/{name.capitalize()} Reward": mean * length for name, mean in means}
+        return transitions / max(len(self.experience) - transitions, 1)
 
     def _warm_rows(self) -> int:
         """Rows since the buffer had enough to start learning."""

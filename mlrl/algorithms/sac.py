@@ -8,6 +8,7 @@ a mean over continuous actions, which is the scale that ML-Agents' `init_entcoef
 import copy
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,13 +16,14 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
-from mlrl.algorithms.batches import Batch
-from mlrl.algorithms.critic import RememberingActor
-from mlrl.algorithms.replay import Follower, Replay, Replayed, ReplaySettings
+from mlrl.algorithms.batches import Minibatch
+from mlrl.algorithms.descent import Descent
+from mlrl.algorithms.replay import Follower, Replay, ReplaySettings
 from mlrl.core.settings import Fraction, NonNegative, Number, settings
 from mlrl.core.specs import BehaviorSpec
-from mlrl.networks.body import Body, NetworkSettings
+from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
+from mlrl.networks.distributions import gaussian_noise
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
 from mlrl.networks.squashed import SquashedPolicy, squash
@@ -98,9 +100,10 @@ class SAC(Algorithm):
         )
         self.optimizer = Adam([*self.policy.parameters(), *self.critics.parameters(), self.log_alpha])
 
-        actor = PolicyActor(self.policy, compute, None if network.deterministic else self.random.rng)
-        body = self.critics.body
-        self.actor = RememberingActor(actor, body) if isinstance(body, Body) and body.memory_size else actor
+        self.descent = Descent(self._loss, self.optimizer, compute, self)
+
+        rng = None if network.deterministic else self.random.rng
+        self.actor = PolicyActor(self.policy, compute, rng, critic=self.critics.body)
         self.replay = Replay(settings, setup, network, signals, self.actor.memory_size)
         self.experience = self.replay.experience
 
@@ -112,22 +115,19 @@ class SAC(Algorithm):
         learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
         replay.observe(progress.step, (self.policy.body, self.critics.body, self.targets.body))
         metrics = averaged(replay.train_signals(progress.step))
-        updates = replay.updates_due(progress.step)
-        for update in range(updates):
-            loss, record = self._loss(replay.sample(), measure=update == updates - 1)
-            self.optimizer.step(loss, learning_rate)
+        record = None
+        for _ in range(replay.updates_due(progress.step)):
+            record = self.descent.step(learning_rate, *replay.sample())
             self.follower.step(settings.tau)
-            metrics |= record
-        return metrics | {"Policy/Learning Rate": learning_rate}
+        return metrics | (self._metrics(record) if record else {}) | {"Policy/Learning Rate": learning_rate}
 
-    def _loss(self, batch: Replayed, measure: bool) -> tuple[Tensor, dict[str, float]]:
+    def _loss(self, now: Minibatch, following: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
         """The three losses reach separate weights, so one backward pass and one step serve them all."""
-        now = batch.now
         with torch.no_grad():
             alpha = self.log_alpha.exp() * self.shares
-            ahead, features = self._look(batch.following, self.targets)
+            ahead, features = self._look(following, self.targets)
             value = soft_value(self.targets(features, ahead.continuous), ahead.chances, ahead.entropy @ alpha)
-            target = batch.reward.addcmul(batch.discount, value)
+            target = now["reward"].addcmul(now["discount"], value)
 
         proposal, features = self._look(now, self.critics)
         q = self.critics(features, now["continuous"])
@@ -139,15 +139,16 @@ class SAC(Algorithm):
         value = soft_value(q_proposed, proposal.chances, proposal.entropy @ alpha)
         surplus = proposal.entropy.detach() - self._target_entropy(now)
         loss = now.mean(errors) - now.mean(value) + now.mean(surplus @ self.log_alpha)
-        return loss, self._metrics(batch, errors, value, proposal.entropy) if measure else {}
+        figures = torch.cat([errors.flatten(1), proposal.entropy, value, now["reward"]], dim=1).detach()
+        return loss, {"means": now.column_means(figures)}
 
-    def _look(self, batch: Batch, critics: TwinQ) -> tuple[Proposal, Tensor]:
+    def _look(self, batch: Minibatch, critics: TwinQ) -> tuple[Proposal, Tensor]:
         """The policy's proposal, and the critics' features. A row's memory is the policy's, then theirs."""
-        obs, memory, split = batch.obs(), batch.memory(), self.policy.memory_size
+        obs, memory, split = batch.obs(), batch["memory"], self.policy.memory_size
         distribution, _ = self.policy(obs, batch["action_mask"], memory[:, :split])
         continuous, chances, entropies = distribution.mean, None, []
         if self.actions.continuous:
-            noise = self.compute.tensor(self.random.rng.standard_normal(continuous.shape, np.float32))
+            noise = gaussian_noise(self.random.rng, continuous)
             continuous, log_density = squash(distribution.mean, distribution.log_std, noise)
             entropies.append(-log_density.mean(dim=1, keepdim=True))
         if self.actions.branches:
@@ -158,14 +159,14 @@ class SAC(Algorithm):
         entropy = entropies[0] if len(entropies) == 1 else torch.cat(entropies, dim=1)
         return Proposal(continuous, chances, entropy), critics.body(obs, memory[:, split:])[0]
 
-    def _taken(self, q: Tensor, batch: Batch) -> Tensor:
+    def _taken(self, q: Tensor, batch: Minibatch) -> Tensor:
         """[2, N, signals]: the value of the discrete action that was taken."""
         if not self.actions.branches:
             return q[..., 0]
         choices = batch["discrete"] + self.first_choice
         return q.gather(3, choices[None, :, None].expand(*q.shape[:3], -1)).mean(dim=3)
 
-    def _target_entropy(self, batch: Batch) -> Tensor | float:
+    def _target_entropy(self, batch: Minibatch) -> Tensor | float:
         """A target that ignored masks could be out of reach, and alpha would then grow without end."""
         continuous = self.settings.continuous_target_entropy
         if not self.actions.branches:
@@ -174,22 +175,25 @@ class SAC(Algorithm):
         target = self.settings.discrete_target_entropy * allowed.clamp(min=1).log()
         return nn.functional.pad(target, (1, 0), value=continuous) if self.actions.continuous else target
 
-    @torch.no_grad()
-    def _metrics(self, batch: Replayed, errors: Tensor, value: Tensor, entropy: Tensor) -> dict[str, float]:
-        columns = torch.cat([errors.mean(dim=2), entropy.sum(dim=1, keepdim=True), value], dim=1)
-        real = columns if batch.now.real is None else columns[batch.now.real]
-        first, second, total_entropy, *values = real.mean(dim=0).tolist()
+    def _metrics(self, record: Mapping[str, Tensor]) -> dict[str, float]:
+        """Of the last minibatch."""
+        means, names = iter(record["means"].tolist()), [name.capitalize() for name in self.replay.signals]
+        first, second, entropy, values, rewards = (
+            list(islice(means, size))
+            for size in (len(names), len(names), len(self.shares), *[len(names)] * 2)
+        )
         metrics = {
-            "Losses/Q1 Loss": first / 2,
-            "Losses/Q2 Loss": second / 2,
-            "Losses/Policy Loss": -sum(values) / len(values),
-            "Policy/Entropy": total_entropy,
+            "Losses/Q1 Loss": sum(first) / len(names) / 2,
+            "Losses/Q2 Loss": sum(second) / len(names) / 2,
+            "Losses/Policy Loss": -sum(values) / len(names),
+            "Policy/Entropy": sum(entropy),
         }
-        for name, mean in zip(self.replay.signals, values, strict=True):
-            metrics[f"Policy/{name.capitalize()} Value"] = mean
-        alpha = self.log_alpha.exp().tolist()
+        for name, value, reward in zip(names, values, rewards, strict=True):
+            metrics[f"Policy/{name} Value"] = value
+            metrics[f"Policy/{name} Reward"] = reward * self.replay.episode_length
+        alpha = [math.exp(each) for each in self.log_alpha.tolist()]
         if self.actions.continuous:
             metrics["Policy/Continuous Entropy Coeff"] = alpha.pop(0)
         if alpha:
             metrics["Policy/Discrete Entropy Coeff"] = sum(alpha) / len(alpha)
-        return metrics | self.replay.episode_rewards(batch)
+        return metrics

@@ -70,6 +70,10 @@ class Experience:
     def obs(self, rows: np.ndarray | slice) -> list[np.ndarray]:
         return [self[name][rows] for name in self._sensors]
 
+    def columns(self, *names: str) -> dict[str, np.ndarray]:
+        """Views of what an actor was given, and of these columns."""
+        return {name: self[name] for name in (*self._sensors, "action_mask", "memory", *names)}
+
     def transitions(self) -> np.ndarray:
         return np.flatnonzero(self["next"] != NO_ROW)
 
@@ -120,10 +124,14 @@ class Experience:
     def _add(self, steps: Steps, memory: np.ndarray | None, given: Mapping[str, Any]) -> np.ndarray:
         rows, where = self._claim(len(steps))
         columns = self._columns
-        previous = np.fromiter(map(self._open.pop, steps.agent.tolist(), repeat(NO_ROW)), np.int64, len(rows))
-        linked = previous != NO_ROW
+        before = list(map(self._open.pop, steps.agent.tolist(), repeat(NO_ROW)))
+        previous = np.array(before, np.int64)
+        # Mostly every agent has a row already, and the masks can be spared.
+        linked = previous != NO_ROW if NO_ROW in before else slice(None)
+        earlier = previous[linked]
+        age = np.zeros(len(rows), np.int64)
+        age[linked] = columns["age"][earlier] + 1
         values = {
-            **dict(zip(self._sensors, steps.obs, strict=True)),
             "action_mask": steps.action_mask,
             "memory": 0 if memory is None else memory,
             "terminated": steps.terminated,
@@ -131,19 +139,22 @@ class Experience:
             "group_reward": 0,
             "next": NO_ROW,
             "previous": previous,
-            "age": (columns["age"][previous] + 1) * linked,
+            "age": age,
             "agent": steps.agent,
             "team": steps.team,
             "group": steps.group,
             **given,
         }
+        values.update(zip(self._sensors, steps.obs, strict=True))
         for name, value in values.items():
-            self.put(name, where, value)
-        previous = previous[linked]
-        columns["next"][previous] = rows[linked]
-        columns["reward"][previous] = steps.reward[linked]
-        columns["group_reward"][previous] = steps.group_reward[linked]
-        self.transition_count += len(previous)
+            if name in columns:
+                columns[name][where] = value
+            else:
+                self.put(name, where, value)
+        columns["next"][earlier] = rows[linked]
+        columns["reward"][earlier] = steps.reward[linked]
+        columns["group_reward"][earlier] = steps.group_reward[linked]
+        self.transition_count += len(earlier)
         self.written += len(rows)
         return rows
 

@@ -1,6 +1,6 @@
 """Where and in what precision networks run, and the way from arrays to tensors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -10,6 +10,8 @@ import torch
 from torch import Tensor, nn
 
 M = TypeVar("M", bound=nn.Module)
+Values = np.ndarray | Tensor
+"""An array, or one that `Compute.resident` has moved to a device."""
 
 
 @dataclass(frozen=True)
@@ -20,15 +22,32 @@ class Compute:
     def place(self, module: M) -> M:
         return module.to(self.device, self.dtype)
 
-    def tensor(self, array: np.ndarray) -> Tensor:
+    def tensor(self, array: Values) -> Tensor:
         """Floats take the run's precision. uint8 is an image, and becomes 0 to 1."""
-        tensor = torch.from_numpy(array if array.flags.writeable else array.copy()).to(self.device)
+        tensor = self._moved(array)
         if tensor.dtype == torch.uint8:
-            return tensor.to(self.dtype).div_(255)
+            # Convolutions run faster on pixels whose channels lie together. The shape stays channel-first.
+            layout = torch.channels_last if tensor.ndim == 4 else torch.preserve_format
+            return tensor.to(self.dtype, memory_format=layout).div_(255)
         return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
 
     def tensors(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
         return [self.tensor(array) for array in arrays]
+
+    def named_tensors(self, arrays: Mapping[str, Values]) -> dict[str, Tensor]:
+        return {name: self.tensor(array) for name, array in arrays.items()}
+
+    def resident(self, columns: Mapping[str, np.ndarray]) -> Mapping[str, Values]:
+        """Columns that many minibatches will draw on, moved to a GPU once if they leave it room to work."""
+        size = sum(column.nbytes for column in columns.values())
+        if not self.device.startswith("cuda") or 4 * size > torch.cuda.mem_get_info(self.device)[0]:
+            return columns
+        return {name: self._moved(column) for name, column in columns.items()}
+
+    def _moved(self, array: Values) -> Tensor:
+        if isinstance(array, np.ndarray):
+            array = torch.from_numpy(array if array.flags.writeable else array.copy())
+        return array.to(self.device)
 
 
 @contextmanager

@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from mlrl.networks.tape import drawn
 
 FORBIDDEN = -1e8
 """The logit of a masked choice. It is finite so that a row with every choice masked still has an answer."""
@@ -25,11 +28,8 @@ class ActionDistribution:
         """A continuous sample, which carries gradients, and each branch's choice by the Gumbel-max trick."""
         continuous = self.mean
         if continuous.shape[1]:
-            noise = rng.standard_normal(continuous.shape, np.float32)
-            continuous = continuous + self.log_std.exp() * torch.from_numpy(noise).to(continuous)
-        noisy = [
-            branch + torch.from_numpy(rng.gumbel(size=branch.shape)).to(branch) for branch in self.branches
-        ]
+            continuous = continuous + self.log_std.exp() * gaussian_noise(rng, continuous)
+        noisy = [branch + drawn(partial(rng.gumbel, size=branch.shape), branch) for branch in self.branches]
         return continuous, self._largest(noisy)
 
     def mode(self) -> tuple[Tensor, Tensor]:
@@ -54,6 +54,10 @@ class ActionDistribution:
         if not scores:
             return self.mean.new_empty((len(self.mean), 0), dtype=torch.int64)
         return torch.stack([score.argmax(dim=1) for score in scores], dim=1)
+
+
+def gaussian_noise(rng: np.random.Generator, like: Tensor) -> Tensor:
+    return drawn(partial(rng.standard_normal, like.shape, np.float32), like)
 
 
 def masked_branches(logits: Tensor, action_mask: Tensor, sizes: tuple[int, ...]) -> tuple[Tensor, ...]:

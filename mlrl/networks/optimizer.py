@@ -1,10 +1,9 @@
 """Adam as a module, so that its moments are saved with the networks that it trains."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
 
 
 class Adam(nn.Module):
@@ -26,32 +25,41 @@ class Adam(nn.Module):
         self.register_buffer("first", self._weights[0].new_zeros(sum(sizes)))
         self.register_buffer("second", torch.zeros_like(self.first))
         self.register_buffer("steps", self.first.new_zeros(len(sizes), dtype=torch.float32))
-        self._first, self._second = (
-            [part.view_as(weight) for part, weight in zip(moment.split(sizes), self._weights, strict=True)]
-            for moment in (self.first, self.second)
-        )
+        self._first, self._second = self._shaped(self.first), self._shaped(self.second)
         self._steps = list(self.steps.unbind())
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Move the parameters down the gradient of `loss`. Other parameters get no gradient."""
-        gradients = [g.contiguous() for g in torch.autograd.grad(loss, self._weights, materialize_grads=True)]
-        with torch.no_grad():
-            if self.max_grad_norm is not None:
-                scale = (self.max_grad_norm / (nn.utils.get_total_norm(gradients) + 1e-6)).clamp(max=1)
-                gradients = [gradient * scale for gradient in gradients]
-            adam(
-                self._weights,
-                gradients,
-                self._first,
-                self._second,
-                [],
-                self._steps,
-                fused=True,
-                amsgrad=False,
-                beta1=0.9,
-                beta2=0.999,
-                lr=learning_rate,
-                weight_decay=0.0,
-                eps=1e-8,
-                maximize=False,
-            )
+        self.apply_gradients(self.clipped(self.gradients(loss)), learning_rate)
+
+    def gradients(self, loss: Tensor) -> list[Tensor]:
+        return [g.contiguous() for g in torch.autograd.grad(loss, self._weights, materialize_grads=True)]
+
+    def clipped(self, gradients: Sequence[Tensor]) -> Sequence[Tensor]:
+        if self.max_grad_norm is None:
+            return gradients
+        flat = torch.cat([gradient.flatten() for gradient in gradients])
+        return self._shaped(flat.mul_((self.max_grad_norm / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)))
+
+    @torch.no_grad()
+    def apply_gradients(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
+        self.steps.add_(1)
+        torch._fused_adam_(
+            self._weights,
+            list(gradients),
+            self._first,
+            self._second,
+            [],
+            self._steps,
+            lr=learning_rate,
+            beta1=0.9,
+            beta2=0.999,
+            weight_decay=0.0,
+            eps=1e-8,
+            amsgrad=False,
+            maximize=False,
+        )
+
+    def _shaped(self, flat: Tensor) -> list[Tensor]:
+        parts = flat.split([weight.numel() for weight in self._weights])
+        return [part.view_as(weight) for part, weight in zip(parts, self._weights, strict=True)]

@@ -1,6 +1,7 @@
 """A policy, and the actor that plays it on arrays."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -12,6 +13,7 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute
 from mlrl.networks.distributions import ActionDistribution, masked_branches
 from mlrl.networks.layers import linear
+from mlrl.networks.tape import Tape
 
 
 class Policy(nn.Module):
@@ -62,31 +64,50 @@ class Policy(nn.Module):
 class PolicyActor:
     """Plays a policy as it is now. With no generator it takes the likeliest action.
 
-    With `record`, each row also keeps its raw `sample` and its `log_prob`.
+    With `record`, each row also keeps its raw `sample` and its `log_prob`. A recurrent `critic` is stepped
+    beside the policy, and its memory follows the policy's in each row.
     """
 
     def __init__(
-        self, policy: Policy, compute: Compute, rng: np.random.Generator | None, *, record: bool = False
+        self,
+        policy: Policy,
+        compute: Compute,
+        rng: np.random.Generator | None,
+        *,
+        record: bool = False,
+        critic: nn.Module | None = None,
     ) -> None:
         self.policy = policy
-        self.compute = compute
-        self.rng = rng
-        self.record = record
+        self._columns = ("sample", "log_prob") if record else ()
+        self.memory_size: int = policy.memory_size + getattr(critic, "memory_size", 0)
+        critics = [critic] if critic is not None and self.memory_size > policy.memory_size else []
+        self.tape = Tape(partial(_decide, policy, critics, rng, record), compute, [policy, *critics])
 
-    @property
-    def memory_size(self) -> int:
-        return self.policy.memory_size
-
-    @torch.inference_mode()
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        tensor = self.compute.tensor
-        distribution, following = self.policy(self.compute.tensors(obs), tensor(action_mask), tensor(memory))
-        sample, discrete = distribution.mode() if self.rng is None else distribution.sample(self.rng)
-        columns = (
-            {"sample": sample, "log_prob": distribution.log_prob(sample, discrete)} if self.record else {}
-        )
-        return Choice(
-            Actions(self.policy.to_environment(sample).float().cpu().numpy(), discrete.cpu().numpy()),
-            following.float().cpu().numpy(),
-            {name: column.cpu().numpy() for name, column in columns.items()},
-        )
+        given = {"action_mask": action_mask, "memory": memory}
+        continuous, discrete, following, *recorded = self.tape.arrays(by_sensor(obs), given)
+        columns = dict(zip(self._columns, recorded, strict=True))
+        return Choice(Actions(continuous, discrete), following, columns)
+
+
+@torch.no_grad()
+def _decide(
+    policy: Policy,
+    critics: Sequence[nn.Module],
+    rng: np.random.Generator | None,
+    record: bool,
+    sensors: Mapping[str, Tensor],
+    given: Mapping[str, Tensor],
+) -> list[Tensor]:
+    obs, memory, split = list(sensors.values()), given["memory"], policy.memory_size
+    distribution, following = policy(obs, given["action_mask"], memory[:, :split])
+    for critic in critics:
+        following = torch.cat([following, critic(obs, memory[:, split:])[1]], dim=1)
+    sample, discrete = distribution.mode() if rng is None else distribution.sample(rng)
+    recorded = [sample, distribution.log_prob(sample, discrete)] if record else []
+    return [policy.to_environment(sample).float(), discrete, following.float(), *recorded]
+
+
+def by_sensor(obs: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+    """Observations under the names of their columns."""
+    return {f"obs_{index}": values for index, values in enumerate(obs)}

@@ -115,14 +115,11 @@ class Collector:
             yield behavior, team.roster.running()
 
     def _play(self, behavior: str, steps: Steps, played: list[Played]) -> Actions | None:
-        first = int(steps.team[0])
-        if (steps.team == first).all():
-            return self._team(behavior, first).play(steps, played)
+        teams = sorted(set(steps.team.tolist()))
+        if len(teams) == 1:
+            return self._team(behavior, teams[0]).play(steps, played)
         # Each team answers for its own decisions, which then go back into the frame's order.
-        answers = [
-            self._team(behavior, n).play(steps[steps.team == n], played)
-            for n in np.unique(steps.team).tolist()
-        ]
+        answers = [self._team(behavior, n).play(steps[steps.team == n], played) for n in teams]
         given = [answer for answer in answers if answer]
         if not given:
             return None
@@ -171,11 +168,11 @@ class _Team:
         ended = endings = actions = None
         outlived = began = groups = _NOBODY
         frame, ending = steps, steps.ending
-        if ending.any():
+        if np.count_nonzero(ending):
             # An ending with no decision before it, as right after a reset, belongs to no episode.
             slots = roster.find(steps.agent)
             closing = ending & (slots >= 0)
-            if closing.any():
+            if np.count_nonzero(closing):
                 endings = steps[closing]
                 if experience is not None:
                     experience.add_endings(endings, roster.memory[slots[closing]])
@@ -185,9 +182,10 @@ class _Team:
         if len(steps):
             slots, began = roster.decide(steps)
             groups = roster.groups(began) if len(began) else _NOBODY
-            memory = roster.memory[slots]
+            memory = roster.memory.take(slots, axis=0)
             choice = self.role.actor.act(steps.obs, steps.action_mask, memory)
-            roster.memory[slots] = choice.memory
+            if memory.size:
+                roster.memory[slots] = choice.memory
             if experience is not None:
                 experience.add_decisions(steps, choice, memory)
             actions = choice.actions
@@ -209,14 +207,19 @@ class _Team:
         return actions
 
 
+def _is_finite(values: np.ndarray) -> bool:
+    """`count_nonzero` costs a third of `all` on small arrays, and this runs several times a frame."""
+    return np.count_nonzero(np.isfinite(values)) == values.size
+
+
 def _require_finite(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
     for index, values in enumerate(steps.obs):
-        if values.dtype != np.uint8 and not np.isfinite(values).all():
+        if values.dtype != np.uint8 and not _is_finite(values):
             row, *place = np.argwhere(~np.isfinite(values))[0].tolist()
             name = f" ('{spec.sensors[index].name}')" if spec.sensors[index].name else ""
             raise NonFiniteError(
                 f"{behavior}: sensor {index}{name} gave {values[row, *place]} at index {place}"
             )
     for name, values in (("reward", steps.reward), ("group reward", steps.group_reward)):
-        if not np.isfinite(values).all():
+        if not _is_finite(values):
             raise NonFiniteError(f"{behavior}: the game gave a {name} of {values[~np.isfinite(values)][0]}")

@@ -1,17 +1,21 @@
 """Chooses the device and the thread count for a behavior's networks."""
 
 import logging
+import math
 
 import torch
 
 from mlrl.core.errors import InputError
 from mlrl.core.processes import cores
 from mlrl.core.specs import BehaviorSpec
-from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute
-from mlrl.training.settings import TrainingSettings
+from mlrl.training.settings import BehaviorSettings, TrainingSettings
 
 log = logging.getLogger("mlrl")
+_WORTH_THREADS, _WORTH_A_GPU = 50e6, 200e6
+"""Multiplications in a minibatch. Less work is bound by calls, which threads and GPUs only add to."""
+_PER_PIXEL = {"simple": 100, "nature_cnn": 400, "resnet": 1500, "match3": 15_000}
+"""Multiplications for each value of an RGB image."""
 
 
 def require_device(device: str) -> None:
@@ -23,24 +27,37 @@ def require_device(device: str) -> None:
         raise InputError("device=mps: torch finds no Apple GPU. Use device=cpu or auto.")
 
 
-def is_large(spec: BehaviorSpec, network: NetworkSettings) -> bool:
-    """Small networks are bound by calls, not arithmetic, and gain nothing from a GPU or from threads."""
-    return network.hidden_units >= 512 or any(len(sensor.shape) == 3 for sensor in spec.sensors)
+def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
+    """Roughly, the multiplications of one minibatch on its way through the network."""
+    network, trainer = behavior.network, behavior.trainer
+    units = network.hidden_units
+    row = max(network.num_layers - 1, 0) * units**2
+    for sensor in spec.sensors:
+        size = math.prod(sensor.shape)
+        if len(sensor.shape) == 3:
+            row += size * _PER_PIXEL.get(network.vis_encode_type, units)
+        else:
+            row += size * units + (4 * sensor.shape[0] * units**2 if len(sensor.shape) == 2 else 0)
+    if network.memory:
+        row += network.memory.memory_size * (2 * units + network.memory.memory_size)
+    return row * trainer.passes * getattr(trainer, "batch_size", 64)
 
 
 def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> Compute:
-    large = is_large(spec, settings.behavior(name).network)
-    device = settings.device
+    device, work = settings.device, arithmetic(spec, settings.behavior(name))
     if device == "auto":
-        device = "cuda" if large and torch.cuda.is_available() else "cpu"
-        if torch.cuda.is_available():
-            why = "has images or wide layers" if large else "is small, and runs faster there"
-            log.info(f"{name} trains on {device}: its network {why}.")
+        if work < _WORTH_A_GPU:
+            device, why = "cpu", "too few for a GPU to pay"
+        elif torch.cuda.is_available():
+            device, why = "cuda", "enough for a GPU to pay"
+        else:
+            device, why = "cpu", "enough for a GPU, but torch finds no CUDA device"
+        log.info(f"{name} trains on {device}: a minibatch takes {work / 1e6:,.1f}M multiplications, {why}.")
     return Compute(device, getattr(torch, settings.precision))
 
 
 def choose_threads(settings: TrainingSettings, specs: dict[str, BehaviorSpec]) -> int:
     if settings.run.threads:
         return settings.run.threads
-    large = any(is_large(spec, settings.behavior(name).network) for name, spec in specs.items())
+    large = any(arithmetic(spec, settings.behavior(name)) >= _WORTH_THREADS for name, spec in specs.items())
     return min(cores(), 8) if large else 1

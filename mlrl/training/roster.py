@@ -48,17 +48,18 @@ class Roster:
 
     def find(self, agents: np.ndarray) -> np.ndarray:
         """Each agent's slot, or -1 if it has no running episode."""
-        return np.fromiter(map(self._slots.get, agents.tolist(), repeat(-1)), np.int64, len(agents))
+        return np.array(list(map(self._slots.get, agents.tolist(), repeat(-1))), np.int64)
 
     def decide(self, decisions: Steps) -> tuple[np.ndarray, np.ndarray]:
         """Count these decisions. Returns their slots, and the agents for whom an episode begins."""
         slots = self.find(decisions.agent)
-        new = slots < 0
+        new = (slots < 0).nonzero()[0]
         began = decisions.agent[new]
         if len(began):
             slots[new] = self._admit(began.tolist())
         self.reward[slots] += decisions.reward
-        self.group_reward[slots] += decisions.group_reward
+        if np.count_nonzero(decisions.group_reward):
+            self.group_reward[slots] += decisions.group_reward
         if len(began):
             for name in _COLUMNS:
                 getattr(self, name)[slots[new]] = 0

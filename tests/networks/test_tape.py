@@ -1,0 +1,97 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from mlrl.networks.compute import Compute
+from mlrl.networks.distributions import gaussian_noise
+from mlrl.networks.tape import Tape
+
+CALLS = 20
+
+
+def inputs(rows=5):
+    rng = np.random.default_rng(0)
+    return [{"x": rng.normal(size=(rows, 3))} for _ in range(CALLS)]
+
+
+def agrees(function, networks, given):
+    """Checks each call against the plain function, and returns how many shapes were recorded."""
+    tape = Tape(function, Compute(), networks)
+    for arrays in given:
+        expected = function(Compute().named_tensors(arrays))
+        np.testing.assert_equal(tape.arrays(arrays), [each.numpy() for each in expected])
+    return len(tape.kernels)
+
+
+@pytest.fixture
+def layer():
+    return nn.Linear(3, 2).requires_grad_(False)
+
+
+def test_each_shape_that_recurs_gets_a_recording(layer):
+    given = inputs(5) + inputs(1) + inputs(7)[:2]
+    assert agrees(lambda x: [layer(x["x"]).clamp(-0.5, 0.5)], [layer], given) == 2
+
+
+def test_a_recording_follows_weights_that_change_or_are_replaced(layer):
+    def given():
+        for call, arrays in enumerate(inputs() * 2):
+            layer.weight.add_(0.1)
+            if call == CALLS:
+                layer.weight.data = torch.ones(2, 3)
+            yield arrays
+
+    assert agrees(lambda x: [layer(x["x"])], [layer], given()) == 2
+
+
+def test_a_buffer_that_is_filled_in_place_starts_afresh_each_time():
+    assert agrees(lambda x: [torch.zeros(5, 3).add_(x["x"]).mul_(2)], [], inputs()) == 1
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: [x["x"] * x["x"].sum().item()],
+        lambda x: [x["x"] if x["x"].sum() > 0 else -x["x"]],
+        lambda x: [x["x"][x["x"] > 0].mean()],
+        lambda x: [torch.from_numpy(x["x"].numpy() + 1)],
+    ],
+    ids=["number", "branch", "mask", "array"],
+)
+def test_a_function_whose_course_depends_on_its_values_runs_plainly(function):
+    assert agrees(function, [], inputs()) == 0
+
+
+def test_someone_elses_layer_runs_plainly():
+    class Counting(nn.Module):
+        calls = 0
+
+        def forward(self, values):
+            self.calls += 1
+            return values
+
+    layer = Counting()
+    assert agrees(lambda x: [layer(x["x"]) + 1], [layer], inputs()) == 0
+    assert layer.calls == 2 * CALLS
+
+
+def test_large_work_is_not_held():
+    assert agrees(lambda x: [x["x"].repeat(1, 500_000).sum()], [], inputs()[:9]) == 0
+
+
+def test_random_numbers_are_drawn_anew_from_the_same_stream():
+    rng, twin = np.random.default_rng(1), np.random.default_rng(1)
+    tape = Tape(lambda x: [2 * gaussian_noise(rng, x["x"])], Compute(), [])
+    for arrays in inputs():
+        np.testing.assert_equal(tape.arrays(arrays), [2 * twin.standard_normal((5, 3), np.float32)])
+    assert tape.kernels
+
+
+def test_a_copy_does_not_play_into_the_original(layer):
+    tape = Tape(lambda x: [layer(x["x"])], Compute(), [layer])
+    for arrays in inputs():
+        tape(arrays)
+    assert tape.kernels and not copy.deepcopy(tape).kernels
