@@ -1,0 +1,34 @@
+"""Installs the peers, each in an environment of its own."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+_CONDA = ("python=3.10.12", "pytorch-cpu<2.6", "numpy=1.23.5", "pip", "setuptools<80")
+
+
+def install(peer: str, home: Path) -> Path:
+    """The `bin` folder of `mlagents` or `sb3`. One that is there already is kept."""
+    folder = home / peer
+    if not (folder / "ready").exists():
+        print(f"Installing {peer} in {folder}.", flush=True)
+        shutil.rmtree(folder, ignore_errors=True)
+        pip = [folder / "bin" / "python", "-m", "pip", "install", "-q"]
+        if peer == "mlagents":
+            commands = [
+                ["micromamba", "create", "-q", "-y", "-p", folder, "-c", "conda-forge", *_CONDA],
+                [*pip, "mlagents==1.1.0"],
+            ]
+        else:
+            commands = [
+                [sys.executable, "-m", "venv", folder],
+                [*pip, f"torch=={version('torch').partition('+')[0]}"],
+                [*pip, "stable-baselines3==2.9.*"],
+            ]
+        for command in commands:
+            subprocess.run(command, check=True, env=os.environ | {"PIP_COMPILE": "0"})
+        (folder / "ready").touch()
+    return folder / "bin"
