@@ -6,6 +6,7 @@ from typing import Any
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
+from mlrl.core.files import user_path
 from mlrl.tracking.tracker import Tracker
 from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
@@ -22,7 +23,7 @@ def run(
 
     `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
     """
-    tracker = Tracker(settings.tracking, Path(settings.run.root).expanduser(), parent)
+    tracker = Tracker(settings.tracking, user_path(settings.run.root), parent)
     ended = train(settings, [*listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)

@@ -11,7 +11,7 @@ from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings,
 from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches
 from mlrl.algorithms.critic import Critic
 from mlrl.algorithms.descent import Descent
-from mlrl.core.settings import Count, Fraction, NonNegative, Positive, settings
+from mlrl.core.settings import Count, Fraction, NonNegative, Number, Positive, settings
 from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import tile
@@ -35,11 +35,11 @@ class PPOSettings(TrainerSettings):
     """Adam's step size."""
     learning_rate_schedule: Schedule = "linear"
     """Linear falls to 1e-10."""
-    beta: NonNegative = 5e-3
+    beta: Number = 5e-3
     """The weight of the entropy bonus."""
     beta_schedule: Schedule | None = None
     """Linear falls to 1e-5. Null follows `learning_rate_schedule`."""
-    epsilon: Positive = 0.2
+    epsilon: NonNegative = 0.2
     """How far a probability ratio may move from 1 in one update."""
     epsilon_schedule: Schedule | None = None
     """Linear falls to 0.1. Null follows `learning_rate_schedule`."""

@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from threading import RLock
 
 import torch
@@ -13,6 +12,7 @@ from mlrl.api.monitor import HostListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
+from mlrl.core.files import user_path
 from mlrl.tracking.tracker import Tracker
 from mlrl.training.awake import keep_awake
 from mlrl.training.interrupts import deferred_interrupts
@@ -32,7 +32,7 @@ class Driver:
     ) -> None:
         hearing = list(listeners)
         if isinstance(settings, JobSettings):
-            hearing.append(Tracker(settings.tracking, Path(settings.run.root).expanduser()))
+            hearing.append(Tracker(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()
         self._training = self._closing = self._closed = False
         self._ending = _CLOSED

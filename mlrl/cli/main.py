@@ -1,5 +1,6 @@
 """Picks the command, and turns its outcome into an exit status."""
 
+import errno
 import importlib
 import io
 import logging
@@ -42,7 +43,8 @@ def guarded(command: Callable[[], int]) -> int:
         return FAILED
     except (MlrlError, OSError) as error:
         print(f"error: {_shortened(redact(str(error)))}", file=sys.stderr)
-        return BAD_INPUT if isinstance(error, InputError) else FAILED
+        too_long = isinstance(error, OSError) and error.errno == errno.ENAMETOOLONG
+        return BAD_INPUT if too_long or isinstance(error, InputError) else FAILED
     except (MemoryError, RuntimeError) as error:
         if isinstance(error, RuntimeError) and not _TORCH_OUT_OF_MEMORY.search(str(error)):
             raise

@@ -2,11 +2,11 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlrl.config.layers import Layers, Request
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 from mlrl.core.layers import merge
 from mlrl.core.settings import parse, settings
 from mlrl.envs import ENVIRONMENTS, Chosen
@@ -107,7 +107,7 @@ def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
     if not isinstance(run, dict) or run.get("resume") in (None, False):
         return None
     place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
-    folder = RunFolder(Path(place["root"], place["id"]).expanduser())
+    folder = RunFolder(user_path(place["root"], place["id"]))
     if not folder.exists() or folder.facts().get("kind"):
         return {}
     if not folder.config_path.exists():

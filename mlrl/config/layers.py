@@ -18,7 +18,7 @@ from mlrl.config.kinds import LISTS
 from mlrl.config.overrides import Override
 from mlrl.config.source import find_config
 from mlrl.core.errors import InputError
-from mlrl.core.files import shipped
+from mlrl.core.files import shipped, user_path
 from mlrl.core.layers import merge
 from mlrl.core.settings import flatten
 
@@ -43,7 +43,7 @@ class Layers:
 
     @classmethod
     def of(cls, request: Request) -> Self:
-        groups = Groups(request.config_dir and Path(request.config_dir).expanduser())
+        groups = Groups(request.config_dir and user_path(request.config_dir))
         layers = cls(groups, groups.defaults())
         choices: dict[str, Any] = {}
         for override in map(Override.parse, request.overrides):

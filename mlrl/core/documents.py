@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,6 +84,7 @@ class _Loader(yaml.SafeLoader):
         if node in self._extents:
             return self._extents[node]
         if isinstance(node, yaml.ScalarNode):
+            node.value = _whole_characters(node)
             return _Extent(1, len(node.value), 1)
         children = node.value
         if isinstance(node, yaml.MappingNode):
@@ -127,6 +129,14 @@ class _HydraLoader(_Loader):
 _HydraLoader.add_implicit_resolver(
     _TAG + "float", re.compile(r"[-+]?\d[\d_]*(\.[\d_]*)?[eE][-+]?\d+$", re.ASCII), list("-+0123456789")
 )
+
+
+def _whole_characters(node: yaml.ScalarNode) -> str:
+    """JSON writes a rare character as two escapes, which PyYAML leaves apart."""
+    with suppress(UnicodeError):
+        if "\0" not in node.value:
+            return node.value.encode("utf-16", "surrogatepass").decode("utf-16")
+    raise _fault("an escape stands for no character", node.start_mark)
 
 
 def _require_within(extent: _Extent, mark: Any) -> None:

@@ -110,6 +110,11 @@ def file_name(text: str) -> str:
 
 
 @cache
+def user_path(*parts: str | Path) -> Path:
+    """With `~` as the home folder. `Path.expanduser` would raise for `~name`, which may be a plain name."""
+    return Path(os.path.expanduser(Path(*parts)))  # noqa: PTH111
+
+
 def shipped(name: str) -> Path:
     """The `conf` or `sweeps` folder: inside the package when installed from a wheel, else beside it."""
     package = Path(__file__).resolve().parents[1]

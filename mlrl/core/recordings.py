@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 from mlrl.core.settings import settings
 
 Pairing = Literal["auto", "next", "same"]
@@ -19,7 +20,7 @@ class DemoSettings:
 
     @property
     def path(self) -> Path:
-        return Path(self.demo_path).expanduser()
+        return user_path(self.demo_path)
 
     def check(self) -> None:
         """Raise `InputError` for a missing file, before any environment starts."""

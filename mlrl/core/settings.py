@@ -81,6 +81,8 @@ def parse(cls: type[T], data: Any, key: str = "") -> T:
         return validate(cls, data)
     except pydantic.ValidationError as error:
         raise InputError(_describe(error.errors()[0], key)) from None
+    except UnicodeEncodeError as error:  # Pydantic cannot hold a message that quotes bytes which are no text.
+        raise InputError(error.object.encode(errors="backslashreplace").decode()) from None
 
 
 def _describe(fault: Any, prefix: str) -> str:

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 from mlrl.core.reading import read_text
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, Positive, settings
@@ -84,6 +85,6 @@ class SeriesSettings(SequenceSettings):
 
 def _text(path: str, limit: int, kind: str) -> str:
     try:
-        return read_text(Path(path).expanduser(), limit, kind)
+        return read_text(user_path(path), limit, kind)
     except InputError as error:
         raise InputError(f"env.path: {error}") from None

@@ -14,6 +14,7 @@ from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Listener
+from mlrl.core.files import user_path
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.envs.unity.settings import is_editor
 from mlrl.mlagents.translation import to_mlrl, with_settings
@@ -86,7 +87,7 @@ def _without_missing_recordings(config: Config) -> Config:
     def missing(behavior: Data) -> str | None:
         users = filter(None, [behavior["behavioral_cloning"], behavior["reward_signals"].get("gail")])
         paths = (_local(user["demo_path"]) for user in users)
-        return next((path for path in paths if not Path(path).expanduser().exists()), None)
+        return next((path for path in paths if not user_path(path).exists()), None)
 
     if all(map(missing, config.behaviors)):
         return config
@@ -115,7 +116,10 @@ def with_local_paths(data: Data) -> Data:
 def _local(path: str) -> str:
     """Only the folder is looked for, since a build's path may lack its suffix."""
     portable = path.replace("\\", "/")
-    return portable if Path(portable).parent.exists() and not Path(path).exists() else path
+    try:
+        return portable if Path(portable).parent.exists() and not Path(path).exists() else path
+    except OSError:  # Such as a name that is too long here. Whoever opens it says so.
+        return path
 
 
 def _warn_of_shadowed_keys(base: Data, overrides: Sequence[str]) -> None:

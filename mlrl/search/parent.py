@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
-from mlrl.core.files import remove
+from mlrl.core.files import remove, user_path
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
 from mlrl.search import grammar
@@ -111,7 +110,7 @@ def open_parent(
             )
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
         remove(folder.summary_path)
-        with Uploader(base.tracking, Path(run.root).expanduser()) as uploader:
+        with Uploader(base.tracking, user_path(run.root)) as uploader:
             parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
             uploader.follow(folder.path)
             for path in folder.path.glob("*/summary.json"):  # What an earlier sitting could not upload.

@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name
+from mlrl.core.files import file_name, user_path
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Actor, Choice
 from mlrl.export.loading import load_model
@@ -92,7 +92,7 @@ class RandomActor:
 
 def open_frozen(name: str, which: Which | None = None, root: Path | None = None) -> FrozenRun | FrozenModel:
     """From a model's file, a checkpoint, or a run's folder or id."""
-    path = Path(name).expanduser()
+    path = user_path(name)
     if path.suffix == ".pt" or not (path.is_file() or path.suffix.lower() == ".onnx"):
         return FrozenRun(SavedRun.open(name, root), which)
     return FrozenModel(path, load_model(path))
@@ -102,8 +102,7 @@ def open_opponents(key: str, names: Sequence[str], root: str) -> dict[str, Froze
     """By name. `key` is the setting that lists them, and `root` is `run.root`."""
     try:
         return {
-            name: Chance() if name == RANDOM else open_frozen(name, root=Path(root).expanduser())
-            for name in names
+            name: Chance() if name == RANDOM else open_frozen(name, root=user_path(root)) for name in names
         }
     except InputError as error:
         raise InputError(f"{key}: {error}") from None

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 from mlrl.training import stock
 from mlrl.training.checkpoints import Checkpoints, DamagedCheckpoint
 from mlrl.training.folder import RunFolder
@@ -39,7 +40,7 @@ class InitialWeights:
             self._default,
             *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
         }
-        root, fresh = Path(settings.run.root).expanduser(), not (restored or self._taken_over.saved)
+        root, fresh = user_path(settings.run.root), not (restored or self._taken_over.saved)
         self._origins = {path: _open(path, root) for path in paths if path and fresh}
 
     @property
@@ -57,7 +58,7 @@ class InitialWeights:
 
 
 def _open(location: str, root: Path) -> Origin:
-    path = Path(location).expanduser()
+    path = user_path(location)
     if path.is_file():
         try:
             return SavedRun.open(path)

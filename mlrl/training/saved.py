@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import torch
 
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import user_path
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import Policy
@@ -28,7 +29,7 @@ class SavedRun:
     @classmethod
     def open(cls, location: str | Path, root: Path | None = None) -> Self:
         """From a checkpoint file, a run's folder, or a run's id under `root`, outputs/ or results/."""
-        path = Path(location).expanduser()
+        path = user_path(location)
         if path.is_file():
             state: Any = checkpoints.load(path)
             if "trainees" not in state:

@@ -14,7 +14,7 @@ from mlrl.algorithms.base import TrainerSettings
 from mlrl.algorithms.cloning import CloningSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name
+from mlrl.core.files import file_name, user_path
 from mlrl.core.layers import difference, merge
 from mlrl.core.samplers import Sampled, Sampler
 from mlrl.core.sequences import SequenceData
@@ -85,7 +85,7 @@ class RunSettings:
 
     @property
     def path(self) -> Path:
-        return Path(self.root, self.id or "").expanduser()
+        return user_path(self.root, self.id or "")
 
 
 @settings

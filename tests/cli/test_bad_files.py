@@ -1,5 +1,6 @@
 """Every command and key that takes a file, given each kind of bad one."""
 
+import io
 import random
 import shutil
 import sys
@@ -231,3 +232,21 @@ def test_every_command_that_takes_a_file_is_in_the_table():
 def test_running_out_of_memory_is_one_message(capsys):
     assert main([*TRAIN.split(), "network.hidden_units=1e15"]) == 1
     assert "error: out of memory" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["~nobody-at-all/a", "a" * 300, "\udce9"], ids=["tilde", "long", "latin-1"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "eval {}",
+        "learn {}",
+        "-cd {}",
+        "demo info {}",
+        "sweep sweep.objective='{}'",
+        f"{TRAIN} trainer=sequence env=text env.path={{}}",
+        f"{TRAIN} trainer=bc cloning.demo_path={{}}",
+    ],
+)
+def test_an_odd_name_is_bad_input(command, name, monkeypatch):
+    monkeypatch.setattr(sys, "stderr", io.StringIO())  # Like the real one, it takes any character.
+    assert main(command.format(name).split()) == 2

@@ -13,6 +13,7 @@ from mlrl.demos import load_experience, read_demo
 from mlrl.envs.unity.encode import write_brain
 from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
 from tests.support.demos import demo_bytes, random_rows, write_demo
+from tests.support.fuzz import SCALE
 from tests.support.models import agent
 
 SPEC = agent(3, continuous=1, branches=[4])
@@ -252,14 +253,14 @@ def test_fuzzing_gives_a_short_error_in_bounded_memory(demos, path, peak_bytes, 
     if len(content) > 9000:
         content = b"\2\x08\1".ljust(33, b"\0") + content[33:9000]
     rng, refused = random.Random(0), 0
-    for _ in range(300):
+    for _ in range(300 * SCALE):
         path.write_bytes(damaged(content, rng))
         try:
             load_experience(path)
         except InputError as error:
             refused += 1
             assert len(str(error).replace(str(path), "")) < 300
-    assert 50 < refused < 300
+    assert 50 < refused / SCALE < 300
     assert peak_bytes() < 20e6
 
 

@@ -1,7 +1,7 @@
 """Makes the saved runs that later releases must open: `python -m tests.formats.make`.
 
-It replaces the folder of today's format. Once a release has written that format, leave its folder alone: raise
-the format's number, and make a new folder beside it.
+It replaces the folder of today's format. Once a release has written that format, leave its folder alone:
+raise the format's number, and make a new folder beside it.
 """
 
 import shutil

@@ -7,6 +7,7 @@ from pathlib import Path
 from mlrl.cli.arguments import Parser, print_json
 from mlrl.cli.playing.arguments import add_subject, open_subject
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -37,7 +38,7 @@ def _record(arguments: Sequence[str]) -> int:
     add("--force", action="store_true", help="replace FILE if it exists")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
-    out = options.out.expanduser()
+    out = user_path(options.out)
     if out.suffix != ".demo" or out.is_dir():
         raise InputError(f"--out {out}: name a file that ends in .demo, as Unity and ML-Agents require.")
     if out.exists() and not options.force:

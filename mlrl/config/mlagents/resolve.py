@@ -67,6 +67,10 @@ def behavior(data: Any, key: str) -> Data:
         result["behavioral_cloning"] = cloning
     if result["even_checkpoints"] and result["keep_checkpoints"] > 0:
         result["checkpoint_interval"] = max(1, result["max_steps"] // result["keep_checkpoints"])
+    for name in ("summary_freq", "checkpoint_interval"):
+        if result[name] < 1:  # ML-Agents would write after every trajectory.
+            result[name] = getattr(schema.Behavior(), name)
+            log.warning(f"{key}.{name} is below 1, so {result[name]:,} is used")
     memory, batch_size = result["network_settings"]["memory"], result["hyperparameters"]["batch_size"]
     if memory and memory["sequence_length"] > batch_size:
         raise InputError(

@@ -7,7 +7,7 @@ import math
 from dataclasses import field
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from mlrl.core.settings import BadKey, Fraction, NonNegative, Number, Positive, settings
 
@@ -25,6 +25,9 @@ def _truncated(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_truncated)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_truncated)]
 CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_truncated)]
+RaisedToZero = Annotated[Whole, AfterValidator(lambda value: max(value, 0))]
+RaisedToOne = Annotated[Whole, AfterValidator(lambda value: max(value, 1))]
+"""ML-Agents trains with a lower value, which then acts as this one does."""
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 """YAML reads an unquoted `yes` or `true` as a boolean."""
 Schedule = Literal["linear", "constant"]
@@ -44,7 +47,7 @@ class Memory:
 class Network:
     normalize: bool = False
     hidden_units: Count = 128
-    num_layers: CountOrZero = 2
+    num_layers: RaisedToZero = 2
     vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = "simple"
     memory: Any = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
@@ -54,7 +57,7 @@ class Network:
 @settings
 class Poca:
     batch_size: Count = 1024
-    buffer_size: Count = 10240
+    buffer_size: RaisedToOne = 10240
     learning_rate: NonNegative = 3e-4
     beta: Number = 5e-3
     epsilon: NonNegative = 0.2
@@ -76,7 +79,7 @@ class Sac:
     buffer_size: Count = 50000
     learning_rate: NonNegative = 3e-4
     learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: CountOrZero = 0
+    buffer_init_steps: RaisedToZero = 0
     tau: Fraction = 0.005
     steps_per_update: Positive = 1.0
     save_replay_buffer: bool = False
@@ -126,7 +129,7 @@ SIGNALS: dict[str, type] = {"extrinsic": Extrinsic, "curiosity": Curiosity, "rnd
 @settings
 class Cloning:
     demo_path: str
-    steps: CountOrZero = 0
+    steps: RaisedToZero = 0
     strength: NonNegative = 1.0
     samples_per_update: CountOrZero = 0
     num_epoch: CountOrZero | None = None
@@ -135,11 +138,13 @@ class Cloning:
 
 @settings
 class SelfPlay:
-    save_steps: Count = 20000
-    team_change: Count | None = None
-    swap_steps: Count = 2000
+    save_steps: RaisedToOne = 20000
+    team_change: RaisedToOne | None = None
+    swap_steps: RaisedToOne = 2000
     window: Count = 10
-    play_against_latest_model_ratio: Fraction = 0.5
+    play_against_latest_model_ratio: Annotated[
+        Number, AfterValidator(lambda share: min(max(share, 0.0), 1.0))
+    ] = 0.5
     initial_elo: Number = 1200.0
 
 
@@ -152,10 +157,10 @@ class Behavior:
     init_path: str | None = None
     keep_checkpoints: Whole = 5
     even_checkpoints: bool = False
-    checkpoint_interval: Count = 500000
-    max_steps: CountOrZero = 500000
-    time_horizon: Count = 64
-    summary_freq: Count = 50000
+    checkpoint_interval: Whole = 500000
+    max_steps: RaisedToZero = 500000
+    time_horizon: RaisedToOne = 64
+    summary_freq: Whole = 50000
     threaded: bool = False
     self_play: Any = None
     behavioral_cloning: Any = None
@@ -165,7 +170,7 @@ class Behavior:
 class Criteria:
     behavior: str
     measure: Literal["reward", "progress"] = "reward"
-    min_lesson_length: CountOrZero = 0
+    min_lesson_length: RaisedToZero = 0
     signal_smoothing: bool = True
     threshold: Number = 0.0
     require_reset: bool = False
@@ -205,7 +210,7 @@ class Engine:
     width: Whole = 84
     height: Whole = 84
     quality_level: Whole = 5
-    time_scale: Number = 20.0
+    time_scale: Annotated[Number, AfterValidator(lambda scale: scale if scale > 0 else 1.0)] = 20.0
     target_frame_rate: Whole = -1
     capture_frame_rate: Whole = 60
     no_graphics: bool = False

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError, MlrlError
-from mlrl.core.files import discard, writing
+from mlrl.core.files import discard, user_path, writing
 from mlrl.envs.unity import guard
 
 _OWN = "mlrl"
@@ -23,7 +23,7 @@ _TAIL_LINES, _TAIL_BYTES = 15, 4000
 
 def find_program(path: str, key: str = "env.path", platform: str = sys.platform) -> Path:
     """The file to run, from a build's path with or without its suffix. `mlrl` names mlrl's own script."""
-    given = Path(os.path.expanduser(path.strip())).absolute()  # noqa: PTH111
+    given = user_path(path.strip()).absolute()
     program = next((file for file in _candidates(given, platform) if file.is_file()), None)
     if program is None:
         # This environment's scripts come first, so that `mlrl` is found without activating it.

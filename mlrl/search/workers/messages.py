@@ -1,9 +1,9 @@
 """What passes between the driver and its workers, and what every pool of workers offers."""
 
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any, Protocol
 
+from mlrl.core.files import user_path
 from mlrl.training.folder import RunFolder
 
 INTERRUPTED = "interrupted"
@@ -20,7 +20,7 @@ class Job:
 
     @property
     def folder(self) -> RunFolder:
-        return RunFolder(Path(self.config["run"]["root"], self.config["run"]["id"]).expanduser())
+        return RunFolder(user_path(self.config["run"]["root"], self.config["run"]["id"]))
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,10 @@ from mlrl.envs.unity.encode import write_actions
 from mlrl.envs.unity.messages import AgentActionList, UnityMessage
 from mlrl.envs.unity.session import Roster, Session
 from mlrl.envs.unity.settings import UnitySettings
+from tests.support.fuzz import SCALE
 from tests.support.wire import brain, floats, hello, info, infos, pngs
 
-SEEDS = range(4)
+SEEDS = range(4 * SCALE)
 PICTURE = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
 STATS = side_channels.write_stat(Stat("a", 1.0)) + side_channels.write_stat(Stat("b/c", 2.0, "sum"))
 EXTREMES = (0, 1, -1, 2, 3, 255, 2**16, 2**31 - 1, -(2**31))
