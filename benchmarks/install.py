@@ -68,16 +68,17 @@ class Installation:
         return "2 trials, best.yaml and report.html"
 
     def pettingzoo_extra(self) -> str:
-        command = self.add_extra(TICTACTOE)
+        command = self.add_extra("pettingzoo", TICTACTOE)
         self.run(self.mlrl, *TICTACTOE.split())
         return command
 
     def dask_extra(self) -> str:
-        command = self.add_extra(CLUSTER)
+        command = self.add_extra("distributed", CLUSTER)
         self.run(self.python, "-c", "import distributed")
         return command
 
-    def add_extra(self, needing: str) -> str:
+    def add_extra(self, package: str, needing: str) -> str:
+        self.run(self.python, "-m", "pip", "uninstall", "--yes", package)  # A cut step may have left it.
         said = self.run(self.mlrl, *needing.split(), status=2)
         command = said.rpartition("Run: ")[2].strip()
         require(command.startswith(shlex.quote(str(self.python))), said)

@@ -22,6 +22,7 @@ def extra_hint(extra: str) -> str:
     origin = json.loads(_recorded("direct_url.json") or "{}")
     url = origin.get("url", "")
     if vcs := origin.get("vcs_info"):
+        url = url.replace("file:///", "file://localhost/")  # An older pip refuses a URL with no host here.
         url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
     elif url.startswith("file:"):
         parts = urlsplit(url)

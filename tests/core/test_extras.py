@@ -45,7 +45,8 @@ def test_a_path_is_named_while_it_exists(installed, tmp_path, name, origin, flag
 
 def test_a_git_url_is_named_with_the_installed_commit(installed):
     installed(url="file:///srv/mlrl", vcs_info={"vcs": "git", "commit_id": "abc123"})
-    assert extra_hint("dask") == f"Run: {command_line(*PIP, 'mlrl[dask] @ git+file:///srv/mlrl@abc123')}"
+    requirement = "mlrl[dask] @ git+file://localhost/srv/mlrl@abc123"
+    assert extra_hint("dask") == f"Run: {command_line(*PIP, requirement)}"
 
 
 def test_uv_is_used_where_it_installed_mlrl(installed):
