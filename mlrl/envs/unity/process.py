@@ -24,7 +24,8 @@ _TAIL_LINES, _TAIL_BYTES = 15, 4000
 def find_program(path: str, key: str = "env.path", platform: str = sys.platform) -> Path:
     """The file to run, from a build's path with or without its suffix. `mlrl` names mlrl's own script."""
     given = user_path(path.strip()).absolute()
-    program = next((file for file in _candidates(given, platform) if file.is_file()), None)
+    candidates = () if "\0" in path else _candidates(given, platform)  # Python 3.14's glob raises on a null.
+    program = next((file for file in candidates if file.is_file()), None)
     if program is None:
         # This environment's scripts come first, so that `mlrl` is found without activating it.
         search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
