@@ -24,6 +24,7 @@ from typing import IO, Any, NamedTuple
 import psutil
 
 from mlrl.cli.main import main
+from mlrl.core.clock import awake_seconds
 
 PHASES = {
     "mlrl.training.run:Run.__init__": "starting",
@@ -145,6 +146,7 @@ def _be_child(work: Callable[[], Any], standard: list[int]) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         _phases[:] = [ELSEWHERE]
+        awake_seconds.__self__.__init__()  # A fork takes no thread along, so the clock starts afresh.
         status = work()
         sys.stdout.flush()
     except BaseException:
