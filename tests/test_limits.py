@@ -20,7 +20,7 @@ def test_the_page_states_every_limit():
     for name, value in vars(limits).items():
         if name.isupper() and name != "MB":
             stated = f"{value // limits.MB:,} MB" if name.endswith("BYTES") else f"{value:,}"
-            assert re.search(rf"(?<![\d,]){stated}(?![\d,])", page), name
+            assert re.search(rf"(?<![\d,]){stated}(?!,?\d)", page), name
 
 
 @pytest.mark.parametrize(

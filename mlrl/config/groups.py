@@ -57,7 +57,7 @@ class Groups:
         """Our root config, with these groups chosen."""
         ours = _root_groups()
         words = [self._word(group, choice, group in ours) for group, choice in (choices or {}).items()]
-        if self.user is None:
+        if self.user is None or not any((self.user / group).is_dir() for group in (*ours, *(choices or ()))):
             return deepcopy(_compose_shipped(tuple(words)))
         return self._compose(_ROOT, words)
 
@@ -67,6 +67,8 @@ class Groups:
             name = config_name(name)
             hint = suggest(name, self.options(".")) if self.user else "Give its folder with --config-dir."
             raise InputError(f"--config-name: there is no {name}.yaml in {self.folders[0]}. {hint}")
+        if not choices:
+            return self._compose(name, []), set()
         with self._hydra(name):
             own = hydra.compose(name, self._search_path(), return_hydra_config=True).hydra.runtime.choices
         taken = {group for group in choices if group in own}

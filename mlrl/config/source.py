@@ -17,18 +17,19 @@ ENDINGS = (".yaml", ".yml", ".yaml.txt", ".yml.txt", ".txt")
 
 
 def config_name(file: str) -> str:
-    return next((file.removesuffix(ending) for ending in ENDINGS if file.endswith(ending)), file)
+    return next((file[: -len(ending)] for ending in ENDINGS if file.lower().endswith(ending)), file)
 
 
 def find_config(folder: Path, name: str) -> Path | None:
-    """`name` may have any of the endings, or none."""
-    names = [*([name] if name.endswith(ENDINGS) else []), *(config_name(name) + each for each in ENDINGS)]
-    return next((folder / each for each in names if (folder / each).is_file()), None)
+    """`name` may have any of the endings, in capitals too, or none."""
+    stem = config_name(name)
+    endings = [name[len(stem) :], *ENDINGS, *map(str.upper, ENDINGS)]
+    return next((path for each in endings if each and (path := folder / (stem + each)).is_file()), None)
 
 
 def config_names(folder: Path) -> set[str]:
     """A `.txt` counts only after `.yaml` or `.yml`, since any folder may hold notes."""
-    return {config_name(path.name) for ending in ENDINGS[:-1] for path in folder.glob(f"*{ending}")}
+    return {config_name(path.name) for path in folder.glob("*") if path.name.lower().endswith(ENDINGS[:-1])}
 
 
 def read_config(path: Path) -> tuple[dict[str, Any], list[str]]:

@@ -39,7 +39,7 @@ def load(text: str, path: Path, *, hydra: bool = False) -> dict[str, Any] | None
     try:
         data = (_HydraLoader if hydra else _Loader)(text, path).get_single_data()
     except yaml.MarkedYAMLError as error:
-        raise InputError(f"{path}, {_describe(error)}") from None
+        raise InputError(f"{path}, {_describe(error)}{_unseen(text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: YAML allows no character U+{error.character:04X}") from None
@@ -150,6 +150,12 @@ def _require_within(extent: _Extent, mark: Any) -> None:
 
 def _fault(problem: str, mark: Any) -> ConstructorError:
     return ConstructorError(problem=problem, problem_mark=mark)
+
+
+def _unseen(text: str) -> str:
+    """Text that was copied from a web page may have spaces that YAML takes for letters."""
+    before, found, _ = text.partition("\N{NO-BREAK SPACE}")
+    return f" (line {len(f'{before}.'.splitlines())} has a no-break space)" if found else ""
 
 
 def _describe(error: yaml.MarkedYAMLError) -> str:

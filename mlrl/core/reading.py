@@ -49,11 +49,10 @@ def read_text(path: Path, limit: int, kind: str) -> str:
         text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
         if "\0" not in text:
             return text
-        where = ""
+        line = text.count("\n", 0, text.index("\0")) + 1
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        where = f", from line {line}"
-    raise InputError(f"{path} is not UTF-8 text{where}. If it is {kind}, save it as UTF-8.")
+    raise InputError(f"{path} is not UTF-8 text, from line {line}. If it is {kind}, save it as UTF-8.")
 
 
 def read_record(path: Path, shape: type) -> dict[str, Any]:

@@ -27,7 +27,7 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", " ")
     | dict.fromkeys("$€£¥%", "")
 )
-_MISSING = re.compile(r"|-+|#(n/a|[\w/]+[!?])|n/?a|nan|null", re.IGNORECASE)
+_MISSING = re.compile(r"|-+|#(n/a|[\w/]+[!?])|n/?a|nan|null|[-+]?inf(inity)?", re.IGNORECASE)
 _SUMMING_UP = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b", re.IGNORECASE)
 
 
@@ -61,7 +61,11 @@ def _first_data_row(rows: list[_Row], columns: list[int]) -> int:
     def is_data(row: _Row) -> bool:
         cells = [row.cell(index) for index in columns]
         # A title may hold a number too.
-        return (any(map(_is_number, cells)) and _filled(row) > 1) or all(map(_MISSING.fullmatch, cells))
+        if (any(map(_is_number, cells)) and _filled(row) > 1) or all(map(_MISSING.fullmatch, cells)):
+            return True
+        # A date or a count beside a spoilt value is written as the next row's is.
+        pairs = zip(map(_pattern, row.cells), map(_pattern, rows[whole].cells), strict=False)
+        return _filled(row) > 1 and any("0" in own and own == other for own, other in pairs)
 
     whole = next((n for n, row in enumerate(rows) if all(_is_number(row.cell(i)) for i in columns)), 0)
     return next((n for n in range(whole, 1, -1) if not is_data(rows[n - 1])), min(whole, 1))
@@ -95,6 +99,10 @@ def _rows(text: str, delimiter: str, origin: str) -> list[_Row]:
     except csv.Error as error:
         raise InputError(f"{origin}, line {reader.line_num}: {error}.") from None
     return [row for row in rows if any(row.cells)]
+
+
+def _pattern(cell: str) -> str:
+    return re.sub(r"\d+", "0", cell)
 
 
 def _filled(row: _Row) -> int:

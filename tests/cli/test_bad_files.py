@@ -250,3 +250,10 @@ def test_running_out_of_memory_is_one_message(capsys):
 def test_an_odd_name_is_bad_input(command, name, monkeypatch):
     monkeypatch.setattr(sys, "stderr", io.StringIO())  # Like the real one, it takes any character.
     assert main(command.format(name).split()) == 2
+
+
+@pytest.mark.parametrize("line", ["trials: 0", "space: {seed: one}", "overrides: [trainer.bta=1]"])
+def test_a_sweep_s_file_is_named_for_its_own_keys(line, capsys):
+    Path("mine.yaml").write_text(line)
+    assert main(["sweep", "mine.yaml"]) == 2
+    assert "error: mine.yaml: " in capsys.readouterr().err

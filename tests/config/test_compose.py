@@ -189,3 +189,13 @@ def test_an_environment_is_composed_without_torch():
         subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout
         == "3dball False\n"
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("mine.yml", "utf-8-sig"), ("mine.YAML", "utf-8"), ("mine.yaml.txt", "utf-16")]
+)
+def test_a_group_s_file_as_people_save_it(tmp_path, name, encoding):
+    text = "# Größer\r\n# @package _global_\r\n"
+    text += "trainer: {max_steps: 5e5}\r\nnetwork: {hidden_units: 1_000, normalize: True}"
+    settings = own_config(tmp_path, {f"experiment/{name}": text.encode(encoding)}, "experiment=mine")
+    assert (settings.trainer.max_steps, settings.network.hidden_units) == (500_000, 1000)

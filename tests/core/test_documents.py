@@ -52,6 +52,8 @@ def test_a_repeated_key_wins_and_both_lines_are_named(caplog):
             "a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(40)),
             "line 33: this is nested",
         ),
+        ("a:\xa01\nb: 2", "line 1 has a no-break space"),
+        ('a: "\\ud800"', "line 1: an escape stands for no character"),
         ("a: !!bool maybe", "line 1: the value is no bool"),
         ("a: 0x" + "f" * 5000, "line 1: a number has over"),
         ("a: 1\nb: \x07", "line 2: YAML allows no character"),

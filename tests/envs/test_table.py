@@ -72,3 +72,11 @@ def test_a_byte_order_mark_and_windows_line_ends_are_read_and_other_encodings_na
         SeriesSettings(path="a.csv").check()
     with pytest.raises(InputError, match="does not exist"):
         SeriesSettings(path="b.csv").check()
+
+
+@pytest.mark.parametrize(
+    "text", ["date,price\n2024-01-01,about 3\n2024-01-02,4\n2024-01-03,5\n2024-01-04,6", "x\ninf\n1\n2\n3"]
+)
+def test_a_spoilt_first_value_is_not_taken_for_a_heading(text):
+    with pytest.raises(InputError, match=r"line 2: .* is not a number"):
+        read_column(text, "a.csv", None, None)

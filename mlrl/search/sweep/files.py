@@ -1,7 +1,9 @@
 """The files that a sweep starts from: its own, the spaces that ship, and an ML-Agents config."""
 
 import dataclasses
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ from mlrl.config import mlagents
 from mlrl.core.documents import read
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import shipped
+from mlrl.core.settings import flatten
 from mlrl.search.sweep.settings import SweepSettings
 
 _FALLBACK = "learning_rate"
@@ -23,6 +26,22 @@ class Sources:
     """The `sweep` keys."""
     overrides: list[str] = dataclasses.field(default_factory=list)
     config: mlagents.Config | None = None
+    path: Path | None = None
+    """The sweep's own file."""
+
+    @contextmanager
+    def blaming(self, typed: Sequence[str]) -> Iterator[None]:
+        """A fault in a key that the sweep's file sets, and that was not typed, is given the file's name."""
+        keys = {*flatten(self.sweep), *(word.partition("=")[0] for word in self.overrides)}
+        keys = {key.removeprefix("space.") for key in keys}
+        keys -= {word.partition("=")[0].removeprefix("sweep.") for word in typed}
+        try:
+            yield
+        except InputError as error:
+            key = re.split("[=:]", re.sub(r"^sweep\.(space, at |space: )?", "", str(error)))[0]
+            if key in keys:
+                raise InputError(f"{self.path}: {error}") from None
+            raise
 
 
 def shipped_sweeps() -> dict[str, Path]:
@@ -50,7 +69,7 @@ def read_sources(names: Sequence[str | Path]) -> Sources:
         sources.overrides = data.pop("overrides", None) or []
         if not isinstance(sources.overrides, list) or not all(isinstance(w, str) for w in sources.overrides):
             raise InputError(f"{path}: overrides should be a list, such as [trainer=ppo, env=3dball]")
-        sources.sweep = data
+        sources.sweep, sources.path = data, path
     return sources
 
 

@@ -19,7 +19,7 @@ from mlrl.search.parent import take_run_keys, whole_run
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.sweep.fairness import Rules
-from mlrl.search.sweep.files import read_sources, shipped_space
+from mlrl.search.sweep.files import Sources, read_sources, shipped_space
 from mlrl.search.sweep.objectives import Result
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.folder import RunFolder
@@ -62,6 +62,11 @@ class Plan:
 def make_plan(files: Sequence[str | Path], request: Request) -> Plan:
     """`request.overrides` win over the files. Those that list several values join the space."""
     sources = read_sources(files)
+    with sources.blaming(request.overrides):
+        return _plan(sources, request)
+
+
+def _plan(sources: Sources, request: Request) -> Plan:
     words, taken = take_run_keys(_take_sweep_keys([*sources.overrides, *request.overrides], sources.sweep))
     fixed, varied = grammar.separate(words, request.config_dir)
     sweep = parse(SweepSettings, {key: own for key, own in sources.sweep.items() if own is not None}, "sweep")
