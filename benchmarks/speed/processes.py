@@ -2,9 +2,10 @@
 
 import os
 import re
+import signal
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,12 +25,19 @@ _ISOLATED = (
 _SAMPLE_SECONDS = 1.0
 
 
-def run(command: Sequence[object], folder: Path, variables: Mapping[str, str]) -> dict[str, object]:
+def run(
+    command: Sequence[object],
+    folder: Path,
+    variables: Mapping[str, str],
+    enough: Callable[[str], bool] | None = None,
+) -> dict[str, object]:
     """Megabytes of all the trainer's processes, without its players: the `peak`, and a `trace` by the second.
 
     The first process counts with its resident memory, and each other with what it shares with none.
+    Once its output is `enough`, the trainer is interrupted.
     """
     log, peak, trace = folder / "output.log", 0.0, []
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # An ignored signal would be inherited.
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     words = [*_ISOLATED, *map(str, command)]
     with log.open("w") as file:
@@ -41,6 +49,9 @@ def run(command: Sequence[object], folder: Path, variables: Mapping[str, str]) -
             others = sum(each.memory_full_info().uss for each in helpers)
             peak = max(peak, (int(status["VmHWM"]) * 1024 + others) / 1e6)
             trace.append(round((int(status["VmRSS"]) * 1024 + others) / 1e6, 1))
+        if enough and enough(log.read_text()):
+            trainer.send_signal(signal.SIGINT)
+            enough = None
         with suppress(psutil.TimeoutExpired):
             trainer.wait(_SAMPLE_SECONDS)
     if trainer.wait():

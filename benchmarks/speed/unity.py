@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -25,8 +25,8 @@ class UnityWork:
     changes: Mapping[str, Any] = field(default_factory=dict)
     """To the behavior's keys, a section at a time."""
     players: int = 1
-    overrides: tuple[str, ...] = ()
-    """mlrl's own keys."""
+    enough: Callable[[str], bool] | None = None
+    """Says from the trainer's output when to stop it early."""
 
     def measure(self, peer: Path | None, configs: Path, folder: Path, seed: int) -> dict[str, Any]:
         (settings,) = yaml.safe_load((configs / self.config).read_text())["behaviors"].values()
@@ -36,13 +36,7 @@ class UnityWork:
         config.write_text(yaml.safe_dump({"default_settings": settings}))
         player.write_text('#!/bin/sh\nOMP_NUM_THREADS=1 exec "$SPEED_PYTHON" "$SPEED_PLAYER" "$@"\n')
         player.chmod(0o755)
-        ours = [
-            sys.executable,
-            "-m",
-            "mlrl",
-            "learn",
-            *(f"--set={x}" for x in _LIKE_THE_PEER + self.overrides),
-        ]
+        ours = [sys.executable, "-m", "mlrl", "learn", *(f"--set={word}" for word in _LIKE_THE_PEER)]
         flags = [f"--env={player}", f"--results-dir={folder}", "--run-id=run", f"--seed={seed}"]
         trainer = [peer / "mlagents-learn"] if peer else ours
         variables = {
@@ -51,12 +45,15 @@ class UnityWork:
             "SPEED_PYTHON": sys.executable,
             "SPEED_PLAYER": str(PLAYER),
         }
-        memory = run([*trainer, config, *flags, f"--num-envs={self.players}"], folder, variables)
+        memory = run([*trainer, config, *flags, f"--num-envs={self.players}"], folder, variables, self.enough)
         records = [json.loads(path.read_text()) for path in folder.glob("player-*.json")]
+        first = min(record["first"] for record in records)
+        seconds = max(record["first"] + record["seconds"] for record in records) - first
         timers = json.loads((folder / "run" / "run_logs" / "timers.json").read_text())
         return {
-            "rate": sum(record["steps"] / record["seconds"] for record in records),
-            "first": min(record["first"] for record in records),
+            "rate": sum(record["steps"] for record in records) / seconds,
+            "first": first,
+            "seconds": seconds,
             "player": sum(record["busy"] / record["seconds"] for record in records) / len(records),
             **memory,
             **(_peer_work(timers) if peer else our_work(folder / "run")),

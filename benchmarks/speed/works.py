@@ -4,6 +4,7 @@ A PPO run ends shortly after an update, so that the player sees the update's tim
 """
 
 from gym_tasks import GymWork
+from race import Race
 from unity import UnityWork
 
 BALL = {"name": "3dball", "agents": 12}
@@ -18,6 +19,7 @@ ROWS = {
     "image": (2, UnityWork("ppo/VisualFoodCollector.yaml", PICTURES, 10_500, _PLAIN_GOAL)),
     "lstm": (4, UnityWork("ppo/Hallway.yaml", {"name": "noise", "agents": 16}, 8300)),
     "poca": (4, UnityWork("poca/DungeonEscape.yaml", {"name": "dungeon", "agents": 36}, 10_600)),
+    "race": (20, Race(BALL)),
     "sb3-ppo": (
         4,
         GymWork(
