@@ -31,9 +31,7 @@ def scaling(measure: Measure) -> bool:
         print(f"Ten times the {what}, and so the steps: {time:.1f} times the time, {memory:.1f} the memory.")
     one, eight = (measure(f"slow-{n}", _noise(11_000 * n, n, agents=12, pause=0.01)) for n in (1, 8))
     gain = eight["rate"] / one["rate"]
-    print(
-        f"Players that take 10 ms: one gives {one['rate']:,.0f} steps a second, eight {gain:.1f} times that."
-    )
+    print(f"Players that take 10 ms: one gives {one['rate']:,.0f} steps/s, and eight {gain:.1f}x that.")
     return held and gain >= 6
 
 

@@ -90,7 +90,7 @@ class POCA(Algorithm):
         for _ in range(settings.num_epoch):
             for rows in minibatches(windows, settings.batch_size, self.random.rng):
                 batch = Batch.of(experience, self.compute, rows)
-                loss, record = self._loss(batch, targets, beta, epsilon)
+                loss, record = self._loss(batch, targets, beta, self.compute.tensor(np.array(epsilon)))
                 self.optimizer.step(loss, learning_rate)
                 for signal in self.signals.values():
                     record |= signal.learn(experience, batch.real_rows())
@@ -100,7 +100,7 @@ class POCA(Algorithm):
         return averaged(records) | metrics | rates
 
     def _loss(
-        self, batch: Batch, targets: GroupTargets, beta: float, epsilon: float
+        self, batch: Batch, targets: GroupTargets, beta: float, epsilon: Tensor
     ) -> tuple[Tensor, dict[str, Tensor]]:
         obs = batch.obs()
         distribution, _ = self.policy(obs, batch["action_mask"], batch.memory()[:, : self.policy.memory_size])
@@ -153,8 +153,8 @@ class POCA(Algorithm):
             tag = f"Policy/{name.capitalize()}"
             metrics[f"{tag} Value Estimate"] = float(value[rows, head].mean())
             metrics[f"{tag} Baseline Estimate"] = float(baseline[rows, head].mean())
-            if episodes := experience["ending"].sum():
-                metrics[f"{tag} Reward"] = float(signal.strength * reward.sum() / episodes)
+            if len(lengths := experience["age"][experience["ending"]]):
+                metrics[f"{tag} Reward"] = float(signal.strength * reward[rows].mean() * lengths.mean())
         advantage = (returns - baseline).sum(axis=1, keepdims=True)
         advantage -= advantage[rows].mean()
         if self.settings.normalize_advantage:

@@ -72,13 +72,13 @@ class PPOSettings(TrainerSettings):
         )
 
 
-def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor | float) -> Tensor:
+def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor) -> Tensor:
     """-min(r * A, clip(r, 1 - epsilon, 1 + epsilon) * A), with a ratio r for each part of the action."""
     ratio = (log_prob - old_log_prob).exp()
     return -torch.minimum(ratio * advantage, ratio.clamp(1 - epsilon, 1 + epsilon) * advantage)
 
 
-def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: Tensor | float | None) -> Tensor:
+def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: Tensor | None) -> Tensor:
     """The squared error, or the larger of it and that of a value kept within `epsilon` of the old one."""
     error = (value - target).square()
     if epsilon is None:
@@ -197,8 +197,8 @@ class PPO(Algorithm):
                 last=horizon,
             )
             metrics[f"Policy/{name.capitalize()} Value Estimate"] = float(value[rows, head].mean())
-            if episodes := experience["ending"].sum():
-                metrics[f"Policy/{name.capitalize()} Reward"] = float(reward.sum() / episodes)
+            if len(lengths := experience["age"][experience["ending"]]):
+                metrics[f"Policy/{name.capitalize()} Reward"] = float(reward[rows].mean() * lengths.mean())
         advantage = advantages.sum(axis=1, keepdims=True)
         advantage -= advantage[rows].mean()
         if self.settings.normalize_advantage:

@@ -79,6 +79,7 @@ class GameUse(Use):
         self._trained_in = game = source.environment if isinstance(source, GameSource) else None
         self._translator = game.translator(trainee.name) if isinstance(game, Adapter) else None
         self._memory = np.zeros((1, trainee.algorithm.policy.memory_size), np.float32)
+        self._acting: PolicyActor | None = None
 
     def act(self, policy: Policy, observation: Any, mask: Any, first: bool) -> Any:
         spec, translator = policy.spec, self._translator
@@ -96,7 +97,9 @@ class GameUse(Use):
             raise InputError(f"the observation or mask does not fit {spec}: {error}") from None
         if not all(np.isfinite(part).all() for part in obs):
             raise InputError("the observation holds NaN or infinity.")
-        choice = self._actor(policy, self.trainee).act(obs, allowed, self._memory * (not first))
+        if self._acting is None or self._acting.policy is not policy:
+            self._acting = self._actor(policy, self.trainee)
+        choice = self._acting.act(obs, allowed, self._memory * (not first))
         self._memory = choice.memory
         return self._native(choice.actions)[0]
 

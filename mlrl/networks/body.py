@@ -103,8 +103,8 @@ class Body(nn.Module):
             return features, memory
         assert memory is not None
         if len(features) == len(memory):  # One step, for which the whole layer's set-up costs too much.
-            state = torch.lstm_cell(features, memory.chunk(2, dim=1), *self.lstm.parameters())
-            return state[0], torch.cat(state, dim=1)
+            hidden, cell = torch.lstm_cell(features, memory.chunk(2, dim=1), *self.lstm.parameters())
+            return hidden, torch.cat([hidden, cell], dim=1)
         state = tuple(half.contiguous() for half in memory[None].chunk(2, dim=2))
         features, state = self.lstm(features.unflatten(0, (len(memory), -1)), state)
         return features.flatten(0, 1), torch.cat(state, dim=2)[0]

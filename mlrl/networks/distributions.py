@@ -29,7 +29,7 @@ class ActionDistribution:
         continuous = self.mean
         if continuous.shape[1]:
             continuous = continuous + self.log_std.exp() * gaussian_noise(rng, continuous)
-        noisy = [branch + drawn(partial(rng.gumbel, size=branch.shape), branch) for branch in self.branches]
+        noisy = [branch + drawn(rng.gumbel, branch) for branch in self.branches]
         return continuous, self._largest(noisy)
 
     def mode(self) -> tuple[Tensor, Tensor]:
@@ -57,7 +57,7 @@ class ActionDistribution:
 
 
 def gaussian_noise(rng: np.random.Generator, like: Tensor) -> Tensor:
-    return drawn(partial(rng.standard_normal, like.shape, np.float32), like)
+    return drawn(partial(rng.standard_normal, dtype=np.float32), like)
 
 
 def masked_branches(logits: Tensor, action_mask: Tensor, sizes: tuple[int, ...]) -> tuple[Tensor, ...]:

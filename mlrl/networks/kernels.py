@@ -46,6 +46,8 @@ class Operation:
         self._func, self._name = func, func.overloadpacket.__name__
         self._args, self._result = _detached(args), _detached(result)
         self._kwargs = {name: _detached(value) for name, value in kwargs.items()}
+        self._grad_mode = torch.is_grad_enabled()
+        """An LSTM's kernel also returns a workspace when this is on."""
         self._in_place = func._schema.is_mutable and Tag.inplace_view not in func.tags
         given = set(map(storage, _tensors([self._args, list(self._kwargs.values())])))
         made = [each for each in _tensors(self._result) if storage(each) not in given]
@@ -73,8 +75,13 @@ class Operation:
             return [call]
         if single and (kernel := self._with_out(call())):
             return [kernel]
-        kept = list(_tensors(result))
-        return [lambda: [old.copy_(new) for old, new in zip(kept, _tensors(call()), strict=True)]]
+        return [self._run_and_copy]
+
+    def _run_and_copy(self) -> None:
+        with torch.set_grad_enabled(self._grad_mode):
+            results = self._func(*self._args, **self._kwargs)
+        for kept, result in zip(_tensors(self._result), _tensors(results), strict=True):
+            kept.copy_(result)
 
     def _with_out(self, expected: Tensor) -> Kernel | None:
         """The operation's `out=` form. Which spelling has one varies with torch, so each is tried."""

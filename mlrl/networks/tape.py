@@ -8,6 +8,7 @@ function, so the results are too.
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -94,14 +95,14 @@ class Tape:
         return results
 
 
-def drawn(draw: Callable[[], np.ndarray], like: Tensor) -> Tensor:
-    """Random numbers as a tensor, which a recording draws again each time."""
+def drawn(sampler: Callable[..., Any], like: Tensor) -> Tensor:
+    """`sampler(size=like.shape)` as a tensor, which a recording draws again each time."""
+    draw = partial(sampler, size=tuple(like.shape))
     recorder = _recorder.get()
     if recorder is None:
         return torch.from_numpy(draw()).to(like)
-    first = draw()
-    tensor = like.new_empty(first.shape)
-    np.copyto(tensor.numpy(), first)
+    tensor = like.new_empty(like.shape)
+    np.copyto(tensor.numpy(), draw())
     recorder.steps.append(_Draw(draw, tensor))
     return tensor
 

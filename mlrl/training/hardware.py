@@ -44,16 +44,22 @@ def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
 
 
 def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> Compute:
-    device, work = settings.device, arithmetic(spec, settings.behavior(name))
+    device = settings.device
     if device == "auto":
-        if work < _WORTH_A_GPU:
-            device, why = "cpu", "too few for a GPU to pay"
-        elif torch.cuda.is_available():
-            device, why = "cuda", "enough for a GPU to pay"
-        else:
-            device, why = "cpu", "enough for a GPU, but torch finds no CUDA device"
-        log.info(f"{name} trains on {device}: a minibatch takes {work / 1e6:,.1f}M multiplications, {why}.")
+        large = arithmetic(spec, settings.behavior(name)) >= _WORTH_A_GPU
+        device = "cuda" if large and torch.cuda.is_available() else "cpu"
     return Compute(device, getattr(torch, settings.precision))
+
+
+def explain_device(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> None:
+    if settings.device == "auto":
+        device, work = choose_compute(settings, name, spec).device, arithmetic(spec, settings.behavior(name))
+        why = "too few for a GPU to pay" if work < _WORTH_A_GPU else "enough for a GPU to pay"
+        lack = ", but torch finds no CUDA device" if work >= _WORTH_A_GPU and device == "cpu" else ""
+        about = float(f"{work:.1g}")
+        log.info(
+            f"{name} trains on {device}: a minibatch is about {about:,.0f} multiplications, {why}{lack}."
+        )
 
 
 def choose_threads(settings: TrainingSettings, specs: dict[str, BehaviorSpec]) -> int:

@@ -20,7 +20,7 @@ from mlrl.training.collector import Harvest, Role
 from mlrl.training.curriculum import Curriculum
 from mlrl.training.examiner import Examiner
 from mlrl.training.folder import RunFolder
-from mlrl.training.hardware import choose_threads
+from mlrl.training.hardware import choose_threads, explain_device
 from mlrl.training.initial import InitialWeights
 from mlrl.training.judge import Judge
 from mlrl.training.replay_files import ReplayFiles
@@ -137,6 +137,7 @@ class Session:
         rehearse(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
         self.trainees[name] = trainee
         self._met.add(name)
+        explain_device(settings, name, spec)
         torch.set_num_threads(
             choose_threads(settings, {key: each.spec for key, each in self.trainees.items()})
         )

@@ -24,6 +24,7 @@ RUNS = {
     "ppo float64": f"{PPO} env=3dball_hard precision=float64 reward_signal=[extrinsic,rnd]",
     "sac": f"trainer=sac {REPLAY} env=3dball network.normalize=true",
     "sac choices": f"trainer=sac {REPLAY} env=basic",
+    "sac memory": f"trainer=sac {REPLAY} env=hallway {MEMORY}",
     "dqn": f"trainer=dqn {REPLAY} env=basic",
     "c51": f"trainer=c51 {REPLAY} env=basic",
 }

@@ -24,6 +24,7 @@ def test_auto_goes_by_the_size_of_a_minibatch(shape, words, gpu, device, threads
     monkeypatch.setattr(hardware, "cores", lambda: 4)
     settings, spec = settings_of("tuned=none", *words.split()), BehaviorSpec((Sensor(shape),), ActionSpec(1))
     with caplog.at_level(logging.INFO, "mlrl"):
-        assert hardware.choose_compute(settings, "A", spec).device == device
-    assert why in caplog.text
+        hardware.explain_device(settings, "A", spec)
+    assert hardware.choose_compute(settings, "A", spec).device == device
+    assert f"A trains on {device}" in caplog.text and why in caplog.text
     assert hardware.choose_threads(settings, {"A": spec}) == threads
