@@ -161,7 +161,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def sound(tmp_path_factory):
-    """A folder with a good file of every kind."""
+    """A folder with a good file of every kind. Each case spoils one, and puts it back."""
     root = tmp_path_factory.mktemp("sound")
     for name in ("ppo", "text", "sweep"):
         shutil.copytree(CURRENT / name, root / "outputs" / name)
@@ -203,15 +203,16 @@ def memory_cap():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files and a cap on memory")
 @pytest.mark.parametrize(("file", "command", "damage"), CASES)
-def test_a_bad_file_exits_2_with_one_message_that_names_it(sound, file, command, damage, capsys):
-    shutil.copytree(sound, ".", dirs_exist_ok=True)
+def test_a_bad_file_exits_2_with_one_message_that_names_it(sound, file, command, damage, capsys, monkeypatch):
+    monkeypatch.chdir(sound)
     (path,) = Path().glob(file.path)
+    content = path.read_bytes()
     spoil(path, file, damage)
     try:
         with memory_cap():
             status = main(command.format(path).split())
     finally:
-        path.unlink(missing_ok=True)
+        path.write_bytes(content)
 
     *notes, message = capsys.readouterr().err.split("error: ")
     assert status == 2 and len(notes) == 1, message
@@ -242,7 +243,7 @@ def test_running_out_of_memory_is_one_message(capsys):
         "learn {}",
         "-cd {}",
         "demo info {}",
-        "sweep sweep.objective='{}'",
+        "network.name='{}'",
         f"{TRAIN} trainer=sequence env=text env.path={{}}",
         f"{TRAIN} trainer=bc cloning.demo_path={{}}",
     ],
