@@ -56,7 +56,8 @@ def test_uv_is_used_where_it_installed_mlrl(installed):
     )
 
 
-def test_a_cluster_without_dask_names_the_extra(monkeypatch, capsys):
+def test_a_cluster_without_dask_prints_the_whole_command(installed, monkeypatch, capsys):
+    installed(url="ssh://git@example.org/mlrl", vcs_info={"vcs": "git", "commit_id": "abc123"})
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert main(["-m", "env=basic", "seed=1,2", "run.scheduler=tcp://127.0.0.1:8786"]) == 2
     assert extra_hint("dask") in capsys.readouterr().err

@@ -59,7 +59,8 @@ def test_the_saved_config_runs_it_again():
 
 
 def test_the_best_policy_is_shipped_and_scored_afresh():
-    run = small_run("run", "eval.interval=250", "trainer.learning_rate=0.3")
+    """Returns come in tenths, so means of a few episodes are often equal by chance."""
+    run = small_run("run", "eval.interval=250", "eval.episodes=60", "trainer.learning_rate=0.3")
     behavior, evaluations = run.summary()["behaviors"]["3DBall"], scores(run)
 
     assert evaluations[behavior["model_step"]] == max(evaluations.values())
