@@ -57,8 +57,8 @@ FILES = [
     File("samplers.yaml", ["learn --sampler {}"], "mass: {sampler-type: uniform, min_value: 1}\n"),
     File("rates.yaml", ["sweep {}"], "space: {trainer.learning_rate: [0.1, 0.01]}\n"),
     File(
-        "my/mine.yaml",
-        ["-cd my -cn mine", "-m -cd my -cn mine seed=1,2", "sweep -cd my -cn mine"],
+        "own/mine.yaml",
+        ["-cd own -cn mine", "-m -cd own -cn mine seed=1,2", "sweep -cd own -cn mine"],
         f"network: {HYDRA}",
     ),
     File(
@@ -67,7 +67,7 @@ FILES = [
         HYDRA,
         known_as="network=mine",
     ),
-    File("my/tuned/ppo/3dball.yaml", ["-cd my"], f"network: {HYDRA}", harmless=("missing",)),
+    File("tunings/tuned/ppo/3dball.yaml", ["-cd tunings"], f"network: {HYDRA}", harmless=("missing",)),
     File(
         "outputs/ppo/3DBall.onnx",
         [

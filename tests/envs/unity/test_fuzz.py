@@ -19,7 +19,7 @@ from mlrl.envs.unity.settings import UnitySettings
 from tests.support.fuzz import SCALE
 from tests.support.wire import brain, floats, hello, info, infos, pngs
 
-SEEDS = range(4 * SCALE)
+SEEDS = range(4)
 PICTURE = np.arange(18, dtype=np.uint8).reshape(2, 3, 3)
 STATS = side_channels.write_stat(Stat("a", 1.0)) + side_channels.write_stat(Stat("b/c", 2.0, "sum"))
 EXTREMES = (0, 1, -1, 2, 3, 255, 2**16, 2**31 - 1, -(2**31))
@@ -96,7 +96,7 @@ def converse(message):
 
 def outcomes(attempt, count):
     tally = Counter()
-    for _ in range(count):
+    for _ in range(count * SCALE):
         try:
             attempt()
             tally["read"] += 1
