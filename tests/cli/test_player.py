@@ -20,10 +20,15 @@ def trajectory(env, length):
     act, seen = random_actor(), []
     while len(seen) < length:
         seen += step(env, act).values()
-    return [(*each.obs, each.reward, each.terminated, each.truncated, each.action_mask) for each in seen]
+    return [
+        (*each.obs, each.reward, each.terminated, each.truncated, each.action_mask[~each.ending])
+        for each in seen
+    ]
 
 
-@pytest.mark.parametrize("name", ["3dball", "basic"])
+@pytest.mark.parametrize(
+    "name", ["3dball", "3dball_hard", "basic", "gridworld", "hallway", "pyramids", "sorter", "walljump"]
+)
 def test_the_game_plays_over_the_wire_exactly_as_it_does_directly(name):
     port, statuses = free_port(), []
     arguments = ["player", f"env={name}", "env.agents=3", "--mlagents-port", str(port)]
@@ -35,9 +40,9 @@ def test_the_game_plays_over_the_wire_exactly_as_it_does_directly(name):
         for each in (env, direct):
             each.set_parameters(parameters)
             each.reset()
-        played = trajectory(env, 60)
-        np.testing.assert_equal(played, trajectory(direct, 60))
-        assert any(terminated.any() for _, _, terminated, _, _ in played)
+        played = trajectory(env, 110)
+        np.testing.assert_equal(played, trajectory(direct, 110))
+        assert any((terminated | truncated).any() for *_, terminated, truncated, _ in played)
         assert env.specs == direct.specs
     thread.join(30)
     assert statuses == [0]
