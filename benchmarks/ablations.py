@@ -23,8 +23,6 @@ from resumable import trained, untracked
 from mlrl.core.settings import as_data
 
 ROWS = Path(__file__).with_name("ablation_rows")
-SEEDS = range(1, 6)
-"""For reporting only: no setting was chosen on these."""
 WINS_NEEDED = 23
 SCORING = ("eval.interval=0", "eval.episodes=200", "run.threads=1")
 """The last policy is scored, on episodes that it has not seen."""
@@ -40,6 +38,8 @@ class Row:
     """Overrides for both arms."""
     with_feature: Sequence[str] = ()
     without: Sequence[str] = ()
+    seeds: Sequence[int] = range(1, 6)
+    """For reporting only: no setting was chosen on these."""
 
 
 def score(overrides: Sequence[str], folder: Path) -> float:
@@ -51,10 +51,11 @@ def score(overrides: Sequence[str], folder: Path) -> float:
     return behavior["score"]
 
 
-def arms(row: Row, folder: Path, seeds: Sequence[int] = SEEDS) -> list[list[float]]:
+def arms(row: Row, folder: Path) -> list[list[float]]:
     """The scores with the feature, and without."""
+    both = [*row.both, f"trainer.max_steps={row.steps}"]
     return [
-        [score([*row.both, *arm, f"trainer.max_steps={row.steps}", f"seed={seed}"], folder) for seed in seeds]
+        [score([*both, *arm, f"seed={seed}"], folder) for seed in row.seeds]
         for arm in (row.with_feature, row.without)
     ]
 
@@ -90,7 +91,7 @@ def main() -> int:
             wins = sum(first > second for first in helped for second in plain)
             missed |= wins < WINS_NEEDED
             cells = [task, f"{row.steps:,}", row.feature, spread(helped), row.baseline, spread(plain)]
-            print(f"| {' | '.join(cells)} | {wins} of {len(SEEDS) ** 2} |", flush=True)
+            print(f"| {' | '.join(cells)} | {wins} of {len(row.seeds) ** 2} |", flush=True)
     return int(missed)
 
 

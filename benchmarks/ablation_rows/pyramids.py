@@ -1,4 +1,4 @@
-"""Only the pyramid pays, and a wandering agent almost never reaches it."""
+"""Only the brick pays, and a wandering agent almost never reaches it."""
 
 from pathlib import Path
 
@@ -7,16 +7,19 @@ from mlrl.cli.playing.recording import record
 from mlrl.cli.playing.subject import Subject
 from mlrl.config.compose import Request, compose
 
-TEACHER = ("env=pyramids", "seed=100", "tracking=none", "eval.interval=0", "run.threads=1")
-GENTLER = "trainer.learning_rate=1e-3"
-"""What the sweep chose for the arms that have a recording."""
+TEACHER = (
+    "env=pyramids reward_signal=[extrinsic,rnd] seed=100 stop.score=1.4 trainer.max_steps=400000 "
+    "eval.interval=10000 tracking=none run.threads=1"
+)
 
 
 def recording(folder: Path) -> Path:
-    """Ten episodes of a policy that found the pyramid by curiosity."""
+    """Ten episodes of a policy that found the brick by RND."""
     path = folder / "Pyramids.demo"
     if not path.exists():
-        job.run(compose(Request([*TEACHER, f"run.root='{folder}'", "run.id=teacher", "run.force=true"])))
+        job.run(
+            compose(Request([*TEACHER.split(), f"run.root='{folder}'", "run.id=teacher", "run.force=true"]))
+        )
         record(Subject.open(str(folder / "teacher"), Request(["eval.episodes=10"])), path, None)
     return path
 
@@ -24,19 +27,20 @@ def recording(folder: Path) -> Path:
 def rows(folder: Path) -> list[dict]:
     demo = f"demo_path='{recording(folder)}'"
     aids = {
-        "curiosity": ["reward_signal=[extrinsic,curiosity]"],
-        "RND": ["reward_signal=[extrinsic,rnd]"],
-        "GAIL": ["reward_signal=[extrinsic,gail]", f"reward_signal.gail.{demo}", GENTLER],
-        "cloning": ["reward_signal=[extrinsic]", f"cloning.{demo}", GENTLER],
+        "curiosity": (160_000, ["reward_signal=[extrinsic,curiosity]"]),
+        "RND": (160_000, ["reward_signal=[extrinsic,rnd]"]),
+        "GAIL": (60_000, ["reward_signal=[extrinsic,gail]", f"reward_signal.gail.{demo}"]),
+        "cloning": (60_000, ["reward_signal=[extrinsic]", f"cloning.{demo}"]),
     }
     return [
         {
             "feature": aid,
             "baseline": "extrinsic reward alone",
-            "steps": 60_000,
+            "steps": steps,
+            "seeds": range(6, 11),
             "both": ["env=pyramids"],
             "with_feature": overrides,
             "without": ["reward_signal=[extrinsic]"],
         }
-        for aid, overrides in aids.items()
+        for aid, (steps, overrides) in aids.items()
     ]

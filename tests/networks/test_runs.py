@@ -40,8 +40,8 @@ MEMORY = "network.memory={sequence_length:8,memory_size:8}"
 def test_the_task_is_learnt_only_with_its_feature(task, tmp_path):
     steps, easier, above, below = SMALL_VERSIONS[task]
     (row,) = ablations.load(task, tmp_path)
-    small = replace(row, steps=steps, both=[*row.both, *easier.split()])
-    (helped,), (plain,) = ablations.arms(small, tmp_path, seeds=[0])
+    small = replace(row, steps=steps, seeds=[0], both=[*row.both, *easier.split()])
+    (helped,), (plain,) = ablations.arms(small, tmp_path)
     assert helped > above
     assert plain < below
 

@@ -10,7 +10,7 @@ def guided(tmp_path_factory):
     """A recording of about ten perfect episodes of pyramids."""
     path, env = tmp_path_factory.mktemp("demos") / "Guide.demo", PyramidsSettings(agents=1).build(0)
     with path.open("wb") as file, DemoWriter(file, env.behavior, env.spec) as writer:
-        for _ in range(200):
+        for _ in range(300):
             steps = env.receive().steps[env.behavior]
             actions = guide(env)(env.spec, steps)
             writer.record(steps, actions[[0] * len(steps)])

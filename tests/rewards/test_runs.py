@@ -6,12 +6,15 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.config.compose import Request, compose
+from mlrl.envs.builtin.pyramids import PyramidsSettings
+from mlrl.networks.compute import Compute
+from mlrl.networks.policy import PolicyActor
 from mlrl.training import checkpoints
+from mlrl.training.saved import SavedRun
 from tests.support.imitation import metrics, train
+from tests.support.playing import play
 
-ARMS = {
-    "curiosity": "reward_signal=[extrinsic,curiosity]",
-    "rnd": "reward_signal=[extrinsic,rnd]",
+IMITATING = {
     "gail": "reward_signal=[extrinsic,gail] reward_signal.gail.demo_path=DEMO",
     "cloning": "reward_signal=[extrinsic] cloning.demo_path=DEMO",
 }
@@ -28,14 +31,35 @@ def words(guided):
     return lambda text: ["env=pyramids", *(word.replace("DEMO", str(guided)) for word in text.split())]
 
 
-@pytest.mark.parametrize("arm", ARMS)
-def test_each_aid_finds_the_pyramid(words, arm):
-    assert train("run", *words(ARMS[arm]), "stop.score=1", "eval.interval=8000")["Pyramids"]["score"] > 0
+@pytest.mark.parametrize("arm", IMITATING)
+def test_a_recording_leads_to_the_brick(words, arm):
+    brief = "trainer.max_steps=80000 stop.score=1 eval.interval=8000"
+    assert train("run", *words(f"{IMITATING[arm]} {brief}"))["Pyramids"]["score"] > 0
 
 
-def test_the_games_own_reward_does_not(words):
-    behaviors = train("run", *words("reward_signal=[extrinsic] eval.interval=0"))
-    assert behaviors["Pyramids"]["score"] < -0.5
+def explore(signals, seed):
+    """After a fifth of the tuned length: the shares of episodes that reach the switch, and the brick."""
+    name, brief = f"seed{seed}", "env=pyramids trainer.max_steps=40000 eval.interval=0 eval.episodes=1"
+    train(name, *brief.split(), f"reward_signal=[{signals}]", f"seed={seed}")
+    env = PyramidsSettings(agents=200).build(0)
+    actor = PolicyActor(SavedRun.open(name).policy("Pyramids"), Compute(), np.random.default_rng(0))
+    memory = np.zeros((env.agents, 0), np.float32)
+    frames = play(env, lambda _, steps: actor.act(steps.obs, steps.action_mask, memory).actions, 100)
+    pressed = {agent for steps in frames for agent in steps.agent[steps.obs[3][:, 0] == 1]}
+    return len(pressed) / env.agents, sum(steps.terminated.sum() for steps in frames) / env.agents
+
+
+@pytest.mark.parametrize("signal", ["curiosity", "rnd"])
+def test_novelty_leads_to_the_switch_which_pays_nothing(signal):
+    """Chance presses it in one episode of a hundred. The rest of the way is in benchmarks/ablations.py."""
+    switch, _ = explore(f"extrinsic,{signal}", seed=0)
+    assert switch > 0.2
+
+
+def test_the_games_own_reward_does_not():
+    switch, brick = np.array([explore("extrinsic", seed) for seed in range(3)]).T
+    assert np.median(switch) < 0.2
+    assert brick.max() < 0.02
 
 
 @pytest.mark.parametrize(
@@ -82,12 +106,18 @@ def test_every_signal_reports_under_the_tags_of_mlagents(words):
     }
 
 
+def test_a_signals_reward_is_a_whole_episodes_though_updates_cut_it_up(words):
+    short = "env.agents=4 trainer.max_steps=900 trainer.buffer_size=128 trainer.batch_size=128"
+    train("run", *words(f"reward_signal=[extrinsic] {short} eval.interval=0 eval.episodes=1"))
+    assert metrics("run")[-1]["Policy/Extrinsic Reward"] == pytest.approx(-1)
+
+
 def test_tuned_values_wait_until_their_part_is_chosen(words):
     plain = compose(Request(words("")))
     assert (list(plain.reward_signal), plain.cloning) == (["extrinsic", "curiosity"], None)
     chosen = compose(Request(words("reward_signal=[rnd] reward_signal.rnd.gamma=0.5 cloning.demo_path=DEMO")))
     assert list(chosen.reward_signal) == ["rnd"]
-    assert (chosen.reward_signal["rnd"].gamma, chosen.reward_signal["rnd"].strength < 1) == (0.5, True)
+    assert (chosen.reward_signal["rnd"].gamma, chosen.reward_signal["rnd"].network.normalize) == (0.5, True)
     assert chosen.cloning.steps > 0
 
 

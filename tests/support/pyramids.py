@@ -5,16 +5,16 @@ from collections import deque
 import numpy as np
 
 from mlrl.core.steps import Actions
-from mlrl.envs.builtin.pyramids import HEADINGS, PLAN, PYRAMIDS, STRIDES, SWITCHES, TURNS
+from mlrl.envs.builtin.pyramids import BRICKS, HEADINGS, PLAN, STRIDES, SWITCHES, TURNS
 
 
 def guide(env):
-    """An actor for `tests.support.playing` that walks the shortest way to the switch, then the pyramid."""
+    """An actor for `tests.support.playing` that walks the shortest way to the switch, then the brick."""
 
     def act(spec, decisions):
         targets = [
-            PYRAMIDS[pyramid] if pyramid < len(PYRAMIDS) else SWITCHES[switch]
-            for switch, pyramid in zip(env.switch, env.pyramid, strict=True)
+            BRICKS[brick] if brick < len(BRICKS) else SWITCHES[switch]
+            for switch, brick in zip(env.switch, env.brick, strict=True)
         ]
         moves = map(_first_move, env.position, env.heading, targets, SWITCHES[env.switch])
         return Actions(np.zeros((env.agents, 0), np.float32), np.array(list(moves))[:, None])
@@ -29,7 +29,7 @@ def _first_move(position, heading, target, switch):
         cell, heading, first = queue.popleft()
         if cell == target:
             return first
-        if PLAN[cell] in "#o" or cell == switch or (cell, heading) in seen:
+        if PLAN[cell] in "#op" or cell == switch or (cell, heading) in seen:
             continue
         seen.add((cell, heading))
         for move in range(1, len(STRIDES)):

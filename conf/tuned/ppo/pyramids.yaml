@@ -1,14 +1,14 @@
 env:
   agents: 64
 trainer:
-  max_steps: 80_000
-  summary_freq: 10_000
+  max_steps: 200_000
+  summary_freq: 20_000
   buffer_size: 2048
-  batch_size: 256
-  num_epoch: 2
-  learning_rate: 4.0e-3
+  batch_size: 512
+  num_epoch: 3
+  learning_rate: 3.0e-3
   learning_rate_schedule: constant
-  beta: 0.01
+  beta: 0.02
   shared_critic: true
 network:
   hidden_units: 64
@@ -17,18 +17,19 @@ reward_signal:
   extrinsic:
     gamma: 0.97
   curiosity:
-    gamma: 0.97
-    strength: 0.05
-    network: {hidden_units: 32, normalize: true}
+    gamma: 0.95
+    strength: 0.4
+    learning_rate: 6.0e-3
+    network: {hidden_units: 32, num_layers: 1, normalize: true}
 if_used:
   reward_signal.rnd:
-    gamma: 0.97
-    strength: 0.02
-    learning_rate: 3.0e-4
+    gamma: 0.95
+    strength: 1.0
+    learning_rate: 3.0e-3
     network: {hidden_units: 32, normalize: true}
   reward_signal.gail:
-    gamma: 0.97
-    strength: 0.02
+    gamma: 0.9
+    strength: 0.05
     learning_rate: 3.0e-3
     use_actions: true
     network: {hidden_units: 32, normalize: true}

@@ -1,4 +1,8 @@
-"""Unity's Pyramids on a grid: find a switch, and then the pyramid that it raises. Only the pyramid pays."""
+"""Unity's Pyramids on a grid: a switch raises a pyramid, and its gold brick lies in the room beyond.
+
+Only the brick pays, and it is too far to meet by chance. But each of the three is in sight from near the one
+before, so an agent that seeks out new sights is led all the way.
+"""
 
 from functools import cache
 from typing import ClassVar
@@ -19,45 +23,51 @@ PLAN = np.array(
             "#aaa#..o#..s#",
             "#aaa.......s#",
             "#aaa#...#..s#",
-            "##.###.###.##",
+            "##.#######.##",
             "#...#...#..o#",
             "#.......#...#",
-            "#o..#..o#ppp#",
-            "##.###.###.##",
-            "#...#o..#...#",
-            "#...#.......#",
-            "#.oo#...#..o#",
+            "#o..#..o#...#",
+            "##.#######.##",
+            "#...#...#...#",
+            "#...#bb.....#",
+            "#.oo#...#.p.#",
             "#############",
         )
     ]
 )
-"""Walls (#), stones (o), and where the agent (a), the switch (s) and the pyramid (p) may be."""
-STARTS, SWITCHES, PYRAMIDS = (np.argwhere(mark == PLAN) for mark in "asp")
+"""Walls (#), stones (o), and where the agent (a), switch (s), the pyramid (p) and the brick (b) may be."""
+STARTS, SWITCHES, (PYRAMID,), BRICKS = (np.argwhere(mark == PLAN) for mark in "aspb")
 HEADINGS = np.array([[-1, 0], [0, 1], [1, 0], [0, -1]])
 """Clockwise from north, as changes of row and column."""
 STRIDES, TURNS = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
 """By action: wait, forward, back, turn right, turn left."""
 PRIZE = 2.0
 
-_WALL, _STONE, _SWITCH_OFF, _SWITCH_ON, _PYRAMID, _UNUSED, _NOTHING = range(7)
+_WALL, _STONE, _SWITCH_OFF, _SWITCH_ON, _PYRAMID, _BRICK, _NOTHING = range(7)
 _SCENERY = np.select([PLAN == "#", PLAN == "o"], [_WALL, _STONE], _NOTHING)
-_COLOURS = {_WALL: "#4b5563", _STONE: "#9ca3af", _SWITCH_OFF: "#dc2626", _SWITCH_ON: "#16a34a"}
-_FANS, _RAYS_IN_A_FAN, _RAY_LENGTH = 3, 7, 6.0
-_HIDDEN = len(PYRAMIDS)
-"""The pyramid's place until the switch is pressed."""
+_COLOURS = {
+    _WALL: "#4b5563",
+    _STONE: "#9ca3af",
+    _SWITCH_OFF: "#dc2626",
+    _SWITCH_ON: "#16a34a",
+    _BRICK: "#facc15",
+}
+_FANS, _RAYS_IN_A_FAN, _RAY_LENGTH = 3, 7, 10.0
+_HIDDEN = len(BRICKS)
+"""The brick's place until the switch is pressed."""
 
 
-def _contents(switch: int, pyramid: int) -> np.ndarray:
+def _contents(switch: int, brick: int) -> np.ndarray:
     cells = _SCENERY.copy()
-    cells[*SWITCHES[switch]] = _SWITCH_OFF if pyramid == _HIDDEN else _SWITCH_ON
-    if pyramid != _HIDDEN:
-        cells[*PYRAMIDS[pyramid]] = _PYRAMID
+    cells[*SWITCHES[switch]] = _SWITCH_OFF if brick == _HIDDEN else _SWITCH_ON
+    if brick != _HIDDEN:
+        cells[*PYRAMID], cells[*BRICKS[brick]] = _PYRAMID, _BRICK
     return cells
 
 
 @cache
 def _sights() -> tuple[np.ndarray, np.ndarray]:
-    """What every ray meets, and at what share of its length: [switch, pyramid, row, column, heading, ray]."""
+    """What every ray meets, and at what share of its length: [switch, brick, row, column, heading, ray]."""
     rays = _FANS * _RAYS_IN_A_FAN
     angle = 2 * np.pi * (np.arange(4)[:, None] / 4 + (np.arange(rays) - rays // 2) / rays)
     reach = np.arange(0.8, _RAY_LENGTH, 0.2)
@@ -91,37 +101,38 @@ class Pyramids(Simulation):
         self.position = np.zeros((self.agents, 2), np.int64)
         self.heading = np.zeros(self.agents, np.int64)
         self.switch = np.zeros(self.agents, np.int64)
-        self.pyramid = np.zeros(self.agents, np.int64)
+        self.brick = np.zeros(self.agents, np.int64)
 
     def begin(self, arenas: np.ndarray) -> None:
         count = len(arenas)
         self.position[arenas] = self.rng.choice(STARTS, count)
         self.heading[arenas] = self.rng.integers(len(HEADINGS), size=count)
         self.switch[arenas] = self.rng.integers(len(SWITCHES), size=count)
-        self.pyramid[arenas] = _HIDDEN
+        self.brick[arenas] = _HIDDEN
 
     def advance(self, actions: Actions) -> Outcome:
         action = actions.discrete[:, 0]
         self.heading = (self.heading + TURNS[action]) % len(HEADINGS)
         ahead = self.position + STRIDES[action, None] * HEADINGS[self.heading]
         at_switch = (ahead == SWITCHES[self.switch]).all(axis=1)
-        free = (_SCENERY[*ahead.T] == _NOTHING) & ~at_switch
+        hidden = self.brick == _HIDDEN
+        at_pyramid = ~hidden & (ahead == PYRAMID).all(axis=1)
+        free = (_SCENERY[*ahead.T] == _NOTHING) & ~at_switch & ~at_pyramid
         self.position[free] = ahead[free]
-        hidden = self.pyramid == _HIDDEN
-        won = ~hidden & (ahead == PYRAMIDS[self.pyramid % _HIDDEN]).all(axis=1)
+        won = ~hidden & (ahead == BRICKS[self.brick % _HIDDEN]).all(axis=1)
         pressed = hidden & at_switch
-        self.pyramid[pressed] = self.rng.integers(len(PYRAMIDS), size=pressed.sum())
+        self.brick[pressed] = self.rng.integers(len(BRICKS), size=pressed.sum())
         return Outcome(PRIZE * won - 1 / self.max_decisions, won)
 
     def observe(self) -> tuple[np.ndarray, ...]:
         """Each ray is laid out as in Unity: what it met one-hot, whether it missed, and the distance."""
         met, distance = (
-            table[self.switch, self.pyramid, *self.position.T, self.heading] for table in _sights()
+            table[self.switch, self.brick, *self.position.T, self.heading] for table in _sights()
         )
         rays = np.eye(_NOTHING + 2, dtype=np.float32)[met]
         rays[..., -1] = distance
         own = np.column_stack(
-            [self.pyramid != _HIDDEN, self.position / len(PLAN), self.heading / len(HEADINGS)]
+            [self.brick != _HIDDEN, self.position / len(PLAN), self.heading / len(HEADINGS)]
         )
         return *rays.reshape(self.agents, _FANS, -1).swapaxes(0, 1).copy(), own.astype(np.float32)
 
@@ -131,7 +142,7 @@ class Pyramids(Simulation):
         def shape(cell: np.ndarray, corners: np.ndarray, colour: str) -> None:
             pen.polygon((side * (cell + 0.5 + corners / 2))[:, ::-1].ravel().tolist(), colour)
 
-        cells = _contents(self.switch[0], self.pyramid[0])
+        cells = _contents(self.switch[0], self.brick[0])
         for kind, colour in _COLOURS.items():
             for cell in np.argwhere(cells == kind):
                 shape(cell, (HEADINGS + np.roll(HEADINGS, 1, axis=0)) * (1 if kind == _WALL else 0.7), colour)

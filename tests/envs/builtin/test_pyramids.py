@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from mlrl.envs.builtin.pyramids import PYRAMIDS, SWITCHES, PyramidsSettings
+from mlrl.envs.builtin.pyramids import BRICKS, PYRAMID, SWITCHES, PyramidsSettings
 from tests.support.models import REAL_AGENTS
 from tests.support.playing import constant_actor, first_returns, play, random_actor
 from tests.support.pyramids import guide
@@ -24,7 +24,7 @@ def test_the_shapes_are_unitys():
 
 def test_the_shortest_way_pays_and_chance_does_not():
     env = PyramidsSettings(agents=6).build(0)
-    assert first_returns(env, guide(env)) == pytest.approx(1.82, abs=0.05)
+    assert first_returns(env, guide(env)) == pytest.approx(1.74, abs=0.05)
     assert first_returns(PyramidsSettings(agents=200).build(0), random_actor()) == pytest.approx(-1)
 
 
@@ -39,12 +39,23 @@ def test_the_switch_pays_nothing_and_changes_colour():
 
 
 @pytest.mark.parametrize("raised", [False, True])
-def test_the_pyramid_is_there_only_after_the_switch(raised):
-    env = placed(PYRAMIDS[0] - [1, 0], SOUTH)
+def test_the_brick_is_there_only_after_the_switch(raised):
+    env = placed(BRICKS[0] - [1, 0], SOUTH)
     if raised:
-        env.pyramid[0] = 0
+        env.brick[0] = 0
     (steps,) = play(env, FORWARD, 1)
     assert (steps.terminated[0], steps.reward[0]) == (raised, pytest.approx(2 * raised - 0.01))
+
+
+@pytest.mark.parametrize("raised", [False, True])
+def test_the_raised_pyramid_shows_from_the_switchs_room_and_is_in_the_way(raised):
+    far, near = (placed(PYRAMID - [rows, 0], SOUTH) for rows in (9, 1))
+    if raised:
+        far.brick[0] = near.brick[0] = 0
+    (seen,), (met,) = play(far, FORWARD, 1), play(near, FORWARD, 1)
+    assert seen.obs[1].reshape(7, 8)[3, 4] == raised
+    assert near.position[0, 0] == PYRAMID[0] - raised
+    assert met.reward == pytest.approx(-0.01)
 
 
 def test_walls_stop_the_agent_and_its_rays():
