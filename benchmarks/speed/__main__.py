@@ -11,6 +11,8 @@ import json
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
+from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from statistics import fmean, median
 from typing import Any
@@ -19,6 +21,7 @@ from peers import install
 from scaling import endurance, scaling
 from works import ROWS
 
+import mlrl
 from mlrl.core.files import write_json
 
 CHECKS = {"scaling": scaling, "endurance": endurance}
@@ -26,20 +29,27 @@ MOST_IMAGE_MEMORY = 0.4
 Results = Sequence[Mapping[str, Any]]
 
 
+@cache
+def source() -> str:
+    files = sorted(Path(mlrl.__file__).parent.rglob("*.py"))
+    return sha256(b"".join(path.read_bytes() for path in files)).hexdigest()
+
+
 def measured(work: Any, peer: Path | None, configs: Path, folder: Path, seed: int) -> Mapping[str, Any]:
-    record = folder / "result.json"
-    if not record.exists():
+    """A result is kept until the work changes, or for mlrl its code."""
+    record, terms = folder / "result.json", [repr(work), None if peer else source()]
+    if not record.exists() or json.loads(record.read_text())["terms"] != terms:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)
-        write_json(record, result := work.measure(peer, configs, folder, seed))
+        write_json(record, result := work.measure(peer, configs, folder, seed) | {"terms": terms})
         print(f"  {folder.name}: {pace(result)}", flush=True)
     return json.loads(record.read_text())
 
 
 def pace(result: Mapping[str, Any]) -> str:
-    if "step" in result:
-        return f"{1 / result['rate']:.1f} s, at step {result['step']:,}"
-    return f"{result['rate']:,.0f} steps/s, {result['minibatches']:,} minibatches"
+    if "step" not in result:
+        return f"{result['rate']:,.0f} steps/s, {result['minibatches']:,} minibatches"
+    return f"{1 / result['rate']:.1f} s, at step {result['step']:,}" if result["step"] else "never got there"
 
 
 def describe(side: str, results: Results) -> str:
@@ -53,7 +63,11 @@ def describe(side: str, results: Results) -> str:
 def report(name: str, target: float, theirs: Results, ours: Results) -> bool:
     ratios = [own["rate"] / other["rate"] for own, other in zip(ours, theirs, strict=True)]
     memory = max(result["peak"] for result in ours) / max(result["peak"] for result in theirs)
-    held = median(ratios) >= target and (name != "image" or memory < MOST_IMAGE_MEMORY)
+    # The two differ a little in when they start to update, and in what they do with a remainder.
+    shares = [own["minibatches"] / other["minibatches"] for own, other in zip(ours, theirs, strict=True)]
+    if not (equal := name == "race" or all(abs(share - 1) < 0.05 for share in shares)):
+        print(f"{name}: the two sides took different numbers of minibatches.")
+    held = equal and median(ratios) >= target and (name != "image" or memory < MOST_IMAGE_MEMORY)
     print(
         f"{name}: {median(ratios):.1f}x ({min(ratios):.1f} to {max(ratios):.1f}) against a target of "
         f"{target}x, in {memory:.0%} of the memory{'' if held else ': MISSED'}",

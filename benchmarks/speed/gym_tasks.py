@@ -10,7 +10,7 @@ from typing import Any
 from processes import run
 from unity import our_work
 
-_LIKE_THE_PEER = "tuned=none tracking=none eval.interval=0 eval.episodes=1 run.threads=1"
+_LIKE_THE_PEER = "tuned=none tracking=none eval.interval=0 eval.episodes=1 run.threads=1 device=cpu"
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class GymWork:
             order = json.dumps(vars(self) | {"seed": seed})
             memory = run([peer / "python", script, order, result], folder, {"OMP_NUM_THREADS": "1"})
             return json.loads(result.read_text()) | memory
-        game = f"env=gym env.id={self.task} env.num_envs={self.copies} trainer.max_steps={self.steps}"
+        steps = self.steps + self.copies  # The frame that brings the last step's outcome counts too.
+        game = f"env=gym env.id={self.task} env.num_envs={self.copies} trainer.max_steps={steps}"
         words = f"{_LIKE_THE_PEER} {self.overrides} {game} seed={seed} run.id=run".split()
         memory = run([sys.executable, "-m", "mlrl", *words, f"run.root='{folder}'"], folder, {})
         summary = json.loads((folder / "run" / "summary.json").read_text())

@@ -16,7 +16,7 @@ def main() -> None:
         arguments[name] = lambda left, start=arguments[name]: start * left
     games = make_vec_env(order["task"], order["copies"], order["seed"])
     model = getattr(stable_baselines3, order["algorithm"])(
-        "MlpPolicy", games, seed=order["seed"], **arguments
+        "MlpPolicy", games, seed=order["seed"], device="cpu", **arguments
     )
     train, update = model.train, 0.0
 

@@ -37,7 +37,13 @@ class UnityWork:
         player.write_text('#!/bin/sh\nOMP_NUM_THREADS=1 exec "$SPEED_PYTHON" "$SPEED_PLAYER" "$@"\n')
         player.chmod(0o755)
         ours = [sys.executable, "-m", "mlrl", "learn", *(f"--set={word}" for word in _LIKE_THE_PEER)]
-        flags = [f"--env={player}", f"--results-dir={folder}", "--run-id=run", f"--seed={seed}"]
+        flags = [
+            f"--env={player}",
+            f"--results-dir={folder}",
+            "--run-id=run",
+            "--torch-device=cpu",
+            f"--seed={seed}",
+        ]
         trainer = [peer / "mlagents-learn"] if peer else ours
         variables = {
             "SPEED_GAME": json.dumps(self.game),

@@ -217,8 +217,9 @@ class DQN(Algorithm):
     ) -> list[dict[str, Tensor]]:
         experience, records, errors = self.experience, [], []
         columns = experience.columns("discrete")
-        targets = self._targets(rows.ravel()).unflatten(0, rows.shape).cpu().numpy()
-        for part, weight, target in zip(rows, weights, targets, strict=True):
+        targets = self._targets(rows.ravel()).unflatten(0, rows.shape)
+        aims = targets.numpy() if targets.is_cpu else targets
+        for part, weight, target in zip(rows, weights, aims, strict=True):
             self.policy.resample(self.random.rng)
             record = self.descent.step(
                 learning_rate, gather(columns, part) | {"weight": weight, "target": target}

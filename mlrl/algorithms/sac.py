@@ -8,7 +8,6 @@ a mean over continuous actions, which is the scale that ML-Agents' `init_entcoef
 import copy
 import math
 from collections.abc import Mapping
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -139,8 +138,13 @@ class SAC(Algorithm):
         value = soft_value(q_proposed, proposal.chances, proposal.entropy @ alpha)
         surplus = proposal.entropy.detach() - self._target_entropy(now)
         loss = now.mean(errors) - now.mean(value) + now.mean(surplus @ self.log_alpha)
-        figures = torch.cat([errors.flatten(1), proposal.entropy, value, now["reward"]], dim=1).detach()
-        return loss, {"means": now.column_means(figures)}
+        figures = {
+            "errors": errors.flatten(1),
+            "entropy": proposal.entropy,
+            "value": value,
+            "reward": now["reward"],
+        }
+        return loss, {name: now.column_means(each.detach()) for name, each in figures.items()}
 
     def _look(self, batch: Minibatch, critics: TwinQ) -> tuple[Proposal, Tensor]:
         """The policy's proposal, and the critics' features. A row's memory is the policy's, then theirs."""
@@ -177,14 +181,11 @@ class SAC(Algorithm):
 
     def _metrics(self, record: Mapping[str, Tensor]) -> dict[str, float]:
         """Of the last minibatch."""
-        means, names = iter(record["means"].tolist()), [name.capitalize() for name in self.replay.signals]
-        first, second, entropy, values, rewards = (
-            list(islice(means, size))
-            for size in (len(names), len(names), len(self.shares), *[len(names)] * 2)
-        )
+        errors, entropy, values, rewards = (each.tolist() for each in record.values())
+        names = [name.capitalize() for name in self.replay.signals]
         metrics = {
-            "Losses/Q1 Loss": sum(first) / len(names) / 2,
-            "Losses/Q2 Loss": sum(second) / len(names) / 2,
+            "Losses/Q1 Loss": sum(errors[: len(names)]) / len(names) / 2,
+            "Losses/Q2 Loss": sum(errors[len(names) :]) / len(names) / 2,
             "Losses/Policy Loss": -sum(values) / len(names),
             "Policy/Entropy": sum(entropy),
         }

@@ -29,7 +29,7 @@ class Compute:
             # Convolutions run faster on pixels whose channels lie together. The shape stays channel-first.
             layout = torch.channels_last if tensor.ndim == 4 else torch.preserve_format
             return tensor.to(self.dtype, memory_format=layout).div_(255)
-        return tensor.to(self.dtype) if tensor.is_floating_point() else tensor
+        return tensor
 
     def tensors(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
         return [self.tensor(array) for array in arrays]
@@ -45,9 +45,10 @@ class Compute:
         return {name: self._moved(column) for name, column in columns.items()}
 
     def _moved(self, array: Values) -> Tensor:
+        """In C order, since a sum's last bit depends on the order of its terms."""
         if isinstance(array, np.ndarray):
-            array = torch.from_numpy(array if array.flags.writeable else array.copy())
-        return array.to(self.device)
+            array = torch.from_numpy(array if array.flags.carray else array.copy())
+        return array.to(self.device, self.dtype if array.is_floating_point() else array.dtype)
 
 
 @contextmanager

@@ -52,30 +52,30 @@ class Operation:
         given = set(map(storage, _tensors([self._args, list(self._kwargs.values())])))
         made = [each for each in _tensors(self._result) if storage(each) not in given]
         written = _tensors(self._args[0]) if self._in_place else [] if self._name in _UNFILLED else made
-        self.repeatable = self._name != _FROM_OUTSIDE and _UNREPEATABLE.isdisjoint(func.tags)
+        unusual = self._name == _FROM_OUTSIDE or (self._in_place and not self._name.endswith("_"))
+        self.repeatable = not unusual and _UNREPEATABLE.isdisjoint(func.tags)
         self.new_bytes = sum(each.nbytes for each in made)
         self.reads = set() if self._name in _SHAPE_ONLY else given
         self.writes = set(map(storage, written))
         """Empty for a view, which stays true by itself."""
 
     def kernels(self) -> list[Kernel]:
-        name, args, result = self._name, self._args, self._result
-        single, call = isinstance(result, Tensor), partial(self._func, *args, **self._kwargs)
-        if single and result.numel() <= _MOST_FOR_NUMPY and (name == "_to_copy" or not self._kwargs):
-            if name == "mean":
-                total, dims = result.numpy(), args[1:] or [[]]
-                count = np.array(args[0].numel() // result.numel(), total.dtype)
-                return [
-                    partial(torch.sum, args[0], *dims, out=result),
-                    partial(np.divide, total, count, total),
-                ]
-            if kernels := _in_numpy(name.removesuffix("_"), _arrays(args), result.numpy()):
-                return kernels
+        single, call = isinstance(self._result, Tensor), partial(self._func, *self._args, **self._kwargs)
+        if single and (kernels := self._if_small()):
+            return kernels
         if self._in_place:
             return [call]
-        if single and (kernel := self._with_out(call())):
-            return [kernel]
-        return [self._run_and_copy]
+        return [(single and self._with_out(call())) or self._run_and_copy]
+
+    def _if_small(self) -> list[Kernel] | None:
+        name, args, result = self._name, self._args, self._result
+        if result.numel() > _MOST_FOR_NUMPY or (self._kwargs and name != "_to_copy"):
+            return None
+        out = result.numpy()
+        if name != "mean":
+            return _in_numpy(name.removesuffix("_"), _arrays(args), out)
+        count, axes = np.array(args[0].numel() // out.size, out.dtype), args[1:] or [[]]
+        return [partial(torch.sum, args[0], *axes, out=result), partial(np.divide, out, count, out)]
 
     def _run_and_copy(self) -> None:
         with torch.set_grad_enabled(self._grad_mode):

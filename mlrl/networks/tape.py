@@ -24,6 +24,11 @@ _WARM_UP = 8
 _MOST_BYTES = 24 << 20
 """What a tape's recordings may hold. Work that is larger is bound by arithmetic, and gains nothing."""
 _MOST_RECORDINGS = 64
+_KNOWN = (
+    *(nn.Sequential, nn.ModuleList, nn.Identity, nn.Flatten, nn.SiLU, nn.LeakyReLU),
+    *(nn.Linear, nn.Embedding, nn.LayerNorm, nn.LSTM, nn.Conv2d, nn.MaxPool2d),
+)
+"""Those of torch's modules that mlrl's are made of. None has a state or a mode of its own."""
 _recorder: ContextVar["_Recorder | None"] = ContextVar("recorder", default=None)
 
 
@@ -31,9 +36,9 @@ class Tape:
     """Calls `function` on mappings of arrays, which it receives as dicts of tensors.
 
     The function may read its arguments and the tensors of `networks`, and get random numbers from `drawn`.
-    Anything else that it reads, such as a Python number, must not change, and it must change nothing itself.
-    It runs plainly on a GPU, with modules that are not mlrl's or torch's, and if its course depends on its
-    values.
+    Anything else that it reads, such as a Python number, must not change. It must change nothing itself, and
+    take no list or array out of a tensor. It runs plainly on a GPU, with hooks or modules that are not known
+    here, and if its course or its shapes depend on its values.
     """
 
     def __init__(
@@ -42,7 +47,8 @@ class Tape:
         self._function, self._compute, self._networks = function, compute, networks
         modules = [module for network in networks for module in network.modules()]
         self._enabled = compute.device == "cpu" and all(map(_is_known, modules))
-        self._weights = [each for network in networks for each in (*network.parameters(), *network.buffers())]
+        self._tensors = [held for each in modules for held in (each._parameters, each._buffers) if held]
+        self._hooks = [hooks for each in modules for hooks in (each._forward_hooks, each._forward_pre_hooks)]
         self._seen: Counter[tuple[Any, ...]] = Counter()
         self._recordings: dict[tuple[Any, ...], _Recording] = {}
         self._room = _MOST_BYTES
@@ -52,9 +58,9 @@ class Tape:
         return Tape, (self._function, self._compute, self._networks)
 
     @property
-    def kernels(self) -> list[int]:
-        """The length of each recording."""
-        return [len(recording.kernels) for recording in self._recordings.values()]
+    def recorded(self) -> int:
+        """How many sets of shapes have a recording."""
+        return len(self._recordings)
 
     def __call__(self, *arguments: Mapping[str, Values]) -> Sequence[Tensor]:
         """The results are valid until the next call."""
@@ -68,9 +74,11 @@ class Tape:
         return [view.copy() for view in views]
 
     def _run(self, arguments: Sequence[Mapping[str, Any]]) -> "_Recording | Sequence[Tensor]":
-        if self._enabled:
+        special = torch.is_inference_mode_enabled() or torch.is_autocast_enabled("cpu") or any(self._hooks)
+        if self._enabled and not special:
             arrays = [array for each in arguments for array in each.values()]
-            key = (*[array.shape for array in arrays], *map(Tensor.data_ptr, self._weights))
+            places = [each.data_ptr() for held in self._tensors for each in held.values() if each is not None]
+            key = (*[(array.shape, array.dtype) for array in arrays], *places)
             if recording := self._recordings.get(key):
                 return recording.played(arrays)
             if len(self._recordings) < _MOST_RECORDINGS:
@@ -110,7 +118,7 @@ def drawn(sampler: Callable[..., Any], like: Tensor) -> Tensor:
 class _Recording:
     def __init__(self, slots: Sequence[Tensor], kernels: Sequence[Kernel], outputs: Sequence[Tensor]) -> None:
         self._slots = [slot.numpy() for slot in slots]
-        self.kernels = kernels
+        self._kernels = kernels
         self.outputs = [output.detach() for output in outputs]
         self.views = [output.numpy() for output in self.outputs]
 
@@ -118,7 +126,7 @@ class _Recording:
     def played(self, arrays: Sequence[np.ndarray]) -> Self:
         for slot, array in zip(self._slots, arrays, strict=True):
             slot[...] = array
-        for kernel in self.kernels:
+        for kernel in self._kernels:
             kernel()
         return self
 
@@ -165,7 +173,7 @@ class _Recorder(TorchDispatchMode):
                 constant |= {place for place in step.writes if writers[place] == 1}
         needed, steps = set(map(storage, outputs)), []
         for step in reversed(self.steps):
-            if isinstance(step, _Draw) or step.writes & needed - constant:
+            if isinstance(step, _Draw) or (step.writes - constant) & needed:
                 needed |= step.reads
                 steps.append(step)
         return [kernel for step in reversed(steps) for kernel in step.kernels()]
@@ -177,4 +185,4 @@ def _slot(array: np.ndarray, compute: Compute) -> Tensor:
 
 
 def _is_known(module: nn.Module) -> bool:
-    return type(module).__module__.startswith(("mlrl.", "torch.nn."))
+    return type(module) in _KNOWN or type(module).__module__.startswith("mlrl.")

@@ -48,10 +48,10 @@ def test_losses_gradients_and_weights_are_those_of_the_plain_path(name, monkeypa
 
     monkeypatch.setattr(tape.Tape, "__call__", watched)
     fast, steps = trained(RUNS[name]), len(seen)
-    assert fast.descent.tape.kernels and fast.actor.tape.kernels and steps > 2 * tape._WARM_UP
+    assert fast.descent.tape.recorded and fast.actor.tape.recorded and steps > 2 * tape._WARM_UP
     monkeypatch.setattr(tape, "_MOST_RECORDINGS", 0)
     plain = trained(RUNS[name])
-    assert not plain.descent.tape.kernels and not plain.actor.tape.kernels
+    assert not plain.descent.tape.recorded and not plain.actor.tape.recorded
     torch.testing.assert_close(seen[:steps], seen[steps:], rtol=0, atol=0)
     torch.testing.assert_close(list(fast.parameters()), list(plain.parameters()), rtol=0, atol=0)
 

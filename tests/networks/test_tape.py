@@ -23,7 +23,7 @@ def agrees(function, networks, given):
     for arrays in given:
         expected = function(Compute().named_tensors(arrays))
         np.testing.assert_equal(tape.arrays(arrays), [each.numpy() for each in expected])
-    return len(tape.kernels)
+    return tape.recorded
 
 
 @pytest.fixture
@@ -41,10 +41,31 @@ def test_a_recording_follows_weights_that_change_or_are_replaced(layer):
         for call, arrays in enumerate(inputs() * 2):
             layer.weight.add_(0.1)
             if call == CALLS:
-                layer.weight.data = torch.ones(2, 3)
+                layer.weight = nn.Parameter(torch.ones(2, 3), requires_grad=False)
             yield arrays
 
     assert agrees(lambda x: [layer(x["x"])], [layer], given()) == 2
+
+
+def test_pixels_and_floats_of_one_shape_are_told_apart():
+    pixels = [{"x": (50 * abs(each["x"])).astype(np.uint8)} for each in inputs()]
+    assert agrees(lambda x: [x["x"] + 1], [], inputs() + pixels + inputs()) == 2
+
+
+def test_a_hook_is_called_even_after_a_recording(layer):
+    tape, calls = Tape(lambda x: [layer(x["x"])], Compute(), [layer]), []
+    for arrays in inputs():
+        tape(arrays)
+    layer.register_forward_hook(lambda *_: calls.append(1))
+    tape(arrays)
+    assert tape.recorded and calls == [1]
+
+
+def test_nothing_is_recorded_in_inference_mode_or_with_dropout(layer):
+    with torch.inference_mode():
+        assert agrees(lambda x: [layer(x["x"])], [layer], inputs()) == 0
+    dropout = nn.Dropout().eval()
+    assert agrees(lambda x: [dropout(x["x"])], [dropout], inputs()) == 0
 
 
 def test_a_buffer_that_is_filled_in_place_starts_afresh_each_time():
@@ -58,8 +79,9 @@ def test_a_buffer_that_is_filled_in_place_starts_afresh_each_time():
         lambda x: [x["x"] if x["x"].sum() > 0 else -x["x"]],
         lambda x: [x["x"][x["x"] > 0].mean()],
         lambda x: [torch.from_numpy(x["x"].numpy() + 1)],
+        lambda x: [torch.mul(x["x"], 2, out=torch.empty(5, 3))],
     ],
-    ids=["number", "branch", "mask", "array"],
+    ids=["number", "branch", "mask", "array", "out"],
 )
 def test_a_function_whose_course_depends_on_its_values_runs_plainly(function):
     assert agrees(function, [], inputs()) == 0
@@ -87,11 +109,11 @@ def test_random_numbers_are_drawn_anew_from_the_same_stream():
     tape = Tape(lambda x: [2 * gaussian_noise(rng, x["x"])], Compute(), [])
     for arrays in inputs():
         np.testing.assert_equal(tape.arrays(arrays), [2 * twin.standard_normal((5, 3), np.float32)])
-    assert tape.kernels
+    assert tape.recorded
 
 
 def test_a_copy_does_not_play_into_the_original(layer):
     tape = Tape(lambda x: [layer(x["x"])], Compute(), [layer])
     for arrays in inputs():
         tape(arrays)
-    assert tape.kernels and not copy.deepcopy(tape).kernels
+    assert tape.recorded and not copy.deepcopy(tape).recorded
