@@ -96,7 +96,9 @@ class Process:
         except OSError as error:
             discard(self._output)
             if error.errno == errno.ENOEXEC:
-                raise InputError(f"{command[0]} is not a program for this system, or is damaged.") from None
+                raise InputError(
+                    f"{command[0]} cannot be started: it is no program for this system."
+                ) from None
             raise MlrlError(f"{command[0]} cannot be started: {error.strerror}") from None
 
     def death(self) -> str | None:
