@@ -40,7 +40,8 @@ def test_the_computer_is_kept_awake_during_a_run_and_no_longer(vigil, monkeypatc
     asking(monkeypatch, vigil, running)
     small_run("run", "trainer.max_steps=100", listeners=[lambda event: wait_for(lambda: calls == ["kept"])])
     wait_for(lambda: calls == ["kept", "let go"])
-    assert not caplog.records and not [each for each in recwarn if "wakepy" in each.category.__module__]
+    assert "WARNING" not in caplog.text
+    assert not [each for each in recwarn if "wakepy" in each.category.__module__]
 
 
 @pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")

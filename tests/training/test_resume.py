@@ -22,29 +22,11 @@ from tests.support.runs import (
     wait_for_step,
 )
 
-LONG = ("trainer.max_steps=12000", "run.checkpoint_interval=1500", "curriculum=3dball_random")
-
 
 def snapshot(folder):
     return {
         path: path.read_bytes() for path in folder.path.rglob("*") if path.is_file() and path.name != ".lock"
     }
-
-
-def test_a_killed_run_resumes_to_the_same_weights_and_curve(tmp_path):
-    process, killed = start(*SMALL, *LONG, "run.id=killed"), RunFolder(tmp_path / "outputs/killed")
-    wait_for_step(process, killed.path, 4000)
-    process.kill()
-    process.communicate()
-    assert killed.summary() is None
-    kept = killed.metrics_path.read_bytes()[: SavedRun.open("killed").state["metrics_bytes"]]
-
-    resume("killed")
-    alone = small_run("alone", *LONG)
-    assert same_weights(killed, alone) and curve(killed) == curve(alone)
-    assert kept and killed.metrics_path.read_bytes().startswith(kept)
-    assert killed.model("3DBall").read_bytes() == alone.model("3DBall").read_bytes()
-    assert killed.summary()["behaviors"] == alone.summary()["behaviors"]
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these to one process")

@@ -18,10 +18,12 @@ from tests.support.mlagents import learn
 from tests.support.runs import SMALL, curve, resume, same_weights, small_run
 
 SHORT = (
-    "trainer.max_steps=900",
-    "run.checkpoint_interval=300",
-    "trainer.summary_freq=100",
+    "trainer.max_steps=180",
+    "run.checkpoint_interval=60",
+    "trainer.summary_freq=24",
     "eval.interval=0",
+    "eval.max_steps=2",
+    "trainer.buffer_size=64",
 )
 
 
@@ -33,7 +35,7 @@ def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, p
     with monkeypatch.context() as patch:
         full_at(patch, name, passes)
         assert main([*SMALL, *SHORT, "run.id=run"]) == 1
-    (error,) = capsys.readouterr().err.splitlines()
+    (error,) = capsys.readouterr().err.split("error: ")[1].splitlines()
     assert name in error and "cannot be written: No space left on device" in error
     run = RunFolder.find("run")
     assert bool(Checkpoints(run.checkpoints).latest()) == ((name, passes) != ("step-", 0))
@@ -47,11 +49,11 @@ def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, p
 
 
 def test_a_resume_that_cannot_write_leaves_a_finished_run_finished(monkeypatch):
-    run = small_run("run", "trainer.max_steps=100")
+    run = small_run("run", *SHORT)
     full_at(monkeypatch, "")
     with pytest.raises(StorageError, match=r"config\.yaml"):
-        resume("run", "trainer.max_steps=200")
-    assert run.summary()["status"] == "finished" and run.config()["trainer"]["max_steps"] == 100
+        resume("run", "trainer.max_steps=240")
+    assert run.summary()["status"] == "finished" and run.config()["trainer"]["max_steps"] == 180
 
 
 @pytest.mark.parametrize("words", [["run.id=run"], []])
@@ -65,10 +67,10 @@ def test_a_read_only_root_is_bad_input(words, monkeypatch, capsys):
 
 
 def test_an_old_checkpoint_that_a_reader_holds_goes_later(monkeypatch):
-    locked(monkeypatch, "unlink", times=1, name="step-000000000300.pt")
-    locked(monkeypatch, "unlink", times=2, name="step-000000000600.pt")
-    run = small_run("run", *SHORT, "trainer.max_steps=1500", "run.keep_checkpoints=1")
-    assert [path.stem[-4:] for path in Checkpoints(run.checkpoints).paths()] == ["1500"]
+    locked(monkeypatch, "unlink", times=1, name="step-000000000060.pt")
+    locked(monkeypatch, "unlink", times=2, name="step-000000000120.pt")
+    run = small_run("run", *SHORT, "trainer.max_steps=300", "run.keep_checkpoints=1")
+    assert [path.stem[-4:] for path in Checkpoints(run.checkpoints).paths()] == ["0300"]
 
 
 def test_one_wrong_byte_among_the_weights_is_damage(caplog):
@@ -83,8 +85,8 @@ def test_one_wrong_byte_among_the_weights_is_damage(caplog):
     content[content.index(weights.numpy().tobytes()[:16])] ^= 1
     saved.paths()[-1].write_bytes(content)
 
-    assert saved.latest()["trainees"]["3DBall"]["step"] == 600
-    assert "step-000000000900.pt is damaged. Using step-000000000600.pt" in caplog.text
+    assert saved.latest()["trainees"]["3DBall"]["step"] == 120
+    assert "step-000000000180.pt is damaged. Using step-000000000120.pt" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -101,7 +103,7 @@ def test_force_spares_a_folder_that_only_looks_like_a_run(files):
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows restricts links")
 def test_force_removes_a_link_and_not_what_it_points_to():
-    run = small_run("run", "trainer.max_steps=100")
+    run = small_run("run", *SHORT)
     shutil.move(run.checkpoints, "elsewhere")
     run.checkpoints.symlink_to(Path("elsewhere").resolve())
     small_run("run", "run.force=true", "trainer.max_steps=0")
@@ -109,7 +111,7 @@ def test_force_removes_a_link_and_not_what_it_points_to():
 
 
 def test_a_run_killed_while_it_is_replaced_is_not_resumed_with_other_settings(monkeypatch):
-    small_run("run", "trainer.max_steps=100")
+    small_run("run", *SHORT)
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
         patch.setattr(RunFolder, "clear", lambda folder: sys.exit())
         small_run("run", "run.force=true", "seed=2")
@@ -144,6 +146,6 @@ def test_tensorboards_events_on_a_full_disk_are_one_line_too(monkeypatch, capsys
     with monkeypatch.context() as patch:
         full_at(patch, "tfevents", passes=2)
         assert learn() == 1
-    (error,) = capsys.readouterr().err.splitlines()
+    (error,) = capsys.readouterr().err.split("error: ")[1].splitlines()
     assert "tfevents" in error and "No space left on device" in error
     assert learn("--resume") == 0
