@@ -24,6 +24,8 @@ def command_names() -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `mlrl ARGUMENTS`. Each command is a module with `main(arguments) -> exit status`."""
+    # Torch's idle threads would otherwise spin, on the very cores that the players need.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     def command() -> int:
         name, rest = _pick_command(list(sys.argv[1:] if arguments is None else arguments))
