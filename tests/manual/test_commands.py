@@ -183,7 +183,8 @@ class Reader:
             case ["python", "-m", module, *_]:
                 assert find_spec(module)
             case ["python", script, *rest]:
-                source = (ROOT / script).read_text("utf-8")
+                path = ROOT / script
+                source = (path / "__main__.py" if path.is_dir() else path).read_text("utf-8")
                 assert all(f'"{flag}"' in source for flag in rest if flag.startswith("--"))
             case ["pytest", *rest]:
                 assert all((ROOT / path).exists() for path in rest if "/" in path)
