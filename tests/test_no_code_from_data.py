@@ -85,7 +85,7 @@ def test_an_interpolation_in_a_run_s_config_stays_text():
     assert resumed.curriculum["gravity"].lessons[0].name == TEXT
 
 
-@pytest.mark.parametrize("text", [TEXT, rf"\{TEXT}", rf"\\{TEXT} \ ${{"])
+@pytest.mark.parametrize("text", [TEXT, rf"\{TEXT}", rf"\\{TEXT} \ ${{", "???", "${oc.decode:'???'}"])
 def test_any_text_survives_a_run_s_config_and_a_conversion(text):
     folder = RunFolder(Path("run"))
     folder.mark()

@@ -4,6 +4,7 @@ import errno
 import json
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -107,6 +108,12 @@ def file_name(text: str) -> str:
     """Text, such as a behavior's name, as one path component that every operating system accepts."""
     name = re.sub(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$', "_", text)
     return re.sub(_DEVICES, "_", name, flags=re.IGNORECASE) or "_"
+
+
+def same_file_name(first: str, second: str) -> bool:
+    """Whether two texts would name one file. Windows and macOS do not tell capitals from small letters."""
+    first, second = file_name(first), file_name(second)
+    return first == second if sys.platform == "linux" else first.lower() == second.lower()
 
 
 @cache

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +26,8 @@ _LOCK = ".lock"
 _TRANSIENT = r"\.(.*\.)?(lock|partial)"
 _LOCK_SECONDS = 1.0
 """Long enough for a process that only looks whether the run is alive to let go."""
+_MARKS = "${oc.decode:'???'}"
+"""The text `???`, which OmegaConf takes for a missing value and has no escape for."""
 
 
 @dataclass(frozen=True)
@@ -189,18 +191,18 @@ def config_yaml(config: Mapping[str, Any]) -> str:
 
 
 def escaped(data: Any) -> Any:
-    """Plain data in which OmegaConf finds no interpolation."""
-    return _rewritten(data, r"(\\*)\$\{", r"\1\1\\${")
+    """Plain data in which OmegaConf finds no interpolation and no missing value."""
+    return _rewritten(data, lambda text: _MARKS if text == "???" else re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
 
 
 def _unescaped(data: Any) -> Any:
     """Nothing is filled in, since the run may be somebody else's."""
-    return _rewritten(data, r"(\\*)\1\\\$\{", r"\1${")
+    return _rewritten(data, lambda text: "???" if text == _MARKS else re.sub(r"(\\*)\1\\\$\{", r"\1${", text))
 
 
-def _rewritten(data: Any, pattern: str, replacement: str) -> Any:
+def _rewritten(data: Any, rewrite: Callable[[str], str]) -> Any:
     if isinstance(data, Mapping):
-        return {key: _rewritten(value, pattern, replacement) for key, value in data.items()}
+        return {key: _rewritten(value, rewrite) for key, value in data.items()}
     if isinstance(data, list):
-        return [_rewritten(item, pattern, replacement) for item in data]
-    return re.sub(pattern, replacement, data) if isinstance(data, str) and "${" in data else data
+        return [_rewritten(item, rewrite) for item in data]
+    return rewrite(data) if isinstance(data, str) and ("${" in data or data == "???") else data

@@ -1,7 +1,7 @@
 """All that changes while a run trains, and the way from it to a checkpoint and back."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ import torch
 
 from mlrl.algorithms.replay import ReplaySettings
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.files import same_file_name
 from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data
 from mlrl.core.specs import BehaviorSpec
@@ -125,6 +126,7 @@ class Session:
             if settings.run.unlisted_behaviors == "error" and name not in settings.behaviors:
                 hint = suggest(name, settings.behaviors)
                 raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")
+            _require_own_files(name, self.trainees, settings)
             trainee = Trainee(name, spec, settings, self.source.agents(name))
             self._initial.give(trainee)
         elif not trainee.spec.fits(spec):
@@ -177,6 +179,16 @@ class Session:
         keep_best = "best" not in settings.run.reset and _scores_compare(before, settings)
         self.judge.load_state_dict(state["judge"], keep_best=keep_best)
         self.clock = Clock(state["seconds"], state["time_split"])
+
+
+def _require_own_files(behavior: str, others: Iterable[str], settings: TrainingSettings) -> None:
+    best = "-best" if settings.run.ship == "last" else ""
+    for other in others:
+        pairs = (behavior, other), (behavior + best, other), (behavior, other + best)
+        if any(same_file_name(*pair) for pair in pairs):
+            raise InputError(
+                f"the behaviors '{other}' and '{behavior}' would be saved in the same file. Rename one."
+            )
 
 
 def _require_resumable(behavior: str, before: TrainingSettings, now: TrainingSettings) -> None:

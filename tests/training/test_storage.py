@@ -5,16 +5,20 @@ import sys
 import threading
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError, StorageError
+from mlrl.core.files import same_file_name
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
+from tests.support.demos import demo_bytes, random_rows
 from tests.support.disks import full_at, locked, refusal
 from tests.support.mlagents import learn
+from tests.support.models import agent
 from tests.support.runs import SMALL, curve, resume, same_weights, small_run
 
 SHORT = (
@@ -123,6 +127,24 @@ def test_a_run_killed_while_it_is_replaced_is_not_resumed_with_other_settings(mo
 def test_no_id_leaves_the_root(run_id):
     with pytest.raises(InputError, match="cannot name a folder"):
         small_run(run_id)
+
+
+@pytest.mark.parametrize("names", [("Red/Left", "Red:Left"), ("Red", "Red-best")])
+def test_two_behaviors_never_share_a_model_file(names, capsys):
+    spec, behaviors = agent(3, continuous=1), {}
+    for number, name in enumerate(names):
+        Path(f"{number}.demo").write_bytes(demo_bytes(spec, *random_rows(spec, 20), behavior=name))
+        cloning = {"demo_path": f"{number}.demo"}
+        behaviors[name] = {"trainer_type": "bc", "max_steps": 64, "behavioral_cloning": cloning}
+    assert learn("--set run.ship=last", config={"behaviors": behaviors}, game="none") == 2
+    assert "'{}' and '{}' would be saved in the same file".format(*names) in capsys.readouterr().err
+    assert not list(Path().rglob("*.onnx"))
+
+
+@pytest.mark.parametrize(("system", "same"), [("linux", False), ("win32", True), ("darwin", True)])
+def test_case_parts_two_files_only_on_linux(system, same, monkeypatch):
+    monkeypatch.setattr("mlrl.core.files.sys", SimpleNamespace(platform=system))
+    assert same_file_name("Ball", "ball") == same
 
 
 def test_a_look_at_a_runs_lock_does_not_refuse_its_resume(monkeypatch):
