@@ -96,6 +96,16 @@ def test_any_text_survives_a_run_s_config_and_a_conversion(text):
     assert compose(Request((), Path("my"), "game")).env.args == (text,)
 
 
+def test_three_question_marks_stay_text_through_training_and_a_resume():
+    criteria = {"behavior": "3DBall", "measure": "progress", "threshold": 0.5}
+    lessons = [{"name": "???", "value": 9, "completion_criteria": criteria}, {"name": "Moon", "value": 2}]
+    parameters = {"gravity": {"curriculum": lessons}}
+    written({"behaviors": {"3DBall": {"max_steps": 24}}, "environment_parameters": parameters})
+    assert main(["learn", "config.yaml", *QUICK, "--set", "env=3dball"]) == 0
+    resumed = compose(Request(["run.root=results", "run.id=ppo", "run.resume=true"]))
+    assert resumed.curriculum["gravity"].lessons[0].name == "???"
+
+
 def test_a_behavior_s_name_stays_text_through_training_and_a_resume():
     spec = agent(3, continuous=1)
     Path(f"{TEXT[:4]}.demo").write_bytes(demo_bytes(spec, *random_rows(spec, 20), behavior=TEXT))

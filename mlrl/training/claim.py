@@ -115,7 +115,8 @@ def _made_by_a_run(folder: RunFolder) -> bool:
     if not folder.exists():
         return stock.is_results_folder(folder.path)
     with suppress(InputError):
-        return "format" in folder.facts()
+        keys = set(folder.facts())
+        return keys == {"format"} or keys >= {"format", "versions"} or keys >= {"format", "kind"}
     return folder.config_path.is_file() and folder.checkpoints.is_dir()  # Ours, with a damaged marker.
 
 

@@ -22,8 +22,8 @@ from mlrl.training import records
 FORMAT = 1
 """The version of the folder's layout, kept in run.json."""
 ROOTS = ("outputs", "results")
+TRANSIENT = r"\.(.*\.)?(lock|partial)"
 _LOCK = ".lock"
-_TRANSIENT = r"\.(.*\.)?(lock|partial)"
 _LOCK_SECONDS = 1.0
 """Long enough for a process that only looks whether the run is alive to let go."""
 _MARKS = "${oc.decode:'???'}"
@@ -105,7 +105,7 @@ class RunFolder:
 
     def contents(self) -> list[Path]:
         """What the folder holds, apart from its locks and writes that a kill left unfinished."""
-        return [entry for entry in self.path.glob("*") if not re.fullmatch(_TRANSIENT, entry.name)]
+        return [entry for entry in self.path.glob("*") if not re.fullmatch(TRANSIENT, entry.name)]
 
     def start_over(self, **facts: Any) -> None:
         """Empty and mark the folder. config.yaml goes first, so that what a kill leaves cannot be resumed."""

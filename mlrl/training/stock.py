@@ -1,5 +1,6 @@
 """A results folder or a checkpoint that ML-Agents wrote, read without running code."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -9,7 +10,7 @@ from torch import Tensor
 from mlrl.core.errors import InputError
 from mlrl.core.reading import read_record
 from mlrl.training import checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.training.folder import TRANSIENT, RunFolder
 
 LATEST = "checkpoint.pt"
 """In each behavior's folder."""
@@ -17,6 +18,7 @@ STATUS = Path("run_logs", "training_status.json")
 CONFIGURATION = "configuration.yaml"
 FILES = "mlagents_files"
 """The key of run.json that lists what ML-Agents left in a folder that mlrl took over."""
+_LEFT_EARLY = re.compile(rf"events\.out\.tfevents\..*|\.DS_Store|{TRANSIENT}")
 
 Modules = dict[str, dict[str, Tensor]]
 """A checkpoint: by the name of each network, its weights."""
@@ -30,8 +32,9 @@ def is_results_folder(path: Path) -> bool:
     if any(any(logs.glob(name)) for name in (STATUS.name, "timers.json", "Player-*.log")):
         return True
     # A run in the Editor that was killed early leaves no log, and TensorBoard's events at most.
-    files = (file for file in path.rglob("*") if file.is_file() and not file.name.startswith("."))
-    return logs.is_dir() and all(file.name.startswith("events.out.tfevents.") for file in files)
+    return logs.is_dir() and all(
+        _LEFT_EARLY.fullmatch(file.name) for file in path.rglob("*") if file.is_file()
+    )
 
 
 def inherited_files(folder: RunFolder) -> list[str]:

@@ -17,7 +17,7 @@ from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from tests.support.demos import demo_bytes, random_rows
 from tests.support.disks import full_at, locked, refusal
-from tests.support.mlagents import learn
+from tests.support.mlagents import learn, written
 from tests.support.models import agent
 from tests.support.runs import SMALL, curve, resume, same_weights, small_run
 
@@ -94,7 +94,14 @@ def test_one_wrong_byte_among_the_weights_is_damage(caplog):
 
 
 @pytest.mark.parametrize(
-    "files", [{"run.json": '{"experiment": 1}'}, {"run.json": "[", "a.txt": ""}, {"run_logs/monday.log": ""}]
+    "files",
+    [
+        {"run.json": '{"experiment": 1}'},
+        {"run.json": '{"format": 1, "experiment": 1}', "a.txt": ""},
+        {"run.json": "[", "a.txt": ""},
+        {"run_logs/monday.log": ""},
+        {"run_logs/.keep": "", ".env": ""},
+    ],
 )
 def test_force_spares_a_folder_that_only_looks_like_a_run(files):
     for name, text in files.items():
@@ -103,6 +110,13 @@ def test_force_spares_a_folder_that_only_looks_like_a_run(files):
     with pytest.raises(InputError, match="files that no run made"):
         small_run("mine", "run.force=true")
     assert {name: Path("outputs/mine", name).read_text() for name in files} == files
+
+
+def test_force_replaces_what_ml_agents_left_when_killed_early():
+    Path("outputs/old/run_logs").mkdir(parents=True)
+    for name in ("Ball/events.out.tfevents.1.host", ".DS_Store"):
+        written("", f"outputs/old/{name}")
+    assert not (small_run("old", "run.force=true", "trainer.max_steps=0").path / "Ball").exists()
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows restricts links")
