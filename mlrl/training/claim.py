@@ -9,6 +9,7 @@ from dataclasses import replace
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
+from pathlib import Path
 from typing import Any, TypeVar
 
 from mlrl import __version__
@@ -64,6 +65,8 @@ def require_available(run: RunSettings) -> None:
             raise InputError(f"{run.path} is a {kind}. Resume it with the command that started it.")
     elif folder.contents() and not _made_by_a_run(folder):
         raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
+    elif inner := _run_inside(folder):
+        raise InputError(f"{run.path} holds another run, {inner}. Move that one, or choose another run.id.")
     elif not run.force and folder.contents() and not _never_trained(folder):
         raise InputError(
             f"the run {run.path} exists. Go on with run.resume=true, replace it with run.force=true, "
@@ -118,6 +121,12 @@ def _made_by_a_run(folder: RunFolder) -> bool:
         keys = set(folder.facts())
         return keys == {"format"} or keys >= {"format", "versions"} or keys >= {"format", "kind"}
     return folder.config_path.is_file() and folder.checkpoints.is_dir()  # Ours, with a damaged marker.
+
+
+def _run_inside(folder: RunFolder) -> Path | None:
+    """One that was given an id such as `first/retry`. Those of a sweep or a multirun are its own."""
+    inner = next(folder.path.glob(f"*/**/{folder.marker.name}"), None)
+    return None if inner is None or (folder.exists() and folder.facts().get("kind")) else inner.parent
 
 
 def _never_trained(folder: RunFolder) -> bool:

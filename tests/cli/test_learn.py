@@ -214,7 +214,7 @@ def test_several_runs_train_at_once_and_all_save_on_an_interrupt():
         ("--env nowhere", "--env: there is no build"),
         ("--run-id a:b", "--run-id: 'a:b' cannot name a folder"),
         ("--torch-device cuda:9", "Use --torch-device=cpu"),
-        ("--time-scale 0", "--time-scale=0"),
+        ("--time-scale 1e10", "--time-scale=1"),
         ("--initialize-from nothing", "nothing"),
         ("--set trainer.bta=1", "Did you mean 'beta'?"),
     ],

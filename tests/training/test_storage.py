@@ -112,6 +112,14 @@ def test_force_spares_a_folder_that_only_looks_like_a_run(files):
     assert {name: Path("outputs/mine", name).read_text() for name in files} == files
 
 
+def test_force_spares_another_run_inside_the_folder():
+    small_run("first", "trainer.max_steps=0")
+    inner = small_run("first/retry", "trainer.max_steps=0")
+    with pytest.raises(InputError, match="holds another run"):
+        small_run("first", "run.force=true")
+    assert inner.exists()
+
+
 def test_force_replaces_what_ml_agents_left_when_killed_early():
     Path("outputs/old/run_logs").mkdir(parents=True)
     for name in ("Ball/events.out.tfevents.1.host", ".DS_Store"):
