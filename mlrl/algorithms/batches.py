@@ -98,9 +98,9 @@ def minibatches(windows: np.ndarray, batch_size: int, rng: np.random.Generator) 
     return list(windows[order].reshape(-1, count, windows.shape[1]))
 
 
-def chunks(experience: Experience, compute: Compute, rows: np.ndarray) -> Iterator[Batch]:
+def chunks(experience: Experience, compute: Compute, rows: np.ndarray, most: int = 8192) -> Iterator[Batch]:
     """These rows in order, few enough at a time that images as floats stay small."""
     row_bytes = sum(sensor.nbytes for sensor in experience.obs(slice(0, 1)))
-    size = min(max(CHUNK_BYTES // max(row_bytes, 1), 1), 8192)
+    size = min(max(CHUNK_BYTES // max(row_bytes, 1), 1), most)
     for start in range(0, len(rows), size):
         yield Batch.of(experience, compute, rows[start : start + size])

@@ -131,7 +131,8 @@ class POCA(Algorithm):
     def _estimate(self) -> tuple[GroupTargets, dict[str, float]]:
         """The game's reward is the group's, and outlives an agent. Other signals stay the agent's own."""
         experience, rows, table = self.experience, self.experience.transitions(), mates(self.experience)
-        batches = chunks(experience, self.compute, np.arange(len(experience)))
+        # Each row becomes a whole group, twice, on its way through the critic.
+        batches = chunks(experience, self.compute, np.arange(len(experience)), most=512)
         estimates = [torch.stack(tuple(self._criticize(batch, batch.obs(), table))) for batch in batches]
         value, baseline = torch.cat(estimates, dim=1).cpu().numpy()
         returns, metrics = value.copy(), {}
