@@ -49,7 +49,9 @@ def measured(work: Any, peer: Path | None, configs: Path, folder: Path, seed: in
 def pace(result: Mapping[str, Any]) -> str:
     if "step" not in result:
         return f"{result['rate']:,.0f} steps/s, {result['minibatches']:,} minibatches"
-    return f"{1 / result['rate']:.1f} s, at step {result['step']:,}" if result["step"] else "never got there"
+    if not result["step"]:
+        return f"not there after {result['seconds']:.1f} s"
+    return f"{1 / result['rate']:.1f} s, at step {result['step']:,}"
 
 
 def describe(side: str, results: Results) -> str:

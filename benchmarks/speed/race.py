@@ -28,7 +28,7 @@ class Race:
         models = sorted((folder / "run").glob("*/*.onnx"), key=_step)
         model = next((each for each in models if _score(each) >= GOAL), None)
         if model is None:
-            # The peer is given the benefit of the doubt.
+            # The peer needs at least as long as it ran.
             return result | {"rate": 1 / result["seconds"] if peer else 0.0, "step": None}
         return result | {"rate": 1 / (model.stat().st_mtime - result["first"]), "step": _step(model)}
 
@@ -51,7 +51,7 @@ class Race:
 
 
 def _learnt(output: str) -> bool:
-    """Training's mean reward lags behind the policy, so by then an earlier model has scored as much."""
+    """The peer is stopped once its training episodes reach the goal, which its models do about then."""
     summaries = re.findall(r"Step: (\d+)\. Time Elapsed: \S+ s\. Mean Reward: (\S+)\. ", output)
     return any(float(reward) >= GOAL or int(step) >= GIVE_UP for step, reward in summaries)
 
