@@ -24,6 +24,7 @@ import numpy as np
 from google.protobuf import descriptor_pool
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
+from speed.processes import ISOLATED
 
 from mlrl.core.files import write_json
 from mlrl.core.samplers import Constant, Gaussian, MultiRange, Uniform
@@ -43,16 +44,6 @@ SENSORS = (
     Sensor((1, 4, 6), "float image"),  # With more channels ML-Agents reads Unity's order wrongly.
     *(Sensor((channels, 4, 6), "png", "uint8") for channels in (1, 3, 5)),
 )
-ISOLATED = [
-    "unshare",
-    "--user",
-    "--map-root-user",
-    "--net",
-    "sh",
-    "-c",
-    'ip link set lo up && exec "$@"',
-    "-",
-]
 
 
 def same_fields(ours: Descriptor, theirs: Descriptor) -> int:

@@ -15,7 +15,7 @@ import sys
 from pathlib import Path
 
 import yaml
-from peer_link import ISOLATED
+from speed.processes import ISOLATED
 
 from mlrl.core.events import REWARD
 from mlrl.core.files import write_json, write_text

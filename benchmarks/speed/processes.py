@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 PLAYER = Path(__file__).with_name("player.py")
-_ISOLATED = (
+ISOLATED = (
     "unshare",
     "--user",
     "--map-root-user",
@@ -39,7 +39,7 @@ def run(
     log, peak, trace = folder / "output.log", 0.0, []
     signal.signal(signal.SIGINT, signal.default_int_handler)  # An ignored signal would be inherited.
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    words = [*_ISOLATED, *map(str, command)]
+    words = [*ISOLATED, *map(str, command)]
     with log.open("w") as file:
         trainer = psutil.Popen(words, env=inherited | variables, stdout=file, stderr=subprocess.STDOUT)
     while trainer.poll() is None:
