@@ -91,11 +91,18 @@ def _take(column: Values, rows: np.ndarray) -> Values:
     return column.take(rows, axis=0) if isinstance(column, np.ndarray) else column[torch.from_numpy(rows)]
 
 
-def minibatches(windows: np.ndarray, batch_size: int, rng: np.random.Generator) -> list[np.ndarray]:
-    """One epoch: the windows shuffled, in equal parts of about `batch_size` rows. The remainder sits out."""
+def minibatches(
+    windows: np.ndarray, batch_size: int, rng: np.random.Generator, labels: np.ndarray | None = None
+) -> list[np.ndarray]:
+    """One epoch: the windows shuffled, in equal parts of about `batch_size` rows. The remainder sits out.
+
+    Windows whose `labels` are equal stay next to each other.
+    """
     count = min(max(batch_size // windows.shape[1], 1), len(windows))
-    order = rng.permutation(len(windows))[: len(windows) // count * count]
-    return list(windows[order].reshape(-1, count, windows.shape[1]))
+    order = rng.permutation(len(windows))
+    if labels is not None:
+        order = np.argsort(order[np.unique(labels, return_inverse=True)[1]], kind="stable")
+    return list(windows[order[: len(windows) // count * count]].reshape(-1, count, windows.shape[1]))
 
 
 def chunks(experience: Experience, compute: Compute, rows: np.ndarray, most: int = 8192) -> Iterator[Batch]:

@@ -87,8 +87,10 @@ class POCA(Algorithm):
             self.critic.body.observe(obs)
         targets, metrics = self._estimate()
         windows, records = tile(experience, self.window), []
+        # Mates share a minibatch, in which the critic then encodes each of them once for the whole group.
+        scenes = np.column_stack([windows[:, 0], targets.mates[windows[:, 0]]]).max(axis=1)
         for _ in range(settings.num_epoch):
-            for rows in minibatches(windows, settings.batch_size, self.random.rng):
+            for rows in minibatches(windows, settings.batch_size, self.random.rng, scenes):
                 batch = Batch.of(experience, self.compute, rows)
                 loss, record = self._loss(batch, targets, beta, self.compute.tensor(np.array(epsilon)))
                 self.optimizer.step(loss, learning_rate)
@@ -122,10 +124,16 @@ class POCA(Algorithm):
     def _criticize(self, batch: Batch, obs: Sequence[Tensor], mates: np.ndarray) -> Sequence[Tensor]:
         """Value and baseline. With memory, a mate takes one step from the memory stored in its row."""
         body, split, places = self.critic.body, self.policy.memory_size, mates[batch.rows]
-        own, _ = body(obs, batch.memory()[:, split:])
-        others = Transitions(self.experience, places[places != NO_ROW], self.compute)
-        features = body(others.obs(), others["memory"][:, split:])[0] if len(others.rows) else own[:0]
-        return self.critic(own, features, others.actions(), self.compute.tensor(places != NO_ROW))
+        features, _ = body(obs, batch.memory()[:, split:])
+        others = np.setdiff1d(places, [NO_ROW] if body.memory_size else np.append(batch.rows, NO_ROW))
+        if len(others):
+            steps = Batch.of(self.experience, self.compute, others)
+            features = torch.cat([features, body(steps.obs(), steps.memory()[:, split:])[0]])
+        members = Transitions(self.experience, np.append(batch.rows, others), self.compute)
+        position = np.full(len(mates) + 1, -1)
+        position[batch.rows] = np.arange(len(batch.rows))
+        position[others] = len(batch.rows) + np.arange(len(others))
+        return self.critic(features, members.actions(), position[places])
 
     @torch.no_grad()
     def _estimate(self) -> tuple[GroupTargets, dict[str, float]]:

@@ -29,13 +29,15 @@ class AttentionPool(nn.Module):
         self.query, self.key, self.value = (linear(size, inner, _SMALL_GAIN) for _ in range(3))
         self.out = linear(inner, size, _SMALL_GAIN)
 
-    def forward(self, members: Tensor, present: Tensor) -> Tensor:
-        """[N, size], from members [N, places, size] and which places are filled, bool [N, places]."""
+    def forward(self, members: Tensor, present: Tensor, sets: Tensor | None = None) -> Tensor:
+        """[N, size], from members [N, places, size] and which places are filled, bool [N, places].
+
+        Sets that overlap can give each member once, [members, size], and indices in `sets`, [N, places].
+        """
         members, weight = self.norm(members), present.to(members.dtype)
-        query, key, value = (
-            layer(members).unflatten(2, (self.HEADS, -1)).transpose(1, 2)
-            for layer in (self.query, self.key, self.value)
-        )
+        parts = [members, self.query(members), self.key(members), self.value(members)]
+        members, *parts = parts if sets is None else [nn.functional.embedding(sets, part) for part in parts]
+        query, key, value = (part.unflatten(2, (self.HEADS, -1)).transpose(1, 2) for part in parts)
         # Written out, since torch's fused attention lacks the second derivative that GAIL's penalty needs.
         scores = query @ key.mT / math.sqrt(self.head_size) + self.ABSENT * (1 - weight[:, None, None])
         heard = (scores.softmax(dim=3) @ value).transpose(1, 2).flatten(2)

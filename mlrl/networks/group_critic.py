@@ -1,10 +1,11 @@
 """A critic that sees an agent's whole group, whatever its size."""
 
 from collections.abc import Sequence
+from functools import partial
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.attention import AttentionPool
@@ -30,19 +31,23 @@ class GroupCritic(nn.Module):
             dense(2 * size + 1, size, 1).append(linear(size, signals, gain=0.2)) for _ in range(2)
         )
 
-    def forward(self, own: Tensor, mates: Tensor, actions: Tensor, present: Tensor) -> Sequence[Tensor]:
-        """Value and baseline, each [N, signals].
+    def forward(self, features: Tensor, actions: Tensor, mates: np.ndarray) -> Sequence[Tensor]:
+        """Value and baseline, each [N, signals], for the first N members.
 
-        `own` is the agents' features [N, size]. `mates` and `actions` have a row for each True in `present`,
-        which is bool [N, places].
+        `features` and `actions` have a row for each member. `mates` is [N, places]: the rows of each one's
+        mates, padded with -1. What several agents see alike is computed once.
         """
-        members = own.new_zeros(2, len(own), 1 + present.shape[1], own.shape[1])
-        members[:, :, 0] = own
-        members[:, :, 1:][:, present] = torch.stack([mates, self.acting(torch.cat([mates, actions], dim=1))])
-        filled = pad(present, (1, 0), value=True)
-        seen, seen_acting = self.pool(members.flatten(0, 1), filled.repeat(2, 1)).chunk(2)
-        crowd = filled.sum(dim=1, keepdim=True).to(own).log()
+        index = partial(torch.as_tensor, device=features.device)
+        agents, present = np.arange(len(mates)), mates >= 0
+        watched = np.unique(mates[present])
+        acting = self.acting(torch.cat([features, actions], dim=1).index_select(0, index(watched)))
+        groups, group = np.unique(np.sort(np.column_stack([agents, mates])), axis=0, return_inverse=True)
+        acting_mates = np.where(present, len(features) + np.searchsorted(watched, mates), -1)
+        sets = index(np.concatenate([groups, np.column_stack([agents, acting_mates])]))
+        pooled = self.pool(torch.cat([features, acting]), sets >= 0, sets.clamp(min=0))
+        seen, seen_acting = pooled.split([len(groups), len(agents)])
+        own, crowd = features[: len(agents)], index(present.sum(axis=1, keepdims=True)).to(features).log1p()
         return (
-            self.value(torch.cat([own, seen, crowd], dim=1)),
+            self.value(torch.cat([own, seen.index_select(0, index(group.ravel())), crowd], dim=1)),
             self.baseline(torch.cat([own, seen_acting, crowd], dim=1)),
         )

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 
+from mlrl.algorithms.batches import minibatches
 from mlrl.core.settings import settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
@@ -75,12 +76,30 @@ def test_learns_with_no_groups():
 def test_the_critic_sees_mates_in_any_order_and_only_its_baseline_sees_their_actions():
     torch.manual_seed(0)
     critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=1)
-    own, mates, actions = torch.randn(1, 8), torch.randn(2, 8), torch.eye(2)
-    both = torch.tensor([[True, True]])
-    value, baseline = critic(own, mates, actions, both)
+    features, actions, both = torch.randn(3, 8), torch.eye(2)[[0, 0, 1]], np.array([[1, 2]])
+    value, baseline = critic(features, actions, both)
 
-    padded = torch.tensor([[False, True, False, True]])
-    torch.testing.assert_close(critic(own, mates.flip(0), actions.flip(0), padded), (value, baseline))
-    same_value, other_baseline = critic(own, mates, actions.flip(0), both)
+    torch.testing.assert_close(critic(features, actions, np.array([[-1, 2, -1, 1]])), (value, baseline))
+    torch.testing.assert_close(critic(features, actions[[2, 1, 2]], both), (value, baseline))
+    same_value, other_baseline = critic(features, actions[[0, 2, 1]], both)
     assert torch.equal(same_value, value) and not torch.allclose(other_baseline, baseline)
-    assert not torch.allclose(critic(own, mates[:1], actions[:1], both[:, :1])[0], value)
+    assert not torch.allclose(critic(features, actions, both[:, :1])[0], value)
+
+
+def test_agents_judged_together_get_what_each_would_get_alone():
+    torch.manual_seed(0)
+    critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=2)
+    features, actions = torch.randn(6, 8), torch.eye(2)[[0, 1, 1, 0, 1, 0]]
+    mates = np.array([[1, 2], [0, 2], [1, 0], [-1, 5], [-1, -1]])
+    together = torch.stack(tuple(critic(features, actions, mates)))
+    for agent, others in enumerate(mates):
+        rows = [agent, *others[others >= 0]]
+        alone = critic(features[rows], actions[rows], np.arange(1, len(rows))[None])
+        torch.testing.assert_close(together[:, agent], torch.cat(tuple(alone)))
+
+
+def test_windows_with_one_label_share_a_minibatch():
+    windows, rng = np.arange(24)[:, None], np.random.default_rng(0)
+    first, second = (np.array(minibatches(windows, 6, rng, np.arange(24) % 8))[..., 0] for _ in range(2))
+    assert sorted(first.ravel()) == list(range(24)) and (first != second).any()
+    assert [len(set(rows % 8)) for rows in first] == [2, 2, 2, 2]
