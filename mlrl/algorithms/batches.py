@@ -1,7 +1,8 @@
 """Rows of experience as tensors, and the ways to go through them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.networks.compute import Compute, Values
+from mlrl.networks.layers import Normalizer
 
 CHUNK_BYTES = 5 << 19
 """Of stored rows that go through a network at once: about 120 pictures of 84 by 84."""
@@ -111,3 +113,11 @@ def chunks(experience: Experience, compute: Compute, rows: np.ndarray, most: int
     size = min(max(CHUNK_BYTES // max(row_bytes, 1), 1), most)
     for start in range(0, len(rows), size):
         yield Batch.of(experience, compute, rows[start : start + size])
+
+
+def observe(bodies: Iterable[Any], experience: Experience, compute: Compute, rows: np.ndarray) -> None:
+    """Show these rows to the normalisers of those bodies that have any. None is no body."""
+    bodies = [body for body in bodies if body and any(isinstance(m, Normalizer) for m in body.modules())]
+    for obs in map(Batch.obs, chunks(experience, compute, rows) if bodies else ()):
+        for body in bodies:
+            body.observe(obs)

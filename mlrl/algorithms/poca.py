@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, averaged
-from mlrl.algorithms.batches import Batch, chunks, minibatches
+from mlrl.algorithms.batches import Batch, chunks, minibatches, observe
 from mlrl.algorithms.ppo import PPOSettings, Targets, policy_loss, value_loss
 from mlrl.core.settings import settings
 from mlrl.experience.groups import GroupExperience, mates, shared_returns
@@ -82,9 +82,7 @@ class POCA(Algorithm):
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, experience = self.settings, self.experience
         learning_rate, beta, epsilon = settings.rates(progress)
-        for obs in map(Batch.obs, chunks(experience, self.compute, experience.transitions())):
-            self.policy.body.observe(obs)
-            self.critic.body.observe(obs)
+        observe([self.policy.body, self.critic.body], experience, self.compute, experience.transitions())
         targets, metrics = self._estimate()
         windows, records = tile(experience, self.window), []
         # Mates share a minibatch, in which the critic then encodes each of them once for the whole group.

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches
+from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches, observe
 from mlrl.algorithms.critic import Critic
 from mlrl.algorithms.descent import Descent
 from mlrl.core.settings import Count, Fraction, NonNegative, Number, Positive, settings
@@ -129,7 +129,9 @@ class PPO(Algorithm):
         settings = self.settings
         learning_rate, beta, epsilon = settings.rates(progress)
 
-        self._observe()
+        observe(
+            [self.policy.body, self.critic.body], self.experience, self.compute, self.experience.transitions()
+        )
         targets, metrics = self._estimate()
         windows = tile(self.experience, self.window)
         columns = self.experience.columns("sample", "discrete", "log_prob") | vars(targets)
@@ -161,12 +163,6 @@ class PPO(Algorithm):
             "Losses/Value Loss": critic.detach(),
             "Policy/Entropy": entropy.detach(),
         }
-
-    def _observe(self) -> None:
-        for batch in chunks(self.experience, self.compute, self.experience.transitions()):
-            obs = batch.obs()
-            for body in filter(None, (self.policy.body, self.critic.body)):
-                body.observe(obs)
 
     @torch.no_grad()
     def _values(self) -> np.ndarray:

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import Batch, chunks
+from mlrl.algorithms.batches import Batch, chunks, observe
 from mlrl.core.errors import InputError
 from mlrl.core.events import GREEDY_SHARE
 from mlrl.core.settings import BadKey, Count, NonNegative, Positive, settings
@@ -200,8 +200,5 @@ class Reinforce(Algorithm):
 
     def _observe(self, rows: np.ndarray) -> None:
         """After the update, so that the gradient is that of the policy which acted."""
-        for batch in chunks(self.experience, self.compute, rows):
-            obs = batch.obs()
-            self.policy.body.observe(obs)
-            if self.baseline:
-                self.baseline.body.observe(obs)
+        bodies = [self.policy.body, self.baseline and self.baseline.body]
+        observe(bodies, self.experience, self.compute, rows)

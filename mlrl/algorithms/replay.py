@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.algorithms.base import TrainerSettings
-from mlrl.algorithms.batches import Batch, chunks, gather, laid_out
+from mlrl.algorithms.batches import gather, laid_out, observe
 from mlrl.core.errors import InputError
 from mlrl.core.settings import Count, CountOrZero, Positive, settings
 from mlrl.experience.store import NO_ROW, Experience
@@ -97,11 +97,7 @@ class Replay(nn.Module):
         new = step - int(self._served["normalizers"])
         if new >= min(self.settings.batch_size, step - new):
             self._served["normalizers"] = step
-            batches = chunks(self.experience, self.compute, self.experience.newest(new))
-            bodies = list(bodies)
-            for obs in map(Batch.obs, batches):
-                for body in bodies:
-                    body.observe(obs)
+            observe(bodies, self.experience, self.compute, self.experience.newest(new))
 
     def train_signals(self, step: int) -> list[dict[str, Tensor]]:
         """Give the reward signals that learn the gradient steps that are due. Returns their metrics."""

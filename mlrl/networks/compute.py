@@ -25,11 +25,13 @@ class Compute:
     def tensor(self, array: Values) -> Tensor:
         """Floats take the run's precision. uint8 is an image, and becomes 0 to 1."""
         tensor = self._moved(array)
-        if tensor.dtype == torch.uint8:
+        if tensor.dtype != torch.uint8:
+            return tensor
+        if tensor.ndim == 4:
             # Convolutions run faster on pixels whose channels lie together. The shape stays channel-first.
-            layout = torch.channels_last if tensor.ndim == 4 else torch.preserve_format
-            return tensor.to(self.dtype, memory_format=layout).div_(255)
-        return tensor
+            # Stacking bytes gets there in half the time that asking for `torch.channels_last` takes.
+            tensor = torch.stack(tensor.unbind(1), dim=3).permute(0, 3, 1, 2)
+        return tensor.to(self.dtype).div_(255)
 
     def tensors(self, arrays: Sequence[np.ndarray]) -> list[Tensor]:
         return [self.tensor(array) for array in arrays]
