@@ -8,18 +8,18 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mlrl.core.settings import settings
+from mlrl.core.settings import Fraction, settings
 from mlrl.networks.layers import dense, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
 from mlrl.rewards.learned import LearnedSettings, LearnedSignal, Transitions
 
-FORWARD_SHARE = 0.2
-"""The paper's beta: the forward model's part in the loss."""
-
 
 @settings
 class CuriositySettings(LearnedSettings):
+    forward_share: Fraction = 0.2
+    """The forward model's part in the loss, the paper's beta. Near 1, familiar steps pay almost nothing."""
+
     def build(self, setup: Setup) -> "Curiosity":
         return Curiosity(self, setup)
 
@@ -29,6 +29,7 @@ class Curiosity(LearnedSignal):
 
     def __init__(self, settings: CuriositySettings, setup: Setup) -> None:
         super().__init__(settings, setup)
+        self.forward_share = settings.forward_share
         self.actions = setup.spec.actions
         self.encoder = settings.stateless.build(setup.spec.sensors)
         size, width = self.encoder.size, self.actions.continuous + self.actions.choices
@@ -45,7 +46,8 @@ class Curiosity(LearnedSignal):
         self.encoder.observe(batch.obs())
         features = self._features(batch)
         forward, inverse = self._surprise(batch, *features).mean(), self._inverse_loss(batch, *features)
-        self.optimizer.step(FORWARD_SHARE * forward + (1 - FORWARD_SHARE) * inverse, self.learning_rate)
+        loss = self.forward_share * forward + (1 - self.forward_share) * inverse
+        self.optimizer.step(loss, self.learning_rate)
         return {"Losses/Curiosity Forward Loss": forward, "Losses/Curiosity Inverse Loss": inverse}
 
     def _features(self, batch: Transitions) -> tuple[Tensor, Tensor]:
