@@ -18,7 +18,8 @@ reward_signal:
     gamma: 0.97
   curiosity:
     gamma: 0.95
-    strength: 0.4
+    strength: 2.0
+    forward_share: 0.95
     learning_rate: 6.0e-3
     network: {hidden_units: 32, num_layers: 1, normalize: true}
 if_used:
