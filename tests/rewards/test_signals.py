@@ -94,6 +94,15 @@ def test_curiosity_learns_which_action_was_taken_and_what_it_does():
     assert scores(signal, experience).mean() > 3 * expected
 
 
+def test_with_a_high_forward_share_familiar_steps_pay_less():
+    def familiar(share):
+        signal = build("curiosity", forward_share=share)
+        teach(signal, walk())
+        return scores(signal, walk(seed=1)).mean()
+
+    assert familiar(0.95) < familiar(0.2) / 3
+
+
 def test_no_surprise_is_worth_more_than_one():
     signal = build("curiosity", strength=0.5)
     teach(signal, walk(), 1)

@@ -25,7 +25,7 @@ reward_signal:
 if_used:
   reward_signal.rnd:
     gamma: 0.95
-    strength: 1.0
+    strength: 0.4
     learning_rate: 3.0e-3
     network: {hidden_units: 32, normalize: true}
   reward_signal.gail:
