@@ -64,7 +64,8 @@ def visual_encoder(sensor: Sensor, kind: VisualEncoder, units: int) -> nn.Sequen
                 Residual(stage.channels),
             ]
         else:
-            parts += [nn.Conv2d(channels, stage.channels, stage.kernel, stage.stride), nn.LeakyReLU()]
+            convolution = nn.Conv2d(channels, stage.channels, stage.kernel, stage.stride)
+            parts += [convolution, nn.LeakyReLU(inplace=True)]
         channels, sides = stage.channels, [(side - stage.kernel) // stage.stride + 1 for side in sides]
     if kind == "resnet":
         parts.append(nn.SiLU())
