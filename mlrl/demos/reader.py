@@ -33,13 +33,16 @@ log = logging.getLogger("mlrl")
 _DECODED_BATCH_BYTES = 64 * limits.MB
 
 
-def read_demo(path: Path, *, pairing: Pairing = "auto", actions: ActionSpec | None = None) -> Demonstration:
+def read_demo(
+    path: Path | str, *, pairing: Pairing = "auto", actions: ActionSpec | None = None
+) -> Demonstration:
     """Read a file, or all `.demo` files in a folder.
 
     `actions` are the agent's, if known. They fill in for a header that leaves out actuator components.
     """
     if pairing not in get_args(Pairing):
         raise InputError(f"there is no pairing '{pairing}'. {suggest(pairing, get_args(Pairing))}")
+    path = Path(path)
     if not path.is_dir():
         return _read_file(path, pairing, actions)
     # macOS leaves a `._name` beside each file that it copies to another file system.

@@ -1,6 +1,7 @@
 """The source of a run that learns from recordings or a sequence, with no game running."""
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any, Self
 
 import numpy as np
@@ -38,6 +39,9 @@ class DatasetSource(Source):
             demo = read_demo(own.cloning.path, pairing=own.cloning.pairing)
             if not len(demo):
                 raise InputError(f"{own.cloning.path} has no records to learn from.")
+            if name in named:  # Now, and not at the first evaluation, which may be the end of the run.
+                with closing(settings.env.build(0)) as game:
+                    demo.fitted(game.specs[name], own.cloning.path, f"env={settings.env.label}")
             name = name or demo.behavior
             batch_size = getattr(own.trainer, "batch_size", 1)
             specs[name] = demo.spec

@@ -4,12 +4,14 @@ That is `run.init_from` or `trainer.init_path`, from either tool, or on a resume
 in the run's folder.
 """
 
+import json
 import logging
 from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError
 from mlrl.core.files import user_path
+from mlrl.core.settings import as_data, flatten
 from mlrl.training import stock
 from mlrl.training.checkpoints import Checkpoints, DamagedCheckpoint
 from mlrl.training.folder import RunFolder
@@ -96,6 +98,17 @@ def _initialize(trainee: Trainee, origin: Origin) -> None:
         if (rest := len(misfits) - _MISFITS_SHOWN) > 1:
             misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
         log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
+        if isinstance(origin, SavedRun) and (keys := _other_network(trainee, origin, behavior)):
+            log.warning(f"{origin.location} has another network. To keep all its policy, set {keys}")
+
+
+def _other_network(trainee: Trainee, origin: SavedRun, behavior: str) -> str:
+    """The overrides that would give the trainee the origin's network."""
+    theirs, ours = (
+        flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainee.settings)
+    )
+    changed = {key: value for key, value in theirs.items() if key not in ours or ours[key] != value}
+    return " ".join(f"network.{key}={json.dumps(value)}" for key, value in changed.items())
 
 
 def _take_over(trainee: Trainee, run: StockRun) -> None:

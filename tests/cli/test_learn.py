@@ -60,9 +60,10 @@ def test_two_behaviors_train_in_a_build_through_its_crash(tmp_path, capsys):
 
 def test_a_run_outlives_criteria_on_its_last_lesson(tmp_path, unity_files):
     spy = BehaviorSpec((Sensor((43,)),), ActionSpec(branches=(5,)))
-    game = build(tmp_path, Scripted(specs={"Spy": spy}, agents=64))
+    game = build(tmp_path, Scripted(specs={"Spy": spy}, agents=64, masked=True))
     config = unity_files.parent / "last-lesson.yaml"
     assert learn(f"--seed 1 --env {game}", config=config, game=None) == 0
+    assert len(game.launches) <= 2  # One to train in and one to score in: neither met a forbidden action.
     assert (summary()["stop_reason"], status()["difficulty"]) == ("max_steps", {"lesson_num": 2})
     last = RunFolder(Path("results/ppo")).metrics()[-1]
     assert last["step"] >= 30_000 and last["metrics"]["Parameter/difficulty"] == 3

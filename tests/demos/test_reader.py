@@ -77,7 +77,7 @@ def test_every_real_file_gives_the_expected_facts(demos, caplog):
     ],
 )
 def test_images_are_channel_first_and_empty_sensors_are_dropped(demos, name, sensors):
-    demo = read_demo(demos / name)
+    demo = read_demo(str(demos / name))
     assert [(sensor.shape, sensor.dtype) for sensor in demo.spec.sensors] == sensors
     assert [(values.shape[1:], values.dtype) for values in demo.steps.obs] == sensors
 

@@ -59,6 +59,8 @@ class Scripted(EnvSettings):
     late: dict[str, int] = dataclasses.field(default_factory=dict)
     """For a behavior that is not there at first, the frame in which it appears."""
     step_seconds: float = 0.0
+    masked: bool = False
+    """Whether the last choice is forbidden when the cue is 1. Taking it then crashes the game."""
 
     def build(self, seed, logs=None):
         return _ScriptedGame(self, seed)
@@ -91,6 +93,10 @@ class _ScriptedGame(Environment):
         if name not in self._actions:
             return self._steps(name, nothing)
         actions = self._actions[name]
+        if self._script.masked:
+            assert (
+                actions.discrete[self._cues[name] == 1, -1] < self.specs[name].actions.branches[-1] - 1
+            ).all()
         answer = np.hstack([actions.continuous, actions.discrete])[:, 0] > 0
         reward = (answer == self._cues[name]) / self._script.length
         self._ages[name] += 1
@@ -106,7 +112,7 @@ class _ScriptedGame(Environment):
             np.multiply.outer(cues, np.full(s.shape, 255 if s.dtype == "uint8" else 1)).astype(s.dtype)
             for s in spec.sensors
         ]
-        return Steps.of(
+        steps = Steps.of(
             index * script.agents + np.arange(script.agents),
             obs,
             choices=spec.actions.choices,
@@ -116,6 +122,9 @@ class _ScriptedGame(Environment):
             group=(1 + index * script.teams + team) * script.grouped,
             group_reward=(np.bincount(team, reward) / np.bincount(team))[team] * script.grouped,
         )
+        if script.masked:
+            steps.action_mask[cues == 1, -1] = False
+        return steps
 
 
 @dataclasses.dataclass(frozen=True)

@@ -61,6 +61,18 @@ def test_bc_also_learns_in_a_run_that_needs_the_game(unity_files):
     assert behaviors["Basic"]["score"] > 0.9
 
 
+def test_a_start_with_another_network_names_the_keys_that_keep_the_policy(capsys):
+    write_demo(Path("a.demo"), agent(20, branches=[3]))
+    train("clone", *SHORT, "cloning.demo_path=a.demo", "network=lstm")
+    words = ["env=basic", "run.init_from=clone", "trainer.max_steps=0", "tracking=none"]
+    assert main(words) == 0
+    keys = capsys.readouterr().err.partition("To keep all its policy, set ")[2].splitlines()[0].split()
+    assert "network.hidden_units=128" in keys
+    assert main([*words, *keys]) == 0
+    complaints = capsys.readouterr().err
+    assert "another network" not in complaints and "policy." not in complaints
+
+
 def test_a_clone_is_a_start_for_ppo(unity_files):
     path = unity_files / "demos" / "ExpertBasic.demo"
     train("clone", "trainer=bc", f"cloning.demo_path={path}", "trainer.max_steps=10000")
@@ -74,7 +86,7 @@ def test_a_clone_is_a_start_for_ppo(unity_files):
         ("", "trainer=bc needs recordings: set cloning.demo_path"),
         ("cloning.demo_path=empty.demo", "empty.demo has no records"),
         ("cloning.demo_path=a.demo trainer.held_out=1", "trainer.held_out=1"),
-        ("cloning.demo_path=a.demo env=basic", "is scored in a game with observations [20]"),
+        ("cloning.demo_path=a.demo env=basic", "a.demo does not fit env=basic:\n  sensor 0"),
     ],
 )
 def test_bad_input_is_explained(capsys, words, message):

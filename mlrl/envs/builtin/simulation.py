@@ -1,6 +1,7 @@
 """The bookkeeping that every built-in task shares: ids, episodes, parameters, seeds and saved state."""
 
 import dataclasses
+import logging
 import math
 from abc import abstractmethod
 from collections.abc import Collection, Mapping
@@ -16,6 +17,8 @@ from mlrl.core.settings import BadKey, Count, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Environment, EnvSettings, Frame
+
+log = logging.getLogger("mlrl")
 
 CANVAS = 384
 """The side of a rendered picture, in pixels."""
@@ -58,6 +61,7 @@ class Simulation(Environment):
         self.specs = {self.behavior: self.spec}
         self.agents = settings.agents * settings.num_envs
         self.arenas = self.agents // len(self.teams)
+        self._overstepped: set[str] = set()
         self._samplers: dict[str, Sampler] = {
             name: Constant(value=value) for name, value in self.parameters.items()
         }
@@ -99,7 +103,15 @@ class Simulation(Environment):
 
     def sample_count(self, parameter: str, count: int, least: int, most: int | np.ndarray) -> np.ndarray:
         """Likewise, as whole numbers: rounded down, as Unity's scenes do, and brought within bounds."""
-        return self.sample(parameter, count).clip(least, most).astype(np.int64)
+        wanted = np.floor(self.sample(parameter, count))
+        given = wanted.clip(least, most)
+        if parameter not in self._overstepped and np.any(outside := given != wanted):
+            self._overstepped.add(parameter)
+            log.warning(
+                f"{parameter}={wanted[outside][0]:g} is outside what {self.behavior} can play, "
+                f"and is played as {given[outside][0]:g}."
+            )
+        return given.astype(np.int64)
 
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
         self._samplers.update(parameters)

@@ -40,3 +40,13 @@ def test_tiles_come_before_padding_and_only_one_within_reach_can_be_taken():
         present = steps.obs[0].any(axis=2)
         assert (present[:, :-1] >= present[:, 1:]).all()
         np.testing.assert_equal(steps.action_mask[:, TAKE], steps.obs[0][:, :, 3].any(axis=1))
+
+
+def test_too_many_tiles_are_played_as_the_most_with_one_warning(caplog):
+    env = SorterSettings(agents=2).build(0)
+    env.set_parameters({"num_tiles": Constant(20)})
+    for _ in range(2):
+        env.reset()
+        env.receive()
+    assert env.waiting.sum(axis=1).tolist() == [8, 8]
+    assert caplog.messages == ["num_tiles=20 is outside what Sorter can play, and is played as 8."]
