@@ -41,7 +41,7 @@ class DatasetSource(Source):
                 raise InputError(f"{own.cloning.path} has no records to learn from.")
             if name in named:  # Now, and not at the first evaluation, which may be the end of the run.
                 with closing(settings.env.build(0)) as game:
-                    demo.fitted(game.specs[name], own.cloning.path, f"env={settings.env.label}")
+                    demo.fitted(game.specs[name], own.cloning.path, f"env={settings.env.name}")
             name = name or demo.behavior
             batch_size = getattr(own.trainer, "batch_size", 1)
             specs[name] = demo.spec

@@ -44,7 +44,7 @@ def test_tiles_come_before_padding_and_only_one_within_reach_can_be_taken():
 
 def test_too_many_tiles_are_played_as_the_most_with_one_warning(caplog):
     env = SorterSettings(agents=2).build(0)
-    env.set_parameters({"num_tiles": Constant(20)})
+    env.set_parameters({"num_tiles": Constant(value=20)})
     for _ in range(2):
         env.reset()
         env.receive()
