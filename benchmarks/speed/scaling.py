@@ -39,5 +39,8 @@ def endurance(measure: Measure) -> bool:
     trace = measure("endurance", _noise(5_000_000, agents=500, turnover=0.02))["trace"]
     fifth = len(trace) // 5
     levels = [median(trace[index * fifth : (index + 1) * fifth]) for index in range(5)]
-    print("Megabytes in each fifth of 5,000,000 steps, with 100,000 agents coming and going:", *levels)
+    print(
+        "Megabytes in each fifth of 5,000,000 steps, with 100,000 agents coming and going:",
+        *map(round, levels),
+    )
     return levels[-1] <= 1.02 * levels[1]
