@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from mlrl.experience.store import NO_ROW, Experience
+from mlrl.networks.body import Body
 from mlrl.networks.compute import Compute, Values
 from mlrl.networks.layers import Normalizer
 
@@ -116,8 +117,14 @@ def chunks(experience: Experience, compute: Compute, rows: np.ndarray, most: int
 
 
 def observe(bodies: Iterable[Any], experience: Experience, compute: Compute, rows: np.ndarray) -> None:
-    """Show these rows to the normalisers of those bodies that have any. None is no body."""
-    bodies = [body for body in bodies if body and any(isinstance(m, Normalizer) for m in body.modules())]
+    """Show these rows to the bodies that keep statistics. None is no body."""
+    bodies = [body for body in bodies if body and _keeps_statistics(body)]
     for obs in map(Batch.obs, chunks(experience, compute, rows) if bodies else ()):
         for body in bodies:
             body.observe(obs)
+
+
+def _keeps_statistics(body: Any) -> bool:
+    """A subclass with an `observe` of its own may do anything in it."""
+    own = isinstance(body, Body) and type(body).observe is not Body.observe
+    return own or any(isinstance(module, Normalizer) for module in body.modules())

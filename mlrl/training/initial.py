@@ -37,7 +37,7 @@ class InitialWeights:
         self._taken_over = StockRun(folder.path, {})
         if settings.run.resume and stock.latest_checkpoints(folder):
             self._taken_over = StockRun.of_folder(folder)
-        self._default = settings.run.init_from
+        self._default, self._listed = settings.run.init_from, set(settings.behaviors)
         paths = {
             self._default,
             *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
@@ -56,7 +56,7 @@ class InitialWeights:
         elif self._taken_over.saved:
             log.warning(f"{trainee.name} starts untrained: ML-Agents left no checkpoint of it.")
         elif origin := self._origins.get(trainee.settings.trainer.init_path or self._default or ""):
-            _initialize(trainee, origin)
+            _initialize(trainee, origin, f"behaviors.{trainee.name}." if trainee.name in self._listed else "")
 
 
 def _open(location: str, root: Path) -> Origin:
@@ -82,7 +82,8 @@ def _weights(trainee: Trainee, origin: Origin, behavior: str) -> dict[str, Any]:
     return translated(origin.saved[behavior], trainee.algorithm, list(trainee.settings.reward_signal))
 
 
-def _initialize(trainee: Trainee, origin: Origin) -> None:
+def _initialize(trainee: Trainee, origin: Origin, prefix: str) -> None:
+    """`prefix` begins the keys that set this behavior's own settings."""
     # A lone behavior may have been renamed since.
     behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainee.name
     if behavior not in origin.behaviors:
@@ -99,16 +100,17 @@ def _initialize(trainee: Trainee, origin: Origin) -> None:
             misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
         log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
         if isinstance(origin, SavedRun) and (keys := _other_network(trainee, origin, behavior)):
-            log.warning(f"{origin.location} has another network. To keep all its policy, set {keys}")
+            words = " ".join(prefix + key for key in keys)
+            log.warning(f"{origin.location} has another network. To keep all its policy, set {words}")
 
 
-def _other_network(trainee: Trainee, origin: SavedRun, behavior: str) -> str:
+def _other_network(trainee: Trainee, origin: SavedRun, behavior: str) -> list[str]:
     """The overrides that would give the trainee the origin's network."""
     theirs, ours = (
         flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainee.settings)
     )
     changed = {key: value for key, value in theirs.items() if key not in ours or ours[key] != value}
-    return " ".join(f"network.{key}={json.dumps(value)}" for key, value in changed.items())
+    return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
 
 
 def _take_over(trainee: Trainee, run: StockRun) -> None:

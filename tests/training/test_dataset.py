@@ -61,13 +61,14 @@ def test_bc_also_learns_in_a_run_that_needs_the_game(unity_files):
     assert behaviors["Basic"]["score"] > 0.9
 
 
-def test_a_start_with_another_network_names_the_keys_that_keep_the_policy(capsys):
+@pytest.mark.parametrize("prefix", ["", "behaviors.Basic."])
+def test_a_start_with_another_network_names_the_keys_that_keep_the_policy(capsys, prefix):
     write_demo(Path("a.demo"), agent(20, branches=[3]))
     train("clone", *SHORT, "cloning.demo_path=a.demo", "network=lstm")
     words = ["env=basic", "run.init_from=clone", "trainer.max_steps=0", "tracking=none"]
-    assert main(words) == 0
+    assert main([*words, f"{prefix}network.hidden_units=16"]) == 0
     keys = capsys.readouterr().err.partition("To keep all its policy, set ")[2].splitlines()[0].split()
-    assert "network.hidden_units=128" in keys
+    assert f"{prefix}network.hidden_units=128" in keys
     assert main([*words, *keys]) == 0
     complaints = capsys.readouterr().err
     assert "another network" not in complaints and "policy." not in complaints
