@@ -9,7 +9,7 @@ from pydantic import Field
 from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import chunks
+from mlrl.algorithms.batches import observe
 from mlrl.algorithms.cloning import LOSS, Imitation
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.core.settings import Count, CountOrZero, NonNegative, settings
@@ -75,8 +75,7 @@ class BC(Algorithm):
         rows = self.taught[self.taught != NO_ROW]
         # With memory each update replays every episode first, which pays only once an epoch.
         self.interval = max(settings.batch_size, len(rows) if network.memory else 0)
-        for batch in chunks(demos, setup.compute, rows):
-            self.policy.body.observe(batch.obs())
+        observe([self.policy.body], demos, setup.compute, rows)
 
     def ready(self, progress: Progress) -> bool:
         return progress.step - int(self.learned) >= self.interval or progress.step >= progress.max_steps

@@ -1,19 +1,22 @@
 import numpy as np
 
 from mlrl.algorithms.batches import observe
+from mlrl.demos.experience import load_experience
 from mlrl.networks.body import Body, NetworkSettings
 from mlrl.networks.compute import Compute
-from tests.rewards.test_signals import SPEC, walk
+from tests.support.demos import write_demo
+from tests.support.models import agent
 
 
-def test_a_body_with_its_own_observe_sees_every_row_without_a_normaliser():
+def test_a_body_with_its_own_observe_sees_every_row_without_a_normaliser(tmp_path):
     seen = []
 
     class Counting(Body):
         def observe(self, obs):
             seen.append(obs[0].numpy())
 
-    experience = walk()
+    write_demo(tmp_path / "a.demo", agent(4, continuous=1))
+    experience = load_experience(tmp_path / "a.demo")
     rows = experience.transitions()
-    observe([Counting(SPEC.sensors, NetworkSettings()), None], experience, Compute(), rows)
+    observe([Counting(experience.spec.sensors, NetworkSettings()), None], experience, Compute(), rows)
     assert np.array_equal(np.concatenate(seen), experience.obs(rows)[0])

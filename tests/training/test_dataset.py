@@ -5,9 +5,10 @@ import pytest
 from mlrl.cli.main import main
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.envs.builtin.simulation import Simulation
-from tests.support.demos import write_demo
+from tests.support.demos import demo_bytes, random_rows, write_demo
 from tests.support.imitation import metrics, report, train
 from tests.support.models import agent
+from tests.support.players import build
 
 SHORT = ("trainer=bc", "trainer.max_steps=2048")
 
@@ -95,3 +96,11 @@ def test_bad_input_is_explained(capsys, words, message):
     write_demo(Path("empty.demo"), agent(3, continuous=1), 0)
     assert main([*SHORT, *words.split(), "tracking=none"]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_recording_that_does_not_fit_a_build_is_refused_when_it_is_scored(tmp_path, capsys):
+    spec = agent(3, continuous=1)
+    Path("a.demo").write_bytes(demo_bytes(spec, *random_rows(spec, 12), behavior="Basic"))
+    game = ["env=unity", f"env.path={build(tmp_path, 'basic')}"]
+    assert main([*SHORT, "cloning.demo_path=a.demo", *game, "tracking=none"]) == 2
+    assert "is scored in a game with observations [20]" in capsys.readouterr().err
