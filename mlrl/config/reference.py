@@ -1,37 +1,77 @@
 """The manual's page of keys: `python -m mlrl.config.reference docs/reference.md` writes it."""
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from pkgutil import resolve_name
 
-from mlrl.config.keys import Key, sections
+from mlrl.config.keys import Key, Section, keys_of, sections
 from mlrl.core.files import write_text
 
-_PAGE = """# Configuration reference
+_PAGE = """# Configuration keys
 
-Every key, with its default before a group's file or [tuned settings](configuration.md#layers) apply:
-`mlrl ... --cfg job` shows the values of one command. The `sweep` keys are in [Sweeps](sweeps.md#keys).
+Set any of these keys on the command line as `KEY=VALUE`. The tables show each default before presets and
+[tuned settings](configuration.md#layers) apply. To print the values that a command would use, run:
 
-`python -m mlrl.config.reference docs/reference.md` writes this page from the settings classes.
+```bash
+mlrl trainer=sac env=3dball --cfg job
+```
+
+`--cfg job` may also print shared keys that the chosen trainer ignores. This page leaves those out.
+
+<!-- Generated from the settings classes by `python -m mlrl.config.reference docs/reference.md`. -->
+"""
+
+_SWEEP_SETTINGS = "mlrl.search.sweep.settings:SweepSettings"
+"""Named as a registry names a class, because sweeps are a tier above this package."""
+
+_ONLY_FOR = {
+    "embedding_size": {"sequence"},
+    "shared_critic": {"ppo"},
+    "time_horizon": {"poca", "ppo"},
+}
+"""Keys that some trainers inherit and ignore, each with the trainers that use it.
+
+They remain valid, because stored configs hold them. A test compares this with what each trainer reads.
 """
 
 
+def is_used(trainer: str, key: str) -> bool:
+    return trainer in _ONLY_FOR.get(key, {trainer})
+
+
 def page() -> str:
-    parts = [_PAGE]
-    for section in sections():
-        parts.append(f"## {section.title}\n")
-        if section.extends:
-            parts.append(f"The keys of `{section.extends.partition(',')[0]}`, and:\n")
-        if section.keys:
-            heading = f"`{section.prefix}`" if section.prefix else "Key"
-            parts.append(
-                "\n".join([f"| {heading} | Default | Meaning |\n|---|---|---|", *map(_row, section.keys), ""])
-            )
-    return "\n".join(parts)
+    found = [*sections(), Section("sweep", "sweep.", keys_of(resolve_name(_SWEEP_SETTINGS)))]
+    listed = {each.title: each for each in sorted(found, key=lambda section: "=" in section.title)}
+    return "\n".join([_PAGE, *(part for each in listed.values() for part in _section(each, listed))])
+
+
+def _section(section: Section, listed: dict[str, Section]) -> Iterator[str]:
+    yield f"## {section.title}\n"
+    keys = _used(section, section.keys)
+    if section.extends:
+        base = listed[section.extends]
+        inherited = _used(base, base.keys)
+        ignored = ", ".join(f"`{key.name}`" for key in inherited if key not in _used(section, inherited))
+        yield (
+            f"It has the keys of `{base.title.partition(',')[0]}`{ignored and f', except {ignored}'}."
+            f"{' These are new or different:' if keys else ''}\n"
+        )
+    if keys:
+        heading = f"`{section.prefix}`" if section.prefix else "Key"
+        yield "\n".join([f"| {heading} | Default | Meaning |\n|---|---|---|", *map(_row, keys), ""])
+
+
+def _used(section: Section, keys: list[Key]) -> list[Key]:
+    group, _, kinds = section.title.partition("=")
+    if group != "trainer":
+        return keys
+    return [key for key in keys if any(is_used(trainer, key.name) for trainer in kinds.split(", "))]
 
 
 def _row(key: Key) -> str:
     choices = "" if "false" in key.choices else ", ".join(f"`{choice}`" for choice in key.choices)
-    meaning = f"{key.meaning} Takes {choices}." if choices else key.meaning
+    meaning = f"{key.meaning} Choices: {choices}." if choices else key.meaning
     escaped = meaning.strip().replace("|", r"\|").replace("<", "&lt;")
     return f"| `{key.name}` | `{key.default}` | {escaped} |"
 
