@@ -143,6 +143,9 @@ def test_a_mistyped_override():
         settings = compose(Request(["tuned=none", word]))
         return settings.run.path, config_yaml(as_data(settings))
 
+    _, unchanged = attempt("seed=0")
+    for word in OVERRIDES:
+        assert attempt(word)[1] != unchanged or word.startswith("~")
     fuzz(20, lambda rng: mistyped(rng.choice(OVERRIDES), rng), attempt)
 
 
@@ -150,11 +153,13 @@ def test_a_mistyped_override():
 def test_a_run_s_damaged_record(name):
     folders = [RunFolder(Path(shutil.copytree(CURRENT / run, run))) for run in ("ppo", "sac")]
     path = folders[0].path / name
-    data = folders[0].metrics()[0] if name.endswith("jsonl") else yaml.safe_load(path.read_bytes())
+    line = next(each for each in folders[0].metrics() if "Policy/Entropy" in each["metrics"])
+    data = line if name.endswith("jsonl") else yaml.safe_load(path.read_bytes())
 
     def attempt(case):
         path.write_text(yaml.safe_dump(case) if name.endswith("yaml") else json.dumps(case) + "\n")
         comparison = compare(folders[:1], metric="Policy/Entropy" if name.endswith("jsonl") else None)
-        json.dumps(comparison.as_json(), allow_nan=False)
+        return json.loads(json.dumps(comparison.as_json(), allow_nan=False))
 
+    assert [group["seeds"] for group in attempt(data)["groups"]] == [1]
     fuzz(8, lambda rng: mutated(data, rng), attempt)

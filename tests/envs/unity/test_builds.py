@@ -198,9 +198,14 @@ def test_an_evaluation_player_may_sit_idle_for_long(tmp_path, monkeypatch):
     with UnitySettings(path=str(game), num_envs=4).for_evaluation(10).build(0, tmp_path) as env:
         env.reset(0)
         first_steps(env)
-        clock = time.perf_counter
-        monkeypatch.setattr(environment.time, "perf_counter", lambda: clock() + 86400)
+        clock = environment.awake_seconds
+        monkeypatch.setattr(environment, "awake_seconds", lambda: clock() + 86400)
+        # A player's silence is measured only in a frame that it has not answered.
+        player = psutil.Process(game.launches[0]["pid"])
+        player.suspend()
         env.reset(1)
+        assert not any(frame.lost for frame in islice(frames(env), 2))
+        player.resume()
         steps = [frame.steps["Scripted"] for frame in islice(filter(lambda f: f.steps, frames(env)), 11)]
     assert [each.ending.any() for each in steps] == [False] * 10 + [True], "whole episodes follow a reset"
     assert len(game.launches) == 1
