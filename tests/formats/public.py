@@ -1,6 +1,7 @@
 """Everything that users' scripts, configs and shell history may rely on, one name a line.
 
-`python -m tests.formats.public` adds what is new to public.txt, and never takes a line away.
+`python -m tests.formats.public` adds what is new to public.txt, and never takes a line away. The Python names
+outside `mlrl.__all__` are listed by hand, in documented.txt.
 """
 
 import argparse
@@ -20,6 +21,8 @@ from mlrl.config.kinds import REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.config.source import config_names
 from mlrl.core.files import shipped
+from mlrl.core.specs import Sensor
+from mlrl.networks.body import NetworkSettings
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.lessons import Course
 
@@ -35,6 +38,7 @@ def current() -> set[str]:
         *_python(),
         *_keys(),
         *_groups(),
+        *_weights(),
         *(line for name in command_names() for line in _command([name])),
     }
 
@@ -84,6 +88,15 @@ def _groups() -> Iterator[str]:
     for group in shipped("conf").iterdir():
         yield from (f"group {group.name}={name}" for name in config_names(group))
     yield from (f"sweep {name}" for name in config_names(shipped("sweeps")))
+
+
+def _weights() -> Iterator[str]:
+    """The names under which checkpoints hold each image encoder, as most are too large for a saved run."""
+    for encoder in ("simple", "nature_cnn", "resnet", "match3", "fully_connected"):
+        body = NetworkSettings(vis_encode_type=encoder).build([Sensor((3, 36, 36))])
+        yield from (
+            f"weight {encoder}: {name} {list(value.shape)}" for name, value in body.state_dict().items()
+        )
 
 
 def _command(words: list[str]) -> Iterator[str]:
