@@ -3,35 +3,53 @@
 import json
 import re
 import shutil
+import tarfile
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+import yaml
+from gymnasium.envs.classic_control import CartPoleEnv
 
+from mlrl import Trainer
 from mlrl.cli.main import main
 from mlrl.export.loading import load_model, session
 from mlrl.training.folder import RunFolder
-from tests.formats.make import COMMANDS, CURRENT, HERE, TEXT
+from tests.formats.make import (
+    ARCHIVE,
+    COMMANDS,
+    CURRENT,
+    HERE,
+    LEARN,
+    MULTIRUN,
+    PLAYER,
+    PROGRAM,
+    RUNS,
+    SWEEP,
+    TEXT,
+)
 from tests.support.sweeps import Pretence
 
-SAVED = sorted(path.name for path in HERE.glob("run-*"))
+SAVED = sorted(path.name for path in HERE.glob("run-*") if path.is_dir())
 RESUME_SWEEP = f"{COMMANDS['sweep']} run.id=sweep run.resume=true"
 
 
 @pytest.fixture(params=SAVED)
 def outputs(request):
     Path("text.txt").write_text(TEXT)
-    return Path(shutil.copytree(HERE / request.param, "outputs"))
+    with tarfile.open(HERE / f"{request.param}.tar.xz") as archive:
+        archive.extractall(filter="data")
+    return Path(shutil.copytree(HERE / request.param, "outputs", dirs_exist_ok=True))
 
 
 def run(line):
     return main(line.split())
 
 
-def test_today_s_format_is_among_them_and_names_no_machine():
-    assert CURRENT.name in SAVED, "run `python -m tests.formats.make`"
-    for file in filter(Path.is_file, HERE.glob("run-*/**/*")):
+def test_today_s_format_is_among_them_and_names_no_machine(outputs):
+    assert CURRENT.is_dir() and ARCHIVE.is_file(), "run `python -m tests.formats.make`"
+    for file in filter(Path.is_file, Path().rglob("*")):
         assert not re.search(rb"/(home|Users|tmp|work|root|var)/|[A-Z]:\\\\?[A-Z]\w{3}", file.read_bytes()), (
             file
         )
@@ -50,22 +68,98 @@ def likeliest(path):
     return np.concatenate([values.ravel() for values in session(model).run(outputs, inputs)])
 
 
-@pytest.mark.parametrize("name", ["ppo", "sac", "text"])
-def test_a_run_exports_plays_and_resumes(outputs, name, capsys, caplog):
+def key_paths(value, path=""):
+    """The path of every key in nested dicts and lists."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield f"{path}/{key}"
+            yield from key_paths(item, f"{path}/{key}")
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from key_paths(item, path)
+
+
+def stored_keys(folder):
+    """The keys of a folder's records and latest checkpoint. A renamed one may be skipped in silence."""
+    stored = {name: json.loads((folder / name).read_bytes()) for name in ("run.json", "summary.json")}
+    if checkpoints := sorted(folder.glob("checkpoints/step-*.pt")):
+        stored["checkpoint"] = torch.load(checkpoints[-1], weights_only=True) | {"config": None}
+        stored["replay"] = [
+            torch.load(path, weights_only=True) for path in folder.glob("checkpoints/replay/*")
+        ]
+    return set(key_paths(stored))
+
+
+@pytest.mark.parametrize("name", ["ppo", "sac", "text", *RUNS])
+def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
     folder = RunFolder(outputs / name)
     ((behavior, before),), curve = folder.summary()["behaviors"].items(), folder.metrics()
+    keys, steps = stored_keys(folder.path), before["steps"] + 96
 
     assert run(f"export {name} --out again.onnx") == 0
     np.testing.assert_allclose(likeliest(Path("again.onnx")), likeliest(folder.model(behavior)), atol=1e-5)
     capsys.readouterr()
-    assert run(f"eval {name} --json") == 0
+    assert run(f"eval {name} --json{' env=3dball' * (name == 'bc')}") == 0
     assert json.loads(capsys.readouterr().out)["behaviors"][behavior]["episodes"] > 0
 
-    assert run(f"run.id={name} run.resume=true trainer.max_steps=160") == 0
+    assert run(f"run.id={name} run.resume=true trainer.max_steps={steps}") == 0
     assert "warning" not in capsys.readouterr().err
-    assert folder.summary()["behaviors"][behavior]["steps"] >= 160
+    assert folder.summary()["behaviors"][behavior]["steps"] >= steps
     assert folder.metrics()[: len(curve)] == curve
     assert folder.metrics()[len(curve)]["step"] > before["steps"]
+    assert not keys - stored_keys(folder.path)
+
+
+def test_a_results_folder_exports_compares_and_resumes(outputs, capsys):
+    folder = Path("results/learnt")
+    keys = stored_keys(folder)
+    assert "Student" in yaml.safe_load((folder / "config.yaml").read_bytes())["run"]["refused_behaviors"]
+
+    assert run(f"export {folder} --policy last --out again.onnx") == 0
+    np.testing.assert_allclose(likeliest(Path("again.onnx")), likeliest(folder / "Basic.onnx"), atol=1e-5)
+    assert run(f"compare {folder}") == 0
+    assert run(f"eval {folder}/Basic/checkpoint.pt env=basic") == 0
+
+    config = Path("old.yaml")
+    config.write_text(config.read_text().replace("max_steps: 96", "max_steps: 192"))
+    assert run(f"{LEARN} --resume {PLAYER}") == 0
+    assert (folder / "Basic/Basic-192.onnx").is_file()
+    assert [line["step"] for line in RunFolder(folder).metrics() if line["step"] == 48] == [48]
+    assert not keys - stored_keys(folder)
+
+
+def test_a_program_s_unfinished_run_goes_on_and_its_snapshot_loads(outputs):
+    keys, (snapshot,) = stored_keys(outputs / "program"), outputs.glob("program/snapshots/*.pt")
+    assert run(f"export {snapshot} --out snapshot.onnx") == 0
+
+    with Trainer("run.id=program", "run.resume=true", env=CartPoleEnv) as trainer:
+        assert (trainer.status.step, trainer.status.updates) == (60, 1)
+        assert trainer.train(24).updates == 2
+    assert not keys - stored_keys(outputs / "program")
+
+    with Trainer(PROGRAM.split(), "run.id=new", f"run.init_from='{snapshot}'", env=CartPoleEnv) as trainer:
+        np.testing.assert_array_equal(likeliest(trainer.export()), likeliest(Path("snapshot.onnx")))
+
+
+def test_a_multirun_keeps_its_runs_and_takes_more(outputs, monkeypatch, capsys):
+    keys, workers = stored_keys(outputs / "multirun"), Pretence(monkeypatch)
+    assert run("export multirun/trial-1 --out again.onnx") == 0
+    assert run(f"{MULTIRUN} seed=1,2,3 run.resume=true") == 0
+    assert [(job.name, job.config["seed"]) for job in workers.jobs] == [("trial-2", 3)]
+    assert not keys - stored_keys(outputs / "multirun")
+
+    capsys.readouterr()
+    assert run("compare multirun --json") == 0
+    groups = json.loads(capsys.readouterr().out)["groups"]
+    assert [group["seeds"] for group in groups] == [3], "old and new runs have the same settings"
+
+
+def test_a_confirmed_sweep_keeps_its_runs_and_takes_more_seeds(outputs, monkeypatch):
+    keys, workers = stored_keys(outputs / "confirmed"), Pretence(monkeypatch)
+    assert run("compare confirmed") == 0
+    assert run(f"{SWEEP} sweep.confirm_seeds=2 run.resume=true") == 0
+    assert {job.name for job in workers.jobs} == {"confirm-baseline-1000001", "confirm-trial-1-1000001"}
+    assert not keys - stored_keys(outputs / "confirmed")
 
 
 def test_runs_and_sweeps_compare(outputs, capsys):
