@@ -82,10 +82,11 @@ def judged(outputs: Tensor, codes: np.ndarray, coding: Coding) -> tuple[Tensor, 
     The loss of a token is its cross-entropy in nats. That of a change is its squared error, and a change is
     right if it has the right direction.
     """
-    target = torch.from_numpy(codes).to(outputs.device)
+    target = torch.from_numpy(codes)
     if isinstance(coding, Changes):
         change, target = outputs[..., 0], target.to(outputs)
         return (change - target).square(), change, change.sign() == target.sign()
+    target = target.to(outputs.device)
     losses = cross_entropy(outputs.flatten(0, -2), target.flatten(), reduction="none").view_as(target)
     likeliest = outputs.argmax(dim=-1)
     return losses, likeliest, likeliest == target

@@ -72,7 +72,7 @@ class SequencePolicy(Policy):
         codes, memory, items = self.coding.encode(prompt), None, [prompt[-1]]
         for _ in range(count):
             outputs, memory = self.predict(codes[None], memory)
-            codes = outputs[0, -1].double().cpu().numpy()
+            codes = outputs[0, -1].cpu().numpy().astype(np.float64)
             if not isinstance(self.coding, Changes):
                 codes = (codes + temperature * rng.gumbel(size=len(codes))).argmax(keepdims=True)
             items += self.coding.decode(codes, items[-1])

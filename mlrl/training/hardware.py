@@ -45,6 +45,10 @@ def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
 
 def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> Compute:
     device = settings.device
+    if device == "mps" and settings.precision == "float64":
+        raise InputError(
+            "precision=float64: Apple's GPU has no float64. Use device=cpu or precision=float32."
+        )
     if device == "auto":
         large = arithmetic(spec, settings.behavior(name)) >= _WORTH_A_GPU
         device = "cuda" if large and torch.cuda.is_available() else "cpu"
