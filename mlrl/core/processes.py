@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
-from typing import IO
+from typing import IO, BinaryIO
 
 import psutil
 
@@ -23,6 +23,17 @@ def start_module(
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
+
+
+def take_input() -> BinaryIO:
+    """Move standard input to a private descriptor, for a thread to wait on.
+
+    On Windows, loading a library such as NumPy's inspects standard input, and hangs while a read of it waits.
+    """
+    private = os.fdopen(os.dup(0), "rb")
+    with open(os.devnull, "rb") as nothing:  # noqa: PTH123
+        os.dup2(nothing.fileno(), 0)
+    return private
 
 
 def cores() -> int:

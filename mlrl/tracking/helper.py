@@ -13,9 +13,10 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from mlrl.core.errors import InputError
+from mlrl.core.processes import take_input
 from mlrl.core.secrets import without_secrets
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.settings import TrackingSettings
@@ -32,7 +33,7 @@ _LOCAL_STALL_SECONDS = 120
 
 
 class Helper:
-    def __init__(self, requests: TextIO, answers: TextIO) -> None:
+    def __init__(self, requests: BinaryIO, answers: TextIO) -> None:
         setup = json.loads(requests.readline())
         self._settings = TrackingSettings(**setup["settings"])
         self._root = Path(setup["root"])
@@ -68,10 +69,10 @@ class Helper:
                 self._closed.wait(_POLL_SECONDS)
         self._answer(done=self._complete)
 
-    def _listen(self, requests: TextIO) -> None:
+    def _listen(self, requests: BinaryIO) -> None:
         """Keep the pipe drained, and once it closes, end the process if a call never returns."""
         for line in requests:
-            if line.endswith("\n"):
+            if line.endswith(b"\n"):
                 self._requests.put(json.loads(line))
         self._requests.put(None)
         self._closed.set()
@@ -135,5 +136,5 @@ class Helper:
 
 if __name__ == "__main__":
     answers, sys.stdout = sys.stdout, sys.stderr
-    Helper(sys.stdin, answers).run()
+    Helper(take_input(), answers).run()
     os._exit(0)  # Nothing is buffered, and unloading MLflow would keep the user waiting.

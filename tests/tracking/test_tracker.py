@@ -137,3 +137,17 @@ def test_tracking_none_leaves_nothing():
     tracker(ended(folder))
     assert tracker.hint is None
     assert list(Path("outputs").iterdir()) == [folder.path]
+
+
+def test_the_helper_imports_mlflow_with_no_read_waiting_on_standard_input():
+    """On Windows, NumPy's import would wait for that read to end."""
+    script = """
+import os, runpy, mlrl.tracking.store as store
+store.load_mlflow = lambda _: os._exit(0 if os.path.samestat(os.fstat(0), nothing) else 1)
+nothing = os.fstat(os.open(os.devnull, os.O_RDONLY))
+runpy.run_module("mlrl.tracking.helper", run_name="__main__")
+"""
+    assert (
+        subprocess.run([sys.executable, "-c", script], input=b'{"settings": {}, "root": "."}\n').returncode
+        == 0
+    )
