@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import socket
 import sqlite3
 from contextlib import closing, suppress
@@ -85,7 +86,8 @@ def load_mlflow(timeout: int = 30) -> None:
 
 
 def _sqlite_uri(path: Path) -> str:
-    return "sqlite:///" + quote(path.as_posix(), safe="/:")
+    """Escapes only what would be misread, since older MLflow makes the folders without decoding them."""
+    return "sqlite:///" + re.sub(r"\?|%(?=[0-9A-Fa-f]{2})", lambda found: quote(found[0]), path.as_posix())
 
 
 def _origin(root: Path) -> str:

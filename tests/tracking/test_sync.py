@@ -4,6 +4,7 @@ import socket
 from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 
 from mlrl.cli.main import main
 from mlrl.core.events import REWARD
@@ -183,3 +184,12 @@ def test_a_slow_upload_does_not_bring_back_the_summary_of_a_run_that_was_resumed
     slow._send_files = lambda digest: ""
     slow.upload(running=False)
     assert folder.summary()["status"] == "finished"
+
+
+@pytest.mark.parametrize("name", ["My Game", "100% é"])
+def test_the_store_makes_no_folder_with_an_escaped_name(name):
+    """MLflow 3.10 makes the folders of the URI as they are written, so a plain name must stay plain."""
+    database = Path(name, "mlflow.db").absolute()
+    uri = Store(Path(name)).uri
+    assert make_url(uri).database == database.as_posix() and database.exists()
+    assert name in uri and [path.name for path in Path.cwd().iterdir()] == [name]
