@@ -10,7 +10,7 @@ from mlrl.cli.main import main
 from mlrl.core import limits
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity.decode import WireError, WireSensor, read_steps
-from mlrl.envs.unity.images import read_pngs, write_pngs
+from mlrl.envs.unity.images import read_planes, write_pngs
 from mlrl.envs.unity.messages import AgentInfoList
 from tests.support.demos import write_demo
 
@@ -50,7 +50,7 @@ def test_small_images_that_would_decode_to_gigabytes_are_refused_unread():
     with pytest.raises(WireError, match="too large for one message"):
         read_steps(infos, [WireSensor(Sensor(shape, dtype="uint8"))], 0)
     with pytest.raises(ValueError, match="too many for 3 channels"):
-        read_pngs(write_pngs(np.zeros((3, 2, 2), np.uint8)) * 1000, (3, 2, 2), ())
+        read_planes(write_pngs(np.zeros((3, 2, 2), np.uint8)) * 1000, (3, 2, 2))
 
 
 def test_a_recording_that_decodes_to_too_much_is_refused(monkeypatch, capsys):

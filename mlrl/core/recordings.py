@@ -9,6 +9,8 @@ from mlrl.core.settings import settings
 
 Pairing = Literal["auto", "next", "same"]
 """Which record holds the action taken from an observation. Unity's recorder puts it in the next one."""
+PixelOrder = Literal["auto", "channels_first", "channels_last"]
+"""How the values of an uncompressed image lie in Unity's messages, whatever shape is stated for it."""
 
 
 @settings

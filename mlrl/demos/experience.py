@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mlrl.core.errors import InputError
-from mlrl.core.recordings import Pairing
+from mlrl.core.recordings import Pairing, PixelOrder
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.demonstration import Demonstration
 from mlrl.demos.reader import read_demo
@@ -13,13 +13,20 @@ from mlrl.experience.store import NO_ROW, Experience
 
 
 def load_experience(
-    path: Path, spec: BehaviorSpec | None = None, *, pairing: Pairing = "auto", memory_size: int = 0
+    path: Path,
+    spec: BehaviorSpec | None = None,
+    *,
+    pairing: Pairing = "auto",
+    pixel_order: PixelOrder = "auto",
+    game_order: PixelOrder = "auto",
+    memory_size: int = 0,
 ) -> Experience:
     """A file's or folder's transitions, for an agent of `spec` or else for the agent that was recorded.
 
     An episode that the recording broke off gets an ending that only bootstraps. Memories are zeros.
     """
-    demo = read_demo(path, pairing=pairing, actions=spec.actions if spec else None)
+    known = spec.actions if spec else None
+    demo = read_demo(path, pairing=pairing, pixel_order=pixel_order, actions=known, game_order=game_order)
     if not demo.acted.any():
         raise InputError(f"{path} has nothing to learn from: no action in its {len(demo)} records.")
     if not demo.spec.sensors:

@@ -16,6 +16,8 @@ from mlrl.envs.unity.messages import BrainParameters, DemonstrationMeta
 API_VERSION = 1
 METADATA_SLOT = 32
 HEADER_START = 1 + METADATA_SLOT
+CHANNELS_LAST_MARK = b"\xc0\x3e\x01"
+"""Ends the brain parameters of a file that mlrl wrote. It is field 1000, which other readers skip."""
 
 _TRAILER_START = b"\x08\x01"
 """`api_version` 1. Taken for a record, it would open with field 0, which no message has."""
@@ -49,6 +51,8 @@ class Layout:
             raise BadDemo("this is not a demonstration, or its header is damaged")
         if self.metadata.api_version not in (0, API_VERSION):
             raise BadDemo(f"its format version is {self.metadata.api_version}, and only 0 and 1 exist")
+        self.channels_last = brain.endswith(CHANNELS_LAST_MARK)
+        """Whether the file says in which order its pixels are. Unity's own files do not."""
         self._records_start = file.tell()
         self.leftover = 0
         """How many bytes follow the last record. Known once `batches` has run to its end."""

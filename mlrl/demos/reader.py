@@ -1,8 +1,8 @@
 """Reads `.demo` files of every age into arrays."""
 
 import logging
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from pathlib import Path
 from typing import get_args
@@ -13,14 +13,16 @@ from google.protobuf.message import DecodeError
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.reading import opened
-from mlrl.core.recordings import Pairing
+from mlrl.core.recordings import Pairing, PixelOrder
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
 from mlrl.demos.layout import HEADER_START, BadDemo, Layout
+from mlrl.demos.pixels import settle_order
 from mlrl.envs.unity.decode import (
     WireError,
+    WireSensor,
     read_action_spec,
     read_sensors,
     read_steps,
@@ -33,34 +35,49 @@ log = logging.getLogger("mlrl")
 _DECODED_BATCH_BYTES = 64 * limits.MB
 
 
+@dataclass(frozen=True)
+class _Options:
+    pairing: Pairing
+    pixel_order: PixelOrder
+    actions: ActionSpec | None
+    game_order: PixelOrder
+
+
 def read_demo(
-    path: Path | str, *, pairing: Pairing = "auto", actions: ActionSpec | None = None
+    path: Path | str,
+    *,
+    pairing: Pairing = "auto",
+    pixel_order: PixelOrder = "auto",
+    actions: ActionSpec | None = None,
+    game_order: PixelOrder = "auto",
 ) -> Demonstration:
     """Read a file, or all `.demo` files in a folder.
 
     `actions` are the agent's, if known. They fill in for a header that leaves out actuator components.
+    `game_order` is the pixel order of the agent's game, if known. It helps to settle `pixel_order="auto"`.
     """
-    if pairing not in get_args(Pairing):
-        raise InputError(f"there is no pairing '{pairing}'. {suggest(pairing, get_args(Pairing))}")
-    path = Path(path)
+    for name, value, kind in (("pairing", pairing, Pairing), ("pixel_order", pixel_order, PixelOrder)):
+        if value not in get_args(kind):
+            raise InputError(f"there is no {name} '{value}'. {suggest(value, get_args(kind))}")
+    path, options = Path(path), _Options(pairing, pixel_order, actions, game_order)
     if not path.is_dir():
-        return _read_file(path, pairing, actions)
+        return _read_file(path, options)
     # macOS leaves a `._name` beside each file that it copies to another file system.
     paths = [
         each for each in sorted(path.iterdir()) if each.suffix.lower() == ".demo" and each.name[0] != "."
     ]
     if not paths:
         raise InputError(f"{path} holds no .demo files. Folders inside it are not searched.")
-    demos = {each: _read_file(each, pairing, actions) for each in paths}
+    demos = {each: _read_file(each, options) for each in paths}
     filled = [each for each in paths if len(demos[each])] or paths[:1]
     return join([demos[each].fitted(demos[filled[0]].spec, each, filled[0]) for each in filled])
 
 
-def _read_file(path: Path, pairing: Pairing, actions: ActionSpec | None) -> Demonstration:
+def _read_file(path: Path, options: _Options) -> Demonstration:
     try:
         with opened(path) as file, np.errstate(invalid="ignore"):
             layout = Layout(file)
-            demo = _decode(layout, pairing, actions, path)
+            demo = _decode(layout, options, path)
     except DecodeError:
         raise InputError(f"{path} is damaged: a record cannot be decoded.") from None
     except WireError as error:
@@ -74,22 +91,25 @@ def _read_file(path: Path, pairing: Pairing, actions: ActionSpec | None) -> Demo
     return demo
 
 
-def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Path) -> Demonstration:
+def _decode(layout: Layout, options: _Options, path: Path) -> Demonstration:
     behavior, team = split_key(layout.brain.brain_name)
     first = AgentInfoActionPair.FromString(next(_batches(layout), [b""])[0])
     stored_shapes = tuple(tuple(each.shape) for each in first.agent_info.observations)
-    sensors = read_sensors(first.agent_info)
-    spec = _action_spec(layout, first.action_info, known, path)
+    sensors = read_sensors(first.agent_info, pixel_order="channels_first")
+    spec = _action_spec(layout, first.action_info, options.actions, path)
     require_sane(sensors, spec)
     row_bytes = sum(prod(wire.sensor.shape) * np.dtype(wire.sensor.dtype).itemsize for wire in sensors)
     row_bytes += spec.choices + 8 * spec.size + 1
     if sum(map(len, layout.batches())) * row_bytes > limits.DEMO_BYTES:
         raise BadDemo(f"its records decode to over {limits.DEMO_BYTES // limits.MB:,} MB, which is too large")
 
+    batch_size = _DECODED_BATCH_BYTES // row_bytes + 1
+    order = _pixel_order(layout, sensors, batch_size, options, path)
+    sensors = read_sensors(first.agent_info, pixel_order=order)
     parts = [read_steps(AgentInfoList(), sensors, spec.choices)]
     stored = [np.zeros((0, spec.size), np.float32)]
     present = [np.zeros(0, bool)]
-    for batch in _batches(layout, _DECODED_BATCH_BYTES // row_bytes + 1):
+    for batch in _batches(layout, batch_size):
         # A pair's first field is a list's repeated one, so pairs laid end to end are a list of their infos.
         infos = AgentInfoList.FromString(b"".join(batch))
         if len(infos.value) != len(batch):
@@ -102,7 +122,7 @@ def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Pa
 
     # Unity's first examples were converted from the legacy layout, which moved each action up one record.
     converted = layout.closed and not layout.leftover and not acted[-1:].any()
-    if pairing == "next" or (pairing == "auto" and not converted):
+    if options.pairing == "next" or (options.pairing == "auto" and not converted):
         values, acted = np.roll(values, -1, axis=0), np.roll(acted, -1)
     acted &= ~steps.ending
     acted[-1:] = False
@@ -117,6 +137,34 @@ def _decode(layout: Layout, pairing: Pairing, known: ActionSpec | None, path: Pa
         Actions(values[:, : spec.continuous].copy(), values[:, spec.continuous :].astype(np.int64)),
         acted,
     )
+
+
+def _pixel_order(
+    layout: Layout, sensors: Sequence[WireSensor], batch_size: int, options: _Options, path: Path
+) -> PixelOrder:
+    """`sensors` read the values as they lie. The order matters only with several channels and pixels."""
+    doubtful = [
+        index
+        for index, wire in enumerate(sensors)
+        if wire.channels_first
+        and wire.sensor.dtype == "float32"
+        and len(shape := wire.sensor.shape) == 3
+        and 1 < shape[0] < prod(shape)
+    ]
+    if layout.channels_last or not doubtful:
+        return "channels_last"
+    if options.pixel_order != "auto":
+        return options.pixel_order
+    sample = read_steps(AgentInfoList.FromString(b"".join(next(_batches(layout, batch_size)))), sensors, 0)
+    order = settle_order([sample.obs[index] for index in doubtful], options.game_order)
+    if order != "auto":
+        return order
+    log.warning(
+        "%s does not show the order of its uncompressed pixels, so it is read as Unity's package 4.0.0 and "
+        "earlier write it. If a later one recorded it, set pixel_order=channels_first beside demo_path.",
+        path,
+    )
+    return "channels_last"
 
 
 def _batches(layout: Layout, most: int | None = None) -> Iterator[list[bytes]]:

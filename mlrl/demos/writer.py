@@ -1,4 +1,4 @@
-"""Writes `.demo` files as Unity's recorder does."""
+"""Writes `.demo` files as the recorder of Unity's package 3.0 does."""
 
 import re
 from dataclasses import replace
@@ -10,7 +10,7 @@ from google.protobuf.proto import serialize_length_prefixed
 
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Steps
-from mlrl.demos.layout import API_VERSION, HEADER_START, METADATA_SLOT
+from mlrl.demos.layout import API_VERSION, CHANNELS_LAST_MARK, HEADER_START, METADATA_SLOT
 from mlrl.envs.unity.encode import write_actions, write_brain, write_steps
 from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
 
@@ -33,7 +33,9 @@ class DemoWriter:
         self._reward = 0.0
         self._closed = False
         self._write_slot(self._metadata())
-        serialize_length_prefixed(write_brain(f"{behavior}?team=0", spec.actions), self._stream)
+        brain = write_brain(f"{behavior}?team=0", spec.actions)
+        brain.MergeFromString(CHANNELS_LAST_MARK)
+        serialize_length_prefixed(brain, self._stream)
 
     def record(self, steps: Steps, actions: Actions) -> None:
         """Append rows in order of time, each with the action taken from it. An ending's is ignored."""

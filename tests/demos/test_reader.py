@@ -1,18 +1,14 @@
-import io
 import json
 import random
 import tracemalloc
 
 import numpy as np
 import pytest
-from google.protobuf.proto import serialize_length_prefixed
 
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.demos import load_experience, read_demo
-from mlrl.envs.unity.encode import write_brain
-from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
-from tests.support.demos import demo_bytes, random_rows, write_demo
+from tests.support.demos import by_hand, demo_bytes, random_rows, write_demo
 from tests.support.fuzz import SCALE
 from tests.support.models import agent
 
@@ -28,20 +24,6 @@ def demos(unity_files):
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "a.demo"
-
-
-def by_hand(path, actions, records, **metadata):
-    """A file with no trailer, as a Python script writes it. A record is its action and its observation."""
-    stream = io.BytesIO()
-    metadata = {"api_version": 1, "number_steps": len(records), "number_episodes": 1, **metadata}
-    serialize_length_prefixed(DemonstrationMeta(**metadata), stream)
-    stream.seek(33)
-    serialize_length_prefixed(write_brain("Test", actions), stream)
-    for action, observation in records:
-        pair = AgentInfoActionPair(agent_info={"observations": [observation]}, action_info=action)
-        serialize_length_prefixed(pair, stream)
-    path.write_bytes(stream.getvalue())
-    return path
 
 
 def test_every_real_file_gives_the_expected_facts(demos, caplog):

@@ -3,9 +3,12 @@
 import io
 
 import numpy as np
+from google.protobuf.proto import serialize_length_prefixed
 
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import DemoWriter
+from mlrl.envs.unity.encode import write_brain
+from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
 
 
 def random_rows(spec, count, *, episode=5, seed=0):
@@ -46,3 +49,17 @@ def write_demo(path, spec, count=12, **options):
     steps, actions = random_rows(spec, count, **options)
     path.write_bytes(demo_bytes(spec, steps, actions))
     return steps, actions
+
+
+def by_hand(path, actions, records, **metadata):
+    """A file with no trailer, as a Python script writes it. A record is its action and its observation."""
+    stream = io.BytesIO()
+    metadata = {"api_version": 1, "number_steps": len(records), "number_episodes": 1, **metadata}
+    serialize_length_prefixed(DemonstrationMeta(**metadata), stream)
+    stream.seek(33)
+    serialize_length_prefixed(write_brain("Test", actions), stream)
+    for action, observation in records:
+        pair = AgentInfoActionPair(agent_info={"observations": [observation]}, action_info=action)
+        serialize_length_prefixed(pair, stream)
+    path.write_bytes(stream.getvalue())
+    return path

@@ -10,9 +10,10 @@ import numpy as np
 
 from mlrl.core import limits
 from mlrl.core.errors import MlrlError
+from mlrl.core.recordings import PixelOrder
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
-from mlrl.envs.unity.images import read_pngs
+from mlrl.envs.unity.images import merge_planes, read_planes
 from mlrl.envs.unity.messages import ActionColumns, InfoColumns, Proto
 
 _SCALARS = {
@@ -25,17 +26,28 @@ _SCALARS = {
 }
 _SCALAR_ROW = np.dtype(list(_SCALARS.items()), align=True)
 _scalars_of = attrgetter(*_SCALARS)
+_CAMERA_NAME = re.compile(r"camera|render ?texture", re.IGNORECASE)
+_GRID_SUFFIX = "-OneHot"
+"""What Unity's GridSensorComponent appends to its sensor's name."""
 
 
 class WireError(MlrlError):
     """A message that contradicts itself or an earlier one."""
 
 
-@dataclass(frozen=True)
+@dataclass
 class WireSensor:
     sensor: Sensor
     mapping: tuple[int, ...] = ()
     """For PNG images, the output channel of each stored channel."""
+    channels_first: bool = False
+    """For uncompressed images, whether the values come one channel after another."""
+    red_only: bool = False
+    """Whether this may be a GridSensor with one tag, which fills only the red of each PNG file.
+
+    A grey camera is described alike, and is the mean of its three colours. Its name tells it apart, or else
+    the first green or blue that it shows.
+    """
 
 
 def split_key(key: str) -> tuple[str, int]:
@@ -53,17 +65,31 @@ def read_action_spec(brain: Proto) -> ActionSpec:
     return ActionSpec(sum(sizes[:1])) if brain.vector_action_space_type_deprecated else ActionSpec(0, sizes)
 
 
-def read_sensors(info: Proto, package_version: str = "") -> tuple[WireSensor, ...]:
+def package_order(package_version: str, chosen: PixelOrder = "auto") -> PixelOrder:
+    """The order in which a package writes pixels, unless one is `chosen`. `auto` if it is unknown."""
+    release = _release(package_version)
+    if chosen != "auto" or not release:
+        return chosen
+    return "channels_first" if release > (4, 0, 0) else "channels_last"
+
+
+def _release(package_version: str) -> tuple[int, ...]:
+    """`4.1.0-exp.1` as (4, 1, 0), since a preview behaves like the release that it leads to."""
+    numbers = re.match(r"[0-9]{1,4}(\.[0-9]{1,4}){0,2}", package_version)
+    return tuple(map(int, numbers[0].split("."))) if numbers else ()
+
+
+def read_sensors(
+    info: Proto, package_version: str = "", pixel_order: PixelOrder = "auto"
+) -> tuple[WireSensor, ...]:
     """From one `AgentInfo`. Image shapes come out channel-first, whichever way the package states them."""
-    major = re.match(r"[0-9]{1,4}", package_version)
-    recent = major is not None and int(major[0]) >= 3
+    recent = _release(package_version) >= (3,)
+    values_first = package_order(package_version, pixel_order) == "channels_first"
     sensors = []
     for observation in info.observations:
         shape = tuple(observation.shape)
-        channel_first = {(1, 2, 2): True, (2, 2, 1): False}.get(
-            tuple(observation.dimension_properties), recent
-        )
-        if len(shape) == 3 and not channel_first:
+        shape_first = {(1, 2, 2): True, (2, 2, 1): False}.get(tuple(observation.dimension_properties), recent)
+        if len(shape) == 3 and not shape_first:
             shape = (shape[2], shape[0], shape[1])
         sensor = Sensor(
             shape,
@@ -71,8 +97,18 @@ def read_sensors(info: Proto, package_version: str = "") -> tuple[WireSensor, ..
             "uint8" if observation.compression_type else "float32",
             goal=observation.observation_type == 1,
         )
-        sensors.append(WireSensor(sensor, tuple(observation.compressed_channel_mapping)))
+        mapping = tuple(observation.compressed_channel_mapping)
+        sensors.append(
+            WireSensor(sensor, mapping, shape_first and values_first, _may_be_grid(sensor, mapping))
+        )
     return tuple(sensors)
+
+
+def _may_be_grid(sensor: Sensor, mapping: tuple[int, ...]) -> bool:
+    """Whether each channel has a PNG file to itself, and the name is not a camera's."""
+    targets = mapping or (0, 0, 0)
+    grey = sensor.shape[:1] == (len(targets) / 3,) and all(to == at // 3 for at, to in enumerate(targets))
+    return grey and (sensor.name.endswith(_GRID_SUFFIX) or not _CAMERA_NAME.search(sensor.name))
 
 
 def require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
@@ -127,18 +163,21 @@ def _observations(merged: Proto, sensors: Sequence[WireSensor], count: int) -> t
     return tuple(
         _images(next(png_columns), wire)
         if wire.sensor.dtype == "uint8"
-        else _floats(next(float_columns) if prod(wire.sensor.shape) else [], wire.sensor.shape, count)
+        else _uncompressed(next(float_columns) if prod(wire.sensor.shape) else [], wire, count)
         for wire in sensors
     )
 
 
 def _floats(chunks: Sequence[bytes], shape: tuple[int, ...], count: int) -> np.ndarray:
-    values = np.frombuffer(bytearray().join(chunks), np.float32)
-    if len(shape) != 3:
-        return values.reshape(count, *shape)
-    # Every package writes pixels channel-last, even those that state the shape channel-first.
+    return np.frombuffer(bytearray().join(chunks), np.float32).reshape(count, *shape)
+
+
+def _uncompressed(chunks: Sequence[bytes], wire: WireSensor, count: int) -> np.ndarray:
+    shape = wire.sensor.shape
+    if len(shape) != 3 or wire.channels_first:
+        return _floats(chunks, shape, count)
     channels, height, width = shape
-    return np.ascontiguousarray(values.reshape(count, height, width, channels).transpose(0, 3, 1, 2))
+    return np.ascontiguousarray(_floats(chunks, (height, width, channels), count).transpose(0, 3, 1, 2))
 
 
 def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
@@ -146,7 +185,11 @@ def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
     if len(pngs) * prod(shape) > limits.MESSAGE_BYTES:
         raise WireError(f"{len(pngs):,} images of the {wire.sensor} sensor are too large for one message")
     try:
-        images = [read_pngs(png, shape, wire.mapping) for png in pngs]
+        images = []
+        for png in pngs:
+            planes = read_planes(png, shape)
+            wire.red_only = wire.red_only and not (planes[1::3].any() or planes[2::3].any())
+            images.append(merge_planes(planes, shape[0], wire.mapping, wire.red_only))
     except (OSError, SyntaxError, ValueError) as error:
         raise WireError(f"an image of the {wire.sensor} sensor cannot be read: {error}") from None
     return np.array(images, np.uint8).reshape(len(pngs), *shape)

@@ -11,12 +11,8 @@ from PIL.PngImagePlugin import PngImageFile
 _LAST_CHUNK = b"\0\0\0\0IEND\xaeB`\x82"
 
 
-def read_pngs(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> np.ndarray:
-    """uint8 in `shape`, which is [C, H, W].
-
-    `mapping` names the output channel of each stored one. -1 drops it, and those that share a target are
-    averaged. Without a mapping, one channel is the mean of red, green and blue.
-    """
+def read_planes(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
+    """The stored channels, uint8 [3 * files, H, W], of an image whose `shape` is [C, H, W]."""
     channels, height, width = shape
     parts = data.split(_LAST_CHUNK)[:-1]
     if len(parts) > channels:  # Each of a stack of grey images has a file, and nothing has more.
@@ -24,10 +20,21 @@ def read_pngs(data: bytes, shape: tuple[int, ...], mapping: Sequence[int]) -> np
     files = [_planes(part + _LAST_CHUNK, height, width) for part in parts]
     if not files:
         raise ValueError("it is not a whole PNG file")
-    planes = files[0] if len(files) == 1 else np.concatenate(files)
+    return files[0] if len(files) == 1 else np.concatenate(files)
+
+
+def merge_planes(planes: np.ndarray, channels: int, mapping: Sequence[int], red_only: bool) -> np.ndarray:
+    """The image, uint8 [channels, H, W], that the stored channels make.
+
+    `mapping` names the output channel of each stored one. -1 drops it, and those that share a target are
+    averaged. Without a mapping, one channel is the mean of red, green and blue. With `red_only`, each file
+    gives its red in place of that mean.
+    """
     sources = _sources(tuple(mapping), len(planes), channels)
     if sources is None:
         return planes[:channels]
+    if red_only:
+        return planes[::3]
     means = [(planes[each].sum(axis=0, dtype=np.uint32) + len(each) // 2) // len(each) for each in sources]
     return np.array(means, np.uint8)
 

@@ -158,7 +158,7 @@ class Session:
     def _meet(self, key: str, info: Proto) -> _Brain:
         if key not in self._actions:
             raise WireError(f"the game sent agents of '{key}' without saying what actions they take")
-        sensors, actions = read_sensors(info, self.package), self._actions[key]
+        sensors, actions = read_sensors(info, self.package, self._settings.pixel_order), self._actions[key]
         with _blaming(key):
             require_sane(sensors, actions)
         self._roster.declare(key, BehaviorSpec(tuple(wire.sensor for wire in sensors), actions))

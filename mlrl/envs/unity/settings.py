@@ -8,9 +8,11 @@ from uuid import UUID
 from pydantic import Field
 
 from mlrl.core.errors import InputError
+from mlrl.core.recordings import PixelOrder
 from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.imports import import_trusted
+from mlrl.envs.unity.builds import require_whole
 from mlrl.envs.unity.messages import LAST_PORT
 from mlrl.envs.unity.process import find_program
 from mlrl.envs.unity.side_channels import SideChannel
@@ -53,6 +55,9 @@ class UnitySettings(EnvSettings):
     """Unity's `Application.targetFrameRate`. -1 means as fast as it can."""
     capture_frame_rate: _Int32 = 60
     """Unity's `Time.captureFramerate`."""
+    pixel_order: PixelOrder = "auto"
+    """How the game sends uncompressed images. `auto` means `channels_last` up to package 4.0.0, and
+    `channels_first` after it. Set it for a checkout of the package whose version number misleads."""
     timeout_wait: Positive = 60.0
     """Seconds to wait for a connection, and for a build's next decision."""
     max_lifetime_restarts: _Int32 = 10
@@ -85,7 +90,7 @@ class UnitySettings(EnvSettings):
     def check(self) -> None:
         for key, path in (("env.path", self.path), ("env.eval_path", self.eval_path)):
             if path is not None:
-                find_program(path, key)
+                require_whole(find_program(path, key), key)
         self.side_channel_classes()
 
     def for_evaluation(self, episodes: int) -> EnvSettings | None:

@@ -5,8 +5,9 @@ import time
 from pathlib import Path
 from queue import SimpleQueue
 
-from mlrl.core.errors import EnvironmentClosed, MlrlError
+from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError
 from mlrl.core.seeding import derive_seed
+from mlrl.envs.unity import builds
 from mlrl.envs.unity.messages import EDITOR_PORT
 from mlrl.envs.unity.port import Call, Port
 from mlrl.envs.unity.process import Process, command_line, find_program
@@ -15,6 +16,7 @@ from mlrl.envs.unity.settings import UnitySettings
 
 QUIT_SECONDS = 5.0
 """How long a player that was told to quit has before it is killed."""
+_BACKGROUND = " Is Run In Background on in Player Settings? Without it, Unity pauses when it loses the focus."
 
 logger = logging.getLogger("mlrl")
 
@@ -63,18 +65,21 @@ class Worker:
             return []
         if self.process and self.session:
             advice = "" if self.has_played else " Is an enabled agent's Behavior Type set to Default?"
-            return self._restart(f"is connected, but no agent asked for a decision {self._limit}", advice)
+            return self._restart(
+                f"is connected, but no agent asked for a decision {self._limit}", advice + _BACKGROUND
+            )
         if self.process:
             advice = " Was it built with the ML-Agents package, with an agent in its first scene?"
             return self._restart(
-                f"is running, but made no connection to port {self.port.number} {self._limit}", advice
+                f"is running, but made no connection to port {self.port.number} {self._limit}",
+                advice + _BACKGROUND,
             )
         if not self.session:
             raise MlrlError(
                 f"no connection from the Unity Editor on port {self.port.number} {self._limit}. "
                 "Press Play after mlrl starts to listen, or give a build as env.path."
             )
-        logger.info("No agent is asking for a decision. Waiting, in case the Editor is paused.")
+        logger.info(f"No agent is asking for a decision. Waiting, in case the Editor is paused.{_BACKGROUND}")
         return []
 
     def part(self) -> list[int]:
@@ -104,6 +109,8 @@ class Worker:
         what = f"{who} of {self._settings.path} {cause}.{advice}"
         tail = self.process.log_tail()
         log = f" Its log ends:\n{tail}" if tail else " Its log is empty."
+        if not self.has_played and builds.DAMAGE_IN_LOG.search(tail):
+            raise InputError(f"the build {self._settings.path} is incomplete. {builds.ADVICE}{log}")
         if not self.has_played:
             raise error(what + log)
         if refusal := self._refusal():

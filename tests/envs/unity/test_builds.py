@@ -16,6 +16,7 @@ from mlrl.core.samplers import Constant, Uniform
 from mlrl.core.steps import Actions
 from mlrl.envs.unity import environment
 from mlrl.envs.unity.settings import UnitySettings
+from tests.support.binaries import pe
 from tests.support.players import CAMERA, VECTOR, Scripted, build, launcher
 from tests.support.wire import frames
 
@@ -150,7 +151,9 @@ def test_a_silent_player_is_told_from_one_that_never_connected(start):
     env = start(build("build", Scripted(late={"Scripted": 2**30}, step_seconds=0.1)))
     next(frame for frame in frames(env) if env.facts())
     set_timeout(env, 0.3)
-    with pytest.raises(MlrlError, match=r"is connected, but no agent asked for a decision.*Behavior Type"):
+    with pytest.raises(
+        MlrlError, match=r"is connected, but no agent asked for a decision.*Behavior Type.*Run In Background"
+    ):
         list(frames(env))
 
 
@@ -170,7 +173,7 @@ def test_a_dead_process_shows_the_end_of_unitys_log(start):
 
 
 def test_a_build_for_another_system_cannot_be_started(start):
-    Path("Game").write_bytes(b"MZ\x90\0")
+    Path("Game").write_bytes(pe())
     Path("Game").chmod(0o755)
     with pytest.raises(MlrlError, match="Game cannot be started"):
         start("Game")

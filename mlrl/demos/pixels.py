@@ -1,0 +1,44 @@
+"""Settles the order of a recording's uncompressed pixels, which changed after Unity's package 4.0.0.
+
+A `.demo` file names no package. The evidence is the game that it is used with, and the images themselves.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mlrl.core.recordings import PixelOrder
+from mlrl.demos.layout import BadDemo
+
+_CLEARLY_SMOOTHER = 0.75
+
+
+def settle_order(images: Sequence[np.ndarray], game: PixelOrder) -> PixelOrder:
+    """The order that `images` and the game agree on, or `auto` if neither tells.
+
+    `images` has an array [N, C, H, W] for each sensor, with the values in the file's order.
+    """
+    seen: set[PixelOrder] = set(map(_apparent_order, images)) - {"auto"}
+    apparent: PixelOrder = seen.pop() if len(seen) == 1 else "auto"
+    if "auto" not in (apparent, game) and apparent != game:
+        raise BadDemo(
+            f"its uncompressed images look {apparent}, but the game sends {game}. Unity's package changed "
+            f"the order after 4.0.0. Beside demo_path, set pixel_order={apparent} if the file was recorded "
+            f"on the other side of that change, or else pixel_order={game}"
+        )
+    return game if apparent == "auto" else apparent
+
+
+def _apparent_order(images: np.ndarray) -> PixelOrder:
+    """Read in the right order, neighbouring pixels are more alike, both across and down.
+
+    Noise, and grids with only a few scattered cells, look the same either way.
+    """
+    count, channels, height, width = images.shape
+    first, last = images, images.reshape(count, height, width, channels).transpose(0, 3, 1, 2)
+    as_first, as_last = (
+        np.array([np.abs(np.diff(each, axis=axis)).sum() for axis in (2, 3)]) for each in (first, last)
+    )
+    if (as_first < _CLEARLY_SMOOTHER * as_last).all():
+        return "channels_first"
+    return "channels_last" if (as_last < _CLEARLY_SMOOTHER * as_first).all() else "auto"
