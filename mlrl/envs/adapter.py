@@ -1,32 +1,72 @@
 """What the Gymnasium and PettingZoo environments share: several copies of a game written in Python."""
 
 import dataclasses
+import logging
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import field
 from difflib import get_close_matches
 from typing import Any, Self
+from weakref import WeakSet
 
 import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
-from mlrl.core.errors import InputError, suggest
+from mlrl.core.errors import InputError, MlrlError, suggest
 from mlrl.core.samplers import Sampler
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.settings import settings
 from mlrl.core.steps import Actions
-from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.base import Environment, EnvSettings, Frame
+from mlrl.envs.results import game_quit, old_api, shows_old_api
 from mlrl.envs.spaces import Translator
 
+log = logging.getLogger("mlrl")
 EVALUATION_COPIES = 16
+_OPEN: "WeakSet[Adapter]" = WeakSet()
+"""A game that holds a device, a port or a window fails when the same process opens it again."""
+
+
+def is_open(name: str) -> bool:
+    return any(adapter.name == name and adapter.games for adapter in _OPEN)
+
+
+@contextmanager
+def starting(name: str, *, second: bool) -> Iterator[None]:
+    """A copy that fails to start where an earlier one did not is one copy too many."""
+    try:
+        yield
+    except MlrlError:
+        raise
+    except (Exception, SystemExit) as error:
+        if isinstance(error, Exception) and shows_old_api(error):
+            raise old_api(str(error)) from None
+        if second:
+            raise InputError(
+                f"cannot open a second copy of {name} ({type(error).__name__}: {error}). "
+                "If the game cannot run twice at once, set env.num_envs=1 and env.eval_player=false."
+            ) from error
+        if isinstance(error, SystemExit):
+            raise game_quit(error) from None
+        raise
 
 
 class Adapter(Environment):
     """Copies of a game, stepped in turn in this process. All the work happens in `receive`."""
 
-    def __init__(self, factory: Callable[[], Any], copies: int, seed: int) -> None:
-        self.games = [factory() for _ in range(copies)]
+    def __init__(self, factory: Callable[[], Any], name: str, copies: int, seed: int) -> None:
+        self.name = name
+        self.games: list[Any] = []
+        self._already_open = is_open(name)
+        _OPEN.add(self)
+        try:
+            for copy in range(copies):
+                with starting(self.name, second=copy > 0 or self._already_open):
+                    self.games.append(factory())
+        except BaseException:
+            self.close()
+            raise
         metadata = getattr(self.games[0], "metadata", {})
         self.frames_per_second = metadata.get("render_fps") or self.frames_per_second
         self._draws = "rgb_array" in metadata.get("render_modes", ())
@@ -35,6 +75,31 @@ class Adapter(Environment):
 
     @abstractmethod
     def translator(self, behavior: str) -> Translator: ...
+
+    @abstractmethod
+    def _play(self) -> Frame:
+        """Apply `_actions`, or begin every copy when there are none."""
+
+    def receive(self) -> Frame:
+        try:
+            return self._play()
+        except SystemExit as request:
+            raise game_quit(request) from None
+        except (TypeError, ValueError, AttributeError) as error:
+            if isinstance(error, MlrlError) or not shows_old_api(error):
+                raise
+            raise old_api(str(error)) from None
+
+    def _warn(self, message: str) -> None:
+        """Once for a run, although evaluation opens the game again."""
+        if not self._already_open:
+            log.warning(f"{self.name}: {message}")
+
+    def _new_translator(self, observation_space: Any, action_space: Any) -> Translator:
+        translator = Translator(observation_space, action_space)
+        for name in translator.ignored:
+            self._warn(f"the observation '{name}' is text, so the policy trains without it.")
+        return translator
 
     def reset(self, seed: int | None = None) -> None:
         if seed is not None:
@@ -63,7 +128,10 @@ class Adapter(Environment):
             value = float(sampler.draw(self._rng, 1)[0])
             counts = isinstance(getattr(game.unwrapped, name), int) and value.is_integer()
             setattr(game.unwrapped, name, int(value) if counts else value)
-        return game.reset(seed=self._seeds.pop(copy, None))
+        if copy not in self._seeds:
+            return game.reset(seed=None)
+        with starting(self.name, second=copy > 0 or self._already_open):
+            return game.reset(seed=self._seeds.pop(copy))
 
     def render(self) -> np.ndarray | None:
         """Drawing is switched on only now, since some games draw at every step once it is."""
@@ -71,10 +139,12 @@ class Adapter(Environment):
             return None
         game = self.games[0]
         game.unwrapped.render_mode = "rgb_array"
-        if 0 in self._seeds:
-            game.reset(seed=self._seeds[0])
         try:
+            if 0 in self._seeds:
+                game.reset(seed=self._seeds[0])
             return game.render()
+        except SystemExit as request:
+            raise game_quit(request) from None
         except DependencyNotInstalled as error:
             raise InputError(f"cannot draw the game: {error}") from None
         except (AttributeError, RuntimeError) as error:
@@ -84,7 +154,8 @@ class Adapter(Environment):
 
     def close(self) -> None:
         while self.games:
-            self.games.pop().close()
+            with suppress(SystemExit):  # Games made with pygame often exit as they close.
+                self.games.pop().close()
 
 
 @settings
@@ -93,22 +164,32 @@ class AdapterSettings(EnvSettings):
     """The game's registered id. `module:Id` first imports the module that registers it."""
     kwargs: dict[str, Any] = field(default_factory=dict)
     """Arguments for the game's constructor."""
+    eval_player: bool = True
+    """Whether evaluation opens its own copies. Without them, the score is that of the training episodes."""
 
-    def for_evaluation(self, episodes: int) -> Self:
+    def for_evaluation(self, episodes: int) -> Self | None:
+        if not self.eval_player:
+            return None
         return dataclasses.replace(self, num_envs=min(episodes, max(self.num_envs, EVALUATION_COPIES)))
 
-    def _unknown_id(self, game: str, known: Collection[str]) -> InputError:
+    def _unknown_id(self, game: str, known: Collection[str], registering: str) -> InputError:
+        """`registering` tells how a module offers a game."""
+        module = self.id.rpartition(":")[0]
         hint = "Write module:Id for a game that another package registers."
         if get_close_matches(game.lower(), [name.lower() for name in known]):
             hint = suggest(game, known)
+        elif module:
+            hint = ""
+        if module:
+            hint = f"{hint} The module '{module}' must {registering}.".lstrip()
         return InputError(f"env.id={self.id}: there is no such game. {hint}")
 
     @contextmanager
-    def _blaming_kwargs(self) -> Iterator[None]:
-        """Games refuse an argument with whichever of these they like."""
+    def _blaming_kwargs(self, name: str) -> Iterator[None]:
+        """Games refuse an argument with whichever of these they like, but not once a copy is open."""
         try:
             yield
         except (TypeError, ValueError, KeyError, AssertionError) as error:
-            if not self.kwargs:
+            if not self.kwargs or is_open(name) or shows_old_api(error):
                 raise
             raise InputError(f"env.kwargs={self.kwargs}: {self.id} refused them: {error}") from None

@@ -1,5 +1,6 @@
 """Any Gymnasium environment, as one behavior with an agent in each copy."""
 
+import sys
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +16,12 @@ from mlrl.core.steps import Steps
 from mlrl.envs.adapter import Adapter, AdapterSettings
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
-from mlrl.envs.spaces import Translator
+from mlrl.envs.results import as_flag, as_reward, game_quit, old_api, reset_result, step_result
+from mlrl.envs.spaces import MASK, Translator, find_mask
+from mlrl.envs.wrappers import Recorder, freeze_observation_normalizers, gymnasium_mask, reward_normalizer
+
+_Result = tuple[Any, float, bool, bool, Any]
+"""The observation, reward, terminated, truncated and info of one step."""
 
 
 class GymEnvironment(Adapter):
@@ -24,9 +30,16 @@ class GymEnvironment(Adapter):
     def __init__(
         self, factory: Callable[[], gymnasium.Env], behavior: str, copies: int = 1, seed: int = 0
     ) -> None:
-        super().__init__(factory, copies, seed)
-        self._behavior = behavior
-        self._translator = Translator(self.games[0].observation_space, self.games[0].action_space)
+        super().__init__(factory, behavior, copies, seed)
+        first = self.games[0]
+        for space in ("observation_space", "action_space"):
+            if getattr(first, space, None) is None:
+                raise InputError(f"{behavior} has no {space}. Set it in the game's constructor.")
+        self._translator = self._new_translator(first.observation_space, first.action_space)
+        self._own_rewards = self._bypass_normalizers()
+        self._masks = [
+            gymnasium_mask(game) if self._translator.spec.actions.branches else None for game in self.games
+        ]
         self.specs = {behavior: self._translator.spec}
         self._agents = np.arange(copies, dtype=np.int64)
         self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
@@ -34,11 +47,26 @@ class GymEnvironment(Adapter):
     def translator(self, behavior: str) -> Translator:
         return self._translator
 
-    def receive(self) -> Frame:
+    def _bypass_normalizers(self) -> list[Recorder | None]:
+        """Returns, for each copy whose rewards are normalized, where to read the game's own."""
+        if sum(map(freeze_observation_normalizers, self.games)):
+            self._warn(
+                "NormalizeObservation is bypassed, since no model would hold its statistics. "
+                "network.normalize=true does the same inside the model."
+            )
+        normalizers = [reward_normalizer(game) for game in self.games]
+        if normalizers[0]:
+            self._warn(
+                f"{type(normalizers[0]).__name__} is bypassed, so that scores are the game's own return. "
+                "To scale the rewards that are learned from, set reward_signal.extrinsic.strength."
+            )
+        return [wrapper and Recorder.inside(wrapper) for wrapper in normalizers]
+
+    def _play(self) -> Frame:
         if self._actions is None:
-            return Frame({self._behavior: self._first_decisions(self._agents)})
-        actions = self._translator.actions(self._actions[self._behavior])
-        results = [game.step(action) for game, action in zip(self.games, actions, strict=True)]
+            return Frame({self.name: self._first_decisions(self._agents)})
+        actions = self._translator.actions(self._actions[self.name])
+        results = [self._step(copy, action) for copy, action in enumerate(actions)]
         steps = self._steps(self._agents, results)
         if any(terminated or truncated for _, _, terminated, truncated, _ in results):
             ending = steps.ending
@@ -46,13 +74,30 @@ class GymEnvironment(Adapter):
             # Endings first, then one decision for each copy, in the copies' order.
             decisions = np.where(ending, len(ending) + np.cumsum(ending) - 1, self._agents)
             steps = steps[np.concatenate([np.flatnonzero(ending), decisions])]
-        return Frame({self._behavior: steps})
+        return Frame({self.name: steps})
+
+    def _step(self, copy: int, action: Any) -> _Result:
+        observation, reward, terminated, truncated, info = step_result(self.games[copy].step(action))
+        terminated, truncated = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
+        own = self._own_rewards[copy]
+        if self._masks[copy] and not (terminated or truncated):
+            info = self._with_mask(copy, observation, info)
+        return observation, own.take_reward() if own else as_reward(reward), terminated, truncated, info
+
+    def _reset(self, copy: int) -> _Result:
+        observation, info = reset_result(self._begin(copy))
+        if own := self._own_rewards[copy]:
+            own.take_reward()  # A wrapper may play some steps as it resets.
+        return observation, 0.0, False, False, self._with_mask(copy, observation, info)
+
+    def _with_mask(self, copy: int, observation: Any, info: Any) -> Any:
+        read = self._masks[copy]
+        return {MASK: read()} if read and find_mask(observation, info) is None else info
 
     def _first_decisions(self, copies: np.ndarray) -> Steps:
-        starts = map(self._begin, copies.tolist())
-        return self._steps(copies, [(observation, 0.0, False, False, info) for observation, info in starts])
+        return self._steps(copies, [self._reset(copy) for copy in copies.tolist()])
 
-    def _steps(self, agents: np.ndarray, results: Sequence[tuple[Any, ...]]) -> Steps:
+    def _steps(self, agents: np.ndarray, results: Sequence[_Result]) -> Steps:
         observations, rewards, terminations, truncations, infos = zip(*results, strict=True)
         count = len(agents)
         no_id, no_reward = self._zeros
@@ -63,7 +108,7 @@ class GymEnvironment(Adapter):
             no_id[:count],
             self._translator.observations(list(observations)),
             self._translator.masks(observations, infos),
-            np.array(rewards, np.float32).reshape(count),
+            np.array(rewards, np.float32),
             no_reward[:count],
             terminated,
             np.array(truncations, bool) & ~terminated,
@@ -83,9 +128,10 @@ class GymSettings(AdapterSettings):
         spec = self._find()
 
         def make() -> gymnasium.Env:
-            with self._blaming_kwargs():
+            with self._blaming_kwargs(self.id):
                 try:
-                    return gymnasium.make(spec, **self.kwargs)
+                    # Gymnasium's checker looks at one step only. The adapter checks them all.
+                    return gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
                 except (DependencyNotInstalled, ImportError) as error:
                     raise InputError(f"env.id={self.id}: {error}") from None
 
@@ -94,11 +140,16 @@ class GymSettings(AdapterSettings):
     def _find(self) -> EnvSpec:
         game = import_games(self.id)
         if game not in gymnasium.registry:
-            raise self._unknown_id(game, gymnasium.registry)
+            old_registry = getattr(sys.modules.get("gym.envs.registration"), "registry", {})
+            if game in getattr(old_registry, "env_specs", old_registry):
+                raise old_api(f"{game} is registered with the gym package")
+            raise self._unknown_id(game, gymnasium.registry, "call gymnasium.register")
         spec = gymnasium.registry[game]
         if isinstance(spec.entry_point, str):
             try:
                 load_env_creator(spec.entry_point)
+            except SystemExit as request:
+                raise game_quit(request) from None
             except (DependencyNotInstalled, ImportError) as error:
                 raise InputError(f"env.id={self.id}: {error}") from None
         return spec

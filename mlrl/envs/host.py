@@ -13,9 +13,10 @@ from pydantic import InstanceOf
 from mlrl.core.errors import InputError
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, settings
-from mlrl.envs.adapter import EVALUATION_COPIES
+from mlrl.envs.adapter import EVALUATION_COPIES, is_open, starting
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment
+from mlrl.envs.results import from_old_gym, old_api
 from mlrl.envs.sequence import SequenceSettings
 
 _ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."
@@ -57,6 +58,8 @@ class HostSettings(EnvSettings):
     name: str = "host"
     behavior: str = "Agent"
     """The name of a Gymnasium environment's behavior, and so of its model."""
+    eval_player: bool = True
+    """Whether evaluation makes its own copies. Without them, the score is that of the training episodes."""
     supplied: InstanceOf[HostGame] | None = field(default=None, compare=False, repr=False)
 
     def check(self) -> None:
@@ -71,7 +74,8 @@ class HostSettings(EnvSettings):
     def build(self, seed: int, logs: Path | None = None) -> Environment:
         self.check()
         assert self.supplied is not None
-        first = self.supplied.make()
+        with starting(self.behavior, second=is_open(self.behavior)):
+            first = self.supplied.make()
         if isinstance(first, Environment):
             first.reset(seed)
             return first
@@ -83,7 +87,7 @@ class HostSettings(EnvSettings):
         return PettingZooEnvironment(games.__next__, self.behavior, self.num_envs, seed)
 
     def for_evaluation(self, episodes: int) -> Self | None:
-        if self.supplied and self.supplied.single:
+        if not self.eval_player or (self.supplied and self.supplied.single):
             return None
         return dataclasses.replace(self, num_envs=min(episodes, EVALUATION_COPIES))
 
@@ -117,6 +121,8 @@ _GAMES = "a Gymnasium, PettingZoo or mlrl environment"
 
 
 def _is_game(value: Any) -> bool:
+    if from_old_gym(value):
+        raise old_api(f"{type(value).__name__} comes from the gym package")
     zoo = hasattr(value, "possible_agents") and not isinstance(value, type)
     return zoo or isinstance(value, gymnasium.Env | Environment)
 

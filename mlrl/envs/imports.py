@@ -10,7 +10,7 @@ import re
 import sys
 from types import ModuleType
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, MlrlError
 
 TRUSTED_VARIABLE = "MLRL_TRUSTED_MODULES"
 _FARAMA = {"ale_py", "gymnasium_robotics", "highway_env", "minigrid", "miniworld", "mpe2", "shimmy"}
@@ -39,6 +39,11 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
         os.environ[TRUSTED_VARIABLE] = ",".join([*trusted, module])
     try:
         return importlib.import_module(module)
+    except SystemExit:
+        raise MlrlError(
+            f"{key}={value}: '{module}' quit as it was imported. "
+            "Put the code that runs it under `if __name__ == '__main__':`."
+        ) from None
     except (ImportError, TypeError) as error:  # TypeError is for a relative name.
         raise InputError(
             f"{key}={value}: cannot import '{module}' ({error}). Install it, or add its folder to PYTHONPATH."

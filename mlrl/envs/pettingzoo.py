@@ -1,6 +1,7 @@
 """PettingZoo's games, parallel or turn-based. Agents with equal spaces share a behavior."""
 
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import field
@@ -19,8 +20,10 @@ from mlrl.core.steps import Steps
 from mlrl.envs.adapter import Adapter, AdapterSettings
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
+from mlrl.envs.results import game_quit
 from mlrl.envs.spaces import Translator
 from mlrl.envs.turns import Turn, Turns, is_turn_based
+from mlrl.envs.wrappers import layers, refuse_running_statistics
 
 
 class _Seat(NamedTuple):
@@ -54,8 +57,10 @@ class PettingZooEnvironment(Adapter):
         teams: Mapping[str, int] | None = None,
         groups: Mapping[str, int] | None = None,
     ) -> None:
-        super().__init__(factory, copies, seed)
+        super().__init__(factory, behavior, copies, seed)
         game = self.games[0]
+        for wrapper in list(layers(game))[:-1]:
+            refuse_running_statistics(wrapper)
         agents = getattr(game, "possible_agents", [])
         self._teams, self._groups = dict(teams or {}), dict(groups or {})
         for key, table in (("teams", self._teams), ("groups", self._groups)):
@@ -68,7 +73,7 @@ class PettingZooEnvironment(Adapter):
         self._seats: dict[tuple[int, Any], _Seat] = {}
         spaces = [(game.observation_space(agent), game.action_space(agent)) for agent in agents]
         if spaces and all(pair == spaces[0] for pair in spaces):
-            self._add_behavior(behavior, Translator(*spaces[0]))
+            self._add_behavior(behavior, self._new_translator(*spaces[0]))
         for copy in range(copies):
             for agent in agents:
                 self._seat(copy, agent)
@@ -84,7 +89,7 @@ class PettingZooEnvironment(Adapter):
             behavior = next((key for key, known in self._translators.items() if known.spaces == spaces), None)
             if behavior is None:
                 behavior = name if role in self.specs else role
-                self._add_behavior(behavior, Translator(*spaces))
+                self._add_behavior(behavior, self._new_translator(*spaces))
             team = self._teams.get(name, self._teams.get(role, 0))
             group = self._groups.get(name, self._groups.get(role, 0))
             group_id = group * len(self.games) + copy if group else 0
@@ -99,7 +104,7 @@ class PettingZooEnvironment(Adapter):
     def translator(self, behavior: str) -> Translator:
         return self._translators[behavior]
 
-    def receive(self) -> Frame:
+    def _play(self) -> Frame:
         actions: list[dict[Any, Any]] = [{} for _ in self.games]
         for behavior, batch in (self._actions or {}).items():
             translated = self._translators[behavior].actions(batch)
@@ -145,6 +150,21 @@ def _short(game: str) -> str:
     return re.sub(r"-v(?=\d+$)", "_v", re.split("[./:]", game)[-1])
 
 
+def _offered_by(module: Any, name: str) -> Callable[..., Any] | None:
+    """A module's game class of this name, or else the function that PettingZoo's convention gives it.
+
+    No other function is taken by name, since a config file could then call any function with any arguments.
+    """
+    from pettingzoo import AECEnv, ParallelEnv
+
+    named = getattr(module, name, None)
+    if isinstance(named, type) and issubclass(named, AECEnv | ParallelEnv):
+        return named
+    return next(
+        filter(callable, (getattr(module, key, None) for key in ("parallel_env", "env", "raw_env"))), None
+    )
+
+
 @settings
 class PettingZooSettings(AdapterSettings):
     name: str = "pettingzoo"
@@ -160,16 +180,16 @@ class PettingZooSettings(AdapterSettings):
         self._find()
 
     def build(self, seed: int, logs: Path | None = None) -> PettingZooEnvironment:
-        spec = self._find()
+        create = self._find()
 
         def make() -> Any:
-            with self._blaming_kwargs():
-                return spec.make(**self.kwargs)
+            with self._blaming_kwargs(_short(self.id)):
+                return create(**self.kwargs)
 
         return PettingZooEnvironment(make, _short(self.id), self.num_envs, seed, self.teams, self.groups)
 
-    def _find(self) -> Any:
-        """The game's entry in PettingZoo's registry: the parallel one when it has both."""
+    def _find(self) -> Callable[..., Any]:
+        """What makes the game, from PettingZoo's registry or else its module. Parallel forms come first."""
         try:
             from pettingzoo import aec_registry, parallel_registry
         except ImportError:
@@ -181,14 +201,20 @@ class PettingZooSettings(AdapterSettings):
         by_name = {_short(key): spec for key, spec in specs.items()}
         spec = spec or by_name.get(_short(game))
         if spec is None:
-            raise self._unknown_id(_short(game), by_name)
+            if create := _offered_by(sys.modules.get(self.id.rpartition(":")[0]), game):
+                return create
+            raise self._unknown_id(
+                _short(game), by_name, "call pettingzoo.register, or define parallel_env or env"
+            )
         if isinstance(spec.entry_point, str):
             try:
                 resolve_name(spec.entry_point)
+            except SystemExit as request:
+                raise game_quit(request) from None
             except ImportError as error:
                 hint = install_command(f"pettingzoo[{spec.namespace}]")
                 raise InputError(f"env.id={self.id}: {error}. Try: {hint}") from None
-        return spec
+        return spec.make
 
     @property
     def label(self) -> str:

@@ -1,5 +1,6 @@
 """Gymnasium's spaces, which PettingZoo uses too, as sensors and actions."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
@@ -9,9 +10,11 @@ from gymnasium import spaces
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
+from mlrl.envs.results import as_numbers, brief, from_old_gym, old_api
 
 MASK = "action_mask"
 """The key, in an observation or an info, that says which actions are allowed."""
+_MASK_KEYS = MASK, "action_masks"
 _SMALLEST_IMAGE = 20
 """The default convolutional encoder needs this side. Smaller grids, such as boards, become vectors."""
 _OPEN_SPAN = 6.0
@@ -26,42 +29,73 @@ class Translator:
     """Turns lists of one kind of agent's observations into arrays, and `Actions` into lists of its own."""
 
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
+        if from_old_gym(observation_space) or from_old_gym(action_space):
+            raise old_api("its spaces come from the gym package")
         self.spaces = observation_space, action_space
-        self._sensors = [
-            (keys, *_sensor(space, ".".join(map(str, keys)) or "observation"))
-            for keys, space in _leaves(observation_space)
-            if keys != (MASK,)
-        ]
+        leaves = {keys: space for keys, space in _leaves(observation_space) if keys != (MASK,)}
+        kept = {keys: space for keys, space in leaves.items() if not _is_text(space)} or leaves
+        self.ignored = [_name(keys) for keys in leaves if keys not in kept]
+        """The names of the observations that are text, which no network reads."""
+        self._sensors = [(keys, *_sensor(space, _name(keys))) for keys, space in kept.items()]
         self._decode, actions = _decoder(action_space, ActionSpec())
         self.spec = BehaviorSpec(tuple(sensor for _, sensor, _ in self._sensors), actions)
+        self._branch_starts = np.cumsum([0, *actions.branches])[:-1]
 
     def observations(self, observations: list[Any]) -> tuple[np.ndarray, ...]:
         arrays = []
-        for keys, _, encode in self._sensors:
+        for keys, sensor, encode in self._sensors:
             values = observations
-            for key in keys:
-                values = [value[key] for value in values]
+            try:
+                for key in keys:
+                    values = [value[key] for value in values]
+            except (LookupError, TypeError):
+                raise InputError(f"the observation lacks '{sensor.name}', which its space has.") from None
             arrays.append(encode(values))
         return tuple(arrays)
 
     def masks(self, observations: Sequence[Any], infos: Sequence[Mapping[str, Any]]) -> np.ndarray:
-        """bool [N, choices]. A mask that allows nothing, as at the end of a board game, is dropped."""
+        """bool [N, choices]. A branch that allows nothing, as at the end of a board game, is not masked."""
         masks = np.ones((len(observations), self.spec.actions.choices), bool)
         for row, (observation, info) in enumerate(zip(observations, infos, strict=True)):
-            source = observation if isinstance(observation, dict) and MASK in observation else info
-            if source.get(MASK) is not None:
-                mask = _flat_mask(source[MASK], self.spaces[1])
-                if len(mask) != masks.shape[1]:
-                    raise InputError(
-                        f"the game's {MASK} has {len(mask)} entries, but its actions "
-                        f"({self.spec.actions}) have {masks.shape[1]} choices"
-                    )
-                if mask.any():
-                    masks[row] = mask
+            if (info or isinstance(observation, dict)) and (
+                given := find_mask(observation, info)
+            ) is not None:
+                masks[row] = self._allowed(given)
         return masks
+
+    def _allowed(self, given: Any) -> np.ndarray:
+        actions, mask = self.spec.actions, _flat_mask(given, self.spaces[1])
+        if len(mask) != actions.choices:
+            raise InputError(
+                f"the game's {MASK} has {len(mask)} entries, but its actions "
+                f"({actions}) have {actions.choices} choices"
+            )
+        if not (mask >= 0).all():
+            raise InputError(f"the game's {MASK} is {brief(given)}. Use 1 for allowed and 0 for forbidden.")
+        allowed = mask > 0
+        playable = np.logical_or.reduceat(allowed, self._branch_starts)
+        return allowed if playable.all() else allowed | np.repeat(~playable, actions.branches)
 
     def actions(self, actions: Actions) -> list[Any]:
         return self._decode(actions)
+
+
+def find_mask(observation: Any, info: Any) -> Any:
+    """The action mask in an observation or else in an info, or None."""
+    for source in (observation, info):
+        for key in _MASK_KEYS if isinstance(source, dict | Mapping) else ():
+            if source.get(key) is not None:
+                return source[key]
+    return None
+
+
+def _name(keys: Keys) -> str:
+    return ".".join(map(str, keys)) or "observation"
+
+
+def _is_text(space: spaces.Space) -> bool:
+    """Going by the dtype covers MiniGrid's `MissionSpace` as well as `Text`."""
+    return getattr(getattr(space, "dtype", None), "kind", None) == "U"
 
 
 def _parts(space: spaces.Space) -> dict[Any, spaces.Space] | None:
@@ -80,13 +114,27 @@ def _leaves(space: spaces.Space, keys: Keys = ()) -> Iterator[tuple[Keys, spaces
 
 
 def _flat_mask(mask: Any, space: spaces.Space) -> np.ndarray:
-    """A mask that is flat already, or nested as `Space.sample` takes it, as one row."""
-    parts = _parts(space)
-    if parts and isinstance(mask, dict | tuple):
-        return np.concatenate([_flat_mask(mask[key], part) for key, part in parts.items()])
+    """A mask that is flat already, or nested like the space or its branches, as one row."""
     if mask is None:
         return np.ones(_decoder(space, ActionSpec())[1].choices, bool)
-    return np.hstack(mask) if isinstance(mask, tuple) else np.ravel(mask)
+    if (numbers := as_numbers(mask)) is not None:
+        return numbers.ravel()
+    parts = _parts(space)
+    if isinstance(space, spaces.MultiDiscrete):
+        rows = (spaces.MultiDiscrete(row) if row.ndim else spaces.Discrete(row) for row in space.nvec)
+        parts = dict(enumerate(rows))
+    if parts and isinstance(mask, list | tuple | np.ndarray) and len(mask) == len(parts):
+        mask = dict(zip(parts, mask, strict=True))
+    if parts and isinstance(mask, Mapping) and parts.keys() <= mask.keys():
+        pieces = [_flat_mask(mask[key], part) for key, part in parts.items()]
+        if all(map(_fills, pieces, parts.values())):
+            return np.concatenate(pieces)
+    raise InputError(f"the game's {MASK} is {brief(mask)}, which does not fit its actions, {space}.")
+
+
+def _fills(mask: np.ndarray, space: spaces.Space) -> bool:
+    choices = space.n if isinstance(space, spaces.Discrete) else len(_flat_mask(None, space))
+    return bool(len(mask) == choices)
 
 
 def _choices(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[np.ndarray, np.ndarray]:
@@ -95,47 +143,89 @@ def _choices(space: spaces.Discrete | spaces.MultiDiscrete) -> tuple[np.ndarray,
 
 
 def _sensor(space: spaces.Space, name: str) -> tuple[Sensor, Encode]:
+    if not isinstance(space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary):
+        raise InputError(
+            f"cannot observe '{name}', a {type(space).__name__} space. "
+            "Box, Discrete, MultiDiscrete and MultiBinary work, alone or inside Dict and Tuple."
+        )
+    shape = space.shape or ()
+
+    def stack(values: list[Any]) -> np.ndarray:
+        rows = as_numbers(values)
+        if rows is None or rows.shape[1:] != shape:
+            rows = np.stack([_in_shape(value, shape, name) for value in values])
+        return rows
+
+    def require(valid: np.ndarray, rows: np.ndarray) -> None:
+        if not valid.all():
+            row = rows[valid.reshape(len(rows), -1).all(axis=1).argmin()]
+            raise InputError(
+                f"the observation '{name}' is {brief(row)}, which is outside its space, {space}."
+            )
+
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
         sizes, starts = _choices(space)
-        width, offsets = int(sizes.sum()), np.cumsum(sizes) - sizes - starts
+        width, offsets = int(sizes.sum()), np.cumsum(sizes) - sizes
 
         def one_hot(values: list[Any]) -> np.ndarray:
+            given = stack(values)
+            chosen = given.reshape(len(values), -1) - starts.astype(np.int64)
+            require((chosen >= 0) & (chosen < sizes) & (chosen == np.floor(chosen)), given)
             rows = np.zeros((len(values), width), np.float32)
-            rows[np.arange(len(values))[:, None], np.array(values).reshape(len(values), -1) + offsets] = 1
+            rows[np.arange(len(values))[:, None], (chosen + offsets).astype(np.int64)] = 1
             return rows
 
         return Sensor((width,), name), one_hot
-    if isinstance(space, spaces.Box) and (image := _image(space, name)):
-        return image
-    if isinstance(space, spaces.Box | spaces.MultiBinary):
-        sensor = Sensor((int(np.prod(space.shape)),), name)
-        return sensor, lambda values: np.array(values, np.float32).reshape(len(values), -1)
-    raise InputError(
-        f"cannot observe '{name}', a {type(space).__name__} space. "
-        "Box, Discrete, MultiDiscrete and MultiBinary work, alone or inside Dict and Tuple."
+
+    pixels = isinstance(space, spaces.Box) and space.dtype == np.uint8 and space.high.max() == 255
+    axis = (
+        _height_axis(shape) if isinstance(space, spaces.Box) and len(shape) >= (2 if pixels else 3) else None
     )
+    if axis is None:
+        binary = isinstance(space, spaces.MultiBinary)
 
+        def vector(values: list[Any]) -> np.ndarray:
+            rows = stack(values)
+            if binary:
+                require((rows == 0) | (rows == 1), rows)
+            return rows.astype(np.float32, copy=False).reshape(len(values), -1)
 
-def _image(space: spaces.Box, name: str) -> tuple[Sensor, Encode] | None:
-    """Channels, and stacked frames, become the first axis. None when the box is no image."""
-    pixels = space.dtype == np.uint8 and space.high.max() == 255
-    shape = space.shape
-    if len(shape) < (2 if pixels else 3):
-        return None
-    channels_last = len(shape) > 2 and shape[-1] <= shape[-3]
-    height, width = shape[-3:-1] if channels_last else shape[-2:]
-    if min(height, width) < _SMALLEST_IMAGE:
-        return None
+        return Sensor((math.prod(shape),), name), vector
+
+    height, width = shape[axis : axis + 2]
     dtype: Literal["float32", "uint8"] = "uint8" if pixels else "float32"
-    sensor = Sensor((space.high.size // (height * width), height, width), name, dtype)
+    sensor = Sensor((math.prod(shape) // (height * width), height, width), name, dtype)
 
-    def encode(values: list[Any]) -> np.ndarray:
-        images = np.array(values, dtype)
-        if channels_last:
-            images = np.ascontiguousarray(np.moveaxis(images, -1, -3))
-        return images.reshape(len(values), *sensor.shape)
+    def image(values: list[Any]) -> np.ndarray:
+        images = stack(values)
+        if pixels and images.dtype != np.uint8:
+            require((images >= 0) & (images <= 255), images)
+        images = np.moveaxis(images, (axis + 1, axis + 2), (-2, -1))
+        return np.ascontiguousarray(images, dtype).reshape(len(values), *sensor.shape)
 
-    return sensor, encode
+    return sensor, image
+
+
+def _in_shape(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
+    """Axes of length 1 do not matter, and nor does flattening: neither changes the order of the numbers."""
+    array = as_numbers(value)
+    if array is None:
+        raise InputError(f"the observation '{name}' is {brief(value)}, which is not an array of numbers.")
+    given, declared = ([size for size in sizes if size != 1] for sizes in (array.shape, shape))
+    if array.size != math.prod(shape) or (given != declared and min(len(given), len(declared)) > 1):
+        raise InputError(f"the observation '{name}' has the shape {array.shape}, but its space has {shape}.")
+    return array.reshape(shape)
+
+
+def _height_axis(shape: tuple[int, ...]) -> int | None:
+    """The first of an image's two sides. All other axes are channels or stacked frames.
+
+    Where several pairs of axes are large enough, a square one is the image. Failing that, the channels are
+    at the shorter end. None when no pair is large enough.
+    """
+    usual = len(shape) - (3 if len(shape) > 2 and shape[-1] <= shape[-3] else 2)
+    axes = [axis for axis in range(len(shape) - 1) if min(shape[axis : axis + 2]) >= _SMALLEST_IMAGE]
+    return max(axes, key=lambda axis: (shape[axis] == shape[axis + 1], axis == usual), default=None)
 
 
 def _decoder(space: spaces.Space, before: ActionSpec) -> tuple[Decode, ActionSpec]:

@@ -4,6 +4,11 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from typing import Any, NamedTuple
 
+from mlrl.core.errors import InputError
+from mlrl.envs.results import as_flag, as_reward, brief, reset_result, step_result
+from mlrl.envs.spaces import MASK, find_mask
+from mlrl.envs.wrappers import pettingzoo_mask
+
 
 class Turn(NamedTuple):
     """What the game tells one agent, in the order of `AECEnv.last`."""
@@ -13,6 +18,11 @@ class Turn(NamedTuple):
     terminated: bool
     truncated: bool
     info: Mapping[str, Any]
+
+    @classmethod
+    def checked(cls, observation: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> "Turn":
+        flags = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
+        return cls(observation, as_reward(reward), *flags, info)
 
     @property
     def ending(self) -> bool:
@@ -29,6 +39,7 @@ class Turns:
     def __init__(self, game: Any, begin: Callable[[], Any]) -> None:
         self._game, self._begin = game, begin
         self._turn_based = is_turn_based(game)
+        self._mask = pettingzoo_mask(game)
         self._open: dict[Any, Turn] = {}
         """The latest decision of every agent whose episode has not ended."""
         self._owed: dict[Any, float] = {}
@@ -45,18 +56,26 @@ class Turns:
         start = self._begin()
         if self._turn_based:
             return self._take_turns({})
-        observations, infos = start
+        observations, infos = reset_result(start)
+        _require_by_agent(observations=observations)
         return {
-            agent: Turn(observations[agent], 0, False, False, infos.get(agent, {}))
+            agent: Turn(observations.get(agent), 0, False, False, infos.get(agent, {}))
             for agent in self._game.agents
         }
 
     def _step_together(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
         game = self._game
-        observations, rewards, terminations, truncations, infos = game.step(actions)
+        observations, rewards, terminations, truncations, infos = step_result(game.step(actions))
+        _require_by_agent(
+            observations=observations,
+            rewards=rewards,
+            terminations=terminations,
+            truncations=truncations,
+            infos=infos,
+        )
         playing = set(game.agents)
         return {
-            agent: Turn(
+            agent: Turn.checked(
                 observations.get(agent),
                 rewards.get(agent, 0),
                 terminations.get(agent, False),
@@ -73,7 +92,7 @@ class Turns:
             game.step(action)
         turns = {}
         while game.agents:
-            turn = turns[game.agent_selection] = Turn(*game.last())
+            turn = turns[game.agent_selection] = Turn.checked(*step_result(game.last()))
             if not turn.ending:
                 break
             game.step(None)
@@ -99,5 +118,15 @@ class Turns:
                 final = deepcopy(last.observation if turn.observation is None else turn.observation)
                 turn = turn._replace(observation=final)
             else:
+                if self._mask and find_mask(turn.observation, turn.info) is None:
+                    turn = turn._replace(info={MASK: deepcopy(self._mask(agent))})
                 open_turns[agent] = turn
             yield agent, turn
+
+
+def _require_by_agent(**results: Any) -> None:
+    for name, result in results.items():
+        if not isinstance(result, dict | Mapping):
+            raise InputError(
+                f"the game gave the {name} {brief(result)}, and not a dict with a key for each agent."
+            )

@@ -43,6 +43,10 @@ def test_vectors(space, value, expected):
         (Box(0, 255, (4, 24, 32), np.uint8), lambda image: image),
         (Box(0, 255, (24, 32), np.uint8), lambda image: image[None]),
         (Box(0, 255, (2, 24, 32, 3), np.uint8), lambda stack: np.vstack(stack.transpose(0, 3, 1, 2))),
+        (Box(0, 1, (24, 32, 3, 2)), lambda stack: np.vstack(stack.transpose(2, 3, 0, 1))),
+        (Box(0, 1, (20, 20, 25)), lambda image: image.transpose(2, 0, 1)),
+        (Box(0, 1, (25, 20, 20)), lambda image: image),
+        (Box(0, 1, (30, 40, 21)), lambda image: image.transpose(2, 0, 1)),
     ],
 )
 def test_images_have_their_channels_first(space, arrange):
@@ -80,6 +84,8 @@ def test_hybrid_actions():
     [
         ({"a": [0, 1], "b": None, "c": ([1], [1, 0])}, [0, 1, 1, 1, 0]),
         ({"a": None, "b": None, "c": ([1], [0, 1])}, [1, 1, 1, 0, 1]),
+        ([[0, 1], None, [[1], [1, 0]]], [0, 1, 1, 1, 0]),
+        ([0, 0, 1, 0, 1], [1, 1, 1, 0, 1]),
         ([1, 0, 1, 0, 1], [1, 0, 1, 0, 1]),
         ([0] * 5, [1] * 5),
         (None, [1] * 5),
@@ -93,6 +99,37 @@ def test_masks_are_flat_or_nested(mask, expected):
 def test_a_mask_of_the_wrong_size_is_named():
     with pytest.raises(InputError, match="action_mask has 3 entries"):
         Translator(ANY, ANY).masks([0], [{"action_mask": [1, 1, 1]}])
+
+
+@pytest.mark.parametrize("mask", [[[1], [1, 0]], [[1, 1], [1], [1]], [0, -np.inf, 0], "101", {"a": 1}])
+def test_a_mask_that_cannot_be_read_is_refused(mask):
+    with pytest.raises(InputError, match="the game's action_mask is "):
+        Translator(ANY, MultiDiscrete([2, 1])).masks([0], [{"action_mask": mask}])
+
+
+@pytest.mark.parametrize(
+    ("space", "value", "message"),
+    [
+        (Discrete(3), -1, "'observation' is -1, which is outside"),
+        (Discrete(3, start=1), 4, "is 4, which is outside"),
+        (Discrete(3), 1.5, "is 1.5, which is outside"),
+        (Dict(a=Tuple([MultiDiscrete([2, 4])])), {"a": ([2, 0],)}, r"'a.0' is \[2, 0\], which is outside"),
+        (MultiBinary(2), [0, 2], r"is \[0, 2\], which is outside"),
+        (Box(0, 255, (20, 20), np.uint8), np.full((20, 20), 256), "256.+which is outside"),
+        (Box(0, 1, (2,)), np.zeros(5), r"shape \(5,\), but its space has \(2,\)"),
+        (Box(0, 1, (20, 30, 3)), np.zeros((3, 20, 30)), r"shape \(3, 20, 30\), but .+ \(20, 30, 3\)"),
+        (Box(0, 1, (2,)), None, "is None, which is not an array of numbers"),
+        (Dict(a=ANY), {"b": 0}, "lacks 'a'"),
+    ],
+)
+def test_an_observation_that_does_not_fit_its_space_is_refused(space, value, message):
+    with pytest.raises(InputError, match=message):
+        Translator(space, ANY).observations([space.sample(), value])
+
+
+def test_an_observation_may_differ_from_its_box_in_ways_that_keep_its_meaning():
+    (rows,) = Translator(Box(0, 1, (2,)), ANY).observations([[[0, 1]], np.array([2, 3], object), (4.0, 5)])
+    assert rows.tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
 def test_an_unsupported_space_is_named():

@@ -1,0 +1,156 @@
+"""Looks through a game's wrappers for action masks, and for normalization by running statistics.
+
+Running statistics differ from copy to copy and are in no checkpoint or model. Rewards scaled by them give
+scores that do not compare, and a policy trained on observations scaled by them plays wrongly in any other
+copy. So both are bypassed. A wrapper that applies a fixed function is a part of the game.
+"""
+
+import copy
+import inspect
+import re
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TransformObservation
+
+from mlrl.core.errors import InputError
+from mlrl.envs.results import as_reward, reset_result, step_result
+from mlrl.envs.spaces import MASK
+
+_MASK_METHOD = "action_masks"
+"""The name that sb3-contrib's MaskablePPO calls."""
+_STATISTICS = re.compile("norm|scal|running|rms|mean|var|std", re.IGNORECASE)
+
+
+class Recorder(gymnasium.Wrapper):
+    """Sits inside another wrapper, and keeps what the game gave before that wrapper changed it."""
+
+    observation: Any = None
+    _reward = 0.0
+
+    @classmethod
+    def inside(cls, wrapper: Any) -> "Recorder":
+        if not isinstance(wrapper.env, cls):
+            wrapper.env = cls(wrapper.env)
+        return wrapper.env
+
+    def reset(self, **arguments: Any) -> Any:
+        self.observation, info = reset_result(self.env.reset(**arguments))
+        return self.observation, info
+
+    def step(self, action: Any) -> Any:
+        result = step_result(self.env.step(action))
+        self.observation = result[0]
+        self._reward += as_reward(result[1])
+        return result
+
+    def take_reward(self) -> float:
+        """The sum since the last call, as a wrapper further out may repeat each action."""
+        reward, self._reward = self._reward, 0.0
+        return reward
+
+
+def layers(game: Any) -> Iterator[Any]:
+    """The game's wrappers from the outside in, and then the game itself."""
+    while game is not None:
+        yield game
+        inner = vars(game).get("env", vars(game).get("aec_env"))
+        game = None if game is getattr(game, "unwrapped", game) else inner
+
+
+def reward_normalizer(game: gymnasium.Env) -> Any | None:
+    """The innermost wrapper that scales rewards by the rewards that came before."""
+    wrappers = [layer for layer in layers(game) if isinstance(layer, gymnasium.Wrapper)]
+    return next(filter(_normalizes_rewards, reversed(wrappers)), None)
+
+
+class _Echo(gymnasium.Env):
+    """Stands in for a wrapper's game, and pays `reward`."""
+
+    reward = 0.0
+
+    def step(self, action: Any) -> Any:
+        return None, self.reward, False, False, {}
+
+
+def _normalizes_rewards(wrapper: gymnasium.Wrapper) -> bool:
+    """Whether a detached copy of the wrapper answers one reward differently after different ones.
+
+    Only wrappers that look the part are tried, since others may write logs or videos as they step.
+    """
+    if isinstance(wrapper, NormalizeReward):
+        return True
+    names = " ".join([type(wrapper).__name__, *vars(wrapper)])
+    if not (isinstance(wrapper, gymnasium.RewardWrapper) or _STATISTICS.search(names)):
+        return False
+
+    def answer(*history: float) -> float:
+        echo = _Echo()
+        detached = copy.deepcopy(wrapper, {id(wrapper.env): echo})
+        for echo.reward in (*history, 0.5):
+            reward = detached.step(0)[1]
+        return as_reward(reward)
+
+    try:
+        return answer(1.0, 2.0) == answer(1.0, 2.0) != answer(-3.0, 9.0)
+    except Exception:  # It reads the game's state, so it does more than scale rewards.
+        return False
+
+
+def freeze_observation_normalizers(game: gymnasium.Env) -> bool:
+    """Make each `NormalizeObservation` pass observations through. Returns whether there was one."""
+    stack, found = list(layers(game)), False
+    for outer, layer in zip([None, *stack], stack, strict=False):
+        if isinstance(layer, NormalizeObservation) and layer.update_running_mean:
+            layer.update_running_mean, found = False, True
+            # The clipping that often follows it would flatten observations that are no longer scaled.
+            small = np.random.default_rng(0).uniform(-1, 1, layer.obs_rms.mean.shape).astype(np.float32)
+            if type(outer) is TransformObservation and np.array_equal(outer.func(small), small):
+                outer.func = np.asarray
+        elif isinstance(layer, gymnasium.ObservationWrapper) and getattr(layer, "update_running_mean", True):
+            refuse_running_statistics(layer)
+    return found
+
+
+def refuse_running_statistics(wrapper: Any) -> None:
+    """For a user's own wrapper, which cannot be bypassed. Many libraries have a class of this name."""
+    for value in vars(wrapper).values():
+        parts = value.values() if isinstance(value, dict) else [value]
+        if any(type(part).__name__ == "RunningMeanStd" for part in parts):
+            raise InputError(
+                f"the wrapper {type(wrapper).__name__} normalizes by running statistics, which differ in "
+                "each copy of the game and make scores wrong. Remove it. For observations, set "
+                "network.normalize=true, and for rewards reward_signal.extrinsic.strength."
+            )
+
+
+def gymnasium_mask(game: gymnasium.Env) -> Callable[[], Any] | None:
+    """Reads a mask that `step` does not return: from a method, or an observation that a wrapper hides."""
+    stack = [layer for layer in layers(game) if layer.action_space == game.action_space]
+    for layer in stack:
+        if _MASK_METHOD in dir(layer):
+            return lambda: value() if callable(value := getattr(layer, _MASK_METHOD)) else value
+    for layer in stack if not _observes_mask(game) else ():
+        if isinstance(layer, gymnasium.Wrapper) and _observes_mask(layer.env):
+            recorder = Recorder.inside(layer)
+            return lambda: recorder.observation[MASK]
+    return None
+
+
+def _observes_mask(game: gymnasium.Env) -> bool:
+    return isinstance(game.observation_space, gymnasium.spaces.Dict) and MASK in game.observation_space.spaces
+
+
+def pettingzoo_mask(game: Any) -> Callable[[Any], Any] | None:
+    """Reads an agent's mask from a method that takes the agent, gives all masks, or gives the mover's."""
+    method = next(filter(callable, (getattr(layer, _MASK_METHOD, None) for layer in layers(game))), None)
+    if method is None or inspect.signature(method).parameters:
+        return method
+
+    def mask(agent: Any) -> Any:
+        masks = method()
+        return masks.get(agent, masks) if isinstance(masks, Mapping) else masks
+
+    return mask
