@@ -1,4 +1,4 @@
-# Trains Linux builds, or the Editor on the host, with mlrl-learn. See docs/docker.md.
+# Trains Linux builds, or the Editor on the host, with mlrl-learn. See docs/unity.md.
 FROM debian:bookworm-slim
 
 # A virtual display and software OpenGL for camera sensors, and the libraries that a Unity player loads.

@@ -2,7 +2,7 @@
 
     python benchmarks/peer_link.py PEER 3DBall.yaml [--seeds 1]
 
-PEER is an environment that has `mlagents-learn`; docs/unity.md says how to make one. First each side reads
+PEER is an environment that has `mlagents-learn`; docs/results.md says how to make one. First each side reads
 the other's messages. Then `mlagents-learn` trains on `mlrl player` until its mean reward is 90. It listens
 on every interface, so it gets a network namespace of its own. Finished seeds are kept in outputs/peer_link/
 and are not run again.

@@ -2,7 +2,7 @@
 
     python benchmarks/peer_networks.py PEER [TASK ...] [--seeds 2]
 
-PEER is an environment that has `mlagents-learn`; docs/unity.md says how to make one. It prints each run's
+PEER is an environment that has `mlagents-learn`; docs/results.md says how to make one. It prints each run's
 mean training reward in each quarter of its steps. Finished runs are kept in outputs/peer_networks/.
 """
 

@@ -2,7 +2,7 @@
 
     python benchmarks/peer_weights.py PEER
 
-PEER is an environment that has `mlagents`; docs/unity.md says how to make one.
+PEER is an environment that has `mlagents`; docs/results.md says how to make one.
 """
 
 import argparse

@@ -2,7 +2,7 @@
 
     python benchmarks/statistics_check.py [--repeats 2000]
 
-It trains nothing, and prints the tables of docs/comparison.md.
+It trains nothing, and prints the error rates that docs/results.md quotes.
 """
 
 import argparse

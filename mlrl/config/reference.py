@@ -11,7 +11,7 @@ from mlrl.core.files import write_text
 _PAGE = """# Configuration keys
 
 Set any of these keys on the command line as `KEY=VALUE`. The tables show each default before presets and
-[tuned settings](configuration.md#layers) apply. To print the values that a command would use, run:
+[tuned settings](configuration.md#override-order) apply. To print the values that a command would use, run:
 
 ```bash
 mlrl trainer=sac env=3dball --cfg job

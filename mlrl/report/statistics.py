@@ -1,4 +1,4 @@
-"""Statistics over seeds, as pure functions. docs/comparison.md has their measured error rates."""
+"""Statistics over seeds, as pure functions. docs/results.md has their measured error rates."""
 
 import math
 from collections.abc import Sequence

@@ -37,7 +37,7 @@ SHORT_SWEEP = [*SHORT_RUN, f"eval.interval={STEPS // 2}", "sweep.trials=2", "swe
 BUILDS = {"Game": "soccer"}
 """The built-in task that stands in for a Unity build. For any other, and for the Editor, it is 3dball."""
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
-NOT_OURS = {".", "ruff", "mypy", "lint-imports", "micromamba", "mlagents-learn", "tensorboard"}
+NOT_OURS = {".", "ruff", "mypy", "lint-imports", "micromamba", "zensical"}
 """Programs whose arguments name nothing of mlrl's."""
 
 GIVEN = {
@@ -45,9 +45,6 @@ GIVEN = {
         mlrl env=3dball run.id=ball
         mlrl export ball --out 3DBall.onnx
         mlrl demo record ball --out Ball.demo""",
-    "reward-signals.md": """
-        mlrl env=pyramids run.id=teacher
-        mlrl demo record teacher --out Expert.demo""",
     "self-play.md": """
         mlrl trainer=poca env=soccer run.id=last-week
         mlrl trainer=poca env=soccer run.id=my-run
@@ -166,8 +163,6 @@ class Reader:
             case ["PYTHONPATH=.", *command]:
                 self._monkeypatch.syspath_prepend(Path.cwd())
                 self.type(command)
-            case ["unshare", *rest]:
-                self.type(rest[rest.index("python") :])
             case ["mlrl", *rest] | ["python", "-m", "mlrl", *rest]:
                 self._mlrl(rest)
             case ["mlrl-learn", *rest]:

@@ -3,6 +3,7 @@
 import ast
 import io
 import re
+import tomllib
 from contextlib import redirect_stdout, suppress
 from functools import cache
 
@@ -68,16 +69,32 @@ def test_troubleshooting_quotes_real_messages():
     assert quoted and not [part for part in parts if part not in said]
 
 
-def test_the_readme_lists_every_page_and_the_index_every_benchmark():
-    readme, index = Page(ROOT / "README.md"), Page(ROOT / "docs/benchmarks.md")
-    assert {f"docs/{page}" for page in PAGES[1:]} <= set(readme.links)
+def test_the_readme_and_the_site_list_every_page():
+    names = sorted(path.name for path in (ROOT / "docs").glob("*.md"))
+    assert {f"docs/{name}" for name in names} <= set(Page(ROOT / "README.md").links)
+    parts = tomllib.loads((ROOT / "zensical.toml").read_text("utf-8"))["project"]["nav"]
+    assert sorted(name for part in parts for pages in part.values() for name in pages) == names
+
+
+def test_the_results_name_every_benchmark():
     scripts = [
         path for path in (ROOT / "benchmarks").glob("*.py") if "python benchmarks/" in path.read_text("utf-8")
     ]
-    assert {path.name for path in scripts} <= {span.split()[0] for span in index.spans}
+    named = re.findall(r"\w+\.py", " ".join(Page(ROOT / "docs/results.md").spans))
+    assert {path.name for path in scripts} <= set(named)
+
+
+@each_page
+def test_the_scripts_and_tests_in_sentences_exist(page):
+    for span in page.spans:
+        if command := re.match(r"(?:python|pytest) ((?:benchmarks|tests)/\S+)(.*)", span):
+            path = ROOT / command[1]
+            assert path.exists(), span
+            flags = re.findall(r"--[\w-]+", command[2])
+            assert all(f'"{flag}"' in path.read_text("utf-8") for flag in flags), span
 
 
 def test_ci_runs_the_readmes_test_command():
     (command,) = (block.text for block in Page(ROOT / "README.md").blocks if "pytest" in block.text)
-    script = (ROOT / ".ci/run").read_text().replace("[test,lint]", "[test]")
+    script = (ROOT / ".ci/run").read_text().replace("[test,lint,docs]", "[test]")
     assert all(step in script for step in command.strip().split(" && "))
