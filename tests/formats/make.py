@@ -61,6 +61,7 @@ RUNS = {
     "attention": f"{_POLICY} env=sorter env.agents=2 trainer.shared_critic=true",
     "signals": f"{_POLICY} env=3dball env.agents=2 reward_signal=[extrinsic,curiosity,rnd,gail] {_SIGNALS}"
     " reward_signal.gail.demo_path=ball.demo reward_signal.gail.use_vail=true cloning.demo_path=ball.demo",
+    "sac_normalized": f"{_REPLAY} trainer=sac env=3dball network.normalize=true",
     "sac_lstm": f"{_REPLAY} {_LSTM} trainer=sac env=pyramids",
     "dqn": f"{_REPLAY} trainer=dqn env=basic trainer.update_interval=16",
     "dqn_epsilon": f"{_REPLAY} trainer=dqn_simple env=basic trainer.update_interval=16"
@@ -77,7 +78,7 @@ MULTIRUN = f"-m {_PPO} env=basic run.id=multirun"
 SWEEP = f"{COMMANDS['sweep']} run.id=confirmed sweep.finalists=1 sweep.confirm_seeds=1"
 LEARN = (
     "learn old.yaml --run-id learnt --count-steps agent --set tracking=none --set env.eval_player=false"
-    " --keep-checkpoints 1"
+    " --keep-checkpoints 1 --seed 1"
 )
 PROGRAM = f"{_POLICY} run.id=program"
 PLAYER = "--env mlrl --env-args player env=basic env.agents=2"

@@ -91,12 +91,12 @@ def _groups() -> Iterator[str]:
 
 
 def _weights() -> Iterator[str]:
-    """The names under which checkpoints hold each image encoder, as most are too large for a saved run."""
-    for encoder in ("simple", "nature_cnn", "resnet", "match3", "fully_connected"):
-        body = NetworkSettings(vis_encode_type=encoder).build([Sensor((3, 36, 36))])
-        yield from (
-            f"weight {encoder}: {name} {list(value.shape)}" for name, value in body.state_dict().items()
-        )
+    """The checkpoint keys of encoders that are too large for a saved run, or that no built-in task needs."""
+    encoders = "simple", "nature_cnn", "resnet", "match3", "fully_connected"
+    bodies = {name: NetworkSettings(vis_encode_type=name).build([Sensor((3, 36, 36))]) for name in encoders}
+    bodies["vector and entities"] = NetworkSettings(normalize=True).build([Sensor((2,)), Sensor((3, 4))])
+    for name, body in bodies.items():
+        yield from (f"weight {name}: {key} {list(value.shape)}" for key, value in body.state_dict().items())
 
 
 def _command(words: list[str]) -> Iterator[str]:

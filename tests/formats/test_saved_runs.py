@@ -112,7 +112,7 @@ def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
 
 def test_a_results_folder_exports_compares_and_resumes(outputs, capsys):
     folder = Path("results/learnt")
-    keys = stored_keys(folder)
+    keys, curve = stored_keys(folder), RunFolder(folder).metrics()
     assert "Student" in yaml.safe_load((folder / "config.yaml").read_bytes())["run"]["refused_behaviors"]
 
     assert run(f"export {folder} --policy last --out again.onnx") == 0
@@ -124,7 +124,7 @@ def test_a_results_folder_exports_compares_and_resumes(outputs, capsys):
     config.write_text(config.read_text().replace("max_steps: 96", "max_steps: 192"))
     assert run(f"{LEARN} --resume {PLAYER}") == 0
     assert (folder / "Basic/Basic-192.onnx").is_file()
-    assert [line["step"] for line in RunFolder(folder).metrics() if line["step"] == 48] == [48]
+    assert RunFolder(folder).metrics()[: len(curve)] == curve
     assert not keys - stored_keys(folder)
 
 
