@@ -58,8 +58,13 @@ def _section(section: Section, listed: dict[str, Section]) -> Iterator[str]:
             f"{' These are new or different:' if keys else ''}\n"
         )
     if keys:
-        heading = f"`{section.prefix}`" if section.prefix else "Key"
-        yield "\n".join([f"| {heading} | Default | Meaning |\n|---|---|---|", *map(_row, keys), ""])
+        prefix = section.prefix
+        if "<" in prefix:  # It has placeholders, and is too long for every row.
+            yield f"These keys are under `{prefix.rstrip('.')}`.\n"
+            prefix = ""
+        yield "\n".join(
+            ["| Key | Default | Meaning |\n|---|---|---|", *(_row(prefix, key) for key in keys), ""]
+        )
 
 
 def _used(section: Section, keys: list[Key]) -> list[Key]:
@@ -69,11 +74,11 @@ def _used(section: Section, keys: list[Key]) -> list[Key]:
     return [key for key in keys if any(is_used(trainer, key.name) for trainer in kinds.split(", "))]
 
 
-def _row(key: Key) -> str:
+def _row(prefix: str, key: Key) -> str:
     choices = "" if "false" in key.choices else ", ".join(f"`{choice}`" for choice in key.choices)
     meaning = f"{key.meaning} Choices: {choices}." if choices else key.meaning
     escaped = meaning.strip().replace("|", r"\|").replace("<", "&lt;")
-    return f"| `{key.name}` | `{key.default}` | {escaped} |"
+    return f"| `{prefix}{key.name}` | `{key.default}` | {escaped} |"
 
 
 if __name__ == "__main__":
