@@ -1,172 +1,172 @@
-"""One column of numbers from a CSV file, as people and spreadsheets write them."""
+"""One column of numbers from a CSV file. Below the headings, a row that is unlike the others is refused."""
 
 import csv
 import io
 import math
 import re
 from collections import Counter
+from itertools import pairwise, permutations
+from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
 
 from mlrl.core.errors import InputError, suggest
 
-_DELIMITERS = "\t;|,"
-"""Of two that split a file equally well, the earlier is meant: a comma may also be a decimal mark."""
-_MARKS = {"point": (".", ","), "comma": (",", ".")}
-"""The decimal mark, and the mark between thousands that goes with it."""
-_NUMBERS = {
-    name: re.compile(
-        rf"[-+]?(?=[{mark}]?\d)(\d*|[1-9]\d{{0,2}}([{group} ']\d{{3}})+)([{mark}]\d*)?([eE][-+]?\d+)?",
-        re.ASCII,
-    )
-    for name, (mark, group) in _MARKS.items()
+_DELIMITERS = "\t;|,"  # In order of preference, since a comma may also be a decimal mark.
+_MARKS = {"point": (".", ","), "comma": (",", ".")}  # The decimal mark, and the mark between thousands.
+_NUMBER = r"[-+]?(?=[{0}]?\d)(\d*|[1-9]\d{{0,2}}([{1} ']\d{{3}})+)([{0}]\d*)?([eE][-+]?\d+)?"
+_NUMBERS = {name: re.compile(_NUMBER.format(*marks), re.ASCII) for name, marks in _MARKS.items()}
+_PLAIN = str.maketrans("\u2212\u2019\u00a0\u202f", "-'  ", "$€£¥%")  # Typeset minus, apostrophe and spaces.
+_KINDS = {
+    "blank": re.compile(r"^(\W*|#.*|n/?a|nan|null|none|[-+]?inf(inity)?)$", re.IGNORECASE),
+    "total": re.compile(r"\b((sub)?totals?|sum|average|mean)\b", re.IGNORECASE),
+    "date": re.compile(r"\d"),
 }
-_PLAIN = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": "'"}
-    | dict.fromkeys("\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}", " ")
-    | dict.fromkeys("$€£¥%", "")
-)
-_MISSING = re.compile(r"|-+|#(n/a|[\w/]+[!?])|n/?a|nan|null|[-+]?inf(inity)?", re.IGNORECASE)
-_SUMMING_UP = re.compile(r"(grand |sub)?(totals?|sum|average|mean)\b", re.IGNORECASE)
+_SPOILT = re.compile(r"^\W*\d|\b\d+[.,]\d")
+_YEAR = re.compile(r"(19|20)\d\d")
+_DATED = re.compile(r"(?<!\d)(1[5-9]|20)\d\d(?![.,]\d+$)|^\d+[-/.]\d+[-/.]\d\d\b")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_DATE_PART = re.compile("|".join([r"\d{1,20}", *_MONTHS]))
 
 
 class _Row(NamedTuple):
-    line: int
+    place: str
     cells: list[str]
 
     def cell(self, index: int) -> str:
         return self.cells[index] if index < len(self.cells) else ""
 
+    def error(self, index: int, problem: str) -> InputError:
+        missing = "the value is missing. Fill it in, or delete the row."
+        return InputError(f"'{self.cell(index)}' {problem}" if self.cell(index) else missing, file=self.place)
+
 
 def read_column(text: str, origin: str, column: str | None, decimal: str | None) -> np.ndarray:
-    """Titles and empty rows are passed over. Any other cell that is no number is an error."""
+    """Titles, headings and empty rows are passed over. A row's label is its date, or else its first cell."""
     delimiter, rows = _split(text, origin)
-    columns = _number_columns(rows)
+    sample = rows[:: -(len(rows) // 1000 + 1)]  # From the end, so that data wins a tie with headings.
+    width = mode(len(row.cells) for row in sample) if rows else 0
+    usual = [mode(_kind(row.cell(index)) for row in sample) for index in range(width)]
+    columns = [index for index in range(width) if usual[index] == "number"]
     if not columns:
-        raise InputError(f"{origin} has no column of numbers.")
-    first = _first_data_row(rows, columns)
-    headings, rows = rows[first - 1] if first else _Row(0, []), rows[first:]
-    index = _pick(origin, headings, columns, column)
-    if labels := [cell for cell in rows[-1].cells if _SUMMING_UP.match(cell)]:
-        raise InputError(
-            f"{origin}, line {rows[-1].line}: '{labels[0]}' is no part of the series. Delete the row."
-        )
-    return _numbers(origin, rows, index, decimal, delimiter)
-
-
-def _first_data_row(rows: list[_Row], columns: list[int]) -> int:
-    """The first with numbers where most rows have them, or one before it that only lacks a value."""
-
-    def is_data(row: _Row) -> bool:
-        cells = [row.cell(index) for index in columns]
-        # A title may hold a number too.
-        if (any(map(_is_number, cells)) and _filled(row) > 1) or all(map(_MISSING.fullmatch, cells)):
-            return True
-        # A date or a count beside a spoilt value is written as the next row's is.
-        pairs = zip(map(_pattern, row.cells), map(_pattern, rows[whole].cells), strict=False)
-        return _filled(row) > 1 and any("0" in own and own == other for own, other in pairs)
-
-    whole = next((n for n, row in enumerate(rows) if all(_is_number(row.cell(i)) for i in columns)), 0)
-    return next((n for n in range(whole, 1, -1) if not is_data(rows[n - 1])), min(whole, 1))
+        raise InputError(f"{origin} has no column of numbers between commas, semicolons or tabs.")
+    middle = sample[len(sample) // 2]
+    label = next((n for n in range(width) if usual[n] == "date" and _DATED.search(middle.cell(n))), 0)
+    start = _first_data_row(rows, label, None if columns == [label] else usual[label], columns)
+    index, rows = _pick(origin, rows[:start], columns, column), rows[start:]
+    for row in rows:
+        if label != index and (_kind(row.cell(label)) != usual[label] or len(row.cells) == 1):
+            shown = next(n for n in (label, *range(len(row.cells))) if row.cell(n))
+            raise row.error(shown, f"is no part of the series, whose rows have a {usual[label]} and a value.")
+        if any(row.cells[width:]):
+            raise row.error(len(row.cells) - 1, f"is a cell too many, since other rows have {width}.")
+        if width == 1 and re.search(r"\d \d", row.cell(0)):
+            raise row.error(0, "may be one number or two. Put commas between columns, not spaces.")
+    if label != index:
+        _require_oldest_first(rows, label)
+    return _numbers(rows, index, decimal, delimiter)
 
 
 def _split(text: str, origin: str) -> tuple[str, list[_Row]]:
     """With the delimiter that gives the most rows the same number of cells. A lone column needs none."""
 
-    def evenness(delimiter: str) -> float:
+    def evenness(delimiter: str) -> int:
         widths = Counter(len(row.cells) for row in _rows(text[:65_536], delimiter, origin))
-        width, rows = widths.most_common(1)[0] if widths else (0, 0)
-        return rows if width > 1 else 0
+        return next((count for width, count in widths.most_common(1) if width > 1), 0)
 
-    delimiter = max(_DELIMITERS, key=evenness)
-    lone = _rows(text, "\0", origin) if delimiter == "," else []
+    delimiter = max(_DELIMITERS, key=evenness) if any(map(evenness, _DELIMITERS)) else ","
+    lines = [row.cells[0] for row in _rows(text[:65_536], "\0", origin)]
+    body = [n for n, line in enumerate(lines) if _kind(line) == "number"]
     # Under one heading, 1,5 is one number.
-    body = [row for row in lone if _NUMBERS["comma"].fullmatch(row.cells[0])]
-    if (
-        lone
-        and len(lone) > len(body) > len(lone) / 2
-        and all("," not in row.cells[0] for row in lone[: -len(body)])
-    ):
-        return ";", lone
-    return (delimiter if evenness(delimiter) else ","), _rows(text, delimiter, origin)
+    lone = len(body) > len(lines) / 2 and body[0] and "," not in lines[body[0] - 1]
+    return delimiter, _rows(text, "\0" if lone and delimiter == "," else delimiter, origin)
 
 
 def _rows(text: str, delimiter: str, origin: str) -> list[_Row]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [_Row(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+        rows = [_Row(f"{origin}, line {reader.line_num}", list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         raise InputError(f"{origin}, line {reader.line_num}: {error}.") from None
     return [row for row in rows if any(row.cells)]
 
 
-def _pattern(cell: str) -> str:
-    return re.sub(r"\d+", "0", cell)
+def _first_data_row(rows: list[_Row], label: int, usual: str | None, columns: list[int]) -> int:
+    """The one after the last heading. A spoilt first row is data too, so that it is refused and not lost."""
+    start = 0
+    for n, row in enumerate(rows):
+        values = [row.cell(index) for index in columns]
+        if usual not in (None, _kind(row.cell(label))):
+            heading = any(_kind(cell) != "number" or _YEAR.fullmatch(cell) for cell in values)
+        elif "number" in map(_kind, values) or (start and all(values) and usual in ("date", "number")):
+            break
+        else:
+            heading = any(_kind(cell) != "blank" and not (start and _SPOILT.search(cell)) for cell in values)
+        start = n + 1 if heading else start
+    if not start and [bool(_YEAR.fullmatch(row.cell(columns[-1]))) for row in rows[:2]] == [True, False]:
+        raise rows[0].error(columns[-1], "may be a heading or a value. Head the column with a word.")
+    return start
 
 
-def _filled(row: _Row) -> int:
-    return sum(map(bool, row.cells))
+def _pick(origin: str, headings: list[_Row], columns: list[int], wanted: str | None) -> int:
+    def named(row: _Row) -> list[int]:
+        cells = enumerate(row.cells)
+        return [n for n, cell in cells if wanted and cell.casefold().split() == wanted.casefold().split()]
 
-
-def _number_columns(rows: list[_Row]) -> list[int]:
-    sample = rows[:: len(rows) // 1000 + 1]
-    counts = Counter(index for row in sample for index, cell in enumerate(row.cells) if _is_number(cell))
-    return sorted(index for index, count in counts.items() if count > len(sample) / 2)
-
-
-def _pick(origin: str, headings: _Row, columns: list[int], wanted: str | None) -> int:
-    names = [headings.cell(index) or str(index + 1) for index in columns]
-    if wanted is None:
-        if len(columns) > 1:
-            listed = ", ".join(names)
-            raise InputError(f"{origin} has several columns of numbers. Set env.column to one of: {listed}.")
-        return columns[0]
-    named = [index for index, cell in enumerate(headings.cells) if _folded(cell) == _folded(wanted)]
-    if len(named) > 1:
-        places = " or ".join(str(index + 1) for index in named)
-        raise InputError(f"{origin} has several columns headed '{wanted}'. Set env.column to {places}.")
-    if named:
-        return named[0]
-    if wanted.isdecimal() and int(wanted) - 1 in columns:
-        return int(wanted) - 1
-    raise InputError(f"env.column={wanted}: {origin} has no such column of numbers. {suggest(wanted, names)}")
-
-
-def _folded(heading: str) -> list[str]:
-    return heading.casefold().split()
-
-
-def _numbers(origin: str, rows: list[_Row], index: int, decimal: str | None, delimiter: str) -> np.ndarray:
-    readings = {
-        mark: np.array([_number(row.cell(index), mark) for row in rows])
-        for mark in ([decimal] if decimal else _MARKS)
-    }
-    whole = [values for values in readings.values() if np.isfinite(values).all()]
-    if not whole:
-        best = max(readings.values(), key=lambda values: np.isfinite(values).sum())
-        row = rows[int(np.isfinite(best).argmin())]
-        fault = f"'{row.cell(index)}' is not a number" if row.cell(index) else "the value is missing"
-        raise InputError(f"{origin}, line {row.line}: {fault}. Fill in a number, or delete the row.")
-    differing = np.flatnonzero(whole[0] != whole[-1])
-    # 1.234 is a fraction, unless semicolons show that the file comes from where it may be a thousand.
-    if len(differing) and (delimiter == ";" or "," in rows[differing[0]].cell(index)):
-        row = rows[differing[0]]
+    ranked = [(named(row), len(row.cells), -row.cells.count("")) for row in headings]
+    heading = headings[ranked.index(max(ranked))] if headings else _Row(origin, [])
+    if 0 < len(heading.cells) <= columns[-1]:
+        raise InputError(f"{heading.place}: the rows have more cells than headings. Give each column one.")
+    names = [heading.cell(index) or str(index + 1) for index in columns]
+    if wanted is None and len(columns) > 1:
         raise InputError(
-            f"{origin}, line {row.line}: '{row.cell(index)}' can be read in two ways. "
-            "Set env.decimal=point or env.decimal=comma."
+            f"{origin} has several number columns. Set env.column to one of: {', '.join(names)}."
         )
-    return whole[0]
+    if wanted is None:
+        return columns[0]
+    if len(found := named(heading) or [index for index in columns if wanted == str(index + 1)]) > 1:
+        places = " or ".join(str(index + 1) for index in found)
+        raise heading.error(found[0], f"heads several columns. Set env.column to {places}.")
+    if found:
+        return found[0]
+    raise InputError(f"{origin} has no such column. {suggest(wanted, names)}", key="env.column", value=wanted)
+
+
+def _require_oldest_first(rows: list[_Row], index: int) -> None:
+    """Dates must rise, whichever of their parts is the year. Times need not, as clocks are put back."""
+    found = [_DATE_PART.findall(row.cell(index).lower())[:3] for row in rows]
+    if len(set(map(len, found))) == 1 and all(_DATED.search(row.cell(index)) for row in rows):
+        dates = [[_MONTHS.index(part) if part in _MONTHS else int(part) for part in each] for each in found]
+        readings = zip(*map(permutations, dates), strict=True)
+        falls = [next((n for n, (a, b) in enumerate(pairwise(each), 1) if b < a), 0) for each in readings]
+        if all(falls):
+            raise rows[max(falls)].error(index, "is earlier than the row above. Sort the rows oldest first.")
+
+
+def _numbers(rows: list[_Row], index: int, decimal: str | None, delimiter: str) -> np.ndarray:
+    cells, marks = [row.cell(index) for row in rows], [decimal] if decimal else _MARKS
+    readings = [np.array([_number(cell, mark) for cell in cells]) for mark in marks]
+    if not (whole := [values for values in readings if np.isfinite(values).all()]):
+        raise rows[max(map(np.isfinite, readings), key=np.sum).argmin()].error(index, "is not a number.")
+    values, differing = whole[0], whole[0] != whole[-1]
+    # Between commas 1.234 is a fraction, unless it stands among whole numbers.
+    if differing.any() and not (delimiter == "," and all("." in cell for cell in cells)):
+        advice = "can be read in two ways. Set env.decimal=point or env.decimal=comma."
+        raise rows[differing.argmax()].error(index, advice)
+    if np.count_nonzero(values) > 5 and values.min() >= 0 and np.isclose(values[-1], values[:-1].sum()):
+        raise rows[-1].error(index, "is the total of the rows above. Delete it.")
+    return values
 
 
 def _number(cell: str, mark: str) -> float:
     """NaN if it is none. Currency and percent signs are dropped, and brackets mean a minus."""
-    text = re.sub(r"^\((.*)\)$", r"-\1", cell.translate(_PLAIN).strip())
-    if not _NUMBERS[mark].fullmatch(text):
-        return math.nan
-    point, group = _MARKS[mark]
-    return float(re.sub(f"[{group} ']", "", text).replace(point, "."))
+    text, (point, group) = re.sub(r"^\((.*)\)$", r"-\1", cell.translate(_PLAIN).strip()), _MARKS[mark]
+    digits = re.sub(f"[{group} ']", "", text).replace(point, ".")
+    return float(digits) if _NUMBERS[mark].fullmatch(text) else math.nan
 
 
-def _is_number(cell: str) -> bool:
-    return any(not math.isnan(_number(cell, mark)) for mark in _MARKS)
+def _kind(cell: str) -> str:
+    if any(not math.isnan(_number(cell, mark)) for mark in _MARKS):
+        return "number"
+    return next((kind for kind, pattern in _KINDS.items() if pattern.search(cell)), "word")

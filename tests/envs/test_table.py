@@ -80,3 +80,79 @@ def test_a_byte_order_mark_and_windows_line_ends_are_read_and_other_encodings_na
 def test_a_spoilt_first_value_is_not_taken_for_a_heading(text):
     with pytest.raises(InputError, match=r"line 2: .* is not a number"):
         read_column(text, "a.csv", None, None)
+
+
+LEVELS = [1200.5, 1310.25, 980.75, 1044.5, 1150.25, 899.5, 1002.75]
+
+
+def table(labels, heading="date,level"):
+    return (
+        "\n".join([heading, *(f"{label},{level}" for label, level in zip(labels, LEVELS, strict=True))])
+        + "\n"
+    )
+
+
+DAYS = [f"2023-05-0{day}" for day in range(1, 8)]
+DATED = table(DAYS)
+WEEK = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        ("Gauge,12\nHeight,40.5\n\n" + DATED, None),
+        (table(DAYS, "date,level\nyyyy-mm-dd,m3/s"), "level"),
+        (table(DAYS, "date,level\n,-"), None),
+        (table(DAYS, "Levels\n,level"), None),
+        (table(DAYS, "date,2023"), None),
+        (table(DAYS, "date,7-day level"), None),
+        (table([f"Total,{day}" for day in DAYS], "kind,date,level"), None),
+        (table([f"{'wet' * (n == 3)},{day}" for n, day in enumerate(DAYS)], "note,date,level"), None),
+        (table([f"{day},{n or ''}" for n, day in enumerate(DAYS)], "date,rain,level"), "level"),
+        (
+            table(["29/1/2023", "30/1/2023", "31/1/2023", "1/2/2023", "2/2/2023", "1/3/2023", "1/1/2024"]),
+            None,
+        ),
+        (table(["Oct 2022", "Nov 2022", "Dec 2022", "Jan 2023", "Feb 2023", "Mar 2023", "Apr 2023"]), None),
+        (
+            table(
+                [f"2023-10-29 {time}" for time in ["1:00", "1:30", "2:00", "2:30", "2:00", "2:30", "3:00"]]
+            ),
+            None,
+        ),
+        (table(["Q3", "Q4", "Q1", "Q2", "Q3", "Q4", "Q1"]), None),
+        ("Aa, lower gauge\nlevel\n" + "\n".join(map(str, LEVELS)).replace(".", ","), None),
+    ],
+)
+def test_what_stands_around_a_series_is_not_read_into_it(text, column):
+    assert read_column(text, "a.csv", column, None).tolist() == LEVELS
+
+
+@pytest.mark.parametrize(
+    ("text", "column", "words"),
+    [
+        (DATED.replace("2023-05-04", "Zwischensumme"), None, "line 5: 'Zwischensumme' is no part"),
+        (DATED.replace("2023-05-04", "2023 Total"), None, "line 5: '2023 Total' is no part"),
+        (DATED.replace("2023-05-01", ""), None, "line 2: '1200.5' is no part .* have a date"),
+        (DATED + "Printed on 1 June 2023", None, "line 9: 'Printed on 1 June 2023' is no part"),
+        (DATED.replace("1044.5", "1,044.5"), None, "line 5: '044.5' is a cell too many"),
+        (DATED.replace(".", ","), "level", "line 1: the rows have more cells than headings"),
+        (table(WEEK) + f"Gesamt,{sum(LEVELS)}", None, "line 9: '7588.5' is the total of the rows above"),
+        (table(WEEK, "day,2023"), None, "line 1: '2023' may be a heading or a value"),
+        (table(DAYS[::-1]), None, "line 3: '2023-05-06' is earlier than the row above"),
+        (table(sorted(DAYS, key=lambda day: day == DAYS[2])), None, "line 8: '2023-05-03' is earlier"),
+        (table(f"5/{day}/23" for day in range(14, 7, -1)), None, "line 3: '5/13/23' is earlier"),
+        (table(range(2023, 2016, -1), "year,level"), "level", "line 3: '2022' is earlier"),
+        ("t level\n1 300.5\n2 310.5\n3 290.5", None, "line 2: '1 300.5' may be one number or two"),
+        ("day\tsales\nMon\t1.200\nTue\t3.250", None, "line 2: '1.200' can be read in two ways"),
+        ("sales\n990\n1.200\n3.250", None, "line 3: '1.200' can be read in two ways"),
+        ("level\nabout 1.5\n2.5\n3.5\n4.5", None, "line 2: 'about 1.5' is not a number"),
+    ],
+)
+def test_a_row_that_is_unlike_the_others_is_refused(text, column, words):
+    with pytest.raises(InputError, match=words):
+        read_column(text, "a.csv", column, None)
+
+
+def test_three_decimals_between_commas_are_a_fraction():
+    assert read_column("day,x\nMon,1.200\nTue,3.250", "a.csv", None, None).tolist() == [1.2, 3.25]
