@@ -2,10 +2,15 @@
 
 import argparse
 import json
+import math
+import os
 import sys
+from contextlib import suppress
+from pathlib import Path
 from typing import Any, NoReturn
 
 from mlrl.core.errors import InputError
+from mlrl.core.files import user_path
 
 
 class Parser(argparse.ArgumentParser):
@@ -23,7 +28,43 @@ def count(text: str) -> int:
 
 
 def count_or_zero(text: str) -> int:
-    return 0 if text == "0" else count(text)
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number of 0 or more")
+    return int(text)
+
+
+def non_negative(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"'{text}' is not a finite number of 0 or more")
+
+
+def output_file(text: str) -> Path:
+    """The `type` of an argument that names a file to write."""
+    if problem := _unwritable(path := user_path(text), folder=False):
+        raise argparse.ArgumentTypeError(problem)
+    return path
+
+
+def require_writable(path: Path, flag: str, *, folder: bool = False) -> None:
+    """Refuse an output path before the work that would be lost. Missing folders are made on writing."""
+    if problem := _unwritable(path, folder):
+        raise InputError(f"{problem}.", key=flag)
+
+
+def _unwritable(path: Path, folder: bool) -> str | None:
+    if not folder and path.is_dir():
+        return f"{path} is a folder, not a file"
+    places = (path, *path.parents) if folder else path.parents
+    nearest = next((place for place in places if os.path.lexists(place)), None)
+    if nearest is None:
+        return f"{path} cannot be written, since there is no {path.anchor}"
+    if not nearest.is_dir():
+        return f"{path} cannot be written, since {nearest} is a file, not a folder"
+    if not os.access(nearest, os.W_OK):
+        return f"{path} cannot be written, since the folder {nearest} is read-only"
+    return None
 
 
 def print_json(data: Any) -> None:

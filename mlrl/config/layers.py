@@ -4,7 +4,7 @@ Each lies over the one before: our defaults; the tuned settings, or on a resume 
 config file; the groups that they chose; the values that they gave.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -85,7 +85,7 @@ class Layers:
                 override.apply(config)
             resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
         except OmegaConfBaseException as error:
-            raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from None
+            raise InputError(str(error).splitlines()[0], key=error.full_key) from None
         return resolved
 
     @contextmanager
@@ -94,28 +94,31 @@ class Layers:
         try:
             yield
         except InputError as error:
-            key = str(error).partition(": ")[0].partition("=")[0]
-            if any(_overlap(key, override.key) for override in self.values):
+            if error.file or any(error.concerns(override.key) for override in self.values):
                 raise
             for path, data in self.groups.loaded.items():
                 written = flatten(data)
-                # A group's file lacks the first part of its keys.
-                tails = {key, key.partition(".")[2], key.removeprefix("behaviors.").split(".", 2)[-1]}
-                if path.is_relative_to(shipped("conf")) or not any(
-                    _overlap(tail, each) for tail in tails for each in written
-                ):
+                if path.is_relative_to(shipped("conf")) or not _sets(written, error):
                     continue
                 if any(part in _ONLY_IN_ML_AGENTS for each in written for part in each.split(".")):
                     raise InputError(
                         f"{path} is an ML-Agents config. Use `mlrl learn` or `mlrl convert`."
                     ) from None
-                raise InputError(f"{path}: {error}") from None
+                error.file = path
+                break
             raise
 
 
-def _overlap(first: str, second: str) -> bool:
-    """Whether one key is the other, or lies below it."""
-    return f"{first}.".startswith(f"{second}.") or f"{second}.".startswith(f"{first}.")
+def _sets(written: Iterable[str], error: InputError) -> bool:
+    """Whether a file with these keys set the one at fault. A group's file lacks the start of its keys."""
+    parts = (error.key or "").split(".")
+    depths = (0, 1, 3) if parts[0] == "behaviors" else (0, 1, 2)
+    return any(
+        error.concerns(".".join([*parts[:depth], key]))
+        for depth in depths
+        if depth < len(parts)
+        for key in written
+    )
 
 
 def _yielding(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> dict[str, Any]:

@@ -53,17 +53,17 @@ class Override:
             elif isinstance(section, DictConfig):
                 section.pop(last, None)
         except (OmegaConfBaseException, TypeError, ValueError, IndexError) as error:
-            raise InputError(f"{self.key}: {str(error).splitlines()[0]}") from None
+            raise InputError(str(error).splitlines()[0], key=self.key) from None
 
 
 def parse_value(key: str, text: str) -> HydraOverride:
     """Raises `HydraException` for text outside the grammar."""
     if len(text) > limits.OVERRIDE_CHARACTERS:
-        raise InputError(f"{key}: the value has over {limits.OVERRIDE_CHARACTERS:,} characters.")
+        raise InputError(f"the value has over {limits.OVERRIDE_CHARACTERS:,} characters.", key=key)
     try:
         return _parser().parse_override(f"key={text}")
     except RecursionError:
-        raise InputError(f"{key}: the value is nested too deeply.") from None
+        raise InputError("the value is nested too deeply.", key=key) from None
 
 
 @cache

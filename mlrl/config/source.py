@@ -59,5 +59,5 @@ class Source(FileConfigSource):
         try:
             config, header_keys = OmegaConf.create(data), self._get_header_dict("".join(header[:1]))
         except (OmegaConfBaseException, ValueError) as error:
-            raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
+            raise InputError(str(error).splitlines()[0], file=path) from None
         return ConfigResult(provider=self.provider, path=self.full_path(), config=config, header=header_keys)

@@ -16,6 +16,7 @@ from mlrl.core.reading import read_text
 _TAG = "tag:yaml.org,2002:"
 _PLAIN = {_TAG + name for name in ("null", "bool", "int", "float", "str", "seq", "map")}
 _LONGEST_NUMBER = 100
+_SAVED_OBJECT = re.compile(rf"{_TAG}python/object(/apply|/new)?:(mlagents\.[\w.]+|collections\.defaultdict)")
 
 log = logging.getLogger("mlrl")
 
@@ -69,9 +70,13 @@ class _Loader(yaml.SafeLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         mark, self._open = self.peek_event().start_mark, self._open + 1
-        alias = self.check_event(yaml.AliasEvent)
+        alias, anchor = self.check_event(yaml.AliasEvent), self.peek_event().anchor
         _require_within(_Extent(len(self._extents), 0, self._open), mark)
         node: Any = super().compose_node(parent, index)
+        if not alias:
+            node = _untagged(node)
+            if anchor:
+                self.anchors[anchor] = node
         self._open -= 1
         if alias and node not in self._extents:
             raise _fault("an alias holds itself", mark)
@@ -129,6 +134,21 @@ class _HydraLoader(_Loader):
 _HydraLoader.add_implicit_resolver(
     _TAG + "float", re.compile(r"[-+]?\d[\d_]*(\.[\d_]*)?[eE][-+]?\d+$", re.ASCII), list("-+0123456789")
 )
+
+
+def _untagged(node: yaml.Node) -> yaml.Node:
+    """The plain data of a Python object in a saved `configuration.yaml`. No class is looked up."""
+    if node.tag == _TAG + "python/tuple" and isinstance(node, yaml.SequenceNode):
+        node.tag = _TAG + "seq"
+    if isinstance(node, yaml.ScalarNode) or not (saved := _SAVED_OBJECT.fullmatch(node.tag)):
+        return node
+    empty = yaml.MappingNode(_TAG + "map", [], node.start_mark, node.end_mark)
+    if isinstance(node, yaml.SequenceNode):  # The arguments: an enum's value, or an empty dict's factory.
+        return next((argument for argument in node.value if argument.tag in _PLAIN), empty)
+    if saved[1]:
+        return next((value for key, value in node.value if key.value == "dictitems"), empty)
+    node.tag = _TAG + "map"
+    return node
 
 
 def _whole_characters(node: yaml.ScalarNode) -> str:

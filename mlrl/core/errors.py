@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class MlrlError(Exception):
@@ -9,7 +10,26 @@ class MlrlError(Exception):
 
 
 class InputError(MlrlError, ValueError):
-    """A bad file, key or value. The command exits 2."""
+    """A bad file, key or value. The command exits 2.
+
+    It reads `file: key=value: problem`, without the parts that are not given. Whoever knows where the user
+    wrote the value sets `file`, or changes `key` to the user's name for it.
+    """
+
+    def __init__(
+        self, problem: str, *, key: str | None = None, value: object = ..., file: str | Path | None = None
+    ) -> None:
+        super().__init__(problem)
+        self.key, self.value, self.file = key, value, file
+
+    def __str__(self) -> str:
+        setting = self.key if self.value is ... else f"{self.key}={self.value!r}"
+        return ": ".join(str(part) for part in (self.file, self.key and setting, super().__str__()) if part)
+
+    def concerns(self, key: str) -> bool:
+        """Whether the error is about this dotted key, a key below it, or a section that holds it."""
+        own, other = f"{self.key}.", f"{key}."
+        return self.key is not None and (own.startswith(other) or other.startswith(own))
 
 
 class StorageError(MlrlError, OSError):

@@ -37,11 +37,11 @@ _CONFIG = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_
 
 
 class BadKey(InputError):
-    """Raised while settings are validated, to blame one key below them."""
+    """Raised while settings are validated, to blame one of their fields. `parse` finds its full key."""
 
-    def __init__(self, key: object, message: str) -> None:
+    def __init__(self, field: object, message: str) -> None:
         super().__init__(message)
-        self.key = key
+        self.field = field
 
 
 def _reject_unknown_keys(cls: type, data: Any) -> Any:
@@ -80,23 +80,24 @@ def parse(cls: type[T], data: Any, key: str = "") -> T:
     try:
         return validate(cls, data)
     except pydantic.ValidationError as error:
-        raise InputError(_describe(error.errors()[0], key)) from None
+        raise _input_error(error.errors()[0], key) from None
     except UnicodeEncodeError as error:  # Pydantic cannot hold a message that quotes bytes which are no text.
         raise InputError(error.object.encode(errors="backslashreplace").decode()) from None
 
 
-def _describe(fault: Any, prefix: str) -> str:
+def _input_error(fault: Any, prefix: str) -> InputError:
     cause = fault.get("ctx", {}).get("error")
-    path = [prefix, *fault["loc"], getattr(cause, "key", "")]
-    key = ".".join(str(part) for part in path if part != "")
-    value = fault["input"]
+    if isinstance(cause, InputError) and cause.key:
+        return cause
+    path = [prefix, *fault["loc"], cause.field if isinstance(cause, BadKey) else ""]
+    key = ".".join(str(part) for part in path if part != "") or None
     if cause is not None:
-        return f"{key}: {cause}" if key else str(cause)
+        return InputError(str(cause), key=key)
     if fault["type"] == "missing":
-        return f"{key}: a value is required"
+        return InputError("a value is required", key=key)
     if fault["type"] == "dataclass_type":
-        return f"{key}={value!r}: should be a section of keys and values"
-    return f"{key}={value!r}: {fault['msg'].removeprefix('Input ')}"
+        return InputError("should be a section of keys and values", key=key, value=fault["input"])
+    return InputError(fault["msg"].removeprefix("Input "), key=key, value=fault["input"])
 
 
 def as_data(value: Any) -> Any:

@@ -87,4 +87,4 @@ def _text(path: str, limit: int, kind: str) -> str:
     try:
         return read_text(user_path(path), limit, kind)
     except InputError as error:
-        raise InputError(f"env.path: {error}") from None
+        raise InputError(str(error), key="env.path") from None

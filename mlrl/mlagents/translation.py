@@ -9,20 +9,35 @@ from pathlib import Path
 from mlrl.config.mlagents import Config, schema
 from mlrl.config.mlagents.resolve import behavior as resolved_behavior
 from mlrl.config.mlagents.sections import Data, keys, only
+from mlrl.config.mlagents.trainers import BEHAVIOR_KEYS, hyperparameter_keys
 from mlrl.core.layers import difference
 from mlrl.core.samplers import to_sampler
 from mlrl.core.settings import as_data, flatten, parse
 
 log = logging.getLogger("mlrl")
 
-_TRAINER_KEYS = ("max_steps", "summary_freq", "time_horizon", "init_path")
-"""Keys of a behavior that mlrl keeps under `trainer`."""
 _SECTIONS = {"behavioral_cloning": "cloning", "self_play": "self_play"}
 _SAVING = ("checkpoint_interval", "keep_checkpoints")
 _ENV_KEYS = (
     *("num_envs", "num_areas", "timeout_wait"),
     *("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),
 )
+RUN_KEYS = {
+    **{f"env.{key}": f"env_settings.{key}" for key in _ENV_KEYS},
+    **{f"env.{key}": f"engine_settings.{key}" for key in keys(schema.Engine)},
+    "env.path": "env_settings.env_path",
+    "env.args": "env_settings.env_args",
+    "env.port": "env_settings.base_port",
+    "seed": "env_settings.seed",
+    "run.id": "checkpoint_settings.run_id",
+    "run.root": "checkpoint_settings.results_dir",
+    "run.resume": "checkpoint_settings.resume",
+    "run.force": "checkpoint_settings.force",
+    "run.init_from": "checkpoint_settings.initialize_from",
+    "device": "torch_settings.device",
+}
+"""ML-Agents' key for each of mlrl's that holds for the whole run."""
+_ELO = "Self-play/ELO"
 _DEFAULTS = resolved_behavior({}, "")
 _RUN_DEFAULTS = schema.Checkpoint()
 
@@ -83,7 +98,7 @@ def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
 def to_mlagents(behavior: Data) -> Data:
     """One behavior's mlrl settings, as plain data, in ML-Agents' keys. What it has no key for is left out."""
     trainer = behavior["trainer"]
-    hyperparameters = only(trainer, keys(schema.TRAINERS.get(trainer["name"], schema.Bc)))
+    hyperparameters = only(trainer, hyperparameter_keys(trainer["name"]))
     signals = {}
     for name, signal in only(behavior["reward_signal"], schema.SIGNALS).items():
         network = only(signal.get("network", {}), keys(schema.Network))
@@ -94,12 +109,39 @@ def to_mlagents(behavior: Data) -> Data:
         "hyperparameters": {key: value for key, value in hyperparameters.items() if value is not None},
         "network_settings": only(behavior["network"], keys(schema.Network)),
         "reward_signals": signals,
-        **only(trainer, _TRAINER_KEYS),
+        **only(trainer, BEHAVIOR_KEYS),
         **{
             theirs: behavior.get(ours) and only(behavior[ours], keys(kinds[theirs]))
             for theirs, ours in _SECTIONS.items()
         },
     }
+
+
+def mlagents_key(config: Config, key: str) -> str | None:
+    """The key of `config` that `to_mlrl` took this one from. None for a key that only mlrl has."""
+    if key in RUN_KEYS:
+        return RUN_KEYS[key]
+    for name in config.data["environment_parameters"] or {}:
+        if key.startswith(lessons := f"curriculum.{name}.lessons."):
+            return f"environment_parameters.{name}.curriculum.{key.removeprefix(lessons)}"
+    listed = [f"behaviors.{name}." for name in config.data["behaviors"]]
+    shared = "default_settings." if config.data["default_settings"] or not listed else listed[0]
+    owner = next((each for each in listed if key.startswith(each)), "")
+    below = _behavior_key(key.removeprefix(owner).split("."))
+    return (owner or shared) + ".".join(below) if below else None
+
+
+def _behavior_key(parts: list[str]) -> list[str]:
+    match parts:
+        case ["trainer", "name"]:
+            return ["trainer_type"]
+        case ["trainer", name]:
+            return [name] if name in BEHAVIOR_KEYS else ["hyperparameters", name]
+        case ["network", *below]:
+            return ["network_settings", *below]
+        case ["reward_signal", *below]:
+            return ["reward_signals", *("network_settings" if part == "network" else part for part in below)]
+    return next(([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]), [])
 
 
 def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
@@ -121,7 +163,7 @@ def _plain_behavior(behavior: Data) -> Data:
         if name != "extrinsic":
             signals[name]["network"] = signal["network_settings"]
     own = {
-        "trainer": trainer | only(behavior, _TRAINER_KEYS),
+        "trainer": trainer | only(behavior, BEHAVIOR_KEYS),
         "network": behavior["network_settings"],
         "reward_signal": signals,
         **{ours: behavior[theirs] for theirs, ours in _SECTIONS.items() if behavior[theirs]},
@@ -131,6 +173,9 @@ def _plain_behavior(behavior: Data) -> Data:
 
 def _course(lessons: list[Data], start: int) -> object:
     lessons = [lesson | {"value": as_data(to_sampler(lesson["value"]))} for lesson in lessons]
+    for lesson in lessons[:-1]:
+        if lesson["completion_criteria"]["measure"] == "Elo":
+            lesson["completion_criteria"] = lesson["completion_criteria"] | {"measure": _ELO}
     if len(lessons) == 1:
         return lessons[0]["value"]
     return {"lessons": lessons} | ({"start": min(start, len(lessons) - 1)} if start else {})

@@ -118,14 +118,20 @@ class Curriculum:
             for number, gate in list(enumerate(course.gates))[self.lessons[name] :]:
                 key = f"curriculum.{name}.lessons.{number}.completion_criteria"
                 if gate.behavior is None and len(behaviors) > 1:
-                    raise InputError(f"{key}.behavior: say whose results count: {', '.join(behaviors)}.")
+                    raise InputError(
+                        f"say whose results count: {', '.join(behaviors)}.", key=f"{key}.behavior"
+                    )
                 if gate.behavior is not None and gate.behavior not in (*behaviors, *listed):
                     hint = suggest(gate.behavior, behaviors)
-                    raise InputError(f"{key}.behavior: the game has no behavior '{gate.behavior}'. {hint}")
+                    raise InputError(
+                        f"the game has no behavior '{gate.behavior}'. {hint}", key=f"{key}.behavior"
+                    )
                 due = number == self.lessons[name] or gate.measure.startswith(_OWN_METRICS)
                 if due and gate.behavior in (None, behavior) and gate.measure not in {*MEASURES, *logged}:
                     hint = suggest(gate.measure, [*MEASURES, *logged])
-                    raise InputError(f"{key}.measure: {behavior} logs no metric '{gate.measure}'. {hint}")
+                    raise InputError(
+                        f"{behavior} logs no metric '{gate.measure}'. {hint}", key=f"{key}.measure"
+                    )
 
     def _reading(self, gate: Criteria) -> tuple[float | None, int]:
         """The gate's measure, and how many episodes of this lesson there are to go by."""

@@ -8,9 +8,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlrl.cli.learn.wording import reworded
+from mlrl.cli.learn.wording import in_users_terms
 from mlrl.cli.main import main
 from mlrl.config.mlagents import load
+from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity import player
 from mlrl.mlagents.launch import launches
@@ -228,7 +229,9 @@ def test_bad_input_names_the_flag_and_leaves_nothing(capsys, flags, message):
 
 def test_a_users_own_text_is_not_reworded():
     text = "results/run.id holds 'env.path', env.path.x and run.root/a"
-    assert reworded(text) == text
+    with pytest.raises(MlrlError) as caught, in_users_terms(load(None)):
+        raise MlrlError(text)
+    assert str(caught.value) == text
 
 
 def test_a_dry_run_shows_what_set_changes_and_says_what_it_misses(capsys):

@@ -2,9 +2,8 @@
 
 import logging
 from collections.abc import Sequence
-from pathlib import Path
 
-from mlrl.cli.arguments import Parser, print_json
+from mlrl.cli.arguments import Parser, output_file, print_json
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -16,14 +15,14 @@ def main(arguments: Sequence[str]) -> int:
         help="a run, multirun or sweep: its folder, or its id under outputs/",
     )
     parser.add_argument("--json", action="store_true", help="print only JSON")
-    parser.add_argument("--html", type=Path, metavar="FILE", help="also write a page with learning curves")
+    parser.add_argument(
+        "--html", type=output_file, metavar="FILE", help="also write a page with learning curves"
+    )
     parser.add_argument("--behavior", metavar="NAME", help="the behavior to compare, when runs have several")
     parser.add_argument(
         "--metric", metavar="NAME", help="compare a logged metric's last value, not the score"
     )
     options = parser.parse_intermixed_args(arguments)
-    if options.html and options.html.is_dir():
-        parser.error(f"--html takes a file's name, and '{options.html}' is a folder")
 
     from mlrl.cli.display.comparison import print_comparison
     from mlrl.report.comparison import compare

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mlrl.cli.learn.config import configure
 from mlrl.cli.learn.flags import parse_for_convert
+from mlrl.cli.learn.wording import in_users_terms
 from mlrl.core.errors import InputError
 from mlrl.core.files import write_text
 from mlrl.core.shell import command_line
@@ -25,7 +26,9 @@ def main(arguments: list[str]) -> int:
         raise InputError(f"--out {out}: that file exists. Delete it, or choose another name.")
     config = configure(flags)
     if config.data["checkpoint_settings"]["inference"]:
-        raise InputError("inference: a Hydra config always trains. Leave it out, and play with `mlrl eval`.")
+        problem = "a Hydra config always trains. Leave it out, and play with `mlrl eval`."
+        config.locate(error := InputError(problem, key="checkpoint_settings.inference"))
+        raise error
 
     from mlrl.core.settings import as_data
     from mlrl.mlagents.launch import overridden, with_local_paths
@@ -33,8 +36,10 @@ def main(arguments: list[str]) -> int:
     from mlrl.training.folder import config_yaml
 
     data = with_local_paths(to_mlrl(config))
+    with in_users_terms(config):
+        checked = overridden(config, data, flags.set).settings
     if flags.set:
-        data = as_data(overridden(config, data, flags.set).settings)
+        data = as_data(checked)
     if not out:
         print(config_yaml(data), end="")
         return 0

@@ -1,9 +1,9 @@
 """Write a run's policies as ONNX models, from its checkpoint."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
-from mlrl.cli.arguments import Parser
+from mlrl.cli.arguments import Parser, require_writable
+from mlrl.core.files import user_path
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -12,9 +12,12 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--policy", choices=["best", "last"], help="default: the one that the run ships")
     parser.add_argument("--behavior", metavar="NAME", help="default: all of them")
     parser.add_argument(
-        "--out", type=Path, metavar="PATH", help="a folder, or a .onnx file (default: the run's folder)"
+        "--out", type=user_path, metavar="PATH", help="a folder, or a .onnx file (default: the run's folder)"
     )
     options = parser.parse_args(arguments)
+    to_file = options.out and options.out.suffix.lower() == ".onnx"
+    if options.out:
+        require_writable(options.out, "--out", folder=not to_file)
 
     from mlrl.export.writer import export
     from mlrl.training.folder import RunFolder
@@ -22,7 +25,6 @@ def main(arguments: Sequence[str]) -> int:
 
     saved = SavedRun.open(options.run)
     behaviors = [options.behavior] if options.behavior else saved.behaviors
-    to_file = options.out and options.out.suffix.lower() == ".onnx"
     if to_file and len(behaviors) > 1:
         parser.error(f"one file holds one behavior. Pick one of {', '.join(behaviors)} with --behavior")
     from_file = saved.location.is_file()

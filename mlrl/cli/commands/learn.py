@@ -5,7 +5,7 @@ import logging
 
 from mlrl.cli.learn.config import configure
 from mlrl.cli.learn.flags import parse
-from mlrl.cli.learn.wording import in_flags
+from mlrl.cli.learn.wording import in_users_terms
 from mlrl.config.mlagents import Config
 
 log = logging.getLogger("mlrl")
@@ -14,7 +14,7 @@ log = logging.getLogger("mlrl")
 def main(arguments: list[str]) -> int:
     flags = parse(arguments, __doc__)
     config = configure(flags)
-    with in_flags():
+    with in_users_terms(config):
         return _dry_run(config, flags) if flags.dry_run else _learn(config, flags)
 
 

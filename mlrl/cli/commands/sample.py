@@ -1,10 +1,9 @@
 """Generate text or numbers from a sequence model."""
 
-import math
 import re
 from collections.abc import Sequence
 
-from mlrl.cli.arguments import Parser, count, print_json
+from mlrl.cli.arguments import Parser, count, count_or_zero, non_negative, print_json
 from mlrl.core.errors import InputError
 
 
@@ -17,14 +16,16 @@ def main(arguments: Sequence[str]) -> int:
     add("-n", "--count", type=count, default=200, metavar="N", help="items to generate (default: 200)")
     add("--prompt", help="text, or items between commas or spaces (default: go on from the end of the data)")
     add(
-        "--temperature", type=float, default=1.0, metavar="T", help="0 takes the likeliest token (default: 1)"
+        "--temperature",
+        type=non_negative,
+        default=1.0,
+        metavar="T",
+        help="0 takes the likeliest token (default: 1)",
     )
-    add("--seed", type=int, default=0, metavar="N", help="for the draws (default: 0)")
+    add("--seed", type=count_or_zero, default=0, metavar="N", help="for the draws (default: 0)")
     add("--policy", choices=["best", "last"], help="default: the one that the run ships")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_args(arguments)
-    if not 0 <= options.temperature < math.inf or options.seed < 0:
-        parser.error("--temperature and --seed must be 0 or more")
     if options.run.lower().endswith(".onnx"):
         raise InputError(f"{options.run} is an exported model. Name its run's folder or id, or a checkpoint.")
 
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str]) -> int:
     try:
         items = policy.generate(prompt, options.count, options.temperature, generator(options.seed, "sample"))
     except InputError as error:
-        raise InputError(f"--prompt: {error}") from None
+        raise InputError(str(error), key="--prompt") from None
 
     if options.json:
         print_json({"items": items})

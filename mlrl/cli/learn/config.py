@@ -4,7 +4,7 @@ import argparse
 import logging
 from pathlib import Path
 
-from mlrl.cli.learn.flags import keyed
+from mlrl.cli.learn.flags import FLAGS, keyed
 from mlrl.config.mlagents import Config, load
 from mlrl.config.mlagents.config import STEP_COUNTS
 from mlrl.config.mlagents.sections import Data, merged
@@ -20,7 +20,7 @@ def configure(flags: argparse.Namespace) -> Config:
         volume / path if path else None for path in (flags.config, flags.curriculum, flags.sampler)
     )
     given = merged(_implied(flags), keyed(flags))
-    config = load(file, given, curriculum=curriculum, sampler=sampler)
+    config = load(file, given, curriculum=curriculum, sampler=sampler, typed=_typed(flags))
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0
     config.lesson, config.bind = flags.lesson, flags.bind
@@ -34,6 +34,21 @@ def configure(flags: argparse.Namespace) -> Config:
         if getattr(flags, flag):
             log.warning(f"--{flag.replace('_', '-')} has no effect")
     return config
+
+
+def _typed(flags: argparse.Namespace) -> dict[str, str]:
+    """The flag that set each key, for an error about that key to name."""
+    typed = {key: flag for key, flag in FLAGS.items() if key in flags}
+    if "checkpoint_settings.load_model" in typed:
+        typed["checkpoint_settings.resume"] = "--load"
+    if flags.worker_id:
+        typed["env_settings.base_port"] = "--base-port plus --worker-id"
+    old = {"run.keep_checkpoints": "--keep-checkpoints", "run.checkpoint_interval": "--save-freq"}
+    typed |= {
+        key: flag for key, flag in old.items() if getattr(flags, flag[2:].replace("-", "_")) is not None
+    }
+    overrides = [word.partition("=")[0].lstrip("+~") for word in flags.set]
+    return typed | {key: f"--set {key}" for key in overrides}
 
 
 def _implied(flags: argparse.Namespace) -> Data:

@@ -2,11 +2,10 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from mlrl import __version__
-from mlrl.cli.arguments import Parser, count, count_or_zero
+from mlrl.cli.arguments import Parser, count, count_or_zero, output_file
 from mlrl.core import limits
 
 # Each flag of today: its section and key in the config file, its type, and its help.
@@ -43,6 +42,8 @@ _KEYED: dict[str, tuple[str, Any, str]] = {
     "--no-graphics-monitor": ("engine_settings.no_graphics_monitor", bool, "render the first player only"),
     "--torch-device": ("torch_settings.device", str, "cpu, cuda or cuda:N (the best that there is)"),
 }
+FLAGS = {key: flag for flag, (key, _, _) in _KEYED.items()}
+"""The flag for each key of the config file that has one."""
 _SWITCHES = {
     "--deterministic": "choose the likeliest action instead of sampling",
     "--debug": "print mlrl's own settings, and the traceback of an error",
@@ -72,19 +73,11 @@ def parse_for_convert(arguments: Sequence[str], description: str, epilog: str) -
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("config", help="an ML-Agents config of any release")
-    parser.add_argument("-o", "--out", type=Path, metavar="FILE", help="where to write it (standard output)")
+    parser.add_argument(
+        "-o", "--out", type=output_file, metavar="FILE", help="where to write it (standard output)"
+    )
     _add_flags(parser)
     return parser.parse_args(_spelt_out(arguments))
-
-
-def flag_names() -> dict[str, str]:
-    """The flag for each key of `env_settings` and `engine_settings`."""
-    places = {flag: place.partition(".") for flag, (place, _, _) in _KEYED.items()}
-    return {
-        key: flag
-        for flag, (section, _, key) in places.items()
-        if section in ("env_settings", "engine_settings")
-    }
 
 
 def keyed(flags: argparse.Namespace) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from mlrl.cli.learn.run import run
-from mlrl.cli.learn.wording import in_flags
+from mlrl.cli.learn.wording import in_users_terms
 from mlrl.cli.main import FAILED, guarded
 from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
@@ -61,15 +61,16 @@ def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
 def _serve() -> int:
     if not (line := sys.stdin.readline()):
         raise KeyboardInterrupt
-    config, settings = json.loads(line)
+    fields, settings = json.loads(line)
+    config = Config(**fields)
 
     def interrupt_when_left() -> None:
         os.read(sys.stdin.fileno(), 1)
         signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt_when_left, daemon=True).start()
-    with in_flags():
-        return run(Launch(Config(**config), parse(JobSettings, settings)))
+    with in_users_terms(config):
+        return run(Launch(config, parse(JobSettings, settings)))
 
 
 if __name__ == "__main__":

@@ -1,44 +1,25 @@
-"""Messages name mlrl's keys. Someone who typed `mlrl learn` is shown the flags instead."""
+"""Messages name mlrl's keys. Someone who typed `mlrl learn` is shown their own flags and keys instead."""
 
 import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlrl.cli.learn.flags import flag_names
-from mlrl.core.errors import MlrlError
-
-_FLAGS = {
-    **{f"env.{key}": flag for key, flag in flag_names().items() if flag == "--" + key.replace("_", "-")},
-    "env.path": "--env",
-    "env.port": "--base-port",
-    "env.args": "--env-args",
-    "env.host": "--bind",
-    "env.eval_player=false": "--set env.eval_player=false",
-    "run.id": "--run-id",
-    "run.root": "--results-dir",
-    "run.resume=true": "--resume",
-    "run.resume": "--resume",
-    "run.force=true": "--force",
-    "run.init_from": "--initialize-from",
-    "device=": "--torch-device=",
-}
-# Not inside a path or a quoted value, which are the user's own text.
-_KEY = re.compile(rf"(?<![^\s(])({'|'.join(map(re.escape, _FLAGS))})(?:(?<==)|(?![\w/\\]|\.\w))")
-_LESSON = re.compile(r"^curriculum\.(.+?)\.lessons\.")
-
-
-def reworded(message: str) -> str:
-    message = _KEY.sub(lambda match: _FLAGS[match[1]], message)
-    return _LESSON.sub(r"environment_parameters.\1.curriculum.", message)
+from mlrl.cli.learn.flags import FLAGS
+from mlrl.config.mlagents import Config
+from mlrl.config.mlagents.resolve import resolve
+from mlrl.core.errors import InputError, MlrlError
+from mlrl.core.settings import flatten
+from mlrl.mlagents.translation import RUN_KEYS, mlagents_key
 
 
 @contextmanager
-def in_flags() -> Iterator[None]:
-    """Rewords what is logged or raised inside."""
+def in_users_terms(config: Config) -> Iterator[None]:
+    """Applies to what is logged or raised inside."""
+    names = _names(config)
 
     def reword(record: logging.LogRecord) -> bool:
-        record.msg, record.args = reworded(record.getMessage()), None
+        record.msg, record.args = _with_names(record.getMessage(), names), None
         return True
 
     logger = logging.getLogger("mlrl")
@@ -46,7 +27,40 @@ def in_flags() -> Iterator[None]:
     try:
         yield
     except MlrlError as error:
-        error.args = (reworded(str(error)),)
+        if isinstance(error, InputError) and error.key and not error.file:
+            _locate(error, error.key, config)
+        error.args = tuple(_with_names(str(text), names) for text in error.args)
         raise
     finally:
         logger.removeFilter(reword)
+
+
+def _locate(error: InputError, key: str, config: Config) -> None:
+    """Name the place where the user gave the value: a flag, or a key of their file."""
+    if key in config.typed:
+        error.key = config.typed[key]
+    elif any(map(error.concerns, config.typed)):
+        return  # Part of it came from `--set`, which takes mlrl's keys.
+    elif theirs := mlagents_key(config, key):
+        error.key = theirs
+        config.locate(error)
+
+
+def _names(config: Config) -> dict[str, str]:
+    """What to call each key in a sentence: the file's key if its value is from there, and else the flag."""
+    values, defaults = flatten(config.data), flatten(resolve({}))
+    names = {"env.host": "--bind", "env.eval_player=false": "--set env.eval_player=false"}
+    for ours, theirs in RUN_KEYS.items():
+        unwritten = FLAGS[theirs] if values[theirs] == defaults[theirs] else theirs
+        name = config.typed.get(ours) or config.typed.get(theirs) or unwritten
+        if values[theirs] is False or theirs in config.typed:
+            names[f"{ours}=true"] = name
+        # A key without a dot is also a plain word.
+        names |= {ours: name} if "." in ours else {f"{ours}=": f"{name}="}
+    return names
+
+
+def _with_names(text: str, names: dict[str, str]) -> str:
+    """For a key inside a sentence, as in "Go on with run.resume=true", but not in a path or in quotes."""
+    keys = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(rf"(?<![^\s(])({keys})(?:(?<==)|(?![\w/\\]|\.\w))", lambda match: names[match[1]], text)

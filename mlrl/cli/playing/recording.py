@@ -3,6 +3,7 @@
 from functools import cache
 from pathlib import Path
 
+from mlrl.cli.arguments import require_writable
 from mlrl.cli.playing.agents import pick_behavior
 from mlrl.cli.playing.subject import Subject
 from mlrl.core.files import atomic_write
@@ -16,6 +17,7 @@ from mlrl.training.evaluation import evaluate
 
 def record(subject: Subject, path: Path, behavior: str | None) -> None:
     """Play as `mlrl eval` does, and write one behavior's episodes one after another."""
+    require_writable(path, "--out")
     settings, rows = subject.settings, dict[str, Experience]()
     game = subject.game()
     if game.behavior_names is not None:

@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from mlrl.cli.arguments import require_writable
 from mlrl.core.errors import InputError, MlrlError
-from mlrl.core.files import atomic_write
+from mlrl.core.files import atomic_write, user_path
 from mlrl.envs.base import Environment
 
 MOST_FRAMES = 600
@@ -21,7 +22,8 @@ class Video:
     """The first `MOST_FRAMES` decisions, in real time."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
+        self._path = user_path(path)
+        require_writable(self._path, "--video")
         self._suffix = path.suffix.lower()
         if self._suffix not in (*_PICTURE_FORMATS, ".mp4"):
             raise InputError(f"--video {path}: the name should end in .gif, .webp or .mp4.")

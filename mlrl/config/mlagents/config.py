@@ -37,6 +37,10 @@ class Config:
     """The address to listen on."""
     port_flag: bool = False
     """Whether a flag named the port, which then holds even if it is the default, and for the Editor."""
+    files: dict[str, str] = field(default_factory=dict, compare=False)
+    """The file that was read, under "", and that of each environment parameter that came from another."""
+    typed: dict[str, str] = field(default_factory=dict, compare=False)
+    """The flag that set each of these keys, whether it is a key of ML-Agents or of mlrl."""
 
     @property
     def behaviors(self) -> list[Data]:
@@ -46,6 +50,17 @@ class Config:
     def behavior(self, name: str) -> Data:
         """The settings that a behavior of this name has, listed or not."""
         return self.data["behaviors"].get(name) or self.data["default_settings"] or behavior({}, name)
+
+    def locate(self, error: InputError) -> None:
+        """Make an error name the flag that set its key, or else the file and the key as written there."""
+        if error.key in self.typed:
+            error.key = self.typed[error.key]
+            return
+        error.file = next(
+            (file for key, file in self.files.items() if error.concerns(key)), self.files.get("")
+        )
+        if self.flat and error.key and (error.concerns("behaviors") or error.concerns("default_settings")):
+            error.key = flat.flat_key(error.key)
 
     def starts_inside_run(self, behavior: Data) -> bool:
         """Whether `init_path` is a bare name, which means a file of the run to initialize from."""
@@ -74,28 +89,35 @@ def load(
     *,
     curriculum: Path | None = None,
     sampler: Path | None = None,
+    typed: Mapping[str, str] | None = None,
 ) -> Config:
     """Read a config, or with no path take PPO's defaults. No path that the file names is looked at.
 
-    `flags` has the shape of the file, and wins over it. `curriculum` and `sampler` are the separate files
-    of old releases.
+    `flags` has the shape of the file, and wins over it. `typed` names the flag for each of its dotted keys.
+    `curriculum` and `sampler` are the separate files of old releases.
     """
     document = read(path) if path else {"default_settings": {}}
     with _blaming(path):
         config = _from_flat(document) if document and flat.is_flat(document) else Config(document)
         parameters = _take_parameters(config.data)
-    if curriculum:
-        curricula = old_parameters.read_curricula(curriculum)
-        with _blaming(curriculum):
-            parameters |= _checked(old_parameters.from_curricula(curricula))
-    if sampler:
-        samplers = read(sampler)
-        with _blaming(sampler):
-            parameters |= _checked(old_parameters.from_samplers(samplers))
-    with _blaming(path):
+    config.files, config.typed = {"": str(path)} if path else {}, dict(typed or {})
+    for file, reader, upgrade in (
+        (curriculum, old_parameters.read_curricula, old_parameters.from_curricula),
+        (sampler, read, old_parameters.from_samplers),
+    ):
+        if file:
+            written = reader(file)
+            with _blaming(file):
+                added = _checked(upgrade(written))
+            parameters |= added
+            config.files |= {f"environment_parameters.{name}": str(file) for name in added}
+    try:
         document = merged(config.data, flags or {}) | {"environment_parameters": parameters}
         config.data = resolve(document, inherit=not config.flat)
-    _check_watched_behaviors(config.data)
+        _check_watched_behaviors(config)
+    except InputError as error:
+        config.locate(error)
+        raise
     return config
 
 
@@ -104,7 +126,8 @@ def _blaming(path: Path | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{path}: {error}" if path else str(error)) from None
+        error.file = path
+        raise
 
 
 def _checked(parameters: Data) -> Data:
@@ -138,13 +161,20 @@ def _take_parameters(document: Data) -> Data:
     )
 
 
-def _check_watched_behaviors(data: Data) -> None:
+def _check_watched_behaviors(config: Config) -> None:
     """ML-Agents lets a lesson wait forever on a misspelt behavior."""
-    watched = {
-        lesson["completion_criteria"]["behavior"]
-        for parameter in (data["environment_parameters"] or {}).values()
-        for lesson in parameter["curriculum"][:-1]
+    listed = config.data["behaviors"]
+    gates = {
+        f"environment_parameters.{name}.curriculum.{index}.completion_criteria": lesson["completion_criteria"]
+        for name, parameter in (config.data["environment_parameters"] or {}).items()
+        for index, lesson in enumerate(parameter["curriculum"][:-1])
     }
-    if data["behaviors"]:
-        for name in sorted(watched - set(data["behaviors"])):
-            log.warning(f"lessons wait on '{name}', which is not listed. {suggest(name, data['behaviors'])}")
+    if listed:
+        for name in sorted({gate["behavior"] for gate in gates.values()} - set(listed)):
+            log.warning(f"lessons wait on '{name}', which is not listed. {suggest(name, listed)}")
+    for key, gate in gates.items():
+        if gate["measure"] == "Elo" and not config.behavior(gate["behavior"])["self_play"]:
+            raise InputError(
+                f"{gate['behavior']} has no Elo rating, since it has no self_play section.",
+                key=f"{key}.measure",
+            )

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlrl.config.mlagents import schema
 from mlrl.config.mlagents.sections import Data, keys, known, only, section
+from mlrl.config.mlagents.trainers import hyperparameter_keys
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import Positive, parse, settings
 
@@ -58,7 +59,7 @@ def _refuse_other_files(document: Data) -> None:
             raise InputError(advice)
     if not below & _KEYS:
         name = next(iter(document))
-        raise InputError(f"{name}: unknown key. {suggest(name, keys(schema.File))}")
+        raise InputError(f"unknown key. {suggest(name, keys(schema.File))}", key=name)
 
 
 def _aliased(name: str, document: Data) -> str:
@@ -69,8 +70,8 @@ def _aliased(name: str, document: Data) -> str:
             return target
         target = document[target]
         if target not in document:
-            raise InputError(f"{name}: there is no section '{target}'. {suggest(target, document)}")
-    raise InputError(f"{name}: sections name each other in a circle")
+            raise InputError(f"there is no section '{target}'. {suggest(target, document)}", key=name)
+    raise InputError("sections name each other in a circle", key=name)
 
 
 def counts_environment_steps(sections: Mapping[str, Data]) -> bool:
@@ -87,10 +88,9 @@ def counts_environment_steps(sections: Mapping[str, Data]) -> bool:
 def upgrade(brain: Data, name: str) -> Data:
     """One brain as a behavior of today. Keys that its trainer does not read are dropped."""
     trainer = str(brain.get("trainer", "ppo")).replace("offline_bc", "bc")
-    kind = schema.TRAINERS.get(trainer, schema.Ppo)
     behavior: Data = only(brain, (*_BEHAVIOR, "keep_checkpoints")) | {
         "trainer_type": trainer,
-        "hyperparameters": only(_update_rate(brain, name) | brain, keys(kind)),
+        "hyperparameters": only(_update_rate(brain, name) | brain, hyperparameter_keys(trainer)),
         "network_settings": only(brain, _NETWORK),
         "reward_signals": _signals(brain, name),
     }
@@ -106,6 +106,15 @@ def upgrade(brain: Data, name: str) -> Data:
             play["play_against_latest_model_ratio"] = play.pop("play_against_current_self_ratio")
         behavior["self_play"] = play
     return behavior
+
+
+def flat_key(key: str) -> str:
+    """Where a flat file has the value that `upgrade` moved to this key."""
+    name, *below = key.removeprefix("behaviors.").split(".")
+    if below[:1] in (["hyperparameters"], ["network_settings"]):
+        below = below[-1:]
+    renamed = {"default_settings": "default", "trainer_type": "trainer"}
+    return ".".join(renamed.get(part, part) for part in (name, *below))
 
 
 @settings

@@ -58,7 +58,7 @@ def from_samplers(samplers: Any) -> Data:
         if name != "resampling-interval":
             arguments = section(data, name)
             if "sampler-type" not in arguments:
-                raise InputError(f"{name}.sampler-type: a value is required")
+                raise InputError("a value is required", key=f"{name}.sampler-type")
             parameters[name] = {
                 "sampler_type": arguments.pop("sampler-type"),
                 "sampler_parameters": arguments,

@@ -7,6 +7,7 @@ from typing import Any
 
 from mlrl.config.mlagents import schema
 from mlrl.config.mlagents.sections import Data, filled, keys, known, merged, only, section
+from mlrl.config.mlagents.trainers import hyperparameter_keys, hyperparameters, trainer_name
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.samplers import Sampled
 from mlrl.core.settings import as_data, parse, settings
@@ -40,9 +41,13 @@ def inherited(data: Data, defaults: Data, written: Data) -> Data:
     Where ML-Agents fails, because the defaults are for another trainer, the behavior inherits only
     the hyperparameters that were written there and that its own trainer has.
     """
-    kind = schema.TRAINERS.get(str(data.get("trainer_type")))
-    if kind and not set(defaults["hyperparameters"]) <= set(keys(kind)):
-        defaults = defaults | {"hyperparameters": only(written.get("hyperparameters") or {}, keys(kind))}
+    trainer = str(data.get("trainer_type") or defaults["trainer_type"])
+    names = hyperparameter_keys(trainer)
+    related = trainer == defaults["trainer_type"] or {trainer, defaults["trainer_type"]} <= set(
+        schema.TRAINERS
+    )
+    if not (related and set(defaults["hyperparameters"]) <= set(names)):
+        defaults = defaults | {"hyperparameters": only(written.get("hyperparameters") or {}, names)}
     return merged(defaults, data)
 
 
@@ -52,11 +57,8 @@ def behavior(data: Any, key: str) -> Data:
         log.warning(f"{key}.framework has no effect: training always uses PyTorch")
         del data["framework"]
     result = filled(schema.Behavior, data, key)
-    trainer = result["trainer_type"]
-    if trainer not in schema.TRAINERS:
-        hint = suggest(trainer, schema.TRAINERS)
-        raise InputError(f"{key}.trainer_type: there is no trainer '{trainer}'. {hint}")
-    result["hyperparameters"] = _hyperparameters(trainer, result["hyperparameters"], f"{key}.hyperparameters")
+    trainer = result["trainer_type"] = trainer_name(result["trainer_type"], f"{key}.trainer_type")
+    result["hyperparameters"] = hyperparameters(trainer, result["hyperparameters"], f"{key}.hyperparameters")
     result["network_settings"] = _network(result["network_settings"], f"{key}.network_settings")
     result["reward_signals"] = _signals(result["reward_signals"], f"{key}.reward_signals")
     if result["self_play"] is not None:
@@ -71,24 +73,14 @@ def behavior(data: Any, key: str) -> Data:
         if result[name] < 1:  # ML-Agents would write after every trajectory.
             result[name] = getattr(schema.Behavior(), name)
             log.warning(f"{key}.{name} is below 1, so {result[name]:,} is used")
-    memory, batch_size = result["network_settings"]["memory"], result["hyperparameters"]["batch_size"]
-    if memory and memory["sequence_length"] > batch_size:
+    memory, batch_size = result["network_settings"]["memory"], result["hyperparameters"].get("batch_size")
+    if memory and batch_size and memory["sequence_length"] > batch_size:
         raise InputError(
-            f"{key}.network_settings.memory.sequence_length={memory['sequence_length']}: "
-            f"should be at most batch_size, {batch_size}"
+            f"should be at most batch_size, {batch_size}",
+            key=f"{key}.network_settings.memory.sequence_length",
+            value=memory["sequence_length"],
         )
     return result
-
-
-def _hyperparameters(trainer: str, value: Any, key: str) -> Data:
-    kind = schema.TRAINERS[trainer]
-    data = section(value, key)
-    followers = {
-        "beta_schedule": data.get("learning_rate_schedule"),
-        "epsilon_schedule": data.get("learning_rate_schedule"),
-        "reward_signal_steps_per_update": data.get("steps_per_update"),
-    }
-    return filled(kind, only(followers, keys(kind)) | data, key)
 
 
 def _network(value: Any, key: str) -> Data:
@@ -102,7 +94,9 @@ def _signals(value: Any, key: str) -> Data:
     signals = {}
     for name, data in section({"extrinsic": {}} if value is None else value, key).items():
         if name not in schema.SIGNALS:
-            raise InputError(f"{key}.{name}: there is no such reward signal. {suggest(name, schema.SIGNALS)}")
+            raise InputError(
+                f"there is no such reward signal. {suggest(name, schema.SIGNALS)}", key=f"{key}.{name}"
+            )
         signal = filled(schema.SIGNALS[name], data, f"{key}.{name}")
         network = signal["network_settings"]
         if network is None:
@@ -117,11 +111,13 @@ def _lessons(data: Any, parameter: str) -> list[Data]:
         return [{"name": parameter, "value": _sampler(data, key), "completion_criteria": None}]
     written = known(data, ["curriculum"], key)["curriculum"]
     if not isinstance(written, list) or not written:
-        raise InputError(f"{key}.curriculum: should be a list of one or more lessons")
+        raise InputError("should be a list of one or more lessons", key=f"{key}.curriculum")
     lessons = [_lesson(lesson, f"{key}.curriculum.{index}") for index, lesson in enumerate(written)]
     for index, lesson in enumerate(lessons[:-1]):
         if lesson["completion_criteria"] is None:
-            raise InputError(f"{key}.curriculum.{index}: every lesson but the last needs completion_criteria")
+            raise InputError(
+                "every lesson but the last needs completion_criteria", key=f"{key}.curriculum.{index}"
+            )
     if lessons[-1]["completion_criteria"] is not None:
         log.warning(f"{key}: the last lesson never ends, so its completion_criteria have no effect")
         lessons[-1]["completion_criteria"] = None

@@ -166,10 +166,15 @@ class Behavior:
     behavioral_cloning: Any = None
 
 
+def _measure(value: Any) -> Any:
+    """In any case, since Unity's manual capitalizes only `Elo`."""
+    return {"reward": "reward", "progress": "progress", "elo": "Elo"}.get(str(value).lower(), value)
+
+
 @settings
 class Criteria:
     behavior: str
-    measure: Literal["reward", "progress"] = "reward"
+    measure: Annotated[Literal["reward", "progress", "Elo"], BeforeValidator(_measure)] = "reward"
     min_lesson_length: RaisedToZero = 0
     signal_smoothing: bool = True
     threshold: Number = 0.0

@@ -20,7 +20,7 @@ def keys(schema: type) -> list[str]:
 def section(value: Any, key: str) -> Data:
     """A copy of the keys and values under `key`. A heading with nothing below it is an empty section."""
     if value is not None and not isinstance(value, Mapping):
-        raise InputError(f"{key}={value!r}: should be a section of keys and values")
+        raise InputError("should be a section of keys and values", key=key, value=value)
     return dict(value or {})
 
 
