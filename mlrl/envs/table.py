@@ -6,6 +6,7 @@ import math
 import re
 from collections import Counter
 from itertools import pairwise, permutations
+from operator import itemgetter
 from statistics import mode
 from typing import NamedTuple
 
@@ -21,7 +22,7 @@ _PLAIN = str.maketrans("\u2212\u2019\u00a0\u202f", "-'  ", "$€£¥%")  # Types
 _KINDS = {
     "blank": re.compile(r"^(\W*|#.*|n/?a|nan|null|none|[-+]?inf(inity)?)$", re.IGNORECASE),
     "total": re.compile(r"\b((sub)?totals?|sum|average|mean)\b", re.IGNORECASE),
-    "date": re.compile(r"\d"),
+    "date": re.compile(r"^\w*\W*\d|\d{4}"),  # Also Q1, or week 7.
 }
 _SPOILT = re.compile(r"^\W*\d|\b\d+[.,]\d")
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -99,7 +100,7 @@ def _first_data_row(rows: list[_Row], label: int, usual: str | None, columns: li
         values = [row.cell(index) for index in columns]
         if usual not in (None, _kind(row.cell(label))):
             heading = any(_kind(cell) != "number" or _YEAR.fullmatch(cell) for cell in values)
-        elif "number" in map(_kind, values) or (start and all(values) and usual in ("date", "number")):
+        elif "number" in map(_kind, values) or (start and any(values) and usual in ("date", "number")):
             break
         else:
             heading = any(_kind(cell) != "blank" and not (start and _SPOILT.search(cell)) for cell in values)
@@ -120,17 +121,15 @@ def _pick(origin: str, headings: list[_Row], columns: list[int], wanted: str | N
         raise InputError(f"{heading.place}: the rows have more cells than headings. Give each column one.")
     names = [heading.cell(index) or str(index + 1) for index in columns]
     if wanted is None and len(columns) > 1:
-        raise InputError(
-            f"{origin} has several number columns. Set env.column to one of: {', '.join(names)}."
-        )
-    if wanted is None:
-        return columns[0]
-    if len(found := named(heading) or [index for index in columns if wanted == str(index + 1)]) > 1:
+        listed = ", ".join(names)
+        raise InputError(f"{origin} has several columns of numbers. Set env.column to one of: {listed}.")
+    if len(found := named(heading) or [index for index in columns if wanted in (None, str(index + 1))]) > 1:
         places = " or ".join(str(index + 1) for index in found)
         raise heading.error(found[0], f"heads several columns. Set env.column to {places}.")
     if found:
         return found[0]
-    raise InputError(f"{origin} has no such column. {suggest(wanted, names)}", key="env.column", value=wanted)
+    hint = suggest(str(wanted), names)
+    raise InputError(f"{origin} has no such column of numbers. {hint}", key="env.column", value=wanted)
 
 
 def _require_oldest_first(rows: list[_Row], index: int) -> None:
@@ -138,7 +137,7 @@ def _require_oldest_first(rows: list[_Row], index: int) -> None:
     found = [_DATE_PART.findall(row.cell(index).lower())[:3] for row in rows]
     if len(set(map(len, found))) == 1 and all(_DATED.search(row.cell(index)) for row in rows):
         dates = [[_MONTHS.index(part) if part in _MONTHS else int(part) for part in each] for each in found]
-        readings = zip(*map(permutations, dates), strict=True)
+        readings = (map(itemgetter(*order), dates) for order in permutations(range(len(found[0]))))
         falls = [next((n for n, (a, b) in enumerate(pairwise(each), 1) if b < a), 0) for each in readings]
         if all(falls):
             raise rows[max(falls)].error(index, "is earlier than the row above. Sort the rows oldest first.")
