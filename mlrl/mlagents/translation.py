@@ -121,9 +121,10 @@ def mlagents_key(config: Config, key: str) -> str | None:
     """The key of `config` that `to_mlrl` took this one from. None for a key that only mlrl has."""
     if key in RUN_KEYS:
         return RUN_KEYS[key]
-    for name in config.data["environment_parameters"] or {}:
-        if key.startswith(lessons := f"curriculum.{name}.lessons."):
-            return f"environment_parameters.{name}.curriculum.{key.removeprefix(lessons)}"
+    if key == "behaviors":
+        return key
+    if key.partition(".")[0] == "curriculum":
+        return "environment_parameters" + key.removeprefix("curriculum").replace(".lessons.", ".curriculum.")
     listed = [f"behaviors.{name}." for name in config.data["behaviors"]]
     shared = "default_settings." if config.data["default_settings"] or not listed else listed[0]
     owner = next((each for each in listed if key.startswith(each)), "")

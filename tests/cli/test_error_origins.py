@@ -51,6 +51,11 @@ def test_a_value_from_the_file_is_named_by_its_key(refusal, command, config, sta
     assert refusal(f"{command} {written(config)} --seed 1").startswith(start)
 
 
+def test_a_parameter_that_the_game_lacks_is_named_by_the_file_that_has_it(refusal):
+    config = written("environment_parameters: {wind: 1}")
+    assert refusal(f"learn {config} --set env=basic").startswith("config.yaml: environment_parameters: ")
+
+
 @pytest.mark.parametrize(
     ("config", "words"),
     [
@@ -68,6 +73,7 @@ def test_a_missing_build_or_device_is_named_by_its_key(refusal, config, words):
     [
         ("--time-scale inf", "--time-scale=inf: should be a finite number"),
         ("--time-scale nan", "--time-scale=nan: should be a finite number"),
+        ("--env game --num-envs 100000", "--num-envs=100000: "),
         ("--num-areas 0", "--num-areas=0: "),
         ("--base-port 70000", "--base-port=70000: "),
         ("--env game --worker-id 70000", "--base-port plus --worker-id"),

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
+from mlrl.core import limits
 from mlrl.core.settings import BadKey, Fraction, NonNegative, Number, Positive, settings
 
 
@@ -197,7 +198,7 @@ class Env:
     env_path: str | None = None
     env_args: list[Text] | None = None
     base_port: Annotated[Whole, Field(ge=0, le=65535)] = 5005
-    num_envs: Count = 1
+    num_envs: Annotated[Count, Field(le=limits.WORKERS)] = 1
     num_areas: Count = 1
     timeout_wait: Count = 60
     seed: Whole = -1
