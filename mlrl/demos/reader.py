@@ -47,8 +47,8 @@ def read_demo(
     path: Path | str,
     *,
     pairing: Pairing = "auto",
-    pixel_order: PixelOrder = "auto",
     actions: ActionSpec | None = None,
+    pixel_order: PixelOrder = "auto",
     game_order: PixelOrder = "auto",
 ) -> Demonstration:
     """Read a file, or all `.demo` files in a folder.
