@@ -27,4 +27,5 @@ def run(
     ended = train(settings, [*listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)
-    return RunFolder(ended.folder).summary() or dict(ended.summary)
+    written = None if ended.summary.get("unchanged") else RunFolder(ended.folder).summary()
+    return written or dict(ended.summary)

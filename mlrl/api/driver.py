@@ -54,7 +54,7 @@ class Driver:
             self.monitor.stop_reason, self._found, stop = None, None, INTERRUPTED
             before = run.session.steps
             with run.guarded():
-                stop = run.loop.train(self._goal(amount))
+                stop = run.train(self._goal(amount))
             if run.session.steps != before:
                 self._settled = None
             settling = stop.status == "finished" and stop.evaluate and not self._settled
@@ -66,7 +66,7 @@ class Driver:
                 self._settled = stop
             self.monitor.stop_reason = stop.reason
             self._closing |= stop is GAME_CLOSED
-            if signals:
+            if signals or run.pending:
                 with run.guarded():
                     run.checkpoint()
         if signals:

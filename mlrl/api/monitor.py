@@ -84,6 +84,8 @@ class Monitor:
     def _snapshot(self, trainee: Trainee) -> Snapshot:
         trainee.require_finite()
         run, status = self._run, self.status(trainee)
+        if run.pending:  # The snapshot must not land among those of a run that is being replaced.
+            run.commit()
         label = "" if status.reward is None else f"-{status.headline}={status.reward:.6g}"
         path = run.folder.path / "snapshots" / f"{file_name(trainee.name)}-{status.step:09d}{label}.pt"
         state = {"config": as_data(run.settings), "trainees": {trainee.name: trainee.state_dict()}}

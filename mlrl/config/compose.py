@@ -106,6 +106,11 @@ def _environment(data: dict[str, Any]) -> EnvSettings:
 def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
     if not isinstance(run, dict) or run.get("resume") in (None, False):
         return None
+    if any(override.key == "run.resume" for override in layers.values):
+        from mlrl.training.claim import require_resumable
+
+        # Without the run's own settings, the other overrides would be blamed.
+        require_resumable(str(run.get("root", "outputs")), None if run.get("id") is None else str(run["id"]))
     place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
     folder = RunFolder(user_path(place["root"], place["id"]))
     if not folder.exists() or folder.facts().get("kind"):

@@ -16,11 +16,10 @@ from mlrl.config.mlagents import Config
 from mlrl.core.events import REWARD, SCORE, Evaluated, Event, Started, Summary
 from mlrl.core.files import appending, file_name
 from mlrl.training.folder import RunFolder
+from mlrl.training.pending import Recorder
 
 
-class Board:
-    """A listener."""
-
+class Board(Recorder):
     _folder: RunFolder
 
     def __init__(self, config: Config) -> None:

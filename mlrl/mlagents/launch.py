@@ -59,7 +59,19 @@ def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch
     if runs > 1 and is_editor(whole.settings.env):
         raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
     each = [whole] if runs == 1 else [_numbered(whole, number) for number in range(runs)]
+    if whole.settings.run.resume:
+        from mlrl.training.claim import require_available
+
+        for launch in each:  # Before a missing build, say, can hide that there is no such run.
+            require_available(launch.settings.run)
     return each if seeded else [_with_own_seed(launch) for launch in each]
+
+
+def reusable(config: Config) -> Config:
+    """The config to save. Whoever trains with it again has not asked to replace or resume a run."""
+    config = copy.deepcopy(config)
+    config.data["checkpoint_settings"].update(force=False, resume=False, load_model=False)
+    return config
 
 
 def _numbered(whole: Launch, number: int) -> Launch:

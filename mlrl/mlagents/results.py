@@ -12,9 +12,11 @@ from mlrl.config.mlagents import Config
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
 from mlrl.core.files import discard, file_name, write_json, write_text
 from mlrl.export.writer import export
+from mlrl.mlagents.launch import reusable
 from mlrl.mlagents.timers import timers
 from mlrl.training import stock
 from mlrl.training.folder import RunFolder
+from mlrl.training.pending import Recorder
 from mlrl.training.saved import SavedRun
 from mlrl.training.self_play import ELO
 from mlrl.training.settings import RunSettings
@@ -27,8 +29,8 @@ _METADATA = {
 }
 
 
-class Results:
-    """A listener. Files that ML-Agents wrote in the folder are never replaced, and never rotated out."""
+class Results(Recorder):
+    """Files that ML-Agents wrote in the folder are never replaced, and never rotated out."""
 
     def __init__(self, config: Config, run: RunSettings) -> None:
         self._config = config
@@ -44,7 +46,7 @@ class Results:
             case Started(folder):
                 self._inherited = {folder / name for name in stock.inherited_files(self._folder)}
                 self._status = stock.read_status(folder) | {"metadata": _METADATA}
-                write_text(folder / stock.CONFIGURATION, self._config.as_yaml())
+                write_text(folder / stock.CONFIGURATION, reusable(self._config).as_yaml())
             case Progressed(behavior):
                 self._rewards[behavior] = event.reward
             case Summary(behavior) if ELO in event.metrics:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError
+from mlrl.core.secrets import redact_config
 from mlrl.report.labels import differences, distinct, essentials, short_labels
 from mlrl.report.runs import FAILED, SEARCH, LeftOut, Run, describe_left_out, read_runs
 from mlrl.report.statistics import MIN_SEEDS, Estimate, estimate, probability_of_improvement
@@ -100,7 +101,7 @@ def _group(runs: Sequence[Run]) -> tuple[list[Group], list[LeftOut]]:
             repeats.append(LeftOut(run.name, f"same settings and seed as {twin.name}"))
         else:
             peers.append(run)
-    settings = [differences(config, configs) for config in configs]
+    settings = [redact_config(differences(config, configs)) for config in configs]
     labels = distinct(
         [peers[0].role or label for peers, label in zip(members, short_labels(settings), strict=True)]
     )

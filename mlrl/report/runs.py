@@ -87,8 +87,7 @@ def describe_left_out(left_out: Sequence[LeftOut]) -> list[str]:
 
 def _expand(folder: RunFolder) -> Iterator[RunFolder]:
     if folder.facts().get("kind") in ("multirun", "sweep"):
-        markers = sorted(folder.path.glob(f"*/{folder.marker.name}"), key=lambda p: (len(str(p)), p))
-        yield from (RunFolder(marker.parent) for marker in markers)
+        yield from folder.runs()
     else:
         yield folder
 
@@ -96,7 +95,7 @@ def _expand(folder: RunFolder) -> Iterator[RunFolder]:
 def _role(folder: RunFolder) -> str | None:
     parent = RunFolder(folder.path.parent)
     match = re.fullmatch(r"trial-\d+|confirm-(.+)-\d+", folder.path.name)
-    if match and parent.exists() and parent.facts().get("kind") == "sweep":
+    if match and parent.kind() == "sweep":
         return match[1] or SEARCH
     return None
 
@@ -108,7 +107,8 @@ def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, 
         raise InputError("unfinished (still training, or killed)")
     status, reason = summary.get("status"), summary.get("stop_reason")
     if status == "failed":
-        raise InputError(f"{FAILED} ({cause})" if (cause := summary.get("error", reason)) else FAILED)
+        cause = summary.get("error", reason)
+        raise InputError(f"{FAILED} ({folder.redact(str(cause))})" if cause else FAILED)
     if status != "finished":
         raise InputError(f"unfinished ({status})")
     if reason == "pruned":

@@ -18,7 +18,15 @@ from mlrl.report.comparison import Comparison, compare
 from mlrl.report.pages import write_comparison
 from mlrl.search import grammar
 from mlrl.search.crew import Crew, Schedule, open_pool
-from mlrl.search.parent import REPORT, Parent, open_parent, take_run_keys, trial_name, whole_run
+from mlrl.search.parent import (
+    REPORT,
+    Parent,
+    open_parent,
+    require_resumable,
+    take_run_keys,
+    trial_name,
+    whole_run,
+)
 from mlrl.search.space import Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.watching import Row, Watcher
@@ -44,8 +52,9 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
     points = space.grid(limits.RUNS)
     start = Start(replace(request, overrides=fixed))
     base, *others = (start(points[0] | extreme, quiet=False) for extreme in ({}, *space.extremes()))
-    _check([base, *others])
     run = whole_run(base, taken)
+    require_resumable("multirun", run)
+    _check([base, *others])
     if any(is_editor(each.env) for each in (base, *others)) and (run.workers > 1 or run.scheduler):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
 

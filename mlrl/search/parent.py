@@ -1,23 +1,27 @@
 """The folder of a multirun or sweep: claiming it, resuming it, and mirroring it into MLflow."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
-from mlrl.core.files import remove, user_path
+from mlrl.core.files import remove, user_path, write_bytes
+from mlrl.core.secrets import redact_config, redact_text
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
 from mlrl.search import grammar
 from mlrl.search.workers.messages import Job
 from mlrl.tracking.uploader import Uploader
-from mlrl.training import claim
-from mlrl.training.folder import RunFolder
+from mlrl.training import claim, replacement
+from mlrl.training.folder import CHECKPOINT, PREVIOUS, RunFolder
 from mlrl.training.settings import RunSettings
 
+log = logging.getLogger("mlrl")
 FORMAT = 1
 """The version of what a multirun or sweep keeps for a resume: `search_format` in its run.json."""
 REPORT = "report.html"
@@ -78,6 +82,18 @@ def alone(run: Mapping[str, Any]) -> dict[str, Any]:
     return {**run, **{key: getattr(RunSettings(), key) for key in _OWN_KEYS}}
 
 
+def require_resumable(kind: str, run: RunSettings) -> None:
+    """Called early, so that a missing game cannot hide that there is nothing to resume."""
+    if not run.resume:
+        return
+    folder = RunFolder(run.path)
+    replacement.recover_after_kill(folder)
+    if not (folder.exists() if run.id else any(each.kind() == kind for each in folder.runs())):
+        raise InputError(
+            f"run.resume: there is no {kind} in {folder.path}. Check run.id, or drop run.resume."
+        )
+
+
 @contextmanager
 def open_parent(
     kind: str, run: RunSettings, base: JobSettings, config: Mapping[str, Any], identity: Identity
@@ -93,13 +109,16 @@ def open_parent(
     elif run.id is None:
         run = replace(run, id=_latest(kind, run, changes))
     folder = RunFolder(run.path)
-    if run.resume and not folder.exists():
-        raise InputError(
-            f"run.resume: there is no {kind} in {folder.path}. Check run.id, or drop run.resume."
-        )
-    with folder.owned():
+    with folder.owned(), ExitStack() as leaving:
         if not run.resume:
-            folder.start_over(kind=kind, search_format=FORMAT)
+            leaving.callback(replacement.recover, folder)
+            if claim.holds_a_run(folder):
+                replacement.set_aside(folder)
+                log.info(
+                    f"What {folder.path} held waits in {PREVIOUS}, and comes back unless a run saves a model."
+                )
+            replacement.clear(folder)
+            folder.mark(kind=kind, search_format=FORMAT)
         elif not folder.config_path.exists():
             if folder.contents() != [folder.marker]:
                 raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
@@ -108,6 +127,11 @@ def open_parent(
                 f"run.resume: {some(changed, 3, '; ')}. New runs could not be compared with those in "
                 f"{folder.path}. Undo the change, or choose another run.id."
             )
+        records = (folder.config_path, folder.summary_path, folder.marker)
+        found = {
+            path: path.read_bytes() for path in records if folder.summary_path.exists() and path.exists()
+        }
+        saved = _checkpoints(folder)
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
         remove(folder.summary_path)
         with Uploader(base.tracking, user_path(run.root)) as uploader:
@@ -122,17 +146,25 @@ def open_parent(
                 parent.summary.update(status="interrupted", stop_reason="interrupted")
                 raise
             except Exception as error:
-                parent.summary.update(status="failed", stop_reason=str(error))
+                parent.summary.update(status="failed", stop_reason=redact_text(str(error), config))
                 raise
             finally:
-                folder.write_summary(parent.summary)
+                if found and parent.summary["status"] != "finished" and _checkpoints(folder) == saved:
+                    for path, content in found.items():  # A resume that trained nothing.
+                        write_bytes(path, content)
+                else:
+                    folder.write_summary(parent.summary)
+
+
+def _checkpoints(folder: RunFolder) -> set[Path]:
+    return {path for path in folder.path.glob(f"*/checkpoints/{CHECKPOINT}") if int(path.stem[-12:])}
 
 
 def _latest(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
-    for marker in sorted(run.path.glob("*/run.json"), key=lambda path: -path.stat().st_mtime):
+    for folder in sorted(RunFolder(run.path).runs(), key=lambda each: -each.marker.stat().st_mtime):
         with suppress(InputError):
-            if not changes(RunFolder(marker.parent)):
-                return marker.parent.name
+            if not changes(folder):
+                return folder.path.name
     raise InputError(f"run.resume: no {kind} in {run.path} has these settings. Name one with run.id.")
 
 
@@ -146,6 +178,7 @@ def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
 
 
 def _changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    saved, current = redact_config(saved), redact_config(current)  # A renewed token changes no result.
     return [
         f"{key} was {setting(saved.get(key, 'absent'))} and is now {setting(current.get(key, 'absent'))}"
         for key in {**saved, **current}

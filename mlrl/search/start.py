@@ -8,7 +8,7 @@ from typing import Any
 from mlrl.config.compose import Request, announce_tuned, compose_tuned
 from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
-from mlrl.mlagents.launch import with_local_paths
+from mlrl.mlagents.launch import reusable, with_local_paths
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.report.wording import some
 from mlrl.search import grammar
@@ -52,4 +52,4 @@ class Start:
                 lacking.append(key)
         if lacking:
             log.warning(f"best.mlagents.yaml leaves out {some(lacking)}. best.yaml has every setting.")
-        return config.as_yaml()
+        return reusable(config).as_yaml()

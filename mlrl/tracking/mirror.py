@@ -1,6 +1,7 @@
 """Makes one MLflow run say what one folder says."""
 
 import hashlib
+import json
 import os
 import time
 import uuid
@@ -9,9 +10,12 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import yaml
 from filelock import FileLock
 
+from mlrl.core import documents
 from mlrl.core.files import write_text
+from mlrl.core.secrets import redact_config
 from mlrl.tracking import records
 from mlrl.tracking.store import Store
 from mlrl.training.folder import RunFolder
@@ -132,7 +136,7 @@ class Mirror:
         tags["mlrl.kind"] = facts.get("kind", "run")
         for key in ("stop_reason", "verdict"):
             if key in summary or f"mlrl.{key}" in run.data.tags:
-                tags[f"mlrl.{key}"] = str(summary.get(key) or "")[:1000]
+                tags[f"mlrl.{key}"] = self._folder.redact(str(summary.get(key) or ""))[:1000]
         # A param can never change in MLflow, so its value after a resume is a tag.
         for key, value in records.params(config).items():
             if run.data.params.get(key, value) != value or f"resumed.{key}" in run.data.tags:
@@ -183,13 +187,33 @@ class Mirror:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         if digest.hexdigest()[:16] != sent_digest:
             for path in files:
-                self._client.log_artifact(self.run_id, str(path))
+                self._send_file(path)
                 self._on_progress()
             if figure := learning_curve(self._folder.path.name, self._folder.metrics()):
                 with warnings.catch_warnings():
                     warnings.filterwarnings("ignore", "Glyph")  # A name in a script that the font lacks.
                     self._client.log_figure(self.run_id, figure, "learning_curve.png")
         return digest.hexdigest()[:16]
+
+    def _send_file(self, path: Path) -> None:
+        """The folder's own copy keeps the game's secrets, which a resume needs."""
+        if path.suffix == ".yaml":
+            data = documents.load(documents.config_text(path), path, hydra=True)
+            shown = redact_config(data)
+            text = yaml.safe_dump(shown, sort_keys=False, allow_unicode=True)
+        elif path == self._folder.summary_path:
+            data = self._folder.summary() or {}
+            shown = redact_config(data)
+            shown |= {
+                key: self._folder.redact(str(data[key])) for key in ("error", "stop_reason") if data.get(key)
+            }
+            text = json.dumps(shown, indent=2, ensure_ascii=False)
+        else:
+            data = shown = text = None
+        if text and shown != data:
+            self._client.log_text(self.run_id, text, path.name)
+        else:
+            self._client.log_artifact(self.run_id, str(path))
 
     def _send_status(self, run: "Run", status: str, seconds: float | None) -> None:
         if status == "RUNNING":

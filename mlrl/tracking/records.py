@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlrl.core.reading import opened, read_lines
-from mlrl.core.secrets import redact
+from mlrl.core.secrets import redact, redact_config
 from mlrl.core.settings import flatten
 from mlrl.training.records import Metrics
 
@@ -42,7 +42,8 @@ def as_text(data: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
 
 def params(config: Mapping[str, Any]) -> dict[str, str]:
     """The settings that can change a result, so that MLflow's compare view shows only true differences."""
-    return {key: value for key, value in as_text(config).items() if not key.startswith(_BOOKKEEPING)}
+    texts = as_text(redact_config(config))
+    return {key: value for key, value in texts.items() if not key.startswith(_BOOKKEEPING)}
 
 
 def final_lines(summary: Mapping[str, Any]) -> list[dict[str, Any]]:

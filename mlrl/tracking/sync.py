@@ -21,18 +21,13 @@ class Outcome:
 
 def enclosing(folder: Path) -> Path | None:
     """The multirun or sweep that a run's folder lies in."""
-    for outer in map(RunFolder, folder.parents):
-        with suppress(InputError):
-            if outer.exists() and outer.facts().get("kind") in ("multirun", "sweep"):
-                return outer.path
-    return None
+    return next((outer for outer in folder.parents if RunFolder(outer).kind()), None)
 
 
 def sync(store: Store, experiment_id: str, folder: Path) -> Outcome:
     """Upload a run, or a multirun or sweep and the runs in it. A damaged folder does not stop the rest."""
     outer = enclosing(folder)
-    markers = sorted(folder.glob("*/**/run.json"))
-    children = [marker.parent for marker in markers if RunFolder(marker.parent).config_path.exists()]
+    children = [run.path for run in RunFolder(folder).runs(nested=True) if run.config_path.exists()]
     outcome = Outcome()
     mirrors: dict[Path, Mirror] = {}
     for path in [*([outer] if outer else []), folder, *children]:

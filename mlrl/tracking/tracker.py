@@ -5,9 +5,10 @@ from pathlib import Path
 from mlrl.core.events import Ended, Event, Started
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.uploader import Uploader
+from mlrl.training.pending import Recorder
 
 
-class Tracker:
+class Tracker(Recorder):
     """Uploads from `Started` on. After `Ended`, summary.json holds `mlflow_run_id` if MLflow answered.
 
     `root` holds the local store. `parent` is the folder of a multirun or sweep to nest the run under.

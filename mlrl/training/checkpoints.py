@@ -11,6 +11,8 @@ import torch
 
 from mlrl.core.errors import InputError
 from mlrl.core.files import atomic_write, discard, replace
+from mlrl.core.secrets import redact_config
+from mlrl.training.folder import CHECKPOINT
 
 FORMAT = 1
 _ARRAY = "__array__"
@@ -22,6 +24,9 @@ class DamagedCheckpoint(InputError):
 
 
 def save(path: Path, state: Mapping[str, Any]) -> None:
+    """People pass checkpoints on, so the config goes in without its secrets."""
+    if "config" in state:
+        state = {**state, "config": redact_config(state["config"])}
     with atomic_write(path) as file:
         torch.save({"mlrl_checkpoint": FORMAT, **_encode(state)}, file)
 
@@ -51,10 +56,11 @@ class Checkpoints:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._passed_over: list[Path] = []
 
     def paths(self) -> list[Path]:
         """Oldest first."""
-        return sorted(self.folder.glob("step-" + "[0-9]" * 12 + ".pt"))
+        return sorted(self.folder.glob(CHECKPOINT))
 
     def add(self, state: Mapping[str, Any], steps: int, keep: int) -> Path:
         path = self.folder / f"step-{steps:012d}.pt"
@@ -63,11 +69,8 @@ class Checkpoints:
             discard(old)
         return path
 
-    def latest(self, *, set_aside: bool = False) -> dict[str, Any] | None:
-        """The newest that can be read, or None when there are none.
-
-        With `set_aside`, damaged files that it passed over are renamed so as not to be picked again.
-        """
+    def latest(self) -> dict[str, Any] | None:
+        """The newest that can be read, or None when there are none."""
         damaged: dict[Path, DamagedCheckpoint] = {}
         for path in reversed(self.paths()):
             try:
@@ -77,12 +80,17 @@ class Checkpoints:
                 continue
             for passed in damaged:
                 log.warning(f"{passed} is damaged. Using {path.name} instead.")
-                if set_aside:
-                    replace(passed, passed.with_suffix(".damaged"))
+            self._passed_over = list(damaged)
             return state
         if damaged:
             raise next(iter(damaged.values()))
         return None
+
+    def set_aside_damaged(self) -> None:
+        """Rename the files that `latest` passed over, so that they are not picked again."""
+        while self._passed_over:
+            path = self._passed_over.pop()
+            replace(path, path.with_suffix(".damaged"))
 
 
 def _checksums_hold(path: Path) -> bool:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -15,14 +14,19 @@ from omegaconf import OmegaConf
 
 from mlrl.core import documents
 from mlrl.core.errors import InputError, StorageError, suggest
-from mlrl.core.files import appending, file_name, remove, write_json, write_text, writing
+from mlrl.core.files import appending, file_name, write_json, write_text, writing
 from mlrl.core.reading import read_lines, read_record
+from mlrl.core.secrets import redact, redact_text
 from mlrl.training import records
 
 FORMAT = 1
 """The version of the folder's layout, kept in run.json."""
 ROOTS = ("outputs", "results")
+CHECKPOINT = "step-" + "[0-9]" * 12 + ".pt"
 TRANSIENT = r"\.(.*\.)?(lock|partial)"
+MOVING, PREVIOUS, REPLACED = ".moving", ".previous", ".replaced"
+"""The subfolders that hold a run as it is replaced, and afterwards. No run.id can begin with a dot."""
+_KINDS = ("multirun", "sweep")
 _LOCK = ".lock"
 _LOCK_SECONDS = 1.0
 """Long enough for a process that only looks whether the run is alive to let go."""
@@ -37,10 +41,13 @@ class RunFolder:
     @classmethod
     def find(cls, run: str | Path) -> "RunFolder":
         """The run that a user named by its folder, or by its id under outputs/ or results/."""
-        for path in (Path(run), *(Path(root, run) for root in ROOTS)):
-            if cls(path).exists():
-                return cls(path)
-        known = [marker.parent.name for root in ROOTS for marker in Path(root).glob("*/run.json")]
+        from mlrl.training.replacement import recover_after_kill
+
+        for folder in map(cls, (Path(run), *(Path(root, run) for root in ROOTS))):
+            recover_after_kill(folder)
+            if folder.exists():
+                return folder
+        known = [folder.path.name for root in ROOTS for folder in cls(Path(root)).runs()]
         hint = suggest(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
         raise InputError(f"'{run}' is not an mlrl run. {hint}")
 
@@ -73,7 +80,38 @@ class RunFolder:
         return self.path / f"{file_name(behavior)}{suffix}.onnx"
 
     def exists(self) -> bool:
-        return self.marker.is_file()
+        """Other programs write a run.json too. One of ours that is damaged is known by its neighbours."""
+        if not self.marker.is_file():
+            return False
+        with suppress(InputError):
+            facts = read_record(self.marker, records.Facts)
+            if "format" in facts and (
+                len(facts) == 1 or "mlrl" in facts.get("versions", ()) or facts.get("kind") in _KINDS
+            ):
+                return True
+        with suppress(InputError):
+            run = self._config()["run"]
+            return "resume" in run and "keep_checkpoints" in run
+        return any(self.checkpoints.glob(CHECKPOINT))
+
+    def kind(self) -> str | None:
+        """`multirun` or `sweep`. None for any other folder, and where run.json cannot be read."""
+        with suppress(InputError):
+            return self.facts().get("kind") if self.exists() else None
+        return None
+
+    def runs(self, *, nested: bool = False) -> list["RunFolder"]:
+        """The runs in this folder, or with `nested` at any depth, but none that was replaced."""
+        markers = self.path.glob(f"*/**/{self.marker.name}" if nested else f"*/{self.marker.name}")
+        return [
+            folder
+            for marker in sorted(markers, key=lambda path: (len(str(path)), path))
+            if {MOVING, PREVIOUS, REPLACED}.isdisjoint(marker.relative_to(self.path).parts)
+            and (folder := RunFolder(marker.parent)).exists()
+        ]
+
+    def being_replaced(self) -> bool:
+        return (self.path / MOVING).is_dir() or (self.path / PREVIOUS).is_dir()
 
     @contextmanager
     def owned(self) -> Iterator[None]:
@@ -107,23 +145,6 @@ class RunFolder:
         """What the folder holds, apart from its locks and writes that a kill left unfinished."""
         return [entry for entry in self.path.glob("*") if not re.fullmatch(TRANSIENT, entry.name)]
 
-    def start_over(self, **facts: Any) -> None:
-        """Empty and mark the folder. config.yaml goes first, so that what a kill leaves cannot be resumed."""
-        remove(self.config_path)
-        if not self.exists():
-            self.mark(**facts)
-        self.clear()
-        self.mark(**facts)  # After clearing, which makes room on a full disk.
-
-    def clear(self) -> None:
-        """Empty the folder. The marker stays, so a kill halfway leaves a folder that can be forced again."""
-        for entry in self.contents():
-            if entry.is_dir() and not entry.is_symlink():
-                with writing(entry):
-                    shutil.rmtree(entry)
-            elif entry != self.marker:
-                remove(entry)
-
     def mark(self, **facts: Any) -> None:
         """Write run.json: the format, and facts such as library versions."""
         write_json(self.marker, {"format": FORMAT, **facts})
@@ -141,12 +162,21 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         self.facts()
+        return self._config()
+
+    def _config(self) -> dict[str, Any]:
         config = _unescaped(
             documents.load(documents.config_text(self.config_path), self.config_path, hydra=True)
         )
         if not config or not isinstance(config.get("run"), dict):
             raise InputError(f"{self.config_path} is cut short, or is not a run's config: it has no `run`.")
         return config
+
+    def redact(self, text: str) -> str:
+        """Text, such as an error, without the secrets that this run was given."""
+        with suppress(InputError):
+            return redact_text(text, self.config())
+        return redact(text)
 
     def summary(self) -> dict[str, Any] | None:
         """None while the run trains, and after a kill."""

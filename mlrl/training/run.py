@@ -2,20 +2,25 @@
 
 import logging
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError, StorageError
 from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
 from mlrl.core.files import write_text
-from mlrl.training import claim
+from mlrl.core.secrets import redact_text
+from mlrl.core.settings import as_data
+from mlrl.training import claim, replacement
 from mlrl.training.awake import keep_awake
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 from mlrl.training.hardware import require_device
 from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.loop import Loop
+from mlrl.training.pending import Backlog, PendingFolder
 from mlrl.training.reporter import Reporter
 from mlrl.training.session import Session
 from mlrl.training.settings import TrainingSettings
@@ -25,6 +30,8 @@ log = logging.getLogger("mlrl")
 INTERRUPTED = Stop("interrupted", "interrupted")
 GAME_CLOSED = Stop("game_closed", "interrupted")
 FAILED = Stop("error", "failed")
+_FIRST_CHECKPOINT_SECONDS = 30
+"""A forced run saves this early, since its curves appear only once it has replaced the old run."""
 
 
 class _EvaluationAbandoned(Exception):
@@ -36,42 +43,61 @@ def train(settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> End
     with keep_awake(), Run(settings, listeners) as run, deferred_interrupts(run.interrupt):
         stop = INTERRUPTED
         with run.guarded():
-            stop = run.loop.train()
+            stop = run.train()
         return run.finish(stop)
 
 
 class Run:
-    """A context manager that owns a run's folder and its game. Drive `loop`, then call `finish`."""
+    """A context manager that owns a run's folder and its game. Call `train`, then `finish`.
+
+    Where the folder already holds a run, it is left as it is until this one has something to show: a step if
+    it resumes, and a checkpoint of a policy that has been updated if it replaces.
+    """
 
     def __init__(self, settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> None:
+        if resume := settings.run.resume:  # First, since nothing else about a run that is not there matters.
+            claim.require_available(settings.run)
         settings.check()
         require_device(settings.device)
         self.settings = settings = claim.named(settings)
         claim.require_available(settings.run)
         self.folder = RunFolder(settings.run.path)
+        self._checkpoints = Checkpoints(self.folder.checkpoints)
         self._interrupted = False
         self._cut_short: Stop | None = None
         self._source_is_sound = True
         with ExitStack() as resources:
             resources.enter_context(self.folder.owned())
+            resources.callback(replacement.recover, self.folder)
             claim.require_available(settings.run)  # Again, since its last owner may only just have let go.
-            checkpoint = claim.checkpoint_to_resume(self.folder) if settings.run.resume else None
+            checkpoint = claim.checkpoint_to_resume(self._checkpoints, settings) if resume else None
+            self._resumed_at = {"metrics_bytes": checkpoint["metrics_bytes"]} if checkpoint else None
             self.earlier_summary = _finished_summary(self.folder) if checkpoint else None
             game_logs = self.folder.path / settings.run.game_logs
             self.session = Session(settings, game_logs, self._heed_interrupt, checkpoint)
-            if not settings.run.resume:
+            self._backlog = Backlog(holding=resume or claim.holds_a_run(self.folder))
+            if not self.pending:
+                replacement.clear(self.folder)
                 claim.begin_afresh(self.folder, settings)
             self.session.start()
             resources.callback(self.session.close)
-            if settings.run.resume:
-                claim.roll_back(self.folder, settings, checkpoint)
-            named = [each.build() for each in settings.listener.values()]
-            self.reporter = Reporter(self.session, self.folder, [*named, *listeners])
+            if checkpoint:
+                claim.log_changes(checkpoint, settings)
+            scratch = Path(resources.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+            self._output = PendingFolder(self.folder.path, self._backlog, scratch)
+            hearing = [*(each.build() for each in settings.listener.values()), *listeners]
+            self.reporter = Reporter(self.session, self._output, list(map(self._backlog.listener, hearing)))
             self.loop = Loop(self.session, self.reporter, self.checkpoint)
-            self._shipment = Shipment(self.session, self.folder)
+            self._shipment = Shipment(self.session, self._output)
+            self._counted, self._frames = sum(self.session.steps.values()), 0
             with self.guarded():
                 self._announce()
             self._resources = resources.pop_all()
+
+    @property
+    def pending(self) -> bool:
+        """Whether the folder is still as it was found."""
+        return self._backlog.holding
 
     def __enter__(self) -> "Run":
         return self
@@ -84,17 +110,56 @@ class Run:
         self._interrupted = True
         self.reporter.stop = INTERRUPTED
 
+    def train(self, until: Callable[[], Stop | None] = lambda: None) -> Stop:
+        def between_steps() -> Stop | None:
+            if self.pending and self._count_frame() and self._has_progress():
+                if self.settings.run.resume:
+                    self._take_folder()
+                elif self.session.clock.seconds >= _FIRST_CHECKPOINT_SECONDS:
+                    self.checkpoint()
+            return until()
+
+        return self.loop.train(between_steps)
+
     def checkpoint(self) -> None:
+        if not self.pending or self._has_progress():
+            self.commit()
+
+    def commit(self) -> None:
+        """Save a checkpoint, even if that replaces or changes a run for no progress."""
         steps = self.session.steps
-        if not steps:
-            return
-        state = self.session.state_dict(with_source=self._source_is_sound)
-        state["metrics_bytes"] = self.folder.flush_metrics()
-        keep = self.settings.run.keep_checkpoints
-        state["replay"] = self.session.replay_files.save(self.session.buffers)
-        path = Checkpoints(self.folder.checkpoints).add(state, sum(steps.values()), keep)
-        self.session.replay_files.prune()
-        self.reporter.tell(Checkpointed(path, steps))
+        state = self.session.state_dict(with_source=self._source_is_sound) if steps else None
+        replacing = self.pending and not self.settings.run.resume
+        if self.pending:
+            self._take_folder()
+        if state:
+            state["metrics_bytes"] = self.folder.flush_metrics()
+            state["replay"] = self.session.replay_files.save(self.session.buffers)
+            path = self._checkpoints.add(state, sum(steps.values()), self.settings.run.keep_checkpoints)
+            self.session.replay_files.prune()
+            self.reporter.tell(Checkpointed(path, steps))
+        if replacing:
+            replacement.keep(self.folder)
+
+    def _count_frame(self) -> bool:
+        """Whether steps were counted since the last call."""
+        before, self._counted = self._counted, sum(self.session.steps.values())
+        self._frames += self._counted > before
+        return self._counted > before
+
+    def _has_progress(self) -> bool:
+        if self.settings.run.resume:
+            return self._frames > 1  # The first comes from the reset, before the game has taken any action.
+        return any(trainee.updates for trainee in self.session.trainees.values())
+
+    def _take_folder(self) -> None:
+        if self.settings.run.resume:
+            claim.roll_back(self.folder, self.settings, self._resumed_at)
+            self._checkpoints.set_aside_damaged()
+        else:
+            replacement.set_aside(self.folder, self.session.trainees)
+            claim.begin_afresh(self.folder, self.settings)
+        self._output.release()
 
     @contextmanager
     def guarded(self) -> Iterator[None]:
@@ -109,7 +174,7 @@ class Run:
         except Exception as error:
             cause = self._salvage(error)
             with suppress(StorageError):  # The first error is the one to report.
-                self.end(FAILED, str(cause) or type(cause).__name__)
+                self.end(FAILED, cause)
             if cause is error:
                 raise
             raise cause from None
@@ -146,6 +211,11 @@ class Run:
             shipment.export()
             if shipment.policies and ((scoring and not self._cut_short) or not session.judge.plays):
                 shipment.scores = session.judge.score_afresh(shipment.policies)
+        # A program that only opens a run and closes it has not finished it.
+        worked = stop.evaluate or self._frames or (self._resumed_at and not self.earlier_summary)
+        if self.pending and stop.status == "finished" and worked and not self._cut_short:
+            with self.guarded():
+                self.commit()
 
     def _announce(self) -> None:
         self.reporter.tell(Started(self.folder.path, self.settings.run.resume))
@@ -171,24 +241,39 @@ class Run:
             error, sound = cause, False
         except (MlrlError, OSError):
             pass  # The first error is the one to report.
+        if self.pending:
+            return error
         with suppress(MlrlError, OSError):
             if any(self.session.steps.values()):
                 self._shipment.export(last_is_sound=sound)
         with suppress(OSError):
-            write_text(self.folder.logs / "error.txt", "".join(traceback.format_exception(error)))
+            write_text(
+                self.folder.logs / "error.txt", self._redact("".join(traceback.format_exception(error)))
+            )
         return error
 
-    def end(self, stop: Stop, error: str | None = None) -> Ended:
-        return self.end_with(self._shipment.summary(stop, error))
+    def end(self, stop: Stop, error: Exception | None = None) -> Ended:
+        message = self._redact(str(error) or type(error).__name__) if error else None
+        summary = self._shipment.summary(stop, message)
+        if self.settings.run.resume and isinstance(error, InputError):
+            summary["refused"] = True
+        return self.end_with(summary)
 
     def end_with(self, summary: dict[str, Any]) -> Ended:
-        ended = Ended(self.folder.path, summary["status"], summary)
+        """If nothing was written, the summary that listeners get says `unchanged`."""
+        ended = Ended(
+            self.folder.path, summary["status"], summary | ({"unchanged": True} if self.pending else {})
+        )
         try:
-            self.folder.write_summary(ended.summary)
+            if not self.pending:
+                self.folder.write_summary(summary)
         finally:
             self.session.close()
             self.reporter.tell(ended)
         return ended
+
+    def _redact(self, text: str) -> str:
+        return redact_text(text, as_data(self.settings))
 
     def _heed_interrupt(self) -> None:
         if self._interrupted:

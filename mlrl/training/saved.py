@@ -1,5 +1,6 @@
 """A run's policies as a checkpoint holds them, for evaluating, exporting and starting from."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,6 +10,7 @@ import torch
 
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.files import user_path
+from mlrl.core.secrets import restore_secrets
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import Policy
@@ -34,7 +36,7 @@ class SavedRun:
             state: Any = checkpoints.load(path)
             if "trainees" not in state:
                 raise InputError(f"{path} is a part of a replay buffer, and holds no policy.")
-            return cls(path, state)
+            return cls(path, _with_secrets(state, RunFolder(path.absolute().parent.parent)))
         if path.suffix == ".pt":
             raise InputError(f"{path} does not exist.")
         folder = RunFolder.find(root / path if root and RunFolder(root / path).exists() else path)
@@ -43,7 +45,7 @@ class SavedRun:
         state = checkpoints.Checkpoints(folder.checkpoints).latest()
         if state is None:
             raise InputError(f"{folder.path} has no checkpoint yet.")
-        return cls(folder.path, state)
+        return cls(folder.path, _with_secrets(state, folder))
 
     @cached_property
     def settings(self) -> TrainingSettings:
@@ -85,3 +87,10 @@ class SavedRun:
                 f"{self.location} has no behavior '{behavior}'. {suggest(behavior, self.behaviors)}"
             )
         return self.state["trainees"][behavior]
+
+
+def _with_secrets(state: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """The game may need those that the checkpoint leaves out, which the run's config.yaml has."""
+    with suppress(InputError):
+        return state | {"config": restore_secrets(state["config"], folder.config())}
+    return state

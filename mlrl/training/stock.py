@@ -25,7 +25,7 @@ Modules = dict[str, dict[str, Tensor]]
 
 
 def is_results_folder(path: Path) -> bool:
-    """A forced run empties such a folder, so a `run_logs` that holds only other files is no proof."""
+    """A forced run takes such a folder, so a `run_logs` that holds only other files is no proof."""
     logs = path / STATUS.parent
     if any(path.glob(f"*/{LATEST}")) and (logs.is_dir() or (path / CONFIGURATION).is_file()):
         return True
@@ -41,7 +41,7 @@ def inherited_files(folder: RunFolder) -> list[str]:
     """The checkpoints and models in this folder that ML-Agents wrote. mlrl never changes them."""
     if folder.exists():
         return folder.facts().get(FILES, [])
-    files = [*folder.path.glob("*/*.pt"), *folder.path.glob("*/*.onnx")]
+    files = [*folder.path.glob("[!.]*/*.pt"), *folder.path.glob("[!.]*/*.onnx")]
     return sorted(file.relative_to(folder.path).as_posix() for file in files)
 
 

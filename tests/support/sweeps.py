@@ -16,6 +16,7 @@ from mlrl.cli.main import main
 from mlrl.core.errors import StorageError
 from mlrl.core.events import SCORE
 from mlrl.search.workers.messages import INTERRUPTED, Done, Report
+from mlrl.training import replacement
 
 TINY = [
     "env=basic",
@@ -82,8 +83,8 @@ class Pretence:
         if self.dies(job):
             yield Done(job.name, error="the worker was killed", died=True)
         folder, steps, began = job.folder, job.config["trainer"]["max_steps"], self.now
+        replacement.clear(folder)
         folder.mark()
-        folder.clear()
         folder.config_path.write_text(json.dumps(job.config))  # It is YAML too, and far quicker to write.
         for look in range(1, 9):
             self.now += 1 / self.size

@@ -1,7 +1,6 @@
 import errno
 import os
 import shutil
-import sys
 import threading
 import time
 from pathlib import Path
@@ -134,15 +133,6 @@ def test_force_removes_a_link_and_not_what_it_points_to():
     run.checkpoints.symlink_to(Path("elsewhere").resolve())
     small_run("run", "run.force=true", "trainer.max_steps=0")
     assert Checkpoints(Path("elsewhere")).paths() and not run.checkpoints.is_symlink()
-
-
-def test_a_run_killed_while_it_is_replaced_is_not_resumed_with_other_settings(monkeypatch):
-    small_run("run", *SHORT)
-    with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(RunFolder, "clear", lambda folder: sys.exit())
-        small_run("run", "run.force=true", "seed=2")
-    with pytest.raises(InputError, match=r"config\.yaml is missing"):
-        resume("run")
 
 
 @pytest.mark.parametrize("run_id", ["..", "../out", "a/../../out", "/tmp/out", r"a\..\..", "C:out", "nul"])

@@ -42,9 +42,17 @@ def main(arguments: Sequence[str]) -> int:
 
     def resume_hint(folder: Path) -> str:
         root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]
-        return command_line("mlrl", *root, f"run.id={settings.run.id or folder.name}", "run.resume=true")
+        words = [*root, f"run.id={settings.run.id or folder.name}", "run.resume=true"]
+        return command_line("mlrl", *words, *_naming_modules(settings.env))
 
     return train(settings, resume_hint)
+
+
+def _naming_modules(env: object) -> list[str]:
+    """The overrides that import a module, which a saved config may not ask for."""
+    game, channels = getattr(env, "id", None) or "", getattr(env, "side_channels", ())
+    words = [f"env.id={game}"] if ":" in game else []
+    return words + ([f"env.side_channels=[{','.join(channels)}]"] if channels else [])
 
 
 def _parser(for_help: bool) -> Parser:

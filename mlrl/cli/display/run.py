@@ -23,14 +23,17 @@ from mlrl.core.events import (
     Started,
     Summary,
 )
+from mlrl.training.checkpoints import Checkpoints
+from mlrl.training.folder import RunFolder
 
+_SAVED = {"interrupted": " and saved", "game_closed": ". Saved"}
 _REASONS = {
     "max_steps": "Finished",
     "score": "Reached stop.score",
     "patience": "Stopped on a plateau (stop.patience)",
     "minutes": "Used its time (stop.minutes)",
-    "interrupted": "Interrupted and saved",
-    "game_closed": "The game was closed. Saved",
+    "interrupted": "Interrupted",
+    "game_closed": "The game was closed",
     "error": "Failed",
 }
 _SCORED_ON = {
@@ -120,7 +123,13 @@ class RunConsole:
 
     def _show_ending(self, folder: Path, summary: Mapping[str, Any]) -> None:
         say, reason = self._console.print, summary["stop_reason"]
-        say(f"{_REASONS.get(reason, f'Stopped ({reason})')} after {summary['seconds']:,.1f} s.")
+        ending = _REASONS.get(reason, f"Stopped ({reason})")
+        if summary.get("unchanged"):
+            say(f"{ending} before there was anything to save. {folder} is as it was.")
+            return
+        stepped = any(each["steps"] for each in summary["behaviors"].values())
+        saved = stepped and bool(Checkpoints(RunFolder(folder).checkpoints).paths())
+        say(f"{ending}{_SAVED.get(reason, '') if saved else ''} after {summary['seconds']:,.1f} s.")
         if total := sum(summary["time_split"].values()):
             say(
                 "Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary["time_split"].items())
@@ -137,5 +146,5 @@ class RunConsole:
             if "model" in behavior:
                 origin = f"{behavior['model_is']}, step {behavior['model_step']:,}"
                 say(f"Model:  {folder / behavior['model']} ({origin})")
-        if summary["status"] != "finished" and any(each["steps"] for each in summary["behaviors"].values()):
+        if summary["status"] != "finished" and saved and not summary.get("refused"):
             say(f"Resume: {self._resume_hint(folder)}")

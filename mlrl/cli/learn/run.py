@@ -1,12 +1,16 @@
 """Trains or plays one run of `mlrl learn` in front of the user."""
 
+import sys
 import threading
 import traceback
 from contextlib import closing
+from pathlib import Path
 
 from mlrl.cli.main import INTERRUPTED
 from mlrl.cli.training import train
+from mlrl.core.secrets import redact
 from mlrl.core.settings import as_data
+from mlrl.core.shell import command_line
 from mlrl.mlagents.inference import play
 from mlrl.mlagents.launch import Launch
 from mlrl.training.folder import config_yaml
@@ -20,12 +24,22 @@ def run(launch: Launch) -> int:
     try:
         if start["inference"]:
             return _play(launch)
-        how = "with --resume in place of --force" if start["force"] else "with --resume"
-        return train(launch.settings, lambda folder: f"run the same command {how}", launch.listeners())
+        return train(launch.settings, lambda folder: _resume_hint(start["force"]), launch.listeners())
     except Exception:
         if debug:
             traceback.print_exc()
         raise
+
+
+def _resume_hint(forced: bool) -> str:
+    """The command as it was typed. One of `--num-runs` cannot see it, and one with a secret is not shown."""
+    words = ["learn", *sys.argv[1:]] if Path(sys.argv[0]).stem == "mlrl-learn" else sys.argv[1:]
+    own = words.index("--env-args") if "--env-args" in words else len(words)
+    flags = [word for word in words[1:own] if word not in ("--force", "--resume")]
+    command = command_line("mlrl-learn", "--resume", *flags, *words[own:])
+    if words[:1] == ["learn"] and redact(command) == command:
+        return command
+    return f"run the same command with --resume{' in place of --force' if forced else ''}"
 
 
 def _play(launch: Launch) -> int:

@@ -15,7 +15,7 @@ from mlrl.envs.base import EnvSettings
 from mlrl.envs.unity.settings import UnitySettings, is_editor
 from mlrl.search import grammar
 from mlrl.search.grammar import Span
-from mlrl.search.parent import take_run_keys, whole_run
+from mlrl.search.parent import require_resumable, take_run_keys, whole_run
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.sweep.fairness import Rules
@@ -72,11 +72,11 @@ def _plan(sources: Sources, request: Request) -> Plan:
     sweep = parse(SweepSettings, {key: own for key, own in sources.sweep.items() if own is not None}, "sweep")
     start = Start(replace(request, overrides=fixed), sources.config)
     base = start({}, quiet=False)
+    run = whole_run(base, taken)
+    require_resumable("sweep", run)
     rules = Rules(base, _settled(sweep, base))
     space = Space(sweep.space | varied or _default_space(rules), request.config_dir)
-    plan = Plan(
-        rules.sweep, space, start, base, _own_values(space, base, fixed), whole_run(base, taken), rules
-    )
+    plan = Plan(rules.sweep, space, start, base, _own_values(space, base, fixed), run, rules)
     _check(plan)
     return plan
 

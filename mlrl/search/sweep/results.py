@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from mlrl.core.events import SCORE
 from mlrl.core.files import write_text
+from mlrl.core.secrets import redact_config
 from mlrl.core.shell import command_line
 from mlrl.report.pages import write_sweep_report
 from mlrl.report.runs import read_curve
@@ -46,14 +47,17 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
         ]
         finals[label] = [result.final for result in results if result.final is not None]
         candidates[label] = Candidate(
-            entrant.parameters or plan.own, sorted(entrant.values), curves, finals[label]
+            redact_config(entrant.parameters or plan.own), sorted(entrant.values), curves, finals[label]
         )
     report = SweepReport(
         name=parent.run.id or "",
         objectives=[Objective(goal.title, goal.maximize) for goal in goals],
         confirmation=confirmation,
         candidates=candidates,
-        trials=[study.ended[number] for number in sorted(study.ended)],
+        trials=[
+            replace(trial, parameters=redact_config(trial.parameters))
+            for _, trial in sorted(study.ended.items())
+        ],
         command=command_line("mlrl", "--config-dir", str(path), "--config-name", "best"),
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,

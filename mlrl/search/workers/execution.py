@@ -10,8 +10,10 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import MlrlError, StorageError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
+from mlrl.core.secrets import redact_text
 from mlrl.core.settings import parse
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
+from mlrl.training import replacement
 from mlrl.training.checkpoints import Checkpoints
 
 Ask = Callable[[Report], str | None]
@@ -31,7 +33,10 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
         if summary.get("status") == "finished":
             return Done(job.name, summary["seconds"])
         resume = bool(Checkpoints(folder.checkpoints).paths())
-        run = job.config["run"] | {"resume": resume, "force": folder.exists() and not resume}
+        if not resume:
+            replacement.clear(folder)
+            folder.mark()
+        run = job.config["run"] | {"resume": resume, "force": not resume}
         # The driver uploads every run, so that no worker pays for importing MLflow.
         config = job.config | {"run": run, "tracking": {"name": "none"}}
         training.run(parse(JobSettings, config), [_Reporter(job, ask), *listeners])
@@ -40,7 +45,7 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
     except Exception as error:  # A run may raise anything, and the others must go on.
         traceback.print_exc()
         message = str(error) if isinstance(error, MlrlError) else f"{type(error).__name__}: {error}"
-        return Done(job.name, awake_seconds() - started, message)
+        return Done(job.name, awake_seconds() - started, redact_text(message, job.config))
     return Done(job.name, awake_seconds() - started)
 
 
