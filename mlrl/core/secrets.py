@@ -16,13 +16,13 @@ _SECRET_NAME = re.compile(
     r"(token|pwd|cookie|(api|access|private|license)key|(^|_)(pass|pw|auth|bearer|jwt|key))(_?\d+)?$"
 )
 _NAMES_AN_ENTRY = re.compile(r"(obs|observation|action|reward|info|state|image|mask|goal)_key$")
-_VALUE = r"""("[^"]*"|'[^']*'|(?:Bearer |Basic )?[^\s,\]}"']+)"""
+_VALUE = re.compile(r""""[^"]*"|'[^']*'|(?:Bearer |Basic )?[^\s,\]}"']+""")
 _NAMED_VALUES = [
-    re.compile(rf"""(?<![\w.-])(([\w.-]{{1,64}})=)(?={_VALUE})"""),
-    re.compile(rf"""(?<![\w.-])(-([\w.-]{{1,64}})(?:["']?, ?| +))(?={_VALUE})"""),
-    re.compile(rf"""((?:[{{,] ?["']?|^)([\w.-]{{1,64}})["']?: ?)(?={_VALUE})"""),
+    re.compile(r"(?<![\w.-])([\w.-]{1,64})="),
+    re.compile(r"""(?<![\w.-])-([\w.-]{1,64})(?:["']?, ?["']?| +)"""),
+    re.compile(r"""(?:[{,] ?["']?|^)([\w.-]{1,64})["']?: ?"""),
 ]
-"""As in `--token=x`, `-password x` and `{token: x}`. The groups are the lead-in, the name and the value."""
+"""What stands before a value in `--token=x`, `-password x` and `{token: x}`. The group is the name."""
 _FOR_THE_GAME = {"args", "kwargs", "env_args"}
 """Only below these keys does a name say that a value is secret. A lesson may well be called `key`."""
 _SHORTEST = 4
@@ -67,13 +67,14 @@ def _is_secret(name: str) -> bool:
 
 
 def _values(text: str, pattern: re.Pattern[str]) -> list[re.Match[str]]:
-    return [match for match in pattern.finditer(text) if _is_secret(match[2])]
+    names = (name for name in pattern.finditer(text) if _is_secret(name[1]))
+    return [value for name in names if (value := _VALUE.match(text, name.end()))]
 
 
 def _without_values(text: str, patterns: list[re.Pattern[str]]) -> str:
     for pattern in patterns:
         for match in reversed(_values(text, pattern)):
-            text = text[: match.start(3)] + HIDDEN + text[match.end(3) :]
+            text = text[: match.start()] + HIDDEN + text[match.end() :]
     return text
 
 
@@ -119,7 +120,7 @@ def _secrets(data: Any, shown: Any) -> Iterator[str]:
         if shown.endswith(HIDDEN):
             yield text.removeprefix(shown.removesuffix(HIDDEN))
         yield from re.findall(r"://[^/:]*:(\S+)@", text)
-        yield from (match[3].strip("\"'") for each in _NAMED_VALUES for match in _values(text, each))
+        yield from (match[0].strip("\"'") for each in _NAMED_VALUES for match in _values(text, each))
 
 
 def _restored(saved: Any, shown: Any, config: Any) -> Any:

@@ -253,17 +253,15 @@ class Run:
         return error
 
     def end(self, stop: Stop, error: Exception | None = None) -> Ended:
+        """If nothing was written, only listeners get the summary, which then says `unchanged`."""
         message = self._redact(str(error) or type(error).__name__) if error else None
         summary = self._shipment.summary(stop, message)
         if self.settings.run.resume and isinstance(error, InputError):
             summary["refused"] = True
-        return self.end_with(summary)
+        return self.end_with(summary | {"unchanged": True} if self.pending else summary)
 
     def end_with(self, summary: dict[str, Any]) -> Ended:
-        """If nothing was written, the summary that listeners get says `unchanged`."""
-        ended = Ended(
-            self.folder.path, summary["status"], summary | ({"unchanged": True} if self.pending else {})
-        )
+        ended = Ended(self.folder.path, summary["status"], summary)
         try:
             if not self.pending:
                 self.folder.write_summary(summary)
