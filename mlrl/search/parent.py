@@ -154,6 +154,8 @@ def open_parent(
                         write_bytes(path, content)
                 else:
                     folder.write_summary(parent.summary)
+        if parent.summary["status"] == "finished" and folder.being_replaced():
+            replacement.keep(folder)
 
 
 def _checkpoints(folder: RunFolder) -> set[Path]:

@@ -215,6 +215,7 @@ def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pretence, capsys
     expected = load(Path("Basic.yaml")).data
     rate = result["parameters"]["trainer.learning_rate"]
     expected["behaviors"]["Basic"]["hyperparameters"]["learning_rate"] = rate
+    expected["checkpoint_settings"]["force"] = False
     assert load(Path("outputs/s/best.mlagents.yaml")).data == expected
 
 

@@ -52,7 +52,7 @@ def artifacts(root, run):
 def start_run(path, kind=None, **config):
     """A folder as it is when `Started` is sent. With `kind`, that of a multirun or sweep."""
     folder = RunFolder(Path(path))
-    folder.mark(versions={"torch": "2.6.0"}, **({"kind": kind} if kind else {}))
+    folder.mark(versions={"mlrl": "0.1.0", "torch": "2.6.0"}, **({"kind": kind} if kind else {}))
     folder.write_config(
         {"seed": 7, "trainer": {"learning_rate": 0.001}, "run": {"id": folder.path.name}} | config
     )
