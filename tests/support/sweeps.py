@@ -124,7 +124,7 @@ def best(name="best.yaml"):
 
 def finished_runs(parent="s"):
     """When each finished run's summary was written, by its name."""
-    paths = Path("outputs", parent).glob("*/summary.json")
+    paths = Path("outputs", parent).glob("[!.]*/summary.json")
     return {p.parent.name: p.stat().st_mtime_ns for p in paths if b'"finished"' in p.read_bytes()}
 
 
