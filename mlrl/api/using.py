@@ -109,11 +109,13 @@ class GameUse(Use):
         return list(self.test(policy, count, None).outputs)
 
     def test(self, policy: Policy, steps: int | None, episodes: int | None) -> Tested:
-        rules = replace(self.settings.eval, episodes=1 if steps else episodes or self.settings.eval.episodes)
+        rules = replace(
+            self.settings.eval, episodes=1 if steps else episodes or self.settings.eval.episode_count
+        )
         seed = derive_seed(self.settings.seed, "test", int(self.rng.integers(2**31)))
         recorder = _Recorder(self._actor(policy, self.trainee))
         opponents = self.session.judge.opponents
-        with self._game(rules.episodes, seed) as game:
+        with self._game(rules.episode_count, seed) as game:
             cast, parameters = self._cast(recorder), self.settings.evaluation_parameters
             if steps:
                 game.set_parameters(parameters)
@@ -123,7 +125,7 @@ class GameUse(Use):
                 score = matches.against(cast, opponents).scores[self.trainee.name]
                 return Tested(score.mean, self._outputs(recorder), kind="win_rate")
             else:
-                tally, names = Tally(rules.episodes), [self.trainee.name]
+                tally, names = Tally(rules.episode_count), [self.trainee.name]
                 evaluate(
                     game,
                     cast,
@@ -132,7 +134,7 @@ class GameUse(Use):
                     seed,
                     behaviors=names,
                     each_frame=self.each_frame,
-                    new_tally=lambda wanted: tally,
+                    new_tally=lambda: tally,
                 )
                 returns = tally.scores
         return Tested(fmean(returns), self._outputs(recorder)[:steps], returns)
@@ -150,7 +152,7 @@ class GameUse(Use):
             for played in collector.advance().played:
                 if played.behavior == name:
                     steps -= played.decisions
-                    returns += played.ended.score.tolist() if played.ended else []
+                    returns += played.ended.whole.score.tolist() if played.ended else []
         running = (episodes.score.tolist() for behavior, episodes in collector.running() if behavior == name)
         return returns or [score for scores in running for score in scores]
 

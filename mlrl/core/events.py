@@ -9,8 +9,12 @@ Status = Literal["finished", "interrupted", "failed"]
 
 REWARD = "Environment/Cumulative Reward"
 """The metric that holds the mean return of training episodes."""
+GROUP_REWARD = "Environment/Group Cumulative Reward"
+"""The metric that holds their mean group reward, which is not part of the above."""
 SCORE = "Evaluation/Score"
 """The metric that holds each periodic evaluation."""
+CUT_EPISODES = "Evaluation/Cut Episodes"
+"""The metric that holds how many of its episodes were cut short, if any were."""
 HELD_OUT_LOSS = "Losses/Held-out Loss"
 """The metric that holds the loss on data that is never learnt from."""
 ACCURACY = "Policy/Accuracy"
@@ -48,10 +52,18 @@ class Score:
     std: float
     episodes: int
     cut: int = 0
-    """How many of the episodes `eval.max_steps` ended."""
+    """How many of the episodes were cut short, as by `eval.max_steps`."""
     kind: Literal["return", "win_rate", "negative_loss"] = "return"
     held_out: HeldOut | None = None
     """For a sequence model, whose `episodes` are items."""
+
+    def __str__(self) -> str:
+        return f"{self.mean:.4g}{cut_note(self.cut, self.episodes)}"
+
+
+def cut_note(cut: int, episodes: int) -> str:
+    """What follows a score wherever it is shown."""
+    return f" ({cut} of {episodes} episodes cut short)" if cut else ""
 
 
 @dataclass(frozen=True)
@@ -71,9 +83,13 @@ class Progressed:
     max_steps: int
     seconds: float
     reward: float | None
-    """The mean return of recent training episodes."""
+    """The mean return of recent training episodes, group reward included."""
     gates: tuple[str, ...] = ()
     """How far each lesson is from its end."""
+    max_seconds: float | None = None
+    """`stop.minutes`, in seconds."""
+    evaluation_steps: int = 0
+    """The game steps so far of the evaluation that training is waiting for."""
 
 
 @dataclass(frozen=True)

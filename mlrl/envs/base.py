@@ -32,6 +32,9 @@ class Frame:
     lost: Sequence[int] = ()
     """Agents whose episodes broke off with no ending, as when their player crashed. Precedes `steps`."""
     stats: Sequence[Stat] = ()
+    partial: Sequence[int] = ()
+    """Agents whose first decision in this frame joins an episode that began before the last `reset` or
+    `set_parameters`. Such an episode is learnt from, but counts in no score."""
 
 
 class Environment(ABC):
@@ -45,13 +48,20 @@ class Environment(ABC):
     """By behavior. A behavior is here by the time a frame first holds it, which may be late in a run."""
     frames_per_second: float = 10
     """The rate at which one rendered picture for each frame plays in real time."""
+    reseeds: bool = True
+    """Whether `reset` with a seed repeats the same episodes."""
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> None:
         """Start every agent on a new episode, with no endings for the open ones.
 
-        With a seed, a game that can be reseeded plays as a new one built with that seed would.
+        With a seed, a game that `reseeds` plays as a new one built with that seed would. A game that cannot
+        restart its episodes names them in `Frame.partial`.
         """
+
+    def reset_agents(self) -> None:
+        """Restart only what Unity's RESET would, for `mlrl player`. That leaves a round that agents share."""
+        self.reset()
 
     @abstractmethod
     def receive(self) -> Frame:
@@ -99,8 +109,6 @@ class Environment(ABC):
 class EnvSettings(ABC):
     deterministic_evaluation: ClassVar[bool] = False
     """The default of `eval.deterministic`."""
-    changes_unseen: ClassVar[bool] = False
-    """Whether the game can be rebuilt between a run and its resume, which makes old scores meaningless."""
 
     name: str
     num_envs: Count = 1

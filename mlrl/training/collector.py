@@ -91,6 +91,8 @@ class Collector:
                 self.agents[behavior] = len(np.unique(steps.agent))
             if answer := self._play(behavior, steps, played):
                 actions[behavior] = answer
+        if frame.partial:
+            self.mark_partial(frame.partial)
         answered = awake_seconds()
         self.environment.send(actions)
         self.seconds["environment"] += received - start + awake_seconds() - answered
@@ -108,6 +110,11 @@ class Collector:
             team.roster.forget(gone)
             if team.role.experience is not None:
                 team.role.experience.cut(gone)
+
+    def mark_partial(self, agents: Sequence[int] | None = None) -> None:
+        """Keep these agents' running episodes, or everyone's, out of all scores."""
+        for team in self._teams.values():
+            team.roster.mark_partial(team.roster.agents if agents is None else agents)
 
     def running(self) -> Iterator[tuple[str, Episodes]]:
         """Each team's behavior and unfinished episodes."""
@@ -161,6 +168,7 @@ class _Team:
         if self.role.experience is not None:
             self.role.experience.cut(self.roster.agents)
         self.roster.clear_memory(role.actor.memory_size)
+        self.roster.mark_partial(self.roster.agents)
         self.role = role
 
     def play(self, steps: Steps, played: list[Played]) -> Actions | None:

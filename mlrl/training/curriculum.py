@@ -6,8 +6,6 @@ from collections.abc import Collection, Mapping
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.events import SCORE, LessonChanged
 from mlrl.core.samplers import Sampler
@@ -19,10 +17,7 @@ _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/
 
 
 class Curriculum:
-    """Any lesson's end clears what every gate has seen, since the game has changed for all of them.
-
-    Episodes that were under way then count for nothing: with many agents, they would fill the next gate.
-    """
+    """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
 
     def __init__(self, courses: Mapping[str, Course]) -> None:
         self.courses = courses
@@ -33,8 +28,6 @@ class Curriculum:
         self._measures: dict[str, dict[str, float]] = {}
         self._smoothed: dict[str, float] = {}
         self._logged: dict[str, set[str]] = {}
-        self._begun: dict[str, set[int]] | None = None
-        """By behavior, the agents whose episode began in the current lessons. None until one has ended."""
 
     @property
     def parameters(self) -> dict[str, Sampler]:
@@ -50,21 +43,10 @@ class Curriculum:
             if at < len(courses[name].gates)
         }
 
-    def begin_episodes(self, behavior: str, agents: np.ndarray) -> None:
-        if self._begun is not None and self.waiting:
-            self._begun.setdefault(behavior, set()).update(agents.tolist())
-
     def add_episodes(self, behavior: str, episodes: Episodes) -> None:
-        counted = np.ones(len(episodes), bool)
-        if self._begun is not None:
-            begun, agents = self._begun.get(behavior, set()), episodes.agent.tolist()
-            counted[:] = [agent in begun for agent in agents]
-            begun.difference_update(agents)
-        if not counted.any():
-            return
         returns = self._returns.setdefault(behavior, {})
         for measure, values in (("reward", episodes.reward), ("group_reward", episodes.group_reward)):
-            returns.setdefault(measure, deque(maxlen=self._capacity)).extend(values[counted].tolist())
+            returns.setdefault(measure, deque(maxlen=self._capacity)).extend(values.tolist())
             self._measures.setdefault(behavior, {})[measure] = fmean(returns[measure])
 
     def add_metrics(self, behavior: str, metrics: Mapping[str, float]) -> None:
@@ -82,7 +64,7 @@ class Curriculum:
         for name in opened:
             self.lessons[name] += 1
         if opened:
-            self._returns, self._measures, self._smoothed, self._begun = {}, {}, {}, {}
+            self._returns, self._measures, self._smoothed = {}, {}, {}
         return [self.lesson(name) for name in opened], any(gate.require_reset for gate in opened.values())
 
     def lesson(self, parameter: str) -> LessonChanged:
@@ -157,7 +139,6 @@ class Curriculum:
             "measures": self._measures,
             "smoothed": self._smoothed,
             "logged": {name: sorted(metrics) for name, metrics in self._logged.items()},
-            "begun": self._begun and {name: sorted(agents) for name, agents in self._begun.items()},
         }
 
     def move_to(self, lessons: Mapping[str, int]) -> None:
@@ -173,5 +154,3 @@ class Curriculum:
         }
         self._measures, self._smoothed = state["measures"], state["smoothed"]
         self._logged = {name: set(metrics) for name, metrics in state["logged"].items()}
-        begun = state.get("begun")
-        self._begun = begun and {name: set(agents) for name, agents in begun.items()}

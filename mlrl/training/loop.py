@@ -69,10 +69,8 @@ class Loop:
             self._idle = 0 if played.learning else self._idle + played.decisions
             if played.learning:
                 session.trainees[played.behavior].count(played)
-                if played.ended:
-                    session.curriculum.add_episodes(played.behavior, played.ended)
-                if len(played.began):
-                    session.curriculum.begin_episodes(played.behavior, played.began)
+                if ended := played.ended and played.ended.whole:
+                    session.curriculum.add_episodes(played.behavior, ended)
         for stat in harvest.stats:
             for trainee in session.trainees.values():
                 trainee.meter.add(stat.name, stat.value, how=stat.aggregation)
@@ -102,6 +100,8 @@ class Loop:
             return Stop("absent")
         if minutes is not None and session.clock.seconds >= minutes * 60:
             return Stop("minutes")
+        if session.judge.verdict():
+            session.judge.rescore_saved()
         verdict = session.judge.verdict()
         return Stop(verdict) if verdict else None
 

@@ -16,7 +16,7 @@ from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.steps import Steps
 from mlrl.envs.base import Environment
 from mlrl.training.collector import Cast, Played, Role
-from mlrl.training.evaluation import Evaluation, Tally, evaluate
+from mlrl.training.evaluation import Evaluation, Tally, evaluate, pooled
 from mlrl.training.frozen import Frozen, open_opponents
 from mlrl.training.roster import Episodes
 from mlrl.training.settings import TrainingSettings
@@ -32,20 +32,24 @@ def results(endings: Steps) -> np.ndarray:
 class GameTally(Tally):
     """Counts a group's game once, when its last member leaves. One member, its captain, stands for it."""
 
-    def __init__(self, wanted: int) -> None:
-        super().__init__(wanted)
+    def __init__(self, wanted: int, budget: float = math.inf) -> None:
+        super().__init__(wanted, budget)
         self._captains: dict[int, int] = {}
+        self._partial: set[int] = set()
+        """The sides whose game began before the match."""
 
     def add(self, played: Played) -> None:
         self.decisions += played.decisions
-        if (endings := played.endings) is not None:
-            endings = endings[~played.outlived]
+        if played.ended and (endings := played.endings) is not None:
             sides = _sides(endings.agent, endings.group)
-            for side in np.unique(sides).tolist():
-                if side in self._captains:
-                    self.close(
-                        np.array([self._captains.pop(side)]), results(endings[sides == side]).mean()[None]
-                    )
+            self._partial.update(sides[played.ended.partial].tolist())
+            for side in np.unique(sides[~played.outlived]).tolist():
+                captain = [self._captains.pop(side)] if side in self._captains else []
+                if side in self._partial:
+                    self._partial.remove(side)
+                    self.skip(captain)
+                elif captain:
+                    self.close(np.array(captain), results(endings[sides == side]).mean()[None])
         sides, first = np.unique(_sides(played.began, played.began_groups), return_index=True)
         starting = {
             side: agent
@@ -83,13 +87,15 @@ class Matches:
     settings: TrainingSettings
     seed: int
     each_frame: Callable[[], object] = lambda: None
+    budget: float = math.inf
+    """For each match: see `Tally`."""
 
     def against(self, player: Cast, opponents: Mapping[str, Frozen]) -> Evaluation:
         """Win rates by behavior. The player takes each team in turn, and an opponent all the others.
 
         `eval.episodes` games are shared evenly among the opponents and two sides.
         """
-        games = math.ceil(self.settings.eval.episodes / (2 * len(opponents)))
+        games = math.ceil(self.settings.eval.episode_count / (2 * len(opponents)))
         scores: dict[str, list[Score]] = defaultdict(list)
         decisions: Counter[str] = Counter()
         for number, opponent in enumerate(opponents.values()):
@@ -106,7 +112,8 @@ class Matches:
                 raise InputError(
                     "eval.opponents: all of this game's agents are on one team, so none can be opposed."
                 )
-        return Evaluation({behavior: _pooled(each) for behavior, each in scores.items()}, dict(decisions))
+        rates = {behavior: replace(pooled(each), kind="win_rate") for behavior, each in scores.items()}
+        return Evaluation(rates, dict(decisions))
 
     def cast(self, player: Frozen, *purpose: str | int) -> Cast:
         seed = derive_seed(self.seed, *purpose)
@@ -125,27 +132,19 @@ class Matches:
         return evaluate(
             self.environment,
             cast,
-            replace(self.settings.eval, episodes=games),
+            self.settings.eval,
             self.settings.evaluation_parameters,
             seed,
             each_frame=self.each_frame,
-            new_tally=GameTally,
+            new_tally=lambda: GameTally(games, self.budget),
             counts=lambda team: team == teams[side],
         )
-
-
-def _pooled(scores: list[Score]) -> Score:
-    """Every match has the same number of games."""
-    mean = fmean(each.mean for each in scores)
-    variance = fmean(each.std**2 + (each.mean - mean) ** 2 for each in scores)
-    games, cut = sum(each.episodes for each in scores), sum(each.cut for each in scores)
-    return Score(mean, math.sqrt(variance), games, cut, "win_rate")
 
 
 def round_robin(runs: list[str], settings: TrainingSettings, logs: Path | None = None) -> dict[str, float]:
     """Each run's win rate against all the others, over `eval.episodes` games a pair, on both sides."""
     players = open_opponents("the round robin", runs, settings.run.root)
-    game, seed = settings.env.for_evaluation(settings.eval.episodes) or settings.env, settings.seed
+    game, seed = settings.env.for_evaluation(settings.eval.episode_count) or settings.env, settings.seed
     rates: dict[str, list[float]] = {run: [] for run in runs}
     with game.build(derive_seed(seed, "round robin"), logs) as environment:
         for pair, (one, other) in enumerate(combinations(runs, 2)):

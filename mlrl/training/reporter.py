@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from time import monotonic
 
-from mlrl.core.events import SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
+from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
 from mlrl.training.folder import RunFolder
 from mlrl.training.session import Session
 from mlrl.training.trainee import Trainee
@@ -41,14 +41,20 @@ class Reporter:
         session = self._session
         seconds, standing = session.clock.seconds, session.judge.standing(trainee.name)
         metrics = {SCORE: score.mean} | (score.held_out.metrics if score.held_out else {})
+        metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
         self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
         session.curriculum.add_metrics(trainee.name, {SCORE: score.mean})
-        best = standing.best is not None and standing.best_step == trainee.step
+        best = (
+            session.judge.picks_best
+            and standing.best_weights is not None
+            and standing.best_step == trainee.step
+        )
         self.tell(Evaluated(trainee.name, trainee.step, seconds, score, best))
 
     def show_progress(self, *, now: bool = False) -> None:
         if now or monotonic() - self._shown >= _PROGRESS_SECONDS:
-            self._shown, seconds = monotonic(), self._session.clock.seconds
-            gates = self._session.curriculum.describe()
-            for name, each in self._session.trainees.items():
-                self.tell(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, gates))
+            self._shown, session = monotonic(), self._session
+            seconds, minutes = session.clock.seconds, session.settings.stop.minutes
+            shared = session.curriculum.describe(), minutes and 60 * minutes, session.judge.frames
+            for name, each in session.trainees.items():
+                self.tell(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, *shared))

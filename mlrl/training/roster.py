@@ -9,7 +9,7 @@ import numpy as np
 
 from mlrl.core.steps import Steps
 
-_COLUMNS = ("reward", "group_reward", "length", "group", "memory")
+_COLUMNS = ("reward", "group_reward", "length", "group", "partial", "memory")
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,9 +21,18 @@ class Episodes:
     group_reward: np.ndarray
     length: np.ndarray
     """Decisions taken."""
+    partial: np.ndarray
+    """Whether it began before a reset, a lesson change or a team swap, and so counts in no score."""
 
     def __len__(self) -> int:
         return len(self.agent)
+
+    def __getitem__(self, rows: np.ndarray) -> "Episodes":
+        return Episodes(*(getattr(self, name)[rows] for name in self.__slots__))
+
+    @property
+    def whole(self) -> "Episodes":
+        return self[~self.partial] if self.partial.any() else self
 
     @property
     def score(self) -> np.ndarray:
@@ -40,6 +49,7 @@ class Roster:
         self.group_reward = np.zeros(0)
         self.length = np.zeros(0, np.int64)
         self.group = np.zeros(0, np.int64)
+        self.partial = np.zeros(0, bool)
         self.memory = np.zeros((0, memory_size), np.float32)
 
     @property
@@ -86,6 +96,9 @@ class Roster:
         grouped = groups != 0
         return grouped & np.isin(groups, self.group[list(self._slots.values())]) if grouped.any() else grouped
 
+    def mark_partial(self, agents: Iterable[int]) -> None:
+        self.partial[[self._slots[agent] for agent in agents if agent in self._slots]] = True
+
     def forget(self, agents: Iterable[int]) -> None:
         self._free += [self._slots.pop(agent) for agent in agents if agent in self._slots]
 
@@ -93,7 +106,8 @@ class Roster:
         self.memory = np.zeros((len(self.length), memory_size), np.float32)
 
     def _episodes(self, agents: np.ndarray, slots: np.ndarray) -> Episodes:
-        return Episodes(agents, self.reward[slots], self.group_reward[slots], self.length[slots])
+        columns = self.reward, self.group_reward, self.length, self.partial
+        return Episodes(agents, *(column[slots] for column in columns))
 
     def _admit(self, agents: list[int]) -> list[int]:
         if len(agents) > len(self._free):
@@ -115,5 +129,6 @@ class Roster:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._slots = {agent: slot for slot, agent in enumerate(state["agents"].tolist())}
         self._free = []
+        state = {"partial": np.zeros(len(self._slots), bool)} | state  # Format 1 may lack it.
         for name in _COLUMNS:
             setattr(self, name, state[name])

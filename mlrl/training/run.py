@@ -207,10 +207,13 @@ class Run:
             if scoring and session.judge.behind():
                 self.loop.evaluate()
                 self.checkpoint()
+            elif scoring and session.judge.has_saved_scores:
+                session.judge.rescore_saved()
+                self.checkpoint()
         with self.guarded():
             shipment.export()
             if shipment.policies and ((scoring and not self._cut_short) or not session.judge.plays):
-                shipment.scores = session.judge.score_afresh(shipment.policies)
+                shipment.scores = session.final_scores(shipment.policies)
         # A program that only opens a run and closes it has not finished it.
         worked = stop.evaluate or self._frames or (self._resumed_at and not self.earlier_summary)
         if self.pending and stop.status == "finished" and worked and not self._cut_short:
@@ -276,6 +279,7 @@ class Run:
     def _heed_interrupt(self) -> None:
         if self._interrupted:
             raise _EvaluationAbandoned
+        self.reporter.show_progress()
 
 
 def _finished_summary(folder: RunFolder) -> dict[str, Any] | None:

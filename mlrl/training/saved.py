@@ -71,7 +71,8 @@ class SavedRun:
         with seeded_weights(0):
             policy = own.trainer.build_policy(self.spec(behavior), own.network)
         standing = self.state["judge"]["standings"].get(behavior, {})
-        best = standing.get("best_weights") if (which or self.settings.run.ship) == "best" else None
+        shipped = "last" if standing.get("superseded") else self.settings.run.ship
+        best = standing.get("best_weights") if (which or shipped) == "best" else None
         policy.load_state_dict(best or under("policy", self.weights(behavior)))
         return policy.to(torch.float32)
 

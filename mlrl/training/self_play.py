@@ -196,8 +196,8 @@ class League:
         """As in ML-Agents, each agent's game moves ratings by result - expectation, unless time ran out."""
         meter = pool.trainee.meter
         rivals = [(seat.pool.ratings, seat.opponent) for seat in self.seats.values() if seat.opponent]
-        if played.endings is not None and rivals:
-            closing, result = ~played.outlived, results(played.endings)
+        if played.ended and played.endings is not None and rivals:
+            closing, result = ~played.outlived & ~played.ended.partial, results(played.endings)
             if closing.any():
                 meter.add(WIN_RATE, result[closing].sum(), int(closing.sum()))
             for each in result[closing & played.endings.terminated].tolist():

@@ -1,21 +1,23 @@
 """All that changes while a run trains, and the way from it to a checkpoint and back."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
+from statistics import fmean, pstdev
 from typing import Any
 
 import torch
 
 from mlrl.algorithms.replay import ReplaySettings
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.events import Score
 from mlrl.core.files import same_file_name
 from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
 from mlrl.export.writer import rehearse
+from mlrl.networks.policy import Policy
 from mlrl.training.clock import Clock
 from mlrl.training.collector import Harvest, Role
 from mlrl.training.curriculum import Curriculum
@@ -109,6 +111,14 @@ class Session:
         finally:
             self.judge.close()
 
+    def final_scores(self, policies: Mapping[str, Policy]) -> dict[str, Score]:
+        """Where training episodes are the score and none has ended, those under way stand in, as cut."""
+        scores = self.judge.score_afresh(policies)
+        for name in () if self.judge.plays else policies.keys() - scores.keys():
+            if running := self.source.running_scores(name):
+                scores[name] = Score(fmean(running), pstdev(running), len(running), cut=len(running))
+        return scores
+
     def time_split(self) -> dict[str, float]:
         return dict(Counter(self.source.seconds()) + self.clock.parts)
 
@@ -176,8 +186,7 @@ class Session:
         self.league.load_state_dict(state["league"])
         if "lessons" not in settings.run.reset:
             self.curriculum.load_state_dict(state["curriculum"])
-        keep_best = "best" not in settings.run.reset and _scores_compare(before, settings)
-        self.judge.load_state_dict(state["judge"], keep_best=keep_best)
+        self.judge.load_state_dict(state["judge"], keep_best="best" not in settings.run.reset)
         self.clock = Clock(state["seconds"], state["time_split"])
 
 
@@ -201,12 +210,3 @@ def _require_resumable(behavior: str, before: TrainingSettings, now: TrainingSet
             f"{behavior} was trained with {old}, and cannot resume with {new}. "
             "Start a new run with run.init_from to keep the weights that still fit."
         )
-
-
-def _scores_compare(before: TrainingSettings, now: TrainingSettings) -> bool:
-    def terms(settings: TrainingSettings) -> tuple[object, ...]:
-        game = settings.env.for_evaluation(1)
-        rules = replace(settings.eval, interval=None, episodes=1)
-        return game, rules, settings.evaluation_parameters, settings.self_playing
-
-    return not now.env.changes_unseen and terms(before) == terms(now)

@@ -92,8 +92,8 @@ class RunSettings:
 class EvalSettings:
     interval: CountOrZero | None = None
     """Steps between evaluations. 0 scores only at the end. Null spends about a tenth of the run on them."""
-    episodes: Count = 20
-    """Episodes in each evaluation."""
+    episodes: Count | None = None
+    """Episodes in each evaluation. Null is 20, or fewer during a run whose episodes never end."""
     max_steps: Count = 10_000
     """Decisions after which an episode is cut."""
     deterministic: bool | None = None
@@ -102,6 +102,10 @@ class EvalSettings:
     """Environment parameters to score on, in place of the last lesson's."""
     opponents: tuple[str, ...] = ()
     """Runs, checkpoints, ONNX files or `random`. The score is then the win rate against them."""
+
+    @property
+    def episode_count(self) -> int:
+        return self.episodes or 20
 
 
 @settings

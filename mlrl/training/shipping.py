@@ -23,9 +23,10 @@ class Shipment:
 
     def export(self, *, last_is_sound: bool = True) -> None:
         """When the latest weights are not sound, only a policy that was evaluated before is written."""
-        session, ship = self._session, self._session.settings.run.ship
+        session = self._session
         for name, trainee in session.trainees.items():
             best, facts = session.judge.best_policy(name), self._facts.setdefault(name, {})
+            ship = "last" if session.judge.standing(name).superseded else session.settings.run.ship
             if best and ship == "last":
                 export(best, path := self._folder.model(name, "-best"))
                 facts["best_model"] = path.name

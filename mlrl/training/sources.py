@@ -29,6 +29,10 @@ class Source(ABC):
     def set_parameters(self, parameters: Mapping[str, Sampler], *, reset: bool = False) -> None:  # noqa: B027
         """Take a lesson's environment parameters, and with `reset` start every episode again."""
 
+    def running_scores(self, behavior: str) -> list[float]:
+        """What each unfinished episode has earned so far."""
+        return []
+
     def facts(self) -> dict[str, str]:
         return {}
 
@@ -66,6 +70,12 @@ class GameSource(Source):
         self.environment.set_parameters(parameters)
         if reset:
             self._collector.reset()
+        else:
+            self._collector.mark_partial()
+
+    def running_scores(self, behavior: str) -> list[float]:
+        running = (episodes for name, episodes in self._collector.running() if name == behavior)
+        return [score for episodes in running for score in episodes.whole.score.tolist()]
 
     def facts(self) -> dict[str, str]:
         return self.environment.facts()

@@ -10,7 +10,7 @@ import torch
 from mlrl.algorithms.base import Learner, Progress
 from mlrl.algorithms.cloning import Cloning
 from mlrl.core.errors import InputError, NonFiniteError
-from mlrl.core.events import REWARD
+from mlrl.core.events import GROUP_REWARD, REWARD
 from mlrl.core.recordings import DemoSettings
 from mlrl.core.seeding import derive_seed
 from mlrl.core.specs import BehaviorSpec
@@ -60,7 +60,7 @@ class Trainee:
         self.updated = 0
         """The step of the last update."""
         self.meter = Meter()
-        self.recent: deque[float] = deque(maxlen=settings.eval.episodes)
+        self.recent: deque[float] = deque(maxlen=settings.eval.episode_count)
         """The scores of the latest training episodes."""
         self.highest: float | None = None
         """The best score of any of them."""
@@ -101,15 +101,15 @@ class Trainee:
     def count(self, played: Played) -> None:
         self.step += played.decisions
         self.played = played
-        if ended := played.ended:
-            self.episodes += len(ended)
+        self.episodes += len(played.ended or ())
+        if ended := played.ended and played.ended.whole:
             self.recent.extend(scores := ended.score.tolist())
             self.highest = max(scores if self.highest is None else [self.highest, *scores])
             self.returns += ended.reward.tolist()
             self.meter.add(REWARD, ended.reward.sum(), len(ended))
             self.meter.add("Environment/Episode Length", ended.length.sum(), len(ended))
             if played.endings is not None and played.endings.group.any():
-                self.meter.add("Environment/Group Cumulative Reward", ended.group_reward.sum(), len(ended))
+                self.meter.add(GROUP_REWARD, ended.group_reward.sum(), len(ended))
 
     def learn(self) -> None:
         metrics = {}

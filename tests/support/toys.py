@@ -1,5 +1,7 @@
 """A tiny game with a known answer, and trainers for it that start without Hydra."""
 
+import os
+
 import gymnasium
 import numpy as np
 
@@ -37,6 +39,17 @@ class Cue(gymnasium.Env):
 
     def close(self):
         self.closed = True
+
+
+class Edited(Cue):
+    """One step, which pays 10 for action 0. Once EDITED is set, it pays 1 for action 1."""
+
+    def step(self, action):
+        reward = float(action == 1) if "EDITED" in os.environ else 10.0 * (action == 0)
+        return self.show(), reward, True, False, {}
+
+
+gymnasium.register("Edited-v0", Edited)
 
 
 def tiny(config=(), **arguments):

@@ -21,7 +21,7 @@ def curriculum(*criteria):
 
 def episodes(*rewards):
     zeros = np.zeros(len(rewards))
-    return Episodes(zeros, np.array(rewards, float), zeros, zeros)
+    return Episodes(zeros, np.array(rewards, float), zeros, zeros, zeros.astype(bool))
 
 
 def gravity(*criteria, last="9.81"):
@@ -53,10 +53,7 @@ def test_a_new_lesson_is_not_ended_by_the_last_one_s_rewards():
     course.add_episodes("A", episodes(5))
     assert course.advance({"A": 0})[1] is True
     assert course.advance({"A": 0}) == ([], False)
-    course.add_episodes("A", episodes(5))
-    assert course.advance({"A": 0}) == ([], False), "that episode was under way"
 
-    course.begin_episodes("A", np.zeros(1, int))
     course.load_state_dict(course.state_dict())
     course.add_episodes("A", episodes(5))
     assert course.advance({"A": 0})[0] == [LessonChanged("height", 2, "Lesson2", "2")]

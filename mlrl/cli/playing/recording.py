@@ -37,5 +37,5 @@ def record(subject: Subject, path: Path, behavior: str | None) -> None:
         pick_behavior(behavior, environment.specs)
     ((name, experience),) = rows.items()
     with atomic_write(path) as file, DemoWriter(file, name, experience.spec, name=path.stem) as writer:
-        for episode in first_episodes(experience, settings.eval.episodes):
+        for episode in first_episodes(experience, settings.eval.episode_count):
             writer.record(*episode)

@@ -45,7 +45,7 @@ class Subject:
 
     def game(self) -> EnvSettings:
         """Sized for the evaluation, and checked."""
-        game = self.settings.env.for_evaluation(self.settings.eval.episodes) or self.settings.env
+        game = self.settings.env.for_evaluation(self.settings.eval.episode_count) or self.settings.env
         game.check()
         return game
 

@@ -102,6 +102,13 @@ class HardBall(Ball):
         self._record()
         return outcome
 
+    def reset_agents(self) -> None:
+        """Unity's RESET keeps the old frames of a stacked sensor."""
+        history = self.history
+        self.reset()
+        self._begin_empty_arenas()
+        self.history = history
+
     def _record(self) -> None:
         self.history[:, -1] = super().observe()[0][:, :5]
 

@@ -124,6 +124,11 @@ class Simulation(Environment):
         self._actions: Actions | None = None
         self.allocate()
 
+    def reset_agents(self) -> None:
+        """An arena with several agents plays on, as a scene does whose controller owns the round."""
+        if len(self.teams) == 1:
+            self.reset()
+
     def send(self, actions: Mapping[str, Actions]) -> None:
         self._actions = actions[self.behavior]
 

@@ -30,6 +30,8 @@ logger = logging.getLogger("mlrl")
 class UnityEnvironment(Environment):
     """A frame holds every player that is waiting. The others play on, and join a later frame."""
 
+    reseeds = False
+
     def __init__(self, settings: UnitySettings, seed: int, logs: Path | None) -> None:
         self._settings, self._seed = settings, seed
         self._roster = Roster()
@@ -103,6 +105,7 @@ class UnityEnvironment(Environment):
         parts: dict[str, list[Steps]] = defaultdict(list)
         lost: list[int] = []
         stats: list[Stat] = []
+        partial: list[int] = []
         for worker, call in self._calls():
             if call.message.header.status == CLOSING:
                 lost += worker.part()
@@ -111,6 +114,7 @@ class UnityEnvironment(Environment):
             elif session := worker.session:
                 steps, reported = session.read(call.message.unity_output)
                 stats += reported
+                partial += session.partial
                 for behavior, part in steps:
                     parts[behavior].append(part)
                 if steps:
@@ -119,7 +123,7 @@ class UnityEnvironment(Environment):
                 else:
                     worker.port.answer(session.reply({}, {}))
         frame = {behavior: Steps.concatenate(steps) for behavior, steps in parts.items()}
-        return Frame(frame, lost + self._watch(), stats)
+        return Frame(frame, lost + self._watch(), stats, partial)
 
     def _calls(self) -> Iterator[tuple[Worker, Call]]:
         """Wait a moment for one call, then take those that are already there."""

@@ -94,15 +94,24 @@ class _Player:
         while _carries_on(reply):
             orders = reply.unity_input.rl_input
             self._take_parameters(orders.side_channel)
-            if orders.command == Command.RESET:
-                self._env.reset()
-            message, questions = self._write(self._next_frame())
+            frame = self._reset() if orders.command == Command.RESET else self._next_frame()
+            message, questions = self._write(frame)
             reply = exchange(message)
-            lists = reply.unity_input.rl_input.agent_actions
-            specs = self._env.specs
-            self._env.send(
-                {name: _answer(ask, lists, specs[name].actions) for name, ask in questions.items()}
-            )
+            self._act(questions, reply.unity_input.rl_input.agent_actions)
+
+    def _act(self, questions: Mapping[str, _Question], lists: Mapping[str, Proto]) -> None:
+        specs = self._env.specs
+        self._env.send({name: _answer(ask, lists, specs[name].actions) for name, ask in questions.items()})
+
+    def _reset(self) -> Frame:
+        """After any RESET but the first, Unity runs one all-zero action before it asks for a decision."""
+        if not self._keys:
+            self._env.reset()
+            return self._next_frame()
+        self._env.reset_agents()
+        deciding = {name: np.count_nonzero(~steps.ending) for name, steps in self._next_frame().steps.items()}
+        self._act({name: _Question(int(count), {}) for name, count in deciding.items() if count}, {})
+        return self._next_frame()
 
     def _next_frame(self) -> Frame:
         """Unity sends nothing while no agent has anything to say."""

@@ -61,6 +61,8 @@ class _Brain:
     choices: int
     first_id: int
     playing: set[int] = field(default_factory=set)
+    restarted: set[int] = field(default_factory=set)
+    """The agents whose next episode begins after the last reset or change of parameters."""
     asked: int = 0
     """The number of decisions in the last message."""
 
@@ -79,6 +81,13 @@ class Session:
         """Whether the handshake is over."""
         self.resetting = True
         """Whether the next reply resets the game, which makes the steps in the next message stale."""
+        self.partial: list[int] = []
+        """The agents of the last message whose first decision joins an episode that was under way."""
+        self._parameters_pending = False
+        self._newest_id = -1
+        """Unity numbers its agents upwards as they are enabled."""
+        self._newest_old_id: int | None = -1
+        """The last to be enabled before a reset or change of parameters. None until the message after it."""
         self._settings, self._seed, self._worker, self._roster = settings, seed, worker, roster
         self._first_group = roster.id_block()
         self._actions: dict[str, ActionSpec] = {}
@@ -109,7 +118,7 @@ class Session:
         """Queue those that changed: sending a sampler again would restart its draws."""
         for name, sampler in parameters.items():
             if self._parameters.get(name) != sampler:
-                self._parameters[name] = sampler
+                self._parameters[name], self._parameters_pending = sampler, True
                 seed = derive_seed(self._seed, name) if sampler.seed == -1 else sampler.seed + self._worker
                 self._outbox += side_channels.write_parameter(name, sampler, seed % 2**31)
 
@@ -136,7 +145,11 @@ class Session:
         for key in sorted(lists):
             if key not in self._brains and lists[key].value:
                 self._brains[key] = self._meet(key, lists[key].value[0])
-        return [] if self.resetting else list(self._steps(lists)), stats
+        self.partial = []
+        steps = [] if self.resetting else list(self._steps(lists))
+        if steps and self._newest_old_id is None:
+            self._newest_old_id = self._newest_id
+        return steps, stats
 
     def reply(self, actions: Mapping[str, Actions], taken: dict[str, int]) -> Proto:
         """Answer the last message. `taken` counts each behavior's actions that other replies have used."""
@@ -146,7 +159,11 @@ class Session:
         reply.command = Command.RESET if self.resetting else Command.STEP
         own = (side_channels.write_frame(c.id, payload) for c in self._channels for payload in c.send())
         reply.side_channel = self._outbox + b"".join(own)
-        self.started, self.resetting, self._outbox = True, False, b""
+        if self.started and (self.resetting or self._parameters_pending):
+            self._newest_old_id = None
+            for brain in self._brains.values():
+                brain.restarted = set(brain.playing)
+        self.started, self.resetting, self._parameters_pending, self._outbox = True, False, False, b""
         for key, brain in self._brains.items():
             if brain.asked:
                 start = taken.get(brain.behavior, 0)
@@ -171,9 +188,22 @@ class Session:
                     steps = read_steps(lists[key], brain.sensors, brain.choices, brain.team)
                     np.add(steps.agent, brain.first_id, out=steps.agent)
                     steps.group[steps.group != 0] += self._first_group
-                    steps = _track(brain, steps)
+                    steps, began = _track(brain, steps)
+                if began:
+                    self._find_partial(brain, began)
                 if len(steps):
                     yield brain.behavior, steps
+
+    def _find_partial(self, brain: _Brain, began: set[int]) -> None:
+        """RESET leaves a round that a controller owns, and stacked frames, so it starts no whole episode.
+
+        And an episode begins some steps before its first decision, so it may still have old parameters.
+        """
+        self._newest_id = max(self._newest_id, max(began) - brain.first_id)
+        newest_old = self._newest_id if self._newest_old_id is None else self._newest_old_id
+        old = {agent for agent in began - brain.restarted if agent - brain.first_id <= newest_old}
+        brain.restarted |= old
+        self.partial += began if self._parameters_pending else old
 
 
 @contextmanager
@@ -184,8 +214,11 @@ def _blaming(key: str) -> Iterator[None]:
         raise WireError(f"behavior '{split_key(key)[0]}': {error}") from None
 
 
-def _track(brain: _Brain, steps: Steps) -> Steps:
-    """Note who is playing, endings first, and leave out the endings of episodes that never began."""
+def _track(brain: _Brain, steps: Steps) -> tuple[Steps, set[int]]:
+    """Note who is playing, endings first.
+
+    Returns the steps without the endings of episodes that never began, and the agents that begin one.
+    """
     ending = steps.ending
     orphans = []
     for row in ending.nonzero()[0]:
@@ -194,8 +227,9 @@ def _track(brain: _Brain, steps: Steps) -> Steps:
         except KeyError:
             orphans.append(row)
     deciding = set(steps.agent[~ending].tolist())
-    brain.playing |= deciding
+    began = deciding - brain.playing
+    brain.playing |= began
     brain.asked = len(deciding)
     if brain.asked != len(steps) - np.count_nonzero(ending):
         raise WireError("an agent asked for two decisions at once")
-    return steps[np.delete(np.arange(len(steps)), orphans)] if orphans else steps
+    return steps[np.delete(np.arange(len(steps)), orphans)] if orphans else steps, began

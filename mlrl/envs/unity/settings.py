@@ -24,7 +24,6 @@ _Scale = Annotated[Positive, Field(lt=2**31)]
 
 @settings
 class UnitySettings(EnvSettings):
-    changes_unseen: ClassVar[bool] = True
     evaluating: ClassVar[bool] = False
 
     name: str = "unity"

@@ -33,7 +33,7 @@ def hold(plan: Plan, parent: Parent, entrants: Mapping[str, Entrant]) -> dict[st
     if len(folders) < 2 or not any(map(_scored_by_wins, folders.values())):
         return None
 
-    games = len(folders) * (len(folders) - 1) // 2 * plan.base.eval.episodes
+    games = len(folders) * (len(folders) - 1) // 2 * plan.base.eval.episode_count
     log.info(
         f"Round robin: {len(folders)} runs play {counted(games, 'game')}, since eval.opponents is empty."
     )

@@ -95,7 +95,6 @@ def test_bad_settings(keys, words):
 
 
 def test_the_editor_has_no_copy_to_evaluate_in_unless_a_build_is_given():
-    assert UnitySettings.changes_unseen
     assert UnitySettings().for_evaluation(10) is None
     copy = UnitySettings(eval_path="Test", eval_time_scale=1, port=5004, host="0.0.0.0").for_evaluation(10)
     assert (copy.path, copy.time_scale, copy.port, copy.host) == ("Test", 1, None, "localhost")
