@@ -89,7 +89,8 @@ class Judge:
         self._opponents = open_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
         if self._opponents and self._copy is None:
             raise InputError(
-                "eval.opponents needs a second copy of the game to play in. Give a build in env.path."
+                "eval.opponents needs a second copy of the game to play in, which the Editor and "
+                "env.eval_player=false do not allow. On Unity, give a build in env.path."
             )
 
     @property

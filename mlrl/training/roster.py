@@ -129,6 +129,5 @@ class Roster:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._slots = {agent: slot for slot, agent in enumerate(state["agents"].tolist())}
         self._free = []
-        state = {"partial": np.zeros(len(self._slots), bool)} | state  # Format 1 may lack it.
         for name in _COLUMNS:
             setattr(self, name, state[name])

@@ -26,6 +26,7 @@ from mlrl.training.folder import RunFolder
 from mlrl.training.hardware import choose_threads, explain_device
 from mlrl.training.initial import InitialWeights
 from mlrl.training.judge import Judge
+from mlrl.training.migrations import migrate
 from mlrl.training.replay_files import ReplayFiles
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
@@ -169,6 +170,7 @@ class Session:
         }
 
     def _restore(self, state: dict[str, Any]) -> None:
+        migrate(state)
         settings, before = self.settings, training_settings(state["config"])
         if before.env == settings.env and before.self_playing == settings.self_playing:
             self._source_state = state["source"]

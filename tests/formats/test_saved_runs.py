@@ -32,6 +32,7 @@ from tests.formats.make import (
 from tests.support.sweeps import Pretence
 
 SAVED = sorted(path.name for path in HERE.glob("run-*") if path.is_dir())
+MIGRATED = ("/checkpoint/curriculum/begun",)
 RESUME_SWEEP = f"{COMMANDS['sweep']} run.id=sweep run.resume=true"
 
 
@@ -87,7 +88,7 @@ def stored_keys(folder):
         stored["replay"] = [
             torch.load(path, weights_only=True) for path in folder.glob("checkpoints/replay/*")
         ]
-    return set(key_paths(stored))
+    return {key for key in key_paths(stored) if not key.startswith(MIGRATED)}
 
 
 @pytest.mark.parametrize("name", ["ppo", "sac", "text", *RUNS])

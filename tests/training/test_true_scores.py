@@ -181,11 +181,13 @@ def test_a_resume_keeps_the_best_model_and_scores_it_in_todays_game(tmp_path, mo
     """The policy first learns to push. It then trains on where pulling pays, but is scored on pushing."""
     pushing = build(tmp_path, Lever(), name="Push")
     run = small_run("run", "env=unity", f"env.path={pushing}", *LEARNS)
-    model, before = run.model("Lever").read_bytes(), only(run)
-    assert before["score"] > 0.1
+    learnt = only(run)["score"]
+    assert learnt > 0.1
 
     pulling = build(tmp_path, Lever(sign=-1), name="Pull")
     resume("run", f"env.path={pulling}", f"env.eval_path={pushing}", "trainer.max_steps=5000")
+    model, before = run.model("Lever").read_bytes(), only(run)
+    assert before["score"] >= learnt and before["model_step"] < 5000
     resume("run")
     assert run.model("Lever").read_bytes() == model
     assert (only(run)["score"], only(run)["model_step"]) == (before["score"], before["model_step"])

@@ -209,8 +209,8 @@ def test_an_evaluation_player_may_sit_idle_for_long(tmp_path, monkeypatch):
         env.reset(1)
         assert not any(frame.lost for frame in islice(frames(env), 2))
         player.resume()
-        steps = [frame.steps["Scripted"] for frame in islice(filter(lambda f: f.steps, frames(env)), 11)]
-    assert [each.ending.any() for each in steps] == [False] * 10 + [True], "whole episodes follow a reset"
+        steps = [frame.steps["Scripted"] for frame in islice(filter(lambda f: f.steps, frames(env)), 10)]
+    assert [each.ending.any() for each in steps] == [False] * 9 + [True], "one zero action follows a reset"
     assert len(game.launches) == 1
     assert (tmp_path / "Player-eval-0.log").exists()
 
