@@ -15,8 +15,8 @@ from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
 from mlrl.algorithms.batches import Batch, Minibatch, gather
-from mlrl.algorithms.descent import Descent
-from mlrl.algorithms.replay import Replay, ReplaySettings
+from mlrl.algorithms.common.gradient_step import Descent
+from mlrl.algorithms.common.replay import Replay, ReplaySettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import EXPLORATION_RATE, GREEDY_SHARE
 from mlrl.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive, settings
@@ -29,10 +29,10 @@ from mlrl.experience.windows import follow, sample_windows
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, Random
 from mlrl.networks.distributions import FORBIDDEN
+from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import by_sensor
 from mlrl.networks.tape import Tape
-from mlrl.networks.values import QPolicy
 from mlrl.rewards.base import RewardSignal, Setup
 
 _ROWS_AT_ONCE = 1024

@@ -22,7 +22,7 @@ from mlrl.experience.store import NO_ROW
 from mlrl.experience.windows import tile
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
-from mlrl.networks.group_critic import GroupCritic
+from mlrl.networks.critics.group import GroupCritic
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import RewardSignal, Setup

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
 from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches, observe
-from mlrl.algorithms.critic import Critic
-from mlrl.algorithms.descent import Descent
+from mlrl.algorithms.common.gradient_step import Descent
 from mlrl.core.settings import Count, Fraction, NonNegative, Number, Positive, settings
 from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import tile
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
+from mlrl.networks.critics.value import Critic
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import RewardSignal, Setup

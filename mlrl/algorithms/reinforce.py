@@ -19,10 +19,9 @@ from mlrl.experience.store import Experience
 from mlrl.experience.windows import tile
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
-from mlrl.networks.layers import Normalizer, linear
+from mlrl.networks.layers import Normalizer, SigmoidLogits, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import Policy, PolicyActor
-from mlrl.networks.sigmoid import SigmoidLogits
 from mlrl.rewards.base import RewardSignal, Setup
 
 _TWO_ACTIONS = ActionSpec(branches=(2,))

@@ -16,17 +16,17 @@ from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
 from mlrl.algorithms.batches import Minibatch
-from mlrl.algorithms.descent import Descent
-from mlrl.algorithms.replay import Follower, Replay, ReplaySettings
+from mlrl.algorithms.common.gradient_step import Descent
+from mlrl.algorithms.common.replay import Follower, Replay, ReplaySettings
 from mlrl.core.settings import Fraction, NonNegative, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
+from mlrl.networks.critics.twin_q import TwinQ
 from mlrl.networks.distributions import gaussian_noise
+from mlrl.networks.heads.squashed import SquashedPolicy, squash
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
-from mlrl.networks.squashed import SquashedPolicy, squash
-from mlrl.networks.twins import TwinQ
 from mlrl.rewards.base import RewardSignal, Setup
 
 

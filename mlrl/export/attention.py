@@ -8,7 +8,7 @@ from torch import nn
 
 from mlrl.export.graph import Graph
 from mlrl.export.layers import emit, layer_norm
-from mlrl.networks.attention import PADDING, AttentionPool, EntityEncoder
+from mlrl.networks.encoders.attention import PADDING, AttentionPool, EntityEncoder
 
 
 def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], own: Sequence[str]) -> str:

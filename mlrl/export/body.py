@@ -11,7 +11,7 @@ from mlrl.export.attention import emit_entities
 from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
 from mlrl.networks.body import Body
-from mlrl.networks.conditioning import HyperLayer
+from mlrl.networks.encoders.conditioning import HyperLayer
 from mlrl.networks.sequence import Embedded
 
 

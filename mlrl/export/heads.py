@@ -12,10 +12,10 @@ from torch import nn
 from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
 from mlrl.networks.distributions import FORBIDDEN
+from mlrl.networks.heads.q_values import QPolicy
+from mlrl.networks.heads.squashed import SquashedPolicy
 from mlrl.networks.policy import Policy
 from mlrl.networks.sequence import SequencePolicy
-from mlrl.networks.squashed import SquashedPolicy
-from mlrl.networks.values import QPolicy
 
 _LEAST_PROBABILITY = 1e-20
 """Keeps the logarithm of a masked choice finite."""

@@ -7,9 +7,8 @@ from torch import nn
 
 from mlrl.core.errors import MlrlError
 from mlrl.export.graph import Graph
-from mlrl.networks.layers import Normalizer
-from mlrl.networks.sigmoid import SigmoidLogits
-from mlrl.networks.vision import Residual
+from mlrl.networks.encoders.vision import Residual
+from mlrl.networks.layers import Normalizer, SigmoidLogits
 
 
 @singledispatch

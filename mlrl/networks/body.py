@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import Sensor
-from mlrl.networks.attention import EntityEncoder
-from mlrl.networks.conditioning import HyperLayer
+from mlrl.networks.encoders.attention import EntityEncoder
+from mlrl.networks.encoders.conditioning import HyperLayer
+from mlrl.networks.encoders.vision import VisualEncoder, visual_encoder
 from mlrl.networks.layers import Normalizer, dense, lstm
-from mlrl.networks.vision import VisualEncoder, visual_encoder
 
 
 @settings

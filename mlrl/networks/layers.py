@@ -34,6 +34,18 @@ def lstm(inputs: int, units: int) -> nn.LSTM:
     return layer
 
 
+class SigmoidLogits(nn.Linear):
+    """One output z for two actions. The logits (0, z) choose the second with probability sigmoid(z)."""
+
+    def __init__(self, inputs: int) -> None:
+        super().__init__(inputs, 1)
+        nn.init.normal_(self.weight, std=0.1 / inputs**0.5)
+        nn.init.zeros_(self.bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return nn.functional.pad(super().forward(features), (1, 0))
+
+
 class Normalizer(nn.Module):
     """Centres and scales a vector by running statistics, which change only in `update`."""
 

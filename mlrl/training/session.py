@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from mlrl.algorithms.replay import ReplaySettings
+from mlrl.algorithms.common.replay import ReplaySettings
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.events import Score
 from mlrl.core.files import same_file_name

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm
-from mlrl.algorithms.critic import Critic
 from mlrl.networks.body import Body
+from mlrl.networks.critics.value import Critic
 from mlrl.networks.policy import Policy
 from mlrl.training.stock import Modules
 from mlrl.training.weights import under

@@ -15,7 +15,7 @@ from mlrl.experience.priorities import draw, importance_weights, priorities
 from mlrl.experience.returns import n_step_returns
 from mlrl.experience.store import Experience
 from mlrl.experience.windows import follow
-from mlrl.networks.values import duelling_matrix
+from mlrl.networks.heads.q_values import duelling_matrix
 from tests.support.toys import tiny
 
 QUICK = {

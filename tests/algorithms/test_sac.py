@@ -7,7 +7,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 
 from mlrl.algorithms.sac import soft_value
 from mlrl.core.errors import InputError
-from mlrl.networks.squashed import squash
+from mlrl.networks.heads.squashed import squash
 from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
 from tests.support.runs import settings_of
@@ -127,7 +127,7 @@ def test_learns_basic_with_its_tuned_settings():
 
 def test_updates_keep_their_ratio_to_steps_once_the_buffer_has_its_first(learn, monkeypatch):
     taken = []
-    monkeypatch.setattr("mlrl.algorithms.replay.Follower.step", lambda self, tau: taken.append(tau))
+    monkeypatch.setattr("mlrl.algorithms.common.replay.Follower.step", lambda self, tau: taken.append(tau))
     learn(Endless, 480, "trainer.buffer_init_steps=400", "trainer.steps_per_update=2.5", limit=61)
     assert len(taken) == 1 + 80 / 2.5
 

@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
-from mlrl.networks import tape
+from mlrl.networks.tape import tape
 from mlrl.training.hardware import choose_compute
 from mlrl.training.run import train
 from mlrl.training.saved import SavedRun

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from mlrl.algorithms import descent
 from mlrl.algorithms.batches import gather
-from mlrl.algorithms.descent import Descent
-from mlrl.networks import tape
+from mlrl.algorithms.common import gradient_step
+from mlrl.algorithms.common.gradient_step import Descent
 from mlrl.networks.compute import Compute
+from mlrl.networks.tape import tape
 from mlrl.training.run import Run
 from tests.support.runs import settings_of
 
@@ -59,7 +59,7 @@ def test_losses_gradients_and_weights_are_those_of_the_plain_path(name, monkeypa
 def test_a_step_in_parts_is_the_whole_step(monkeypatch):
     words = f"{PPO} env=gridworld precision=float64 trainer.max_grad_norm=0.5"
     whole = trained(words)
-    monkeypatch.setattr(descent, "CHUNK_BYTES", 15_000)
+    monkeypatch.setattr(gradient_step, "CHUNK_BYTES", 15_000)
     monkeypatch.setattr(Descent, "step", None)
     torch.testing.assert_close(list(trained(words).parameters()), list(whole.parameters()))
 

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from mlrl.networks.compute import Compute, Values
-from mlrl.networks.kernels import Kernel, Operation, storage
+from mlrl.networks.tape.kernels import Kernel, Operation, storage
 
 _WARM_UP = 8
 """Calls with the same shapes before they are recorded, which costs about as much as that many."""

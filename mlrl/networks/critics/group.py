@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.core.specs import BehaviorSpec
-from mlrl.networks.attention import AttentionPool
 from mlrl.networks.body import NetworkSettings
+from mlrl.networks.encoders.attention import AttentionPool
 from mlrl.networks.layers import dense, linear
 
 

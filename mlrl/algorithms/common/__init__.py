@@ -1,0 +1,1 @@
+"""What several algorithms share: gradient steps, replay buffers and scheduled rates."""

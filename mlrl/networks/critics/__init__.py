@@ -1,0 +1,1 @@
+"""Value and Q-networks, which are used in training and never exported."""

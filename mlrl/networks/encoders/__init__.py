@@ -1,0 +1,1 @@
+"""The parts of a `Body` that encode images, entity lists and goals."""

@@ -1,0 +1,1 @@
+"""Policies with other output layers than those of `Policy`."""
