@@ -72,3 +72,5 @@ class Tested:
     loss: float | None = None
     accuracy: float | None = None
     kind: Literal["return", "win_rate", "negative_loss"] = "return"
+    cut: int = 0
+    """How many of the episodes were cut short."""

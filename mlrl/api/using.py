@@ -119,11 +119,11 @@ class GameUse(Use):
             cast, parameters = self._cast(recorder), self.settings.evaluation_parameters
             if steps:
                 game.set_parameters(parameters)
-                returns = self._play_steps(Collector(game, cast), seed, steps)
+                returns, cut = self._play_steps(Collector(game, cast), seed, steps)
             elif opponents:
                 matches = Matches(game, replace(self.settings, eval=rules), seed, self.each_frame)
                 score = matches.against(cast, opponents).scores[self.trainee.name]
-                return Tested(score.mean, self._outputs(recorder), kind="win_rate")
+                return Tested(score.mean, self._outputs(recorder), kind="win_rate", cut=score.cut)
             else:
                 tally, names = Tally(rules.episode_count), [self.trainee.name]
                 evaluate(
@@ -136,14 +136,14 @@ class GameUse(Use):
                     each_frame=self.each_frame,
                     new_tally=lambda: tally,
                 )
-                returns = tally.scores
-        return Tested(fmean(returns), self._outputs(recorder)[:steps], returns)
+                returns, cut = tally.scores, tally.score().cut
+        return Tested(fmean(returns), self._outputs(recorder)[:steps], returns, cut=cut)
 
     def _outputs(self, recorder: "_Recorder") -> list[Any]:
         return [action for actions in recorder.taken for action in self._native(actions)]
 
-    def _play_steps(self, collector: Collector, seed: int, steps: int) -> list[float]:
-        """The returns of the episodes that ended, or if none did, of those under way."""
+    def _play_steps(self, collector: Collector, seed: int, steps: int) -> tuple[list[float], int]:
+        """The returns of the episodes that ended, or if none did, of those under way, which count as cut."""
         name = self.trainee.name
         returns: list[float] = []
         collector.reset(seed)
@@ -154,7 +154,8 @@ class GameUse(Use):
                     steps -= played.decisions
                     returns += played.ended.whole.score.tolist() if played.ended else []
         running = (episodes.score.tolist() for behavior, episodes in collector.running() if behavior == name)
-        return returns or [score for scores in running for score in scores]
+        cut = [] if returns else [score for scores in running for score in scores]
+        return returns or cut, len(cut)
 
     @contextmanager
     def _game(self, episodes: int, seed: int) -> Iterator[Environment]:

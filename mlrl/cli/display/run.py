@@ -1,8 +1,10 @@
 """Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from rich.console import RenderableType
@@ -12,6 +14,7 @@ from rich.text import Text
 from mlrl.cli.display.console import SavingConsole
 from mlrl.core.events import (
     ACCURACY,
+    GROUP_REWARD,
     HELD_OUT_LOSS,
     REWARD,
     Ended,
@@ -22,10 +25,12 @@ from mlrl.core.events import (
     Progressed,
     Started,
     Summary,
+    cut_note,
 )
 from mlrl.training.checkpoints import Checkpoints
 from mlrl.training.folder import RunFolder
 
+_EVALUATION_LINE_SECONDS = 5
 _SAVED = {"interrupted": " and saved", "game_closed": ". Saved"}
 _REASONS = {
     "max_steps": "Finished",
@@ -66,8 +71,9 @@ class RunConsole:
             auto_refresh=False,
         )
         self._tasks: dict[str, TaskID] = {}
-        self._first: dict[str, tuple[int, float]] = {}
-        self._limits: dict[str, int] = {}
+        self._first: dict[str, Progressed] = {}
+        self._latest: dict[str, Progressed] = {}
+        self._evaluation_shown = monotonic()
 
     def __call__(self, event: Event) -> None:
         say = self._console.print
@@ -81,14 +87,14 @@ class RunConsole:
             case Summary(_, _, _, metrics) if ACCURACY in metrics:
                 pass  # A sequence run has no episodes to tell of.
             case Summary(behavior, step, seconds, metrics, gates) if not self._console.is_terminal:
-                say(f"{behavior}  {self._figures(behavior, step, seconds, metrics.get(REWARD))}")
+                reward = metrics[REWARD] + metrics.get(GROUP_REWARD, 0) if REWARD in metrics else None
+                say(f"{behavior}  {self._figures(behavior, step, seconds, reward)}")
                 for gate in gates:
                     say(f"  {gate}")
             case Evaluated(behavior, step, _, score, best) if score.held_out:
                 say(f"{behavior}  step {step:,}  {score.held_out}{'  (best)' if best else ''}")
             case Evaluated(behavior, step, _, score, best):
-                cut = f", {score.cut} cut by eval.max_steps" if score.cut else ""
-                say(f"{behavior}  step {step:,}  score {score.mean:.4g}{cut}{'  (best)' if best else ''}")
+                say(f"{behavior}  step {step:,}  score {score}{'  (best)' if best else ''}")
             case LessonChanged(parameter, number, name, value):
                 say(f"{parameter} is in lesson {number}, '{name}': {value}")
             case Ended(folder, _, summary):
@@ -101,24 +107,31 @@ class RunConsole:
 
     def _show_progress(self, event: Progressed) -> None:
         behavior = event.behavior
-        self._first.setdefault(behavior, (event.step, event.seconds))
-        self._limits[behavior] = event.max_steps
+        self._first.setdefault(behavior, event)
+        self._latest[behavior] = event
+        evaluating = f"step {event.step:,}  evaluating, {event.evaluation_steps:,} game steps so far"
         if not self._console.is_terminal:
+            if not event.evaluation_steps:
+                self._evaluation_shown = monotonic()
+            elif monotonic() - self._evaluation_shown >= _EVALUATION_LINE_SECONDS:
+                self._evaluation_shown = monotonic()
+                self._console.print(f"{behavior}  {evaluating}")
             return
         if behavior not in self._tasks:
             self._tasks[behavior] = self._bars.add_task(behavior, total=event.max_steps, figures="")
             self._bars.start()
         self._bars.gates = event.gates
         figures = self._figures(behavior, event.step, event.seconds, event.reward)
+        figures = evaluating if event.evaluation_steps else figures
         self._bars.update(self._tasks[behavior], completed=event.step, figures=figures, refresh=True)
 
     def _figures(self, behavior: str, step: int, seconds: float, reward: float | None) -> str:
         figures = [f"step {step:,}", "no episode ended" if reward is None else f"reward {reward:.4g}"]
-        first_step, first_seconds = self._first.get(behavior, (step, seconds))
-        if step > first_step and seconds > first_seconds:
-            rate = (step - first_step) / (seconds - first_seconds)
-            left = timedelta(seconds=round(max(self._limits[behavior] - step, 0) / rate))
-            figures += [f"{rate:,.0f} steps/s", f"{left} left"]
+        first = self._first.get(behavior)
+        if first and step > first.step and seconds > first.seconds:
+            rate, latest = (step - first.step) / (seconds - first.seconds), self._latest[behavior]
+            left = min((latest.max_steps - step) / rate, (latest.max_seconds or math.inf) - seconds)
+            figures += [f"{rate:,.0f} steps/s", f"{timedelta(seconds=round(max(left, 0)))} left"]
         return "  ".join(figures)
 
     def _show_ending(self, folder: Path, summary: Mapping[str, Any]) -> None:
@@ -142,7 +155,8 @@ class RunConsole:
                 episodes = f"{behavior['score_episodes']} {_SCORED_ON[behavior['score_from']]}"
                 what = "win rate " if behavior["score_kind"] == "win_rate" else ""
                 score = f"{what}{behavior['score']:.4g} (sd {behavior['score_std']:.2g})"
-                say(f"Score:  {name} {score} over {episodes}")
+                cut = cut_note(behavior["score_cut_episodes"], behavior["score_episodes"])
+                say(f"Score:  {name} {score}{cut} over {episodes}")
             if "model" in behavior:
                 origin = f"{behavior['model_is']}, step {behavior['model_step']:,}"
                 say(f"Model:  {folder / behavior['model']} ({origin})")
