@@ -242,3 +242,17 @@ def test_a_moved_sweep_resumes_and_compares(pretence):
     sweep(*words, "sweep.trials=3", "run.root=moved", "run.resume=true")
     assert [job.name for job in pretence.jobs] == ["trial-0", "trial-1", "trial-2"]
     assert main(["compare", "moved/s"]) == 0 and not Path("outputs").exists()
+
+
+def test_a_resume_that_is_interrupted_before_it_trains_keeps_the_verdict(pretence):
+    words = [RATES, "sweep.confirm_seeds=0"]
+    sweep(*words, "sweep.trials=2")
+    records = [Path("outputs/s", name) for name in ("summary.json", "config.yaml", "best.yaml")]
+    before = [path.read_bytes() for path in records]
+
+    def interrupt(config, share):
+        raise KeyboardInterrupt
+
+    pretence.curve = interrupt
+    sweep(*words, "sweep.trials=4", "run.resume=true", status=130)
+    assert [path.read_bytes() for path in records] == before
