@@ -33,10 +33,10 @@ from victims import ELSEWHERE, News
 
 from mlrl.config.compose import Request, compose
 from mlrl.core.events import REWARD
-from mlrl.core.files import write_json
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.store import load_mlflow
-from mlrl.training import checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.training.checkpoints import io
+from mlrl.utils.files import write_json
 
 KILLS_AN_EPISODE = 4
 ORDER = {"creating the store": -1, "exporting": 1, "writing the report": 2}
@@ -147,11 +147,11 @@ class Episode:
 
     def check_files(self) -> None:
         """Every file is whole, no checkpoint is lost, and no finished trial is trained again."""
-        readers = {".pt": checkpoints.load, ".onnx": onnx.load, ".json": lambda p: json.loads(p.read_bytes())}
+        readers = {".pt": io.load, ".onnx": onnx.load, ".json": lambda p: json.loads(p.read_bytes())}
         for path in (self.runs / "run").rglob("*"):
             readers.get(path.suffix, str)(path)
         for saved in {Path(news.saved) for news in self.heard if news.saved}:
-            kept = checkpoints.Checkpoints(saved.parent).paths()
+            kept = io.Checkpoints(saved.parent).paths()
             self.require(kept and kept[-1] >= saved, f"{saved} is lost")
         for trial in self.folders()[1:]:
             if (trial.summary() or {}).get("status") == "finished":

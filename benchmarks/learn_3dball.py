@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from mlrl.core.events import REWARD, SCORE
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 TARGET = 90
 KILL_AFTER = 30_000

@@ -26,13 +26,13 @@ from google.protobuf.descriptor import Descriptor
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 from speed.processes import ISOLATED
 
-from mlrl.core.files import write_json
 from mlrl.core.samplers import Constant, Gaussian, MultiRange, Uniform
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Stat
 from mlrl.envs.unity import decode, encode, side_channels
 from mlrl.envs.unity.messages import UnityMessage
+from mlrl.utils.files import write_json
 
 RESULTS = Path(__file__).resolve().parents[1] / "outputs" / "peer_link"
 GOAL = 90

@@ -18,8 +18,8 @@ import yaml
 from speed.processes import ISOLATED
 
 from mlrl.core.events import REWARD
-from mlrl.core.files import write_json, write_text
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.utils.files import write_json, write_text
 
 RESULTS = Path(__file__).resolve().parents[1] / "outputs" / "peer_networks"
 TASKS = {

@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 import torch
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
-from mlrl.training.initial import InitialWeights
+from mlrl.training.behavior import Trainee
+from mlrl.training.checkpoints.warm_start import InitialWeights
 from mlrl.training.settings import training_settings
-from mlrl.training.trainee import Trainee
 
 SPEC = BehaviorSpec((Sensor((3, 40, 44)), Sensor((6,)), Sensor((3,))), ActionSpec(2, (3, 2)))
 MEMORY = {"memory": {"sequence_length": 4, "memory_size": 8}}

@@ -14,7 +14,7 @@ from statistics import median
 from resumable import trained, untracked
 
 from mlrl.core.events import REWARD, Event, Stop, Summary
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 TASKS = {
     "basic": (["env=basic"], 0.9),

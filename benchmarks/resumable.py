@@ -9,7 +9,7 @@ from mlrl import job
 from mlrl.config.compose import Request, compose
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 
 def untracked(*overrides: str) -> JobSettings:

@@ -30,8 +30,8 @@ TASKS = {
 def train(task: str, rate: float, buffer: int, epochs: int, gamma: float, seed: int) -> dict:
     from mlrl import job
     from mlrl.config.compose import Request, compose
+    from mlrl.runs.folder import RunFolder
     from mlrl.search.sweep.objectives import LOOKS, Result, score_and_speed
-    from mlrl.training.folder import RunFolder
 
     steps, batch, overrides = TASKS[task]
     words = (

@@ -18,9 +18,9 @@ import pettingzoo
 from resumable import trained, untracked
 
 from mlrl.config.settings import JobSettings
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.frozen import RANDOM, open_frozen, open_opponents
-from mlrl.training.matches import Matches
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.training.evaluation.matches import Matches
+from mlrl.training.rollout.actors import RANDOM, open_frozen, open_opponents
 
 GAMES = 2000
 MATCH_SEED = 9000

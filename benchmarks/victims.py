@@ -24,16 +24,16 @@ from typing import IO, Any, NamedTuple
 import psutil
 
 from mlrl.cli.main import main
-from mlrl.core.clock import awake_seconds
+from mlrl.utils.clock import awake_seconds
 
 PHASES = {
     "mlrl.training.run:Run.__init__": "starting",
     "mlrl.envs.unity.process:Process.__init__": "launching a player",
     "mlrl.training.loop:Loop.train": "collecting",
-    "mlrl.training.trainee:Trainee.learn": "updating",
+    "mlrl.training.behavior:Trainee.learn": "updating",
     "mlrl.training.loop:Loop.evaluate": "evaluating",
     "mlrl.training.run:Run.checkpoint": "checkpointing",
-    "mlrl.training.shipping:Shipment.export": "exporting",
+    "mlrl.training.results:Shipment.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",
     "mlrl.tracking.mirror:Mirror._send": "uploading",
     "mlrl.search.crew:Crew.work": "driving workers",
@@ -59,7 +59,7 @@ def prepare() -> None:
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     for function, phase in PHASES.items():
         _replace(function, _in_phase(resolve_name(function), phase))
-    add = resolve_name(adding := "mlrl.training.checkpoints:Checkpoints.add")
+    add = resolve_name(adding := "mlrl.training.checkpoints.io:Checkpoints.add")
     _replace(adding, lambda *arguments: _tell(add(*arguments)))
     for module in ("mlrl.search.workers.processes", "mlrl.tracking.uploader"):
         _replace(f"{module}:start_module", _start_module)

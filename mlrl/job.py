@@ -6,10 +6,10 @@ from typing import Any
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
-from mlrl.core.files import user_path
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.tracker import Tracker
-from mlrl.training.folder import RunFolder
 from mlrl.training.run import train
+from mlrl.utils.files import user_path
 
 
 def run(

@@ -11,7 +11,7 @@ import torch
 
 from mlrl.cli.main import main
 from mlrl.config.compose import Request, compose
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from tests.formats.make import CURRENT
 from tests.support.demos import demo_bytes, random_rows
 from tests.support.mlagents import QUICK, written

@@ -22,7 +22,7 @@ from scaling import endurance, scaling
 from works import ROWS
 
 import mlrl
-from mlrl.core.files import write_json
+from mlrl.utils.files import write_json
 
 CHECKS = {"scaling": scaling, "endurance": endurance}
 MOST_IMAGE_MEMORY = 0.4

@@ -16,7 +16,6 @@ from typing import ClassVar
 import numpy as np
 from PIL import ImageDraw
 
-from mlrl.core.files import write_json
 from mlrl.core.settings import parse, settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
@@ -24,6 +23,7 @@ from mlrl.envs import ENVIRONMENTS
 from mlrl.envs.base import Frame
 from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
 from mlrl.envs.unity.player import play
+from mlrl.utils.files import write_json
 
 
 class Noise(Simulation):

@@ -14,7 +14,7 @@ import yaml
 from unity import UnityWork
 
 from mlrl.cli.commands import eval as eval_command
-from mlrl.core.files import shipped
+from mlrl.utils.files import shipped
 
 GOAL, EPISODES, GIVE_UP = 95, 100, 240_000
 

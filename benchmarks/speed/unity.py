@@ -10,7 +10,7 @@ from typing import Any
 import yaml
 from processes import PLAYER, run
 
-from mlrl.training.saved import SavedRun
+from mlrl.training.checkpoints.saved_run import SavedRun
 
 _LIKE_THE_PEER = ("tracking=none", "eval.interval=0", "env.eval_player=false")
 """ML-Agents neither evaluates nor talks to MLflow. Both write TensorBoard files."""

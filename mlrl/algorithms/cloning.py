@@ -6,8 +6,8 @@ from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm, Learner, Progress, TrainerSettings, averaged
 from mlrl.algorithms.batches import Batch, minibatches
-from mlrl.core.recordings import DemoSettings
 from mlrl.core.settings import CountOrZero, NonNegative, settings
+from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import tile
 from mlrl.networks.body import NetworkSettings

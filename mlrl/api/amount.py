@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from mlrl.core.events import Stop
 from mlrl.core.settings import BadKey, Count, NonNegative, settings
-from mlrl.training.trainee import Trainee
+from mlrl.training.behavior import Trainee
 
 _COUNTERS = {"steps": "step", "episodes": "episodes", "updates": "updates"}
 """By unit, the attribute of a `Trainee` that counts it."""

@@ -12,13 +12,13 @@ from mlrl.api.monitor import HostListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
-from mlrl.core.files import user_path
 from mlrl.tracking.tracker import Tracker
-from mlrl.training.awake import keep_awake
-from mlrl.training.interrupts import deferred_interrupts
+from mlrl.training.behavior import Trainee
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.trainee import Trainee
+from mlrl.utils.files import user_path
+from mlrl.utils.keep_awake import keep_awake
+from mlrl.utils.signals import deferred_interrupts
 
 _CLOSED = Stop("closed", evaluate=False)
 _POLL_SECONDS = 0.05

@@ -6,11 +6,11 @@ from typing import Any
 
 from mlrl.api.records import Headline, Snapshot, Status
 from mlrl.core.events import ACCURACY, EXPLORATION_RATE, GREEDY_SHARE, Stop
-from mlrl.core.files import file_name
 from mlrl.core.settings import Count, as_data, settings
+from mlrl.training.behavior import Trainee
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import Run
-from mlrl.training.saved import SavedRun
-from mlrl.training.trainee import Trainee
+from mlrl.utils.files import file_name
 
 HostListener = Callable[[Any], Stop | None]
 """Hears `Status` and `Snapshot` as well as the events of `mlrl.core.events`."""

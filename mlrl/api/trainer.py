@@ -16,7 +16,7 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import parse
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
-from mlrl.training.trainee import Trainee
+from mlrl.training.behavior import Trainee
 
 
 class Trainer:

@@ -20,12 +20,12 @@ from mlrl.envs.adapter import Adapter
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.networks.sequence import SequencePolicy
-from mlrl.training.collector import Cast, Collector, Role
-from mlrl.training.evaluation import Tally, evaluate
-from mlrl.training.matches import Matches
+from mlrl.training.behavior import Trainee
+from mlrl.training.evaluation.episodes import Tally, evaluate
+from mlrl.training.evaluation.matches import Matches
+from mlrl.training.rollout.collector import Cast, Collector, Role
+from mlrl.training.rollout.sources import GameSource
 from mlrl.training.run import Run
-from mlrl.training.sources import GameSource
-from mlrl.training.trainee import Trainee
 
 
 class Use(ABC):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from mlrl.core.errors import InputError
-from mlrl.core.files import user_path
+from mlrl.utils.files import user_path
 
 
 class Parser(argparse.ArgumentParser):

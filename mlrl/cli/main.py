@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 
 from mlrl.cli import commands
 from mlrl.core.errors import InputError, MlrlError, suggest
-from mlrl.core.secrets import redact
+from mlrl.utils.redaction import redact
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _TORCH_OUT_OF_MEMORY = re.compile("DefaultCPUAllocator|out of memory")

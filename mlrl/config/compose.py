@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from mlrl.config.layers import Layers, Request
 from mlrl.core.errors import InputError
-from mlrl.core.files import user_path
-from mlrl.core.layers import merge
 from mlrl.core.settings import parse, settings
 from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.envs.base import EnvSettings
-from mlrl.training.folder import RunFolder, escaped
+from mlrl.runs.folder import RunFolder, escaped
+from mlrl.utils.files import user_path
+from mlrl.utils.merging import merge
 
 if TYPE_CHECKING:
     from mlrl.config.settings import JobSettings
@@ -107,7 +107,7 @@ def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
     if not isinstance(run, dict) or run.get("resume") in (None, False):
         return None
     if any(override.key == "run.resume" for override in layers.values):
-        from mlrl.training.claim import require_resumable
+        from mlrl.training.run_setup import require_resumable
 
         # Without the run's own settings, the other overrides would be blamed.
         require_resumable(str(run.get("root", "outputs")), None if run.get("id") is None else str(run["id"]))

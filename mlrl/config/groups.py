@@ -17,7 +17,7 @@ from mlrl.config.isolation import own_hydra
 from mlrl.config.kinds import REGISTRIES, stand_ins
 from mlrl.config.source import Source, config_name, config_names, find_config, read_config
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import shipped
+from mlrl.utils.files import shipped
 
 TUNED = "tuned"
 _ROOT = "mlrl_root"

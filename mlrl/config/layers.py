@@ -18,9 +18,9 @@ from mlrl.config.kinds import LISTS
 from mlrl.config.overrides import Override
 from mlrl.config.source import find_config
 from mlrl.core.errors import InputError
-from mlrl.core.files import shipped, user_path
-from mlrl.core.layers import merge
 from mlrl.core.settings import flatten
+from mlrl.utils.files import shipped, user_path
+from mlrl.utils.merging import merge
 
 _ONLY_IN_ML_AGENTS = ("trainer_type", "hyperparameters", "network_settings", "default_settings")
 

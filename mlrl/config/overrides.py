@@ -12,7 +12,7 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.core.secrets import redact
+from mlrl.utils.redaction import redact
 
 _TEXT_KEYS = {"env.column", "env.id", "env.host", "run.id", "run.root", "run.init_from", "run.scheduler"}
 _TEXT_ENDINGS = (".path", "_path", "tracking.uri", "tracking.experiment")

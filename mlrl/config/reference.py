@@ -6,7 +6,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from mlrl.config.keys import Key, Section, keys_of, sections
-from mlrl.core.files import write_text
+from mlrl.utils.files import write_text
 
 _PAGE = """# Configuration keys
 

@@ -9,8 +9,8 @@ from hydra.plugins.config_source import ConfigResult
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mlrl.core import documents
 from mlrl.core.errors import InputError
+from mlrl.utils import yaml_loading
 
 ENDINGS = (".yaml", ".yml", ".yaml.txt", ".yml.txt", ".txt")
 """In order of preference. Notepad adds `.txt` unasked."""
@@ -34,8 +34,8 @@ def config_names(folder: Path) -> set[str]:
 
 def read_config(path: Path) -> tuple[dict[str, Any], list[str]]:
     """Its data, and its lines."""
-    text = documents.config_text(path)
-    return documents.load(text, path, hydra=True) or {}, text.splitlines()
+    text = yaml_loading.config_text(path)
+    return yaml_loading.load(text, path, hydra=True) or {}, text.splitlines()
 
 
 class Source(FileConfigSource):

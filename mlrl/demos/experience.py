@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from mlrl.core.errors import InputError
-from mlrl.core.recordings import Pairing, PixelOrder
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.demonstration import Demonstration
 from mlrl.demos.reader import read_demo
+from mlrl.demos.settings import Pairing, PixelOrder
 from mlrl.experience.store import NO_ROW, Experience
 
 

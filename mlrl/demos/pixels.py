@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlrl.core.recordings import PixelOrder
 from mlrl.demos.layout import BadDemo
+from mlrl.demos.settings import PixelOrder
 
 _CLEARLY_SMOOTHER = 0.75
 

@@ -12,14 +12,13 @@ from google.protobuf.message import DecodeError
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.reading import opened
-from mlrl.core.recordings import Pairing, PixelOrder
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
 from mlrl.demos.layout import HEADER_START, BadDemo, Layout
 from mlrl.demos.pixels import settle_order
+from mlrl.demos.settings import Pairing, PixelOrder
 from mlrl.envs.unity.decode import (
     WireError,
     WireSensor,
@@ -30,6 +29,7 @@ from mlrl.envs.unity.decode import (
     split_key,
 )
 from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
+from mlrl.utils.reading import opened
 
 log = logging.getLogger("mlrl")
 _DECODED_BATCH_BYTES = 64 * limits.MB

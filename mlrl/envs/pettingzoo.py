@@ -13,7 +13,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.extras import extra_hint, install_command
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
@@ -24,6 +23,7 @@ from mlrl.envs.results import game_quit
 from mlrl.envs.spaces import Translator
 from mlrl.envs.turns import Turn, Turns, is_turn_based
 from mlrl.envs.wrappers import layers, refuse_running_statistics
+from mlrl.utils.extras import extra_hint, install_command
 
 
 class _Seat(NamedTuple):

@@ -10,12 +10,12 @@ from pydantic import Field
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.core.files import user_path
-from mlrl.core.reading import read_text
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, Positive, settings
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.table import read_column
+from mlrl.utils.files import user_path
+from mlrl.utils.reading import read_text
 
 
 @settings

@@ -11,8 +11,8 @@ from google.protobuf.message import DecodeError, Message
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.core.reading import read_bytes
 from mlrl.core.seeding import derive_seed
+from mlrl.utils.reading import read_bytes
 
 M = TypeVar("M", bound=Message)
 

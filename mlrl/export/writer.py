@@ -9,7 +9,6 @@ import torch
 from onnx import TensorProto
 
 from mlrl.core.errors import MlrlError
-from mlrl.core.files import write_bytes
 from mlrl.export.body import emit_body
 from mlrl.export.check import check_model
 from mlrl.export.check.package import recognised
@@ -17,6 +16,7 @@ from mlrl.export.comparison import require_same_play
 from mlrl.export.graph import Graph
 from mlrl.export.heads import emit_continuous, emit_discrete
 from mlrl.networks.policy import Policy
+from mlrl.utils.files import write_bytes
 
 MODEL_VERSION = 3
 log = logging.getLogger("mlrl")

@@ -14,9 +14,9 @@ from torch.utils.tensorboard import summary
 
 from mlrl.config.mlagents import Config
 from mlrl.core.events import REWARD, SCORE, Evaluated, Event, Started, Summary
-from mlrl.core.files import appending, file_name
-from mlrl.training.folder import RunFolder
-from mlrl.training.pending import Recorder
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.pending import Recorder
+from mlrl.utils.files import appending, file_name
 
 
 class Board(Recorder):

@@ -12,14 +12,14 @@ from tempfile import TemporaryDirectory
 from mlrl.core.errors import EnvironmentClosed
 from mlrl.core.seeding import generator
 from mlrl.networks.policy import PolicyActor
-from mlrl.training import claim
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.collector import Collector, Role
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training import run_setup
+from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
-from mlrl.training.session import Session
+from mlrl.training.rollout.collector import Collector, Role
+from mlrl.training.rollout.sources import GameSource
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.sources import GameSource
+from mlrl.training.state import Session
 
 log = logging.getLogger("mlrl")
 
@@ -37,7 +37,7 @@ def play(settings: TrainingSettings) -> Generator[Report | None, None, None]:
     """Play until the game is closed. Yields after every frame, with a report each `summary_freq` steps."""
     settings.check()
     require_device(settings.device)
-    claim.require_available(settings.run)
+    run_setup.require_available(settings.run)
     checkpoint = (
         Checkpoints(RunFolder(settings.run.path).checkpoints).latest() if settings.run.resume else None
     )

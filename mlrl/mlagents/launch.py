@@ -14,11 +14,11 @@ from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Listener
-from mlrl.core.files import user_path
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.envs.unity.settings import is_editor
 from mlrl.mlagents.translation import to_mlrl, with_settings
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.utils.files import user_path
 
 log = logging.getLogger("mlrl")
 _SEEDS = 10_000
@@ -60,7 +60,7 @@ def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch
         raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
     each = [whole] if runs == 1 else [_numbered(whole, number) for number in range(runs)]
     if whole.settings.run.resume:
-        from mlrl.training.claim import require_available
+        from mlrl.training.run_setup import require_available
 
         for launch in each:  # Before a missing build, say, can hide that there is no such run.
             require_available(launch.settings.run)

@@ -10,16 +10,16 @@ import torch
 from mlrl import __version__
 from mlrl.config.mlagents import Config
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
-from mlrl.core.files import discard, file_name, write_json, write_text
 from mlrl.export.writer import export
 from mlrl.mlagents.launch import reusable
 from mlrl.mlagents.timers import timers
-from mlrl.training import stock
-from mlrl.training.folder import RunFolder
-from mlrl.training.pending import Recorder
-from mlrl.training.saved import SavedRun
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.pending import Recorder
+from mlrl.training.checkpoints import mlagents
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.self_play import ELO
 from mlrl.training.settings import RunSettings
+from mlrl.utils.files import discard, file_name, write_json, write_text
 
 _METADATA = {
     "stats_format_version": "0.3.0",
@@ -44,9 +44,9 @@ class Results(Recorder):
     def __call__(self, event: Event) -> None:
         match event:
             case Started(folder):
-                self._inherited = {folder / name for name in stock.inherited_files(self._folder)}
-                self._status = stock.read_status(folder) | {"metadata": _METADATA}
-                write_text(folder / stock.CONFIGURATION, reusable(self._config).as_yaml())
+                self._inherited = {folder / name for name in mlagents.inherited_files(self._folder)}
+                self._status = mlagents.read_status(folder) | {"metadata": _METADATA}
+                write_text(folder / mlagents.CONFIGURATION, reusable(self._config).as_yaml())
             case Progressed(behavior):
                 self._rewards[behavior] = event.reward
             case Summary(behavior) if ELO in event.metrics:
@@ -59,7 +59,7 @@ class Results(Recorder):
             case Ended(folder, _, summary):
                 self._finish(summary)
                 write_json(
-                    folder / stock.STATUS.parent / "timers.json", timers(summary, self._folder.metrics())
+                    folder / mlagents.STATUS.parent / "timers.json", timers(summary, self._folder.metrics())
                 )
 
     def _entry(self, name: str) -> dict[str, Any]:
@@ -76,10 +76,10 @@ class Results(Recorder):
             if step // interval > last // interval and self._inherited.isdisjoint(self._pair(behavior, step)):
                 self._add_pair(saved, behavior, step)
                 self._rotate(behavior, own["keep_checkpoints"])
-            latest = self._folder.path / file_name(behavior) / stock.LATEST
+            latest = self._folder.path / file_name(behavior) / mlagents.LATEST
             if not final and latest not in self._inherited:
                 saved.extract(behavior, latest)
-        write_json(self._folder.path / stock.STATUS, self._status)
+        write_json(self._folder.path / mlagents.STATUS, self._status)
 
     def _records(self, behavior: str) -> list[dict[str, Any]]:
         return self._entry(behavior).setdefault("checkpoints", [])
@@ -120,4 +120,4 @@ class Results(Recorder):
             if (records := self._records(behavior)) and facts.get("model_step") == records[-1]["steps"]:
                 model = str(self._folder.model(behavior))
                 self._entry(behavior)["final_checkpoint"] = records[-1] | {"file_path": model}
-        write_json(self._folder.path / stock.STATUS, self._status)
+        write_json(self._folder.path / mlagents.STATUS, self._status)

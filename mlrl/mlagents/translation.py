@@ -10,9 +10,9 @@ from mlrl.config.mlagents import Config, schema
 from mlrl.config.mlagents.resolve import behavior as resolved_behavior
 from mlrl.config.mlagents.sections import Data, keys, only
 from mlrl.config.mlagents.trainers import BEHAVIOR_KEYS, hyperparameter_keys
-from mlrl.core.layers import difference
 from mlrl.core.samplers import to_sampler
 from mlrl.core.settings import as_data, flatten, parse
+from mlrl.utils.merging import difference
 
 log = logging.getLogger("mlrl")
 

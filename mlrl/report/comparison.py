@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError
-from mlrl.core.secrets import redact_config
 from mlrl.report.labels import differences, distinct, essentials, short_labels
 from mlrl.report.runs import FAILED, SEARCH, LeftOut, Run, describe_left_out, read_runs
 from mlrl.report.statistics import MIN_SEEDS, Estimate, estimate, probability_of_improvement
 from mlrl.report.wording import counted, some
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.utils.redaction import redact_config
 
 
 @dataclass(frozen=True)

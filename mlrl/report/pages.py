@@ -11,13 +11,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mlrl.core.events import REWARD, SCORE
-from mlrl.core.files import write_text
 from mlrl.report import charts, wording
 from mlrl.report.comparison import Comparison
 from mlrl.report.runs import describe_left_out, read_curve
 from mlrl.report.statistics import Curve, Estimate, estimate
 from mlrl.report.sweep import Candidate, SweepReport
 from mlrl.report.verdict import BASELINE
+from mlrl.utils.files import write_text
 
 
 @dataclass(frozen=True)

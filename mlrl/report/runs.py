@@ -9,7 +9,7 @@ from typing import Any
 from mlrl.core.errors import InputError, suggest
 from mlrl.report.statistics import Curve
 from mlrl.report.wording import some
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)

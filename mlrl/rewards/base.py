@@ -8,10 +8,10 @@ from typing import ClassVar
 import numpy as np
 from torch import Tensor, nn
 
-from mlrl.core.recordings import DemoSettings
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Fraction, Number, settings
 from mlrl.core.specs import BehaviorSpec
+from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import Compute
 

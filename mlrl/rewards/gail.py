@@ -12,8 +12,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from mlrl.core.recordings import DemoSettings
 from mlrl.core.settings import NonNegative, settings
+from mlrl.demos.settings import DemoSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.layers import Normalizer, linear
 from mlrl.networks.optimizer import Adam

@@ -9,15 +9,15 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from mlrl.core.errors import InputError, StorageError
-from mlrl.core.extras import extra_hint
-from mlrl.core.files import remove
 from mlrl.search.parent import Parent
 from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
 from mlrl.search.workers.processes import ProcessPool
-from mlrl.training.awake import keep_awake
-from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.settings import RunSettings
+from mlrl.utils.extras import extra_hint
+from mlrl.utils.files import remove
+from mlrl.utils.keep_awake import keep_awake
+from mlrl.utils.signals import deferred_interrupts
 
 log = logging.getLogger("mlrl")
 

@@ -10,12 +10,12 @@ from typing import Any
 from mlrl.config.compose import Request
 from mlrl.config.settings import JobSettings
 from mlrl.core import limits
-from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
 from mlrl.envs.unity.settings import is_editor
 from mlrl.report.comparison import Comparison, compare
 from mlrl.report.pages import write_comparison
+from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
 from mlrl.search.crew import Crew, Schedule, open_pool
 from mlrl.search.parent import (
@@ -31,7 +31,7 @@ from mlrl.search.space import Parameters, Space
 from mlrl.search.start import Start
 from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import Done, Job
-from mlrl.training.folder import RunFolder
+from mlrl.utils.clock import awake_seconds
 
 log = logging.getLogger("mlrl")
 

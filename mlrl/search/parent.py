@@ -10,16 +10,17 @@ from typing import Any
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
-from mlrl.core.files import remove, user_path, write_bytes
-from mlrl.core.secrets import redact_config, redact_text
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
+from mlrl.runs import replacement
+from mlrl.runs.folder import CHECKPOINT, PREVIOUS, RunFolder
 from mlrl.search import grammar
 from mlrl.search.workers.messages import Job
 from mlrl.tracking.uploader import Uploader
-from mlrl.training import claim, replacement
-from mlrl.training.folder import CHECKPOINT, PREVIOUS, RunFolder
+from mlrl.training import run_setup
 from mlrl.training.settings import RunSettings
+from mlrl.utils.files import remove, user_path, write_bytes
+from mlrl.utils.redaction import redact_config, redact_text
 
 log = logging.getLogger("mlrl")
 FORMAT = 1
@@ -104,15 +105,15 @@ def open_parent(
         return _changes(flatten(identity(_saved_config(kind, folder))), flatten(identity(config)))
 
     if not run.resume:
-        run = claim.named(replace(base, run=run), prefix=f"{kind}-").run
-        claim.require_available(run)
+        run = run_setup.named(replace(base, run=run), prefix=f"{kind}-").run
+        run_setup.require_available(run)
     elif run.id is None:
         run = replace(run, id=_latest(kind, run, changes))
     folder = RunFolder(run.path)
     with folder.owned(), ExitStack() as leaving:
         if not run.resume:
             leaving.callback(replacement.recover, folder)
-            if claim.holds_a_run(folder):
+            if run_setup.holds_a_run(folder):
                 replacement.set_aside(folder)
                 log.info(
                     f"What {folder.path} held waits in {PREVIOUS}, and comes back unless a run saves a model."

@@ -16,13 +16,13 @@ from queue import Empty, SimpleQueue
 from typing import Any, BinaryIO, TextIO
 
 from mlrl.core.errors import InputError
-from mlrl.core.processes import take_input
-from mlrl.core.secrets import without_secrets
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.store import Store, explain, load_mlflow, runs_page
 from mlrl.tracking.sync import close_abandoned
-from mlrl.training.folder import RunFolder
+from mlrl.utils.processes import take_input
+from mlrl.utils.redaction import without_secrets
 
 _POLL_SECONDS = 2
 _REQUEST_SECONDS = 5

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import yaml
 from filelock import FileLock
 
-from mlrl.core import documents
-from mlrl.core.files import write_text
-from mlrl.core.secrets import redact_config
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking import records
 from mlrl.tracking.store import Store
-from mlrl.training.folder import RunFolder
+from mlrl.utils import yaml_loading
+from mlrl.utils.files import write_text
+from mlrl.utils.redaction import redact_config
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -198,7 +198,7 @@ class Mirror:
     def _send_file(self, path: Path) -> None:
         """The folder's own copy keeps the game's secrets, which a resume needs."""
         if path.suffix == ".yaml":
-            data = documents.load(documents.config_text(path), path, hydra=True)
+            data = yaml_loading.load(yaml_loading.config_text(path), path, hydra=True)
             shown = redact_config(data)
             text = yaml.safe_dump(shown, sort_keys=False, allow_unicode=True)
         elif path == self._folder.summary_path:

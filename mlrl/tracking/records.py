@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mlrl.core.reading import opened, read_lines
-from mlrl.core.secrets import redact, redact_config
 from mlrl.core.settings import flatten
-from mlrl.training.records import Metrics
+from mlrl.runs.records import Metrics
+from mlrl.utils.reading import opened, read_lines
+from mlrl.utils.redaction import redact, redact_config
 
 FINAL_SCORE = "Evaluation/Final Score"
 """The metric that holds the score in summary.json."""

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from mlrl.core.secrets import without_secrets
 from mlrl.core.settings import BadKey, settings
+from mlrl.utils.redaction import without_secrets
 
 DATABASE = "mlflow.db"
 """The local store, in the folder that holds the runs."""

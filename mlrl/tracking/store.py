@@ -14,9 +14,9 @@ from urllib.parse import quote
 from filelock import FileLock
 
 from mlrl.core.errors import MlrlError
-from mlrl.core.files import write_bytes
-from mlrl.core.secrets import redact
 from mlrl.tracking.settings import DATABASE
+from mlrl.utils.files import write_bytes
+from mlrl.utils.redaction import redact
 
 ARTIFACTS = "mlflow-artifacts"
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mlrl.core.errors import InputError
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.mirror import FOLDER, KEY, ORIGIN, Mirror, saved_key
 from mlrl.tracking.store import Store
-from mlrl.training.folder import RunFolder
 
 
 @dataclass

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from mlrl.core.events import Ended, Event, Started
+from mlrl.runs.pending import Recorder
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.uploader import Uploader
-from mlrl.training.pending import Recorder
 
 
 class Tracker(Recorder):

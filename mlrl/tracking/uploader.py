@@ -10,9 +10,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
 
-from mlrl.core.processes import start_module
-from mlrl.core.shell import command_line
 from mlrl.tracking.settings import TrackingSettings
+from mlrl.utils.processes import start_module
+from mlrl.utils.shell import command_line
 
 log = logging.getLogger("mlrl")
 

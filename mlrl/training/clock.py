@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from mlrl.core.clock import awake_seconds
+from mlrl.utils.clock import awake_seconds
 
 
 class Clock:

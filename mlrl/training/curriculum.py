@@ -10,7 +10,7 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.events import SCORE, LessonChanged
 from mlrl.core.samplers import Sampler
 from mlrl.training.lessons import MEASURES, Course, Criteria
-from mlrl.training.roster import Episodes
+from mlrl.training.rollout.episodes import Episodes
 
 log = logging.getLogger("mlrl")
 _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/")

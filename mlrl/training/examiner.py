@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from mlrl.networks.policy import Policy
-from mlrl.training.evaluation import Evaluation
-from mlrl.training.judge import Judge
+from mlrl.training.evaluation.episodes import Evaluation
+from mlrl.training.evaluation.evaluator import Judge
 
 
 class Examiner(Judge):

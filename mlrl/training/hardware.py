@@ -6,10 +6,10 @@ import math
 import torch
 
 from mlrl.core.errors import InputError
-from mlrl.core.processes import cores
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.compute import Compute
 from mlrl.training.settings import BehaviorSettings, TrainingSettings
+from mlrl.utils.processes import cores
 
 log = logging.getLogger("mlrl")
 _WORTH_THREADS, _WORTH_A_GPU = 50e6, 200e6

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from time import monotonic
 
 from mlrl.core.events import Stop
-from mlrl.training.collector import Harvest
 from mlrl.training.reporter import Reporter
-from mlrl.training.session import Session
+from mlrl.training.rollout.collector import Harvest
+from mlrl.training.state import Session
 
 log = logging.getLogger("mlrl")
 _MOST_IDLE_STEPS = 200_000

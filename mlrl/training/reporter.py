@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from time import monotonic
 
 from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
-from mlrl.training.folder import RunFolder
-from mlrl.training.session import Session
-from mlrl.training.trainee import Trainee
+from mlrl.runs.folder import RunFolder
+from mlrl.training.behavior import Trainee
+from mlrl.training.state import Session
 
 _PROGRESS_SECONDS = 0.2
 

@@ -10,21 +10,22 @@ from typing import Any
 
 from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError, StorageError
 from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
-from mlrl.core.files import write_text
-from mlrl.core.secrets import redact_text
 from mlrl.core.settings import as_data
-from mlrl.training import claim, replacement
-from mlrl.training.awake import keep_awake
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.runs import replacement
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.pending import Backlog, PendingFolder
+from mlrl.training import run_setup
+from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
-from mlrl.training.interrupts import deferred_interrupts
 from mlrl.training.loop import Loop
-from mlrl.training.pending import Backlog, PendingFolder
 from mlrl.training.reporter import Reporter
-from mlrl.training.session import Session
+from mlrl.training.results import Shipment
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.shipping import Shipment
+from mlrl.training.state import Session
+from mlrl.utils.files import write_text
+from mlrl.utils.keep_awake import keep_awake
+from mlrl.utils.redaction import redact_text
+from mlrl.utils.signals import deferred_interrupts
 
 log = logging.getLogger("mlrl")
 INTERRUPTED = Stop("interrupted", "interrupted")
@@ -56,11 +57,11 @@ class Run:
 
     def __init__(self, settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> None:
         if resume := settings.run.resume:  # First, since nothing else about a run that is not there matters.
-            claim.require_available(settings.run)
+            run_setup.require_available(settings.run)
         settings.check()
         require_device(settings.device)
-        self.settings = settings = claim.named(settings)
-        claim.require_available(settings.run)
+        self.settings = settings = run_setup.named(settings)
+        run_setup.require_available(settings.run)
         self.folder = RunFolder(settings.run.path)
         self._checkpoints = Checkpoints(self.folder.checkpoints)
         self._interrupted = False
@@ -69,20 +70,22 @@ class Run:
         with ExitStack() as resources:
             resources.enter_context(self.folder.owned())
             resources.callback(replacement.recover, self.folder)
-            claim.require_available(settings.run)  # Again, since its last owner may only just have let go.
-            checkpoint = claim.checkpoint_to_resume(self._checkpoints, settings) if resume else None
+            run_setup.require_available(
+                settings.run
+            )  # Again, since its last owner may only just have let go.
+            checkpoint = run_setup.checkpoint_to_resume(self._checkpoints, settings) if resume else None
             self._resumed_at = {"metrics_bytes": checkpoint["metrics_bytes"]} if checkpoint else None
             self.earlier_summary = _finished_summary(self.folder) if checkpoint else None
             game_logs = self.folder.path / settings.run.game_logs
             self.session = Session(settings, game_logs, self._heed_interrupt, checkpoint)
-            self._backlog = Backlog(holding=resume or claim.holds_a_run(self.folder))
+            self._backlog = Backlog(holding=resume or run_setup.holds_a_run(self.folder))
             if not self.pending:
                 replacement.clear(self.folder)
-                claim.begin_afresh(self.folder, settings)
+                run_setup.begin_afresh(self.folder, settings)
             self.session.start()
             resources.callback(self.session.close)
             if checkpoint:
-                claim.log_changes(checkpoint, settings)
+                run_setup.log_changes(checkpoint, settings)
             scratch = Path(resources.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
             self._output = PendingFolder(self.folder.path, self._backlog, scratch)
             hearing = [*(each.build() for each in settings.listener.values()), *listeners]
@@ -154,11 +157,11 @@ class Run:
 
     def _take_folder(self) -> None:
         if self.settings.run.resume:
-            claim.roll_back(self.folder, self.settings, self._resumed_at)
+            run_setup.roll_back(self.folder, self.settings, self._resumed_at)
             self._checkpoints.set_aside_damaged()
         else:
             replacement.set_aside(self.folder, self.session.trainees)
-            claim.begin_afresh(self.folder, self.settings)
+            run_setup.begin_afresh(self.folder, self.settings)
         self._output.release()
 
     @contextmanager

@@ -12,11 +12,11 @@ from torch import Tensor
 from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.policy import PolicyActor
-from mlrl.training.collector import Harvest, Played, Role
-from mlrl.training.frozen import Frozen, open_opponents
-from mlrl.training.matches import results
+from mlrl.training.behavior import Trainee
+from mlrl.training.evaluation.matches import results
+from mlrl.training.rollout.actors import Frozen, open_opponents
+from mlrl.training.rollout.collector import Harvest, Played, Role
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.trainee import Trainee
 
 log = logging.getLogger("mlrl")
 ELO = "Self-play/ELO"

@@ -14,8 +14,6 @@ from mlrl.algorithms.base import TrainerSettings
 from mlrl.algorithms.cloning import CloningSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import file_name, user_path
-from mlrl.core.layers import difference, merge
 from mlrl.core.samplers import Sampled, Sampler
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import (
@@ -38,6 +36,8 @@ from mlrl.rewards import REWARD_SIGNALS
 from mlrl.rewards.base import RewardSignalSettings
 from mlrl.training.lessons import Taught
 from mlrl.training.listeners import LISTENERS, ListenerSettings
+from mlrl.utils.files import file_name, user_path
+from mlrl.utils.merging import difference, merge
 
 
 @settings

@@ -10,7 +10,7 @@ from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.critics.group import GroupCritic
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from mlrl.training.run import train
 from tests.support.runs import SMALL, settings_of, small_run
 

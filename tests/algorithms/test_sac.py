@@ -8,7 +8,7 @@ from torch.distributions import Normal, TanhTransform, TransformedDistribution
 from mlrl.algorithms.sac import soft_value
 from mlrl.core.errors import InputError
 from mlrl.networks.heads.squashed import squash
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from mlrl.training.run import train
 from tests.support.runs import settings_of
 

@@ -12,7 +12,7 @@ from mlrl import Ended, Evaluated, InputError, MlrlError, Snapshot, Started, Sta
 from mlrl.cli.main import main
 from mlrl.export.check import check_model
 from mlrl.export.loading import load_model
-from mlrl.training.saved import SavedRun
+from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.players import editor, free_port
 from tests.support.runs import settings_of
 from tests.support.toys import Cue, tiny

@@ -15,7 +15,7 @@ from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity import player
 from mlrl.mlagents.launch import launches
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from tests.support.demos import write_demo
 from tests.support.mlagents import QUICK, SMALL, learn, status, stock_run, summary, written
 from tests.support.players import CAMERA, VECTOR, Scripted, build, editor, launcher

@@ -6,9 +6,9 @@ import pytest
 import yaml
 
 from mlrl.cli.main import command_names, main
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.reporter import Reporter
-from mlrl.training.saved import SavedRun
 from tests.support.runs import SMALL
 
 

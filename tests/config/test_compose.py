@@ -8,9 +8,9 @@ from mlrl.config.compose import Request, compose
 from mlrl.config.groups import Groups
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
-from mlrl.core.files import shipped
 from mlrl.core.settings import as_data, parse
-from mlrl.training.folder import config_yaml
+from mlrl.runs.folder import config_yaml
+from mlrl.utils.files import shipped
 from tests.support.runs import settings_of
 
 TUNED = sorted(

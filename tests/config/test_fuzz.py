@@ -17,8 +17,8 @@ from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl
 from mlrl.report.comparison import compare
+from mlrl.runs.folder import RunFolder, config_yaml
 from mlrl.search.sweep.plan import make_plan
-from mlrl.training.folder import RunFolder, config_yaml
 from tests.formats.make import CURRENT
 from tests.support.fuzz import SCALE, mistyped, mutated
 

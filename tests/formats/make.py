@@ -16,10 +16,11 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl import Trainer
 from mlrl.cli.main import main
-from mlrl.training import checkpoints, folder
+from mlrl.runs import folder
+from mlrl.training.checkpoints import io
 
 HERE = Path(__file__).resolve().parent
-CURRENT = HERE / f"run-{folder.FORMAT}-checkpoint-{checkpoints.FORMAT}"
+CURRENT = HERE / f"run-{folder.FORMAT}-checkpoint-{io.FORMAT}"
 ARCHIVE = CURRENT.with_suffix(".tar.xz")
 TEXT = "the quick brown fox jumps over the lazy dog. " * 8
 

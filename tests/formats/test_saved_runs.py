@@ -15,7 +15,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 from mlrl import Trainer
 from mlrl.cli.main import main
 from mlrl.export.loading import load_model, session
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from tests.formats.make import (
     ARCHIVE,
     COMMANDS,

@@ -13,7 +13,7 @@ from mlrl.config.mlagents import load
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.check import check_model
 from mlrl.mlagents.launch import launches
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from tests.conftest import UNITY_FILES
 from tests.support.demos import write_demo
 from tests.support.players import Scripted

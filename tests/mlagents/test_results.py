@@ -6,8 +6,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from mlrl.config.mlagents import load
 from mlrl.core.events import REWARD
-from mlrl.training.folder import RunFolder
-from mlrl.training.saved import SavedRun
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.mlagents import SMALL, learn, status, summary
 
 RUN = Path("results/ppo")

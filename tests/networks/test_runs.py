@@ -15,7 +15,7 @@ from mlrl.export.loading import load_model
 from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
 from mlrl.networks.policy import PolicyActor
-from mlrl.training.saved import SavedRun
+from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.imitation import metrics, report, train
 from tests.support.playing import play
 

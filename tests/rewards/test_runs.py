@@ -9,8 +9,8 @@ from mlrl.config.compose import Request, compose
 from mlrl.envs.builtin.pyramids import PyramidsSettings
 from mlrl.networks.compute import Compute
 from mlrl.networks.policy import PolicyActor
-from mlrl.training import checkpoints
-from mlrl.training.saved import SavedRun
+from mlrl.training.checkpoints import io
+from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.imitation import metrics, train
 from tests.support.playing import play
 
@@ -82,7 +82,7 @@ def test_a_run_killed_after_a_checkpoint_resumes_exactly(words, chosen):
     train("killed", "run.resume=true")
 
     def state(name):
-        return checkpoints.load(Path("outputs", name, "checkpoints", later[-1].name))["trainees"]["Pyramids"]
+        return io.load(Path("outputs", name, "checkpoints", later[-1].name))["trainees"]["Pyramids"]
 
     whole, resumed = state("whole")["learners"], state("killed")["learners"]
     assert whole.keys() == resumed.keys()

@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster
 
 from mlrl.cli.main import main
 from mlrl.core.errors import MlrlError
+from mlrl.runs.folder import RunFolder
 from mlrl.search.workers.cluster import unpack
-from mlrl.training.folder import RunFolder
 from tests.support.mlflow import wait_for
 from tests.support.sweeps import RATES, TINY, process, sweep
 

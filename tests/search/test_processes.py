@@ -5,7 +5,7 @@ from pathlib import Path
 import psutil
 
 from mlrl.cli.main import main
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 from tests.support.browser import open_page
 from tests.support.mlflow import artifacts, runs, wait_for, with_store
 from tests.support.sweeps import TINY, finished_runs, process, summary

@@ -10,9 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from mlrl.core.events import REWARD
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.settings import DATABASE
 from mlrl.tracking.store import Store
-from mlrl.training.folder import RunFolder
 
 
 @cache

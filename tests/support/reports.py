@@ -6,7 +6,7 @@ from mlrl.core.events import REWARD, SCORE
 from mlrl.report.statistics import Curve
 from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
 from mlrl.report.verdict import BASELINE, judge
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 
 def fake_parent(path, kind):

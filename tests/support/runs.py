@@ -12,10 +12,10 @@ import torch
 
 from mlrl.config.compose import Request, compose
 from mlrl.core.events import Stop, Summary
-from mlrl.core.files import write_bytes
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import train
-from mlrl.training.saved import SavedRun
+from mlrl.utils.files import write_bytes
 
 SMALL = (
     "tracking=none",

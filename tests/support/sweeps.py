@@ -15,8 +15,8 @@ import yaml
 from mlrl.cli.main import main
 from mlrl.core.errors import StorageError
 from mlrl.core.events import SCORE
+from mlrl.runs import replacement
 from mlrl.search.workers.messages import INTERRUPTED, Done, Report
-from mlrl.training import replacement
 
 TINY = [
     "env=basic",

@@ -9,9 +9,9 @@ import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl.cli.main import main
-from mlrl.core.secrets import redact_config, restore_secrets
+from mlrl.runs.folder import RunFolder
 from mlrl.tracking.uploader import Uploader
-from mlrl.training.folder import RunFolder
+from mlrl.utils.redaction import redact_config, restore_secrets
 from tests.support.mlagents import SMALL as CONFIG
 from tests.support.mlagents import written
 from tests.support.runs import SMALL

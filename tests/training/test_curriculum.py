@@ -5,10 +5,10 @@ from mlrl.cli.main import main
 from mlrl.core.errors import InputError
 from mlrl.core.events import LessonChanged
 from mlrl.core.settings import parse
+from mlrl.runs.folder import RunFolder
 from mlrl.training.curriculum import Curriculum
-from mlrl.training.folder import RunFolder
 from mlrl.training.lessons import Taught
-from mlrl.training.roster import Episodes
+from mlrl.training.rollout.episodes import Episodes
 from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of, small_run
 
 LESSON = "Environment/Lesson Number/gravity"

@@ -11,9 +11,9 @@ from torch.utils._pytree import tree_leaves
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
 from mlrl.networks.tape import tape
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.hardware import choose_compute
 from mlrl.training.run import train
-from mlrl.training.saved import SavedRun
 from tests.support.demos import write_demo
 from tests.support.models import agent
 from tests.support.runs import settings_of

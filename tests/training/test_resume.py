@@ -6,10 +6,10 @@ import pytest
 
 from mlrl.core.errors import InputError
 from mlrl.core.events import Evaluated
-from mlrl.training import checkpoints
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
-from mlrl.training.saved import SavedRun
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints import io
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.runs import (
     SMALL,
     curve,
@@ -148,7 +148,7 @@ def test_only_the_newest_checkpoints_are_kept():
 
 def test_a_checkpoint_from_a_newer_release_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(checkpoints, "FORMAT", checkpoints.FORMAT + 1)
+        patch.setattr(io, "FORMAT", io.FORMAT + 1)
         small_run("run")
     with pytest.raises(InputError, match="from a newer mlrl"):
         resume("run")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import train
-from mlrl.training.saved import SavedRun
 from tests.support.runs import (
     SMALL,
     SMALL_SAC,

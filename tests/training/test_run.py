@@ -7,10 +7,10 @@ from mlrl.core import events
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import REWARD, SCORE, Stop
 from mlrl.envs.builtin.ball import BallSettings
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import train
-from mlrl.training.saved import SavedRun
 from tests.support.runs import (
     SMALL,
     curve,

@@ -14,12 +14,12 @@ from mlrl.core.steps import Actions, Choice, Steps
 from mlrl.envs.base import EnvSettings
 from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
 from mlrl.envs.pettingzoo import PettingZooEnvironment
-from mlrl.training.collector import Role
-from mlrl.training.folder import RunFolder
-from mlrl.training.frozen import open_frozen
-from mlrl.training.matches import Matches, results, round_robin
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
+from mlrl.training.evaluation.matches import Matches, results, round_robin
+from mlrl.training.rollout.actors import open_frozen
+from mlrl.training.rollout.collector import Role
 from mlrl.training.run import Run, train
-from mlrl.training.saved import SavedRun
 from mlrl.training.self_play import ELO, LATEST, WIN_RATE, expected_result
 from tests.support.runs import SMALL, settings_of, small_run
 
@@ -101,7 +101,7 @@ def test_a_win_rate_takes_both_sides_and_every_opponent_equally(cards, rate):
 
 def test_a_round_robin_gives_each_player_its_share_of_the_games(monkeypatch):
     players = {"middle": Always(1), "low": Always(0), "high": Always(2)}
-    monkeypatch.setattr("mlrl.training.matches.open_opponents", lambda *arguments: players)
+    monkeypatch.setattr("mlrl.training.evaluation.matches.open_opponents", lambda *arguments: players)
     assert round_robin(list(players), high_card()) == {"low": 0, "middle": 0.5, "high": 1}
 
 

@@ -11,9 +11,9 @@ import torch
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError, StorageError
-from mlrl.core.files import same_file_name
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.utils.files import same_file_name
 from tests.support.demos import demo_bytes, random_rows
 from tests.support.disks import full_at, locked, refusal
 from tests.support.mlagents import learn, written
@@ -155,12 +155,12 @@ def test_two_behaviors_never_share_a_model_file(names, capsys):
 
 @pytest.mark.parametrize(("system", "same"), [("linux", False), ("win32", True), ("darwin", True)])
 def test_case_parts_two_files_only_on_linux(system, same, monkeypatch):
-    monkeypatch.setattr("mlrl.core.files.sys", SimpleNamespace(platform=system))
+    monkeypatch.setattr("mlrl.utils.files.sys", SimpleNamespace(platform=system))
     assert same_file_name("Ball", "ball") == same
 
 
 def test_a_look_at_a_runs_lock_does_not_refuse_its_resume(monkeypatch):
-    monkeypatch.setattr("mlrl.training.folder._LOCK_SECONDS", 60)
+    monkeypatch.setattr("mlrl.runs.folder._LOCK_SECONDS", 60)
     folder, looking = RunFolder(Path("run")), threading.Event()
     folder.mark()
 

@@ -26,7 +26,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.display.comparison import print_comparison
     from mlrl.report.comparison import compare
-    from mlrl.training.folder import RunFolder
+    from mlrl.runs.folder import RunFolder
 
     comparison = compare([RunFolder.find(run) for run in options.runs], options.behavior, options.metric)
     if options.json:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from mlrl.cli.arguments import Parser
 from mlrl.cli.main import command_names
-from mlrl.core.files import shipped
+from mlrl.utils.files import shipped
 
 # The words are in the script, since asking mlrl at each Tab would wait for torch to load.
 _SCRIPTS = {

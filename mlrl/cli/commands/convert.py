@@ -7,8 +7,8 @@ from mlrl.cli.learn.config import configure
 from mlrl.cli.learn.flags import parse_for_convert
 from mlrl.cli.learn.wording import in_users_terms
 from mlrl.core.errors import InputError
-from mlrl.core.files import write_text
-from mlrl.core.shell import command_line
+from mlrl.utils.files import write_text
+from mlrl.utils.shell import command_line
 
 _EXAMPLES = """\
 The flags of `mlrl learn` are taken too, and become part of the config:
@@ -33,7 +33,7 @@ def main(arguments: list[str]) -> int:
     from mlrl.core.settings import as_data
     from mlrl.mlagents.launch import overridden, with_local_paths
     from mlrl.mlagents.translation import to_mlrl
-    from mlrl.training.folder import config_yaml
+    from mlrl.runs.folder import config_yaml
 
     data = with_local_paths(to_mlrl(config))
     with in_users_terms(config):

@@ -7,7 +7,7 @@ from pathlib import Path
 from mlrl.cli.arguments import Parser, print_json
 from mlrl.cli.playing.arguments import add_subject, open_subject
 from mlrl.core.errors import InputError
-from mlrl.core.files import user_path
+from mlrl.utils.files import user_path
 
 
 def main(arguments: Sequence[str]) -> int:

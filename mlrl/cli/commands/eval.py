@@ -28,9 +28,9 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.playing.video import Video
     from mlrl.core.seeding import derive_seed
-    from mlrl.training.evaluation import evaluate
-    from mlrl.training.frozen import open_opponents
-    from mlrl.training.matches import Matches
+    from mlrl.training.evaluation.episodes import evaluate
+    from mlrl.training.evaluation.matches import Matches
+    from mlrl.training.rollout.actors import open_opponents
 
     video = options.video and Video(options.video)
     subject = open_subject(options, options.policy)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mlrl.cli.arguments import Parser, require_writable
-from mlrl.core.files import user_path
+from mlrl.utils.files import user_path
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -20,8 +20,8 @@ def main(arguments: Sequence[str]) -> int:
         require_writable(options.out, "--out", folder=not to_file)
 
     from mlrl.export.writer import export
-    from mlrl.training.folder import RunFolder
-    from mlrl.training.saved import SavedRun
+    from mlrl.runs.folder import RunFolder
+    from mlrl.training.checkpoints.saved_run import SavedRun
 
     saved = SavedRun.open(options.run)
     behaviors = [options.behavior] if options.behavior else saved.behaviors

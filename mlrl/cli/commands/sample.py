@@ -31,7 +31,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.core.seeding import generator
     from mlrl.networks.sequence import SequencePolicy
-    from mlrl.training.saved import SavedRun
+    from mlrl.training.checkpoints.saved_run import SavedRun
 
     saved = SavedRun.open(options.run)
     policy = saved.policy(saved.behaviors[0], options.policy)

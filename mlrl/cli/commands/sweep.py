@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlrl.cli.arguments import Parser
-from mlrl.core.files import shipped
+from mlrl.utils.files import shipped
 
 _EXAMPLES = """\
 examples:

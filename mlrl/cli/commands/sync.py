@@ -15,10 +15,10 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.config.mlagents.sections import section
     from mlrl.core.settings import parse
+    from mlrl.runs.folder import RunFolder
     from mlrl.tracking.settings import TrackingSettings
     from mlrl.tracking.store import Store, explain
     from mlrl.tracking.sync import enclosing, sync
-    from mlrl.training.folder import RunFolder
 
     folder = RunFolder.find(options.run).path.resolve()
     outermost = enclosing(folder) or folder

@@ -8,8 +8,8 @@ from pathlib import Path
 from mlrl import __version__
 from mlrl.cli.arguments import Parser
 from mlrl.cli.main import command_names
-from mlrl.core.files import shipped
-from mlrl.core.shell import command_line
+from mlrl.utils.files import shipped
+from mlrl.utils.shell import command_line
 
 _EXAMPLES = """examples:
   mlrl trainer=ppo env=3dball
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> int:
     settings = compose(request)
     if options.cfg:
         from mlrl.core.settings import as_data
-        from mlrl.training.folder import config_yaml
+        from mlrl.runs.folder import config_yaml
 
         print(config_yaml(as_data(settings)), end="")
         return 0

@@ -17,9 +17,9 @@ def main(arguments: Sequence[str]) -> int:
     if not 0 <= options.port <= 65535:
         parser.error(f"argument --port: {options.port} is not between 0 and 65535")
 
+    from mlrl.runs.folder import ROOTS
     from mlrl.tracking.server import serve
     from mlrl.tracking.settings import DATABASE
-    from mlrl.training.folder import ROOTS
 
     roots = [options.root] if options.root else list(map(Path, ROOTS))
     root = next((root for root in roots if (root / DATABASE).is_file()), None)

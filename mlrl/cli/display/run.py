@@ -27,8 +27,8 @@ from mlrl.core.events import (
     Summary,
     cut_note,
 )
-from mlrl.training.checkpoints import Checkpoints
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.io import Checkpoints
 
 _EVALUATION_LINE_SECONDS = 5
 _SAVED = {"interrupted": " and saved", "game_closed": ". Saved"}

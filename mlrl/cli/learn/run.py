@@ -8,13 +8,13 @@ from pathlib import Path
 
 from mlrl.cli.main import INTERRUPTED
 from mlrl.cli.training import train
-from mlrl.core.secrets import redact
 from mlrl.core.settings import as_data
-from mlrl.core.shell import command_line
 from mlrl.mlagents.inference import play
 from mlrl.mlagents.launch import Launch
-from mlrl.training.folder import config_yaml
-from mlrl.training.interrupts import deferred_interrupts
+from mlrl.runs.folder import config_yaml
+from mlrl.utils.redaction import redact
+from mlrl.utils.shell import command_line
+from mlrl.utils.signals import deferred_interrupts
 
 
 def run(launch: Launch) -> int:

@@ -16,11 +16,11 @@ from mlrl.cli.learn.wording import in_users_terms
 from mlrl.cli.main import FAILED, guarded
 from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
-from mlrl.core.processes import cores, start_module
 from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.launch import Launch
-from mlrl.training.claim import require_available
-from mlrl.training.interrupts import deferred_interrupts
+from mlrl.training.run_setup import require_available
+from mlrl.utils.processes import cores, start_module
+from mlrl.utils.signals import deferred_interrupts
 
 _PRINTING = threading.Lock()
 

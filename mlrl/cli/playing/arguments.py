@@ -8,7 +8,7 @@ from mlrl.cli.arguments import Parser, count
 
 if TYPE_CHECKING:
     from mlrl.cli.playing.subject import Subject
-    from mlrl.training.saved import Which
+    from mlrl.training.checkpoints.saved_run import Which
 
 
 def add_subject(parser: Parser) -> None:

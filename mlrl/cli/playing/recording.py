@@ -6,13 +6,13 @@ from pathlib import Path
 from mlrl.cli.arguments import require_writable
 from mlrl.cli.playing.agents import pick_behavior
 from mlrl.cli.playing.subject import Subject
-from mlrl.core.files import atomic_write
 from mlrl.core.seeding import derive_seed
 from mlrl.demos import DemoWriter
 from mlrl.demos.episodes import first_episodes
 from mlrl.experience.store import Experience
-from mlrl.training.collector import Role
-from mlrl.training.evaluation import evaluate
+from mlrl.training.evaluation.episodes import evaluate
+from mlrl.training.rollout.collector import Role
+from mlrl.utils.files import atomic_write
 
 
 def record(subject: Subject, path: Path, behavior: str | None) -> None:

@@ -11,11 +11,11 @@ from mlrl.core.errors import InputError
 from mlrl.core.events import Score
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.networks.sequence import SequencePolicy
-from mlrl.training.collector import Cast
-from mlrl.training.folder import RunFolder
-from mlrl.training.frozen import RANDOM, FrozenModel, FrozenRun, open_frozen
-from mlrl.training.matches import cast_of
-from mlrl.training.saved import Which
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import Which
+from mlrl.training.evaluation.matches import cast_of
+from mlrl.training.rollout.actors import RANDOM, FrozenModel, FrozenRun, open_frozen
+from mlrl.training.rollout.collector import Cast
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from PIL import Image
 
 from mlrl.cli.arguments import require_writable
 from mlrl.core.errors import InputError, MlrlError
-from mlrl.core.files import atomic_write, user_path
 from mlrl.envs.base import Environment
+from mlrl.utils.files import atomic_write, user_path
 
 MOST_FRAMES = 600
 _PICTURE_FORMATS = {".gif": "GIF", ".webp": "WEBP"}

@@ -12,8 +12,8 @@ import yaml
 from mlrl.config.mlagents import flat, old_parameters
 from mlrl.config.mlagents.resolve import behavior, inherited, resolve
 from mlrl.config.mlagents.sections import Data, merged, section
-from mlrl.core.documents import read
 from mlrl.core.errors import InputError, suggest
+from mlrl.utils.yaml_loading import read
 
 log = logging.getLogger("mlrl")
 

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.config.mlagents.sections import Data, filled, only, section
-from mlrl.core.documents import read
 from mlrl.core.errors import InputError
 from mlrl.core.settings import Number, settings
+from mlrl.utils.yaml_loading import read
 
 
 @settings

@@ -10,7 +10,6 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 
-from mlrl.core.clock import awake_seconds
 from mlrl.core.samplers import Sampler
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Environment, Frame, Stat
@@ -19,6 +18,7 @@ from mlrl.envs.unity.port import Call, greeting
 from mlrl.envs.unity.session import Roster, Session
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.envs.unity.worker import QUIT_SECONDS, Worker
+from mlrl.utils.clock import awake_seconds
 
 _WAIT_SECONDS = 0.2
 _LONGEST_TICK = 1.0

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError, MlrlError
-from mlrl.core.files import discard, user_path, writing
 from mlrl.envs.unity import guard
+from mlrl.utils.files import discard, user_path, writing
 
 _OWN = "mlrl"
 _SUFFIXES = (".app", ".exe", ".x86_64", ".x86")

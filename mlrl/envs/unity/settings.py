@@ -8,8 +8,8 @@ from uuid import UUID
 from pydantic import Field
 
 from mlrl.core.errors import InputError
-from mlrl.core.recordings import PixelOrder
 from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
+from mlrl.demos.settings import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.imports import import_trusted
 from mlrl.envs.unity.builds import require_whole

@@ -2,8 +2,8 @@
 
 import math
 
-from mlrl.core.clock import awake_seconds
 from mlrl.search.sweep.study import Study
+from mlrl.utils.clock import awake_seconds
 
 _CLOSING_SECONDS, _CLOSING_SHARE = 10, 0.1
 """Kept back for starting up and for the report: the smaller of these two."""

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from mlrl.core.errors import InputError, NonFiniteError
+from mlrl.runs.folder import RunFolder
 from mlrl.search.crew import Crew, Schedule
 from mlrl.search.space import Parameters
 from mlrl.search.sweep.clock import Clock
 from mlrl.search.sweep.plan import Plan
 from mlrl.search.watching import Row
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
-from mlrl.training.folder import RunFolder
 
 FIRST_SEED = 1_000_000
 """Added to the user's seed. Trial n adds n, and no sweep has this many."""

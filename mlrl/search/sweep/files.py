@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.config import mlagents
-from mlrl.core.documents import read
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.files import shipped
 from mlrl.core.settings import flatten
 from mlrl.search.sweep.settings import SweepSettings
+from mlrl.utils.files import shipped
+from mlrl.utils.yaml_loading import read
 
 _FALLBACK = "learning_rate"
 """The space of a trainer that has none of its own."""

@@ -11,7 +11,7 @@ import numpy as np
 from mlrl.core.errors import InputError, NonFiniteError, suggest
 from mlrl.core.events import SCORE
 from mlrl.core.settings import BadKey
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
 
 DEFAULT = "score_and_speed"
 LOOKS = 8

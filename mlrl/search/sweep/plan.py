@@ -13,6 +13,7 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import as_data, parse
 from mlrl.envs.base import EnvSettings
 from mlrl.envs.unity.settings import UnitySettings, is_editor
+from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
 from mlrl.search.grammar import Span
 from mlrl.search.parent import require_resumable, take_run_keys, whole_run
@@ -22,7 +23,6 @@ from mlrl.search.sweep.fairness import Rules
 from mlrl.search.sweep.files import Sources, read_sources, shipped_space
 from mlrl.search.sweep.objectives import Result
 from mlrl.search.sweep.settings import SweepSettings
-from mlrl.training.folder import RunFolder
 from mlrl.training.settings import RunSettings
 
 log = logging.getLogger("mlrl")

@@ -6,19 +6,19 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from mlrl.core.events import SCORE
-from mlrl.core.files import write_text
-from mlrl.core.secrets import redact_config
-from mlrl.core.shell import command_line
 from mlrl.report.pages import write_sweep_report
 from mlrl.report.runs import read_curve
 from mlrl.report.sweep import Candidate, Objective, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, judge
+from mlrl.runs.folder import RunFolder, config_yaml
 from mlrl.search.parent import REPORT, Parent, alone
 from mlrl.search.sweep import tournament
 from mlrl.search.sweep.confirmation import Entrant
 from mlrl.search.sweep.plan import Plan
 from mlrl.search.sweep.study import Study
-from mlrl.training.folder import RunFolder, config_yaml
+from mlrl.utils.files import write_text
+from mlrl.utils.redaction import redact_config
+from mlrl.utils.shell import command_line
 
 BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"
 

@@ -18,14 +18,14 @@ from optuna.trial import FrozenTrial, TrialState
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.core.files import appending
-from mlrl.core.reading import read_lines
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import Trial
 from mlrl.search.parent import trial_name
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.sweep.objectives import LOOKS
 from mlrl.search.sweep.settings import TRIALS, SweepSettings
+from mlrl.utils.files import appending
+from mlrl.utils.reading import read_lines
 
 JOURNAL = "study.log"
 _STATES: dict[TrialState, Any] = {

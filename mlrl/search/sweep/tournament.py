@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted
+from mlrl.runs.folder import RunFolder
 from mlrl.search.parent import Parent
 from mlrl.search.sweep.confirmation import Entrant
 from mlrl.search.sweep.plan import Plan
-from mlrl.training.folder import RunFolder
-from mlrl.training.matches import round_robin
+from mlrl.training.evaluation.matches import round_robin
 
 log = logging.getLogger("mlrl")
 

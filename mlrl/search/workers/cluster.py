@@ -17,9 +17,9 @@ from distributed import Client, Queue
 import mlrl
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.core.events import Checkpointed, Event
-from mlrl.core.files import write_bytes
 from mlrl.search.workers.execution import execute
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report, decode, encode
+from mlrl.utils.files import write_bytes
 
 log = logging.getLogger("mlrl")
 

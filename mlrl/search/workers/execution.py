@@ -7,14 +7,14 @@ from filelock import FileLock
 
 from mlrl import job as training
 from mlrl.config.settings import JobSettings
-from mlrl.core.clock import awake_seconds
 from mlrl.core.errors import MlrlError, StorageError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
-from mlrl.core.secrets import redact_text
 from mlrl.core.settings import parse
+from mlrl.runs import replacement
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
-from mlrl.training import replacement
-from mlrl.training.checkpoints import Checkpoints
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.utils.clock import awake_seconds
+from mlrl.utils.redaction import redact_text
 
 Ask = Callable[[Report], str | None]
 """Sends a report to the driver, and returns its answer."""

@@ -3,8 +3,8 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
-from mlrl.core.files import user_path
-from mlrl.training.folder import RunFolder
+from mlrl.runs.folder import RunFolder
+from mlrl.utils.files import user_path
 
 INTERRUPTED = "interrupted"
 """The answer that makes a run save and stop, to be resumed. Any other answer ends it for good."""

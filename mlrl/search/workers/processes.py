@@ -9,8 +9,8 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from mlrl.core.processes import cores, start_module
 from mlrl.search.workers.messages import Done, Job, Report, decode, encode
+from mlrl.utils.processes import cores, start_module
 
 _CLOSE_SECONDS = 5
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")

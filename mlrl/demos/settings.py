@@ -1,0 +1,31 @@
+"""How settings name demonstrations. `mlrl.demos` reads them."""
+
+from pathlib import Path
+from typing import Literal
+
+from mlrl.core.errors import InputError
+from mlrl.core.settings import settings
+from mlrl.utils.files import user_path
+
+Pairing = Literal["auto", "next", "same"]
+"""Which record holds the action taken from an observation. Unity's recorder puts it in the next one."""
+PixelOrder = Literal["auto", "channels_first", "channels_last"]
+"""How the values of an uncompressed image lie in Unity's messages, whatever shape is stated for it."""
+
+
+@settings
+class DemoSettings:
+    demo_path: str
+    """A .demo file, or a folder of them."""
+    pairing: Pairing = "auto"
+    """Whether an observation's action is in the `next` record, as Unity writes it, or in the `same` one."""
+
+    @property
+    def path(self) -> Path:
+        return user_path(self.demo_path)
+
+    def check(self) -> None:
+        """Raise `InputError` for a missing file, before any environment starts."""
+        if not self.demo_path or not self.path.exists():
+            start = "" if self.path.is_absolute() else f" It was looked for from {Path.cwd()}."
+            raise InputError(f"demo_path: '{self.demo_path}' does not exist.{start}")

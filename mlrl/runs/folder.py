@@ -1,0 +1,238 @@
+"""A run's folder: where each file lives, and reading and writing the plain ones."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from omegaconf import OmegaConf
+
+from mlrl.core.errors import InputError, StorageError, suggest
+from mlrl.runs import records
+from mlrl.utils import yaml_loading
+from mlrl.utils.files import appending, file_name, write_json, write_text, writing
+from mlrl.utils.reading import read_lines, read_record
+from mlrl.utils.redaction import redact, redact_text
+
+FORMAT = 1
+"""The version of the folder's layout, kept in run.json."""
+ROOTS = ("outputs", "results")
+CHECKPOINT = "step-" + "[0-9]" * 12 + ".pt"
+TRANSIENT = r"\.(.*\.)?(lock|partial)"
+MOVING, PREVIOUS, REPLACED = ".moving", ".previous", ".replaced"
+"""The subfolders that hold a run as it is replaced, and afterwards. No run.id can begin with a dot."""
+_KINDS = ("multirun", "sweep")
+_LOCK = ".lock"
+_LOCK_SECONDS = 1.0
+"""Long enough for a process that only looks whether the run is alive to let go."""
+_MARKS = "${oc.decode:'???'}"
+"""The text `???`, which OmegaConf takes for a missing value and has no escape for."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def find(cls, run: str | Path) -> "RunFolder":
+        """The run that a user named by its folder, or by its id under outputs/ or results/."""
+        from mlrl.runs.replacement import recover_after_kill
+
+        for folder in map(cls, (Path(run), *(Path(root, run) for root in ROOTS))):
+            recover_after_kill(folder)
+            if folder.exists():
+                return folder
+        known = [folder.path.name for root in ROOTS for folder in cls(Path(root)).runs()]
+        hint = suggest(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
+        raise InputError(f"'{run}' is not an mlrl run. {hint}")
+
+    @property
+    def marker(self) -> Path:
+        """Written first, so it shows that a run made the folder."""
+        return self.path / "run.json"
+
+    @property
+    def config_path(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def metrics_path(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def summary_path(self) -> Path:
+        return self.path / "summary.json"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def logs(self) -> Path:
+        return self.path / "logs"
+
+    def model(self, behavior: str, suffix: str = "") -> Path:
+        return self.path / f"{file_name(behavior)}{suffix}.onnx"
+
+    def exists(self) -> bool:
+        """Other programs write a run.json too. One of ours that is damaged is known by its neighbours."""
+        if not self.marker.is_file():
+            return False
+        with suppress(InputError):
+            facts = read_record(self.marker, records.Facts)
+            if "format" in facts and (
+                len(facts) == 1 or "mlrl" in facts.get("versions", ()) or facts.get("kind") in _KINDS
+            ):
+                return True
+        with suppress(InputError):
+            run = self._config()["run"]
+            return "resume" in run and "keep_checkpoints" in run
+        return any(self.checkpoints.glob(CHECKPOINT))
+
+    def kind(self) -> str | None:
+        """`multirun` or `sweep`. None for any other folder, and where run.json cannot be read."""
+        with suppress(InputError):
+            return self.facts().get("kind") if self.exists() else None
+        return None
+
+    def runs(self, *, nested: bool = False) -> list["RunFolder"]:
+        """The runs in this folder, or with `nested` at any depth, but none that was replaced."""
+        markers = self.path.glob(f"*/**/{self.marker.name}" if nested else f"*/{self.marker.name}")
+        return [
+            folder
+            for marker in sorted(markers, key=lambda path: (len(str(path)), path))
+            if {MOVING, PREVIOUS, REPLACED}.isdisjoint(marker.relative_to(self.path).parts)
+            and (folder := RunFolder(marker.parent)).exists()
+        ]
+
+    def being_replaced(self) -> bool:
+        return (self.path / MOVING).is_dir() or (self.path / PREVIOUS).is_dir()
+
+    @contextmanager
+    def owned(self) -> Iterator[None]:
+        """Hold the folder against other processes. The operating system lets go if this one is killed."""
+        lock = FileLock(self.path / _LOCK)
+        with require_writable(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(timeout=_LOCK_SECONDS)
+            except Timeout:
+                raise InputError(
+                    f"{self.path} is in use by another process. Choose another run.id."
+                ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+            if not self.contents():  # A run that was refused leaves nothing behind.
+                with suppress(OSError):
+                    Path(lock.lock_file).unlink(missing_ok=True)
+                    self.path.rmdir()
+
+    def in_use(self) -> bool:
+        try:
+            with FileLock(self.path / _LOCK, timeout=0):
+                return False
+        except Timeout:
+            return True
+
+    def contents(self) -> list[Path]:
+        """What the folder holds, apart from its locks and writes that a kill left unfinished."""
+        return [entry for entry in self.path.glob("*") if not re.fullmatch(TRANSIENT, entry.name)]
+
+    def mark(self, **facts: Any) -> None:
+        """Write run.json: the format, and facts such as library versions."""
+        write_json(self.marker, {"format": FORMAT, **facts})
+
+    def facts(self) -> dict[str, Any]:
+        facts = read_record(self.marker, records.Facts)
+        if facts.get("format", FORMAT) > FORMAT:
+            raise InputError(
+                f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl."
+            )
+        return facts
+
+    def write_config(self, config: Mapping[str, Any]) -> None:
+        write_text(self.config_path, config_yaml(config))
+
+    def config(self) -> dict[str, Any]:
+        self.facts()
+        return self._config()
+
+    def _config(self) -> dict[str, Any]:
+        config = _unescaped(
+            yaml_loading.load(yaml_loading.config_text(self.config_path), self.config_path, hydra=True)
+        )
+        if not config or not isinstance(config.get("run"), dict):
+            raise InputError(f"{self.config_path} is cut short, or is not a run's config: it has no `run`.")
+        return config
+
+    def redact(self, text: str) -> str:
+        """Text, such as an error, without the secrets that this run was given."""
+        with suppress(InputError):
+            return redact_text(text, self.config())
+        return redact(text)
+
+    def summary(self) -> dict[str, Any] | None:
+        """None while the run trains, and after a kill."""
+        return read_record(self.summary_path, records.Summary) if self.summary_path.exists() else None
+
+    def write_summary(self, summary: Mapping[str, Any]) -> None:
+        write_json(self.summary_path, summary)
+
+    def append_metrics(self, behavior: str, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
+        line = {"behavior": behavior, "step": step, "seconds": round(seconds, 3), "metrics": dict(metrics)}
+        with appending(self.metrics_path), self.metrics_path.open("ab") as file:
+            file.write(json.dumps(line).encode() + b"\n")
+
+    def flush_metrics(self) -> int:
+        """Returns the size of metrics.jsonl, all of which will now outlast a power cut."""
+        if not self.metrics_path.exists():
+            return 0
+        with writing(self.metrics_path), self.metrics_path.open("ab") as file:
+            os.fsync(file.fileno())
+            return file.tell()
+
+    def metrics(self) -> list[dict[str, Any]]:
+        """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
+        if not self.metrics_path.exists():
+            return []
+        return [line.data for line in read_lines(self.metrics_path, records.Metrics)]
+
+
+@contextmanager
+def require_writable(path: Path) -> Iterator[None]:
+    """Around the first write to a run's folder, when a refusal is still a matter of the settings."""
+    try:
+        with writing(path):
+            yield
+    except StorageError as error:
+        raise InputError(f"{error} run.root picks another place.") from None
+
+
+def config_yaml(config: Mapping[str, Any]) -> str:
+    """Plain data as YAML that Hydra reads back unchanged: `${...}` in a value stays text."""
+    return OmegaConf.to_yaml(escaped(config))
+
+
+def escaped(data: Any) -> Any:
+    """Plain data in which OmegaConf finds no interpolation and no missing value."""
+    return _rewritten(data, lambda text: _MARKS if text == "???" else re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+
+
+def _unescaped(data: Any) -> Any:
+    """Nothing is filled in, since the run may be somebody else's."""
+    return _rewritten(data, lambda text: "???" if text == _MARKS else re.sub(r"(\\*)\1\\\$\{", r"\1${", text))
+
+
+def _rewritten(data: Any, rewrite: Callable[[str], str]) -> Any:
+    if isinstance(data, Mapping):
+        return {key: _rewritten(value, rewrite) for key, value in data.items()}
+    if isinstance(data, list):
+        return [_rewritten(item, rewrite) for item in data]
+    return rewrite(data) if isinstance(data, str) and ("${" in data or data == "???") else data

@@ -1,0 +1,162 @@
+"""Replacing a run: its files move aside, and come back unless the new run saves a model.
+
+They move to `.moving`, which is renamed `.previous` once it has them all, and `.replaced` once the new run
+has a model. So whichever of these a kill leaves, `recover` knows how far things had come.
+"""
+
+import logging
+import re
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from mlrl.core.errors import InputError
+from mlrl.runs.folder import MOVING, PREVIOUS, REPLACED, RunFolder
+from mlrl.utils.files import file_name, remove, replace, writing
+
+log = logging.getLogger("mlrl")
+_EVENTS, _HIDDEN_EVENTS = "events.out.tfevents.", "events.out.replaced."
+"""TensorBoard reads every file with `tfevents` in its name, in hidden folders too."""
+_OF_ANY_RUN = (
+    r"run\.json|config\.yaml|metrics\.jsonl|summary\.json|mlflow\.key|logs/error\.txt"
+    r"|checkpoints(/step-\d{12}\.(pt|damaged)|/replay/[0-9a-f]{32}\.pt)?|snapshots/.+-\d{9,}(-\w+=.+)?\.pt"
+    r"|configuration\.yaml|run_logs/(timers|training_status)\.json"
+)
+"""Players' logs stay, since the new run's players have them open."""
+_OF_A_BEHAVIOR = (
+    r"{0}(-best)?\.(onnx|nn)|{0}/({0}-\d+\.(onnx|pt|nn|ckpt\..+)|checkpoint(\.pt)?|last_replay_buffer\.hdf5"
+    r"|events\.out\.(tfevents|replaced)\..*|(raw|frozen)_graph_def\.pb)"
+)
+_OF_A_SEARCH = r"study\.log|best(\.mlagents)?\.yaml|report\.html|logs/worker.*\.log"
+_TRIAL = r"trial-\d+|confirm-.+-\d+"
+
+
+def run_files(folder: RunFolder, behaviors: Iterable[str] = ()) -> list[Path]:
+    """What mlrl or ML-Agents wrote in the folder, and what a run of these behaviors would write over."""
+    names = {*map(file_name, behaviors), *_behaviors(folder)}
+    patterns = [_OF_ANY_RUN, *(_OF_A_BEHAVIOR.format(re.escape(name)) for name in names)]
+    trials = []
+    if folder.kind():
+        patterns.append(_OF_A_SEARCH)
+        trials = [run for run in folder.runs() if re.fullmatch(_TRIAL, run.path.name)]
+    own = re.compile("|".join(patterns))
+    files = [path for path in _files(folder.path) if own.fullmatch(path.relative_to(folder.path).as_posix())]
+    files += [path for trial in trials for path in run_files(trial)]
+    # The marker is last, so that what a kill leaves is still known as a run's.
+    return sorted(files, key=lambda path: path == folder.marker)
+
+
+def clear(folder: RunFolder) -> None:
+    """Delete the files of a run that has nothing to lose."""
+    files = run_files(folder)
+    for path in files:
+        remove(path)
+    _prune(folder.path, files)
+
+
+def set_aside(folder: RunFolder, behaviors: Iterable[str] = ()) -> None:
+    """Move the run's files, all or none. Follow it with `recover`, or with `keep`."""
+    files, moving = run_files(folder, behaviors), folder.path / MOVING
+    try:
+        with writing(moving):
+            moving.mkdir()
+        _move(files, folder.path, moving, _EVENTS, _HIDDEN_EVENTS)
+        with writing(moving):
+            replace(moving, folder.path / PREVIOUS)
+    except BaseException:
+        recover(folder)
+        raise
+
+
+def keep(folder: RunFolder) -> None:
+    """Make the run that was set aside the last replaced one, unless that would trade a model for none."""
+    previous, replaced = folder.path / PREVIOUS, folder.path / REPLACED
+    with writing(replaced):
+        if _has_model(_files(replaced)) and not _has_model(_files(previous)):
+            shutil.rmtree(previous)
+            log.info(f"The run that this replaces had no model. The one before it stays in {replaced}.")
+            return
+        if replaced.exists():
+            shutil.rmtree(replaced)
+        replace(previous, replaced)
+    log.info(f"The run that this replaces is kept in {replaced}, until the next one is replaced.")
+
+
+def recover(folder: RunFolder) -> None:
+    """Finish a replacement if the new run has a model, and otherwise undo it. The caller owns the folder."""
+    moving, previous = folder.path / MOVING, folder.path / PREVIOUS
+    if previous.is_dir():
+        if _has_model(run_files(folder)):
+            keep(folder)
+            return
+        clear(folder)
+        with writing(previous):
+            replace(previous, moving)
+    if moving.is_dir():
+        _move(list(_files(moving)), moving, folder.path, _HIDDEN_EVENTS, _EVENTS)
+        with writing(moving):
+            shutil.rmtree(moving)
+        log.info(f"No new model was saved, so {folder.path} is as it was.")
+
+
+def recover_after_kill(folder: RunFolder) -> None:
+    """For a command that does not own the folder yet."""
+    if folder.being_replaced() and not folder.in_use():
+        with folder.owned():
+            recover(folder)
+
+
+def show_events(folder: RunFolder) -> None:
+    """For a replaced run that was moved back by hand, so that TensorBoard finds its curves again."""
+    _move(
+        list(folder.path.glob(f"[!.]*/{_HIDDEN_EVENTS}*")), folder.path, folder.path, _HIDDEN_EVENTS, _EVENTS
+    )
+
+
+def _behaviors(folder: RunFolder) -> set[str]:
+    """As file names, from whichever records can still be read."""
+    from mlrl.training.checkpoints import io, mlagents
+
+    readers = (
+        lambda: (folder.summary() or {}).get("behaviors", ()),
+        lambda: [line["behavior"] for line in folder.metrics()],
+        lambda: mlagents.read_status(folder.path),
+        lambda: (io.Checkpoints(folder.checkpoints).latest() or {}).get("trainees", ()),
+    )
+    names: set[str] = set()
+    for read in readers:
+        with suppress(InputError):
+            names.update(map(file_name, read()))
+    if (folder.path / mlagents.STATUS.parent).is_dir() or (folder.path / mlagents.CONFIGURATION).is_file():
+        for sign in (mlagents.LATEST, f"{_EVENTS}*"):
+            names.update(path.parent.name for path in folder.path.glob(f"[!.]*/{sign}"))
+    return names
+
+
+def _files(folder: Path) -> Iterator[Path]:
+    """A link counts as a file, so nothing that it points to is moved."""
+    for entry in folder.glob("[!.]*"):
+        yield from _files(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
+
+
+def _has_model(files: Iterable[Path]) -> bool:
+    return any(path.suffix in (".onnx", ".pt", ".nn") and path.stem != f"step-{0:012d}" for path in files)
+
+
+def _move(files: list[Path], source: Path, target: Path, old_name: str, new_name: str) -> None:
+    for path in files:
+        place = target / path.parent.relative_to(source) / path.name.replace(old_name, new_name)
+        with writing(path):
+            place.parent.mkdir(parents=True, exist_ok=True)
+            replace(path, place)
+    _prune(source, files)
+
+
+def _prune(root: Path, files: list[Path]) -> None:
+    """Remove the folders below `root` that these files have left empty, but for a lock."""
+    folders = {folder for path in files for folder in path.parents if root in folder.parents}
+    for folder in sorted(folders, reverse=True):
+        with suppress(OSError):
+            if not RunFolder(folder).contents():
+                shutil.rmtree(folder)

@@ -1,0 +1,1 @@
+"""Saving and loading checkpoints, and starting from another run's weights."""

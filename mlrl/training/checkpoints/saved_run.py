@@ -1,0 +1,97 @@
+"""A run's policies as a checkpoint holds them, for evaluating, exporting and starting from."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import torch
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.specs import BehaviorSpec
+from mlrl.networks.compute import seeded_weights
+from mlrl.networks.policy import Policy
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints import io
+from mlrl.training.checkpoints.weights import under
+from mlrl.training.settings import TrainingSettings, training_settings
+from mlrl.utils.files import user_path
+from mlrl.utils.redaction import restore_secrets
+
+Which = Literal["best", "last"]
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    location: Path
+    """The run's folder, or the checkpoint that was named."""
+    state: dict[str, Any]
+
+    @classmethod
+    def open(cls, location: str | Path, root: Path | None = None) -> Self:
+        """From a checkpoint file, a run's folder, or a run's id under `root`, outputs/ or results/."""
+        path = user_path(location)
+        if path.is_file():
+            state: Any = io.load(path)
+            if "trainees" not in state:
+                raise InputError(f"{path} is a part of a replay buffer, and holds no policy.")
+            return cls(path, _with_secrets(state, RunFolder(path.absolute().parent.parent)))
+        if path.suffix == ".pt":
+            raise InputError(f"{path} does not exist.")
+        folder = RunFolder.find(root / path if root and RunFolder(root / path).exists() else path)
+        if kind := folder.facts().get("kind"):
+            raise InputError(f"{folder.path} is a {kind}. Name one of the runs inside it.")
+        state = io.Checkpoints(folder.checkpoints).latest()
+        if state is None:
+            raise InputError(f"{folder.path} has no checkpoint yet.")
+        return cls(folder.path, _with_secrets(state, folder))
+
+    @cached_property
+    def settings(self) -> TrainingSettings:
+        return training_settings(self.state["config"])
+
+    @property
+    def behaviors(self) -> list[str]:
+        return list(self.state["trainees"])
+
+    def spec(self, behavior: str) -> BehaviorSpec:
+        return BehaviorSpec.from_data(self._trainee(behavior)["spec"])
+
+    def agents(self, behavior: str) -> int:
+        return self._trainee(behavior)["agents"]
+
+    def weights(self, behavior: str) -> dict[str, Any]:
+        """The algorithm's latest state: the policy under `policy.`, and whatever else it learns."""
+        return self._trainee(behavior)["learners"]["algorithm"]
+
+    def policy(self, behavior: str, which: Which | None = None) -> Policy:
+        """On the CPU in float32. By default the one that the run ships. With no best, the last."""
+        own = self.settings.behavior(behavior)
+        with seeded_weights(0):
+            policy = own.trainer.build_policy(self.spec(behavior), own.network)
+        standing = self.state["judge"]["standings"].get(behavior, {})
+        shipped = "last" if standing.get("superseded") else self.settings.run.ship
+        best = standing.get("best_weights") if (which or shipped) == "best" else None
+        policy.load_state_dict(best or under("policy", self.weights(behavior)))
+        return policy.to(torch.float32)
+
+    def extract(self, behavior: str, path: Path) -> None:
+        """Write a small checkpoint of one behavior's latest weights, to evaluate, export or start from."""
+        trainee = {"spec": self._trainee(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
+        state = {"config": self.state["config"], "trainees": {behavior: trainee}, "judge": {"standings": {}}}
+        io.save(path, state)
+
+    def _trainee(self, behavior: str) -> dict[str, Any]:
+        if behavior not in self.state["trainees"]:
+            raise InputError(
+                f"{self.location} has no behavior '{behavior}'. {suggest(behavior, self.behaviors)}"
+            )
+        return self.state["trainees"][behavior]
+
+
+def _with_secrets(state: dict[str, Any], folder: RunFolder) -> dict[str, Any]:
+    """The game may need those that the checkpoint leaves out, which the run's config.yaml has."""
+    with suppress(InputError):
+        return state | {"config": restore_secrets(state["config"], folder.config())}
+    return state

@@ -1,0 +1,128 @@
+"""What a behavior starts from when no checkpoint of this run holds it.
+
+That is `run.init_from` or `trainer.init_path`, from either tool, or on a resume whatever ML-Agents left
+in the run's folder.
+"""
+
+import json
+import logging
+from pathlib import Path
+from typing import Any
+
+from mlrl.core.errors import InputError
+from mlrl.core.settings import as_data, flatten
+from mlrl.runs.folder import RunFolder
+from mlrl.training.behavior import Trainee
+from mlrl.training.checkpoints import mlagents
+from mlrl.training.checkpoints.io import Checkpoints, DamagedCheckpoint
+from mlrl.training.checkpoints.mlagents import StockRun
+from mlrl.training.checkpoints.mlagents_weights import translated
+from mlrl.training.checkpoints.saved_run import SavedRun
+from mlrl.training.checkpoints.weights import load_what_fits, require_same_shapes, under
+from mlrl.training.settings import TrainingSettings
+from mlrl.utils.files import user_path
+
+log = logging.getLogger("mlrl")
+_MISFITS_SHOWN = 8
+
+Origin = SavedRun | StockRun
+
+
+class InitialWeights:
+    """Reads every checkpoint at once, so that a bad one is found before the game starts."""
+
+    def __init__(self, settings: TrainingSettings, *, restored: bool) -> None:
+        """`restored` says that the run goes on from a checkpoint of its own."""
+        folder = RunFolder(settings.run.path)
+        self._taken_over = StockRun(folder.path, {})
+        if settings.run.resume and mlagents.latest_checkpoints(folder):
+            self._taken_over = StockRun.of_folder(folder)
+        self._default, self._listed = settings.run.init_from, set(settings.behaviors)
+        paths = {
+            self._default,
+            *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
+        }
+        root, fresh = user_path(settings.run.root), not (restored or self._taken_over.saved)
+        self._origins = {path: _open(path, root) for path in paths if path and fresh}
+
+    @property
+    def lessons(self) -> dict[str, int]:
+        """Those that ML-Agents had reached."""
+        return self._taken_over.lessons
+
+    def give(self, trainee: Trainee) -> None:
+        if trainee.name in self._taken_over.saved:
+            _take_over(trainee, self._taken_over)
+        elif self._taken_over.saved:
+            log.warning(f"{trainee.name} starts untrained: ML-Agents left no checkpoint of it.")
+        elif origin := self._origins.get(trainee.settings.trainer.init_path or self._default or ""):
+            _initialize(trainee, origin, f"behaviors.{trainee.name}." if trainee.name in self._listed else "")
+
+
+def _open(location: str, root: Path) -> Origin:
+    path = user_path(location)
+    if path.is_file():
+        try:
+            return SavedRun.open(path)
+        except DamagedCheckpoint:
+            return StockRun.of_file(path)
+    for folder in (RunFolder(root / path), RunFolder(path)):
+        if Checkpoints(folder.checkpoints).paths():
+            return SavedRun.open(folder.path)
+        if mlagents.latest_checkpoints(folder):
+            return StockRun.of_folder(folder)
+        if not folder.exists() and mlagents.is_results_folder(folder.path):
+            raise InputError(f"{folder.path} has no <Behavior>/{mlagents.LATEST} to start from.")
+    return SavedRun.open(location, root)
+
+
+def _weights(trainee: Trainee, origin: Origin, behavior: str) -> dict[str, Any]:
+    if isinstance(origin, SavedRun):
+        return origin.weights(behavior)
+    return translated(origin.saved[behavior], trainee.algorithm, list(trainee.settings.reward_signal))
+
+
+def _initialize(trainee: Trainee, origin: Origin, prefix: str) -> None:
+    """`prefix` begins the keys that set this behavior's own settings."""
+    # A lone behavior may have been renamed since.
+    behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainee.name
+    if behavior not in origin.behaviors:
+        log.warning(f"{trainee.name} starts untrained: {origin.location} has no such behavior.")
+        return
+    try:
+        weights = trainee.algorithm.adapted(_weights(trainee, origin, behavior))
+        misfits = load_what_fits(trainee.algorithm, weights)
+    except InputError as error:
+        raise InputError(f"{trainee.name} cannot start from {origin.location}: {error}") from None
+    log.info(f"{trainee.name} starts from the weights in {origin.location}.")
+    if misfits:
+        if (rest := len(misfits) - _MISFITS_SHOWN) > 1:
+            misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
+        log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
+        if isinstance(origin, SavedRun) and (keys := _other_network(trainee, origin, behavior)):
+            words = " ".join(prefix + key for key in keys)
+            log.warning(f"{origin.location} has another network. To keep all its policy, set {words}")
+
+
+def _other_network(trainee: Trainee, origin: SavedRun, behavior: str) -> list[str]:
+    """The overrides that would give the trainee the origin's network."""
+    theirs, ours = (
+        flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainee.settings)
+    )
+    changed = {key: value for key, value in theirs.items() if key not in ours or ours[key] != value}
+    return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
+
+
+def _take_over(trainee: Trainee, run: StockRun) -> None:
+    """The step goes on only with the whole policy."""
+    name, weights = trainee.name, _weights(trainee, run, trainee.name)
+    try:
+        require_same_shapes(trainee.algorithm.policy, under("policy", weights))
+    except InputError as error:
+        raise InputError(f"{name} cannot resume from ML-Agents' checkpoint: {error}") from None
+    misfits = load_what_fits(trainee.algorithm, weights)
+    trainee.step = trainee.summarized = trainee.updated = run.step(name)
+    trainee.inherited_elo = run.elo(name)
+    log.info(f"{name} goes on from ML-Agents' checkpoint at step {trainee.step:,}, which stays as it is.")
+    if parts := dict.fromkeys(misfit.partition(".")[0] for misfit in misfits):
+        log.warning(f"of {name}'s other networks, these start untrained: {', '.join(parts)}.")

@@ -1,0 +1,1 @@
+"""Scoring policies, during a run and after it."""

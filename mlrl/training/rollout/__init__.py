@@ -1,0 +1,1 @@
+"""Playing a game: the collector, running episodes, sources of transitions and fixed policies."""

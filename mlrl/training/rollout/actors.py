@@ -1,0 +1,108 @@
+"""Players that do not learn: a run's policies, an ONNX file, or chance."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+import onnx
+
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.core.steps import Actions, Actor, Choice
+from mlrl.export.loading import load_model
+from mlrl.export.runtime import OnnxActor
+from mlrl.networks.compute import Compute
+from mlrl.networks.policy import PolicyActor
+from mlrl.training.checkpoints.saved_run import SavedRun, Which
+from mlrl.utils.files import file_name, user_path
+
+RANDOM = "random"
+Specs = Mapping[str, BehaviorSpec]
+
+
+class Frozen(Protocol):
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        """Raises `InputError` if it cannot play this one of the game's behaviors."""
+
+
+@dataclass(frozen=True)
+class FrozenRun:
+    run: SavedRun = field(repr=False)
+    which: Which | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.run.location
+
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        run, spec, known = self.run, specs[behavior], self.run.behaviors
+        trained = known[0] if len(known) == 1 else behavior
+        if trained not in known:
+            raise InputError(f"{run.location} has no behavior '{behavior}'. {suggest(behavior, known)}")
+        if not run.spec(trained).fits(spec):
+            raise InputError(f"{run.location} was trained with {run.spec(trained)}. {behavior} has {spec}.")
+        return PolicyActor(run.policy(trained, self.which), Compute(), None if deterministic else rng)
+
+
+@dataclass(frozen=True)
+class FrozenModel:
+    """A game's other behaviors are played by the models of their names beside this one."""
+
+    path: Path
+    model: onnx.ModelProto = field(repr=False)
+
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        own = self.path.with_name(f"{file_name(behavior)}.onnx")
+        # Team2-best.onnx is Team2's, although it also starts with the name of a behavior Team.
+        named = [name for name in specs if self.path.stem.startswith(file_name(name))]
+        another = len(specs) > 1 and max(named, key=len, default=None) != behavior and own.is_file()
+        path, model = (own, load_model(own)) if another else (self.path, self.model)
+        try:
+            return OnnxActor(
+                model, specs[behavior], deterministic=deterministic, seed=int(rng.integers(2**31))
+            )
+        except InputError as error:
+            raise InputError(f"{path} cannot play {behavior}: {error}") from None
+
+
+class Chance:
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        return RandomActor(specs[behavior].actions, rng)
+
+
+@dataclass(frozen=True)
+class RandomActor:
+    """Every allowed action is equally likely."""
+
+    actions: ActionSpec
+    rng: np.random.Generator
+    memory_size: int = 0
+
+    def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
+        count, sizes = len(action_mask), self.actions.branches
+        branches = np.hsplit(action_mask + self.rng.random(action_mask.shape), np.cumsum(sizes, dtype=int))[
+            :-1
+        ]
+        discrete = np.array([each.argmax(axis=1) for each in branches], np.int64).reshape(len(sizes), count).T
+        continuous = self.rng.uniform(-1, 1, (count, self.actions.continuous)).astype(np.float32)
+        return Choice(Actions(continuous, discrete), memory, {})
+
+
+def open_frozen(name: str, which: Which | None = None, root: Path | None = None) -> FrozenRun | FrozenModel:
+    """From a model's file, a checkpoint, or a run's folder or id."""
+    path = user_path(name)
+    if path.suffix == ".pt" or not (path.is_file() or path.suffix.lower() == ".onnx"):
+        return FrozenRun(SavedRun.open(name, root), which)
+    return FrozenModel(path, load_model(path))
+
+
+def open_opponents(key: str, names: Sequence[str], root: str) -> dict[str, Frozen]:
+    """By name. `key` is the setting that lists them, and `root` is `run.root`."""
+    try:
+        return {
+            name: Chance() if name == RANDOM else open_frozen(name, root=user_path(root)) for name in names
+        }
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None

@@ -1,0 +1,157 @@
+"""Decides whether a run may have its folder, and makes the folder ready."""
+
+import logging
+import os
+import platform
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from importlib.metadata import version
+from itertools import count
+from typing import Any, TypeVar
+
+from mlrl import __version__
+from mlrl.core.errors import InputError, suggest
+from mlrl.core.settings import as_data, flatten
+from mlrl.runs import replacement
+from mlrl.runs.folder import REPLACED, RunFolder, require_writable
+from mlrl.training.checkpoints import mlagents
+from mlrl.training.checkpoints.io import Checkpoints
+from mlrl.training.settings import RunSettings, TrainingSettings
+from mlrl.utils.files import discard, file_name, remove, user_path
+from mlrl.utils.redaction import redact_config, restore_secrets
+
+S = TypeVar("S", bound=TrainingSettings)
+log = logging.getLogger("mlrl")
+_LIBRARIES = ("torch", "numpy", "onnx", "onnxruntime", "gymnasium")
+_ONCE = {"resume": False, "force": False, "reset": []}
+"""Keys of `run` that speak of one command, not of the run."""
+
+
+def named(settings: S, prefix: str = "") -> S:
+    """These settings with a `run.id`. A made-up one is reserved by creating its folder."""
+    if settings.run.id is not None:
+        return settings
+    game = file_name(settings.env.label.rpartition("/")[2])
+    stem = f"{prefix}{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
+    _require_no_file_in_the_way(settings.run)
+    for number in count(1):
+        run = replace(settings.run, id=stem if number == 1 else f"{stem}-{number}")
+        with require_writable(run.path):
+            run.path.parent.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                run.path.mkdir()
+                break
+    return replace(settings, run=run)
+
+
+def require_available(run: RunSettings) -> None:
+    """Refuse a folder that the run would spoil, or a resume of nothing."""
+    if run.resume:
+        require_resumable(run.root, run.id)
+        return
+    folder = RunFolder(run.path)
+    _require_no_file_in_the_way(run)
+    replacement.recover_after_kill(folder)
+    if folder.contents() and not _made_by_a_run(folder):
+        raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
+    if not folder.kind() and (inner := folder.runs(nested=True)):  # Given an id such as `first/retry`.
+        raise InputError(
+            f"{run.path} holds another run, {inner[0].path}. Move that one, or choose another run.id."
+        )
+    if not run.force and holds_a_run(folder):
+        raise InputError(
+            f"the run {run.path} exists. Go on with run.resume=true, replace it with run.force=true, "
+            "or choose another run.id."
+        )
+
+
+def require_resumable(root: str, run_id: str | None) -> None:
+    if run_id is None:
+        raise InputError("run.resume=true: say which run with run.id=NAME.")
+    folder = RunFolder(path := user_path(root, run_id))
+    replacement.recover_after_kill(folder)
+    if folder.exists():
+        if kind := folder.facts().get("kind"):
+            raise InputError(f"{path} is a {kind}. Resume it with the command that started it.")
+    elif folder.marker.exists() or not mlagents.is_results_folder(path):
+        known = [run.path.name for run in RunFolder(path.parent).runs()]
+        hint = suggest(path.name, known) if known else "Leave out run.resume to start one."
+        raise InputError(f"there is no run to resume in {path}. {hint}")
+    elif not mlagents.latest_checkpoints(folder):
+        raise InputError(f"{path} cannot resume: ML-Agents left no <Behavior>/{mlagents.LATEST} in it.")
+
+
+def holds_a_run(folder: RunFolder) -> bool:
+    """One whose game failed to start has nothing to lose, so the same command may be tried again."""
+    files = replacement.run_files(folder)
+    if not folder.exists():
+        return bool(files) or mlagents.is_results_folder(folder.path)
+    records = {"run.json", "config.yaml", "summary.json", "mlflow.key", "error.txt", "timers.json"}
+    trained = {path.name for path in files} - records - {mlagents.CONFIGURATION, mlagents.STATUS.name}
+    return bool(
+        trained or folder.kind() or mlagents.inherited_files(folder) or any(folder.path.glob("*.onnx"))
+    )
+
+
+def checkpoint_to_resume(checkpoints: Checkpoints, settings: TrainingSettings) -> dict[str, Any] | None:
+    """None for a run that was killed before its first checkpoint, and so starts again."""
+    folder, state = RunFolder(settings.run.path), checkpoints.latest()
+    if state is None:
+        if any(folder.path.glob("*.onnx")) and not mlagents.latest_checkpoints(folder):
+            raise InputError(f"{folder.path} cannot resume: its checkpoints are gone.")
+        return None
+    return state | {"config": restore_secrets(state["config"], as_data(settings))}
+
+
+def begin_afresh(folder: RunFolder, settings: TrainingSettings) -> None:
+    folder.mark(versions=_versions())
+    (folder.path / settings.run.game_logs).mkdir(exist_ok=True)
+    folder.write_config(_lasting(as_data(settings)))
+
+
+def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping[str, Any] | None) -> None:
+    """Forget what happened after the checkpoint."""
+    config = _lasting(as_data(settings))
+    replacement.show_events(folder)
+    for partial in folder.path.rglob(".*.partial"):
+        discard(partial)
+    facts = folder.facts() if folder.exists() else {mlagents.FILES: mlagents.inherited_files(folder)}
+    folder.write_config(config)
+    folder.mark(**facts | {"versions": _versions()})
+    remove(folder.summary_path)  # Only now, so that a full disk does not cost a finished run its summary.
+    if folder.metrics_path.exists():
+        with folder.metrics_path.open("rb") as file:
+            kept = file.read(checkpoint["metrics_bytes"] if checkpoint else 0)
+        os.truncate(folder.metrics_path, kept.rfind(b"\n") + 1)
+
+
+def log_changes(checkpoint: Mapping[str, Any], settings: TrainingSettings) -> None:
+    old, new = (flatten(redact_config(_lasting(each))) for each in (checkpoint["config"], as_data(settings)))
+    for key in {**old, **new}:
+        if old.get(key) != new.get(key):
+            log.info(f"Changed since the checkpoint: {key} was {old.get(key)}, is now {new.get(key)}")
+
+
+def _require_no_file_in_the_way(run: RunSettings) -> None:
+    with require_writable(run.path):
+        if any(path.is_file() for path in (run.path, *run.path.parents)):
+            raise InputError(
+                f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root."
+            )
+
+
+def _made_by_a_run(folder: RunFolder) -> bool:
+    if folder.marker.exists():
+        return folder.exists()
+    return mlagents.is_results_folder(folder.path) or (folder.path / REPLACED).is_dir()
+
+
+def _lasting(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {"run": config["run"] | _ONCE}
+
+
+def _versions() -> dict[str, str]:
+    own = {"mlrl": __version__, "python": platform.python_version(), "system": platform.platform()}
+    return own | {library: version(library) for library in _LIBRARIES}

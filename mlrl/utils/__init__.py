@@ -1,0 +1,1 @@
+"""Files, text, clocks, processes and signals. Nothing here knows about reinforcement learning."""
