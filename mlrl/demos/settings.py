@@ -19,6 +19,9 @@ class DemoSettings:
     """A .demo file, or a folder of them."""
     pairing: Pairing = "auto"
     """Whether an observation's action is in the `next` record, as Unity writes it, or in the `same` one."""
+    pixel_order: PixelOrder = "auto"
+    """Of uncompressed images: `channels_last` if Unity's package 4.0.0 or an earlier one recorded them, else
+    `channels_first`. `auto` goes by the images and by the game's package, and stops if they disagree."""
 
     @property
     def path(self) -> Path:

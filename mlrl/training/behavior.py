@@ -14,6 +14,7 @@ from mlrl.core.events import GROUP_REWARD, REWARD
 from mlrl.core.seeding import derive_seed
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
+from mlrl.envs.unity.settings import game_order
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import seeded_weights
 from mlrl.rewards.base import Setup
@@ -25,10 +26,14 @@ from mlrl.training.settings import TrainingSettings
 
 
 class Trainee:
-    def __init__(self, name: str, spec: BehaviorSpec, settings: TrainingSettings, agents: int) -> None:
+    def __init__(
+        self, name: str, spec: BehaviorSpec, settings: TrainingSettings, agents: int, package: str = ""
+    ) -> None:
+        """`package` is the version of Unity's package in the game, which helps to read its recordings."""
         self.name = name
         self.spec = spec
         self.agents = agents
+        self._package, self._game_order = package, game_order(settings.env, package)
         self.settings = own = settings.behavior(name)
         self.compute = choose_compute(settings, name, spec)
         scale = agents if own.trainer.steps_per_agent else 1
@@ -135,9 +140,15 @@ class Trainee:
     def _demonstrations(self, demo: DemoSettings) -> Experience:
         from mlrl.demos.experience import load_experience
 
-        key = demo.path, demo.pairing
+        key = demo.path, demo.pairing, demo.pixel_order
         if key not in self._loaded:
-            self._loaded[key] = load_experience(demo.path, self.spec, pairing=demo.pairing)
+            self._loaded[key] = load_experience(
+                demo.path,
+                self.spec,
+                pairing=demo.pairing,
+                pixel_order=demo.pixel_order,
+                game_order=self._game_order,
+            )
         return self._loaded[key]
 
     def state_dict(self) -> dict[str, Any]:
@@ -146,6 +157,7 @@ class Trainee:
         return {
             "spec": self.spec.as_data(),
             "agents": self.agents,
+            "package": self._package,
             "learners": {name: learner.state_dict() for name, learner in self.learners.items()},
             **({} if experience.ring else {"experience": experience.state_dict()}),
             "meter": self.meter.state_dict(),

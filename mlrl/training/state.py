@@ -138,7 +138,8 @@ class Session:
                 hint = suggest(name, settings.behaviors)
                 raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")
             _require_own_files(name, self.trainees, settings)
-            trainee = Trainee(name, spec, settings, self.source.agents(name))
+            package = self.source.facts().get("unity_package", "")
+            trainee = Trainee(name, spec, settings, self.source.agents(name), package)
             self._initial.give(trainee)
         elif not trainee.spec.fits(spec):
             raise InputError(
@@ -176,7 +177,13 @@ class Session:
             self._source_state = state["source"]
         for name, saved in state["trainees"].items():
             _require_resumable(name, before, settings)
-            trainee = Trainee(name, BehaviorSpec.from_data(saved["spec"]), settings, saved["agents"])
+            trainee = Trainee(
+                name,
+                BehaviorSpec.from_data(saved["spec"]),
+                settings,
+                saved["agents"],
+                saved.get("package", ""),
+            )
             if "replay" in settings.run.reset:
                 saved = {key: value for key, value in saved.items() if key != "experience"}
             trainee.load_state_dict(saved)

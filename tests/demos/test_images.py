@@ -6,7 +6,9 @@ import pytest
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.demos import load_experience, read_demo
+from mlrl.training.behavior import Trainee
 from tests.support.demos import by_hand, write_demo
+from tests.support.runs import settings_of
 from tests.support.wire import floats, pngs
 
 ORDERS = ["channels_first", "channels_last"]
@@ -77,3 +79,19 @@ def test_a_recorded_grid_with_one_tag_keeps_its_whole_value(tmp_path):
     grid = pngs(picture, shape=[1, 1, 2], dimension_properties=[1, 2, 2], name="GridSensor-OneHot")
     demo = read_demo(by_hand(tmp_path / "a.demo", ActionSpec(0, (2,)), [(ACTION, grid)] * 2))
     assert demo.steps.obs[0].tolist() == [[[[255, 0]]]] * 2
+
+
+@pytest.mark.parametrize(
+    ("package", "word", "order"),
+    [
+        ("4.0.0", "seed=0", "channels_last"),
+        ("4.0.1", "seed=0", "channels_first"),
+        ("4.0.0", "env.pixel_order=channels_first", "channels_first"),
+        ("4.0.1", "cloning.pixel_order=channels_last", "channels_last"),
+    ],
+)
+def test_a_run_reads_its_recordings_by_its_keys_and_its_games_package(tmp_path, package, word, order):
+    settings = settings_of("env=unity", f"cloning.demo_path={recorded(tmp_path, NOISE, order)}", word)
+    spec = BehaviorSpec((Sensor(NOISE.shape[1:]),), ActionSpec(0, (2,)))
+    trainee = Trainee("Test", spec, settings, 1, package)
+    np.testing.assert_array_equal(trainee._demonstrations(settings.cloning)["obs_0"], NOISE)

@@ -19,7 +19,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.launch import Launch
 from mlrl.training.run_setup import require_available
-from mlrl.utils.processes import cores, start_module
+from mlrl.utils.processes import cores, start_module, take_input
 from mlrl.utils.signals import deferred_interrupts
 
 _PRINTING = threading.Lock()
@@ -59,13 +59,14 @@ def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
 
 
 def _serve() -> int:
-    if not (line := sys.stdin.readline()):
+    orders = take_input()
+    if not (line := orders.readline()):
         raise KeyboardInterrupt
     fields, settings = json.loads(line)
     config = Config(**fields)
 
     def interrupt_when_left() -> None:
-        os.read(sys.stdin.fileno(), 1)
+        os.read(orders.fileno(), 1)
         signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt_when_left, daemon=True).start()

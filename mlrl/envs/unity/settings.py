@@ -13,6 +13,7 @@ from mlrl.demos.settings import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.imports import import_trusted
 from mlrl.envs.unity.builds import require_whole
+from mlrl.envs.unity.decode import package_order
 from mlrl.envs.unity.messages import LAST_PORT
 from mlrl.envs.unity.process import find_program
 from mlrl.envs.unity.side_channels import SideChannel
@@ -121,6 +122,11 @@ class _EvaluationSettings(UnitySettings):
 
 def is_editor(env: EnvSettings) -> bool:
     return isinstance(env, UnitySettings) and env.path is None
+
+
+def game_order(env: EnvSettings, package: str = "") -> PixelOrder:
+    """The order in which the game sends uncompressed pixels, or `auto` if that is not known."""
+    return package_order(package, env.pixel_order) if isinstance(env, UnitySettings) else "auto"
 
 
 def _side_channel_class(location: str) -> type[SideChannel]:

@@ -16,6 +16,7 @@ from typing import Any
 
 from mlrl.search.workers.execution import execute
 from mlrl.search.workers.messages import INTERRUPTED, Done, Report, decode, encode
+from mlrl.utils.processes import take_input
 
 _GRACE_SECONDS = 60
 """How long a run may take to save once the driver is gone."""
@@ -24,8 +25,7 @@ _GRACE_SECONDS = 60
 class Worker:
     def __init__(self) -> None:
         # The pipes get private descriptors, so that neither a print nor a game's process can touch them.
-        self._input, self._output = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        self._input, self._output = take_input(), os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._jobs: SimpleQueue[Any] = SimpleQueue()
         self._answers: SimpleQueue[str | None] = SimpleQueue()

@@ -9,6 +9,7 @@ import numpy as np
 from mlrl.core.errors import InputError
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos import read_demo
+from mlrl.envs.unity.settings import game_order
 from mlrl.training.rollout.collector import Cast, Harvest, Played
 from mlrl.training.rollout.sources import Source
 from mlrl.training.settings import TrainingSettings
@@ -36,7 +37,12 @@ class DatasetSource(Source):
         for name in settings.behaviors or (named if len(named) == 1 else [""]):
             own = settings.behavior(name)
             assert own.cloning is not None
-            demo = read_demo(own.cloning.path, pairing=own.cloning.pairing)
+            demo = read_demo(
+                own.cloning.path,
+                pairing=own.cloning.pairing,
+                pixel_order=own.cloning.pixel_order,
+                game_order=game_order(settings.env),
+            )
             if not len(demo):
                 raise InputError(f"{own.cloning.path} has no records to learn from.")
             if name in named:  # Now, and not at the first evaluation, which may be the end of the run.
