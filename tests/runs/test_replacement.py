@@ -137,6 +137,16 @@ def test_a_run_can_start_from_the_one_that_it_replaces():
     assert {name for name in old if "tfevents" in name} <= files("results/back").keys()
 
 
+@pytest.mark.parametrize("key", ["force", "resume"])
+def test_a_saved_configuration_asks_for_neither_force_nor_resume(key, capsys):
+    assert learn() == 0
+    before = files("results/ppo")
+    saved = yaml.safe_load(before["configuration.yaml"])
+    saved["checkpoint_settings"][key] = True  # As ML-Agents saves it.
+    assert learn(config=saved) == 2
+    assert "exists" in capsys.readouterr().err and files("results/ppo") == before
+
+
 def test_a_program_that_only_opens_a_run_changes_nothing():
     before = files(finished_run("run").path)
     Trainer(*SMALL, "run.id=run", "run.force=true").close()

@@ -100,6 +100,7 @@ def load(
     with _blaming(path):
         config = _from_flat(document) if document and flat.is_flat(document) else Config(document)
         parameters = _take_parameters(config.data)
+        _forget_how_it_started(config.data)
     config.files, config.typed = {"": str(path)} if path else {}, dict(typed or {})
     for file, reader, upgrade in (
         (curriculum, old_parameters.read_curricula, old_parameters.from_curricula),
@@ -150,6 +151,16 @@ def _from_flat(document: Data) -> Config:
     data = {"default_settings": behaviors.pop("default", None), "behaviors": behaviors}
     refused.pop("default", None)
     return Config(data, True, STEP_COUNTS if flat.counts_environment_steps(brains) else (), refused)
+
+
+def _forget_how_it_started(document: Data) -> None:
+    """A saved configuration.yaml records the flags of its own run, which are no request to this one.
+
+    It lists every key, down to those of the old flags, which a person has no cause to write.
+    """
+    start = document.get("checkpoint_settings")
+    if isinstance(start, dict) and start.keys() >= {"force", "resume", "load_model", "train_model"}:
+        document["checkpoint_settings"] = start | {"force": False, "resume": False, "load_model": False}
 
 
 def _take_parameters(document: Data) -> Data:
