@@ -1,4 +1,4 @@
-"""One file an algorithm. To add one, name its settings class here and in conf/trainer/."""
+"""One file for each algorithm. To add one, register its settings class here and in conf/trainer/."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What every algorithm offers, and the settings that all share."""
+"""The interface of an algorithm, and the settings that all algorithms share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ Schedule = Literal["linear", "constant"]
 
 @dataclass(frozen=True)
 class Progress:
-    """How far one behavior has come, in agent steps."""
+    """One behavior's training progress, in agent steps."""
 
     step: int
     max_steps: int
@@ -34,7 +34,7 @@ class Progress:
 
 
 class Learner(nn.Module, ABC):
-    """Changes a policy. Weights, optimisers and generators are all submodules, so `state_dict` has them."""
+    """Trains a policy. Optimisers and random number generators are submodules, so checkpoints have them."""
 
     @abstractmethod
     def learn(self, progress: Progress) -> dict[str, float]:
@@ -46,13 +46,13 @@ class Algorithm(Learner):
 
     policy: Policy
     actor: Actor
-    """Plays the policy while it trains."""
+    """Chooses actions during training."""
     experience: Experience
-    """Where the collector stores what `actor` did."""
+    """Where the collector stores the transitions of `actor`."""
 
     @abstractmethod
     def ready(self, progress: Progress) -> bool:
-        """Whether there are enough new rows for an update."""
+        """Whether there are enough new transitions for an update."""
 
     def adapted(self, saved: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another run's weights, rearranged so that this algorithm can start from them."""
@@ -64,21 +64,26 @@ class TrainerSettings(ABC):
     offline: ClassVar[bool] = False
     """Whether it learns from `cloning.demo_path` alone, and so needs no game."""
     sequential: ClassVar[bool] = False
-    """Whether it learns from sequence data, which takes the game's place."""
+    """Whether it learns from sequence data instead of a game."""
     passes: ClassVar[int] = 1
-    """Roughly its arithmetic for a row, over PPO's with the same network. It helps to choose the device."""
+    """Its approximate cost for a transition, relative to PPO. It is used to choose the device."""
     num_envs: ClassVar[int] = 1
     """The default of `env.num_envs`, for a game that can be copied."""
+
+    # These are not config keys. They apply to a trainer that does not declare them as settings of its own.
+    batch_size = 1024
+    learning_rate = 3e-4
+    num_epoch = 1
 
     name: str
     max_steps: CountOrZero = 500_000
     """Agent steps to train for. Linear schedules end here."""
     summary_freq: Count = 50_000
-    """Agent steps between lines of metrics."""
+    """Agent steps between summaries of the metrics."""
     time_horizon: Count = 64
     """Steps of one agent after which its return is bootstrapped from the value estimate."""
     init_path: str | None = None
-    """A checkpoint or run to take this behavior's first weights from. Beats `run.init_from`."""
+    """A checkpoint or run to take this behavior's initial weights from. It overrides `run.init_from`."""
     steps_per_agent: bool = False
     """Whether `max_steps` and `summary_freq` are multiplied by the number of agents in the first frame."""
 
@@ -91,7 +96,7 @@ class TrainerSettings(ABC):
         return Policy(spec, network)
 
 
-def averaged(metrics: Sequence[Mapping[str, Tensor]]) -> dict[str, float]:
-    """The means over an update's minibatches. Metrics stay tensors until here, so a GPU waits only once."""
+def mean_metrics(metrics: Sequence[Mapping[str, Tensor]]) -> dict[str, float]:
+    """The means over an update's minibatches. Metrics stay tensors until here, to avoid GPU syncs."""
     names = metrics[0] if metrics else ()
     return {name: torch.stack([each[name] for each in metrics]).mean().item() for name in names}

@@ -10,6 +10,7 @@ from torch import Tensor
 from mlrl.algorithms.dqn import DQN, DQNSettings
 from mlrl.core.settings import BadKey, Count, Number, settings
 from mlrl.networks.body import NetworkSettings
+from mlrl.networks.tape import recordable
 from mlrl.rewards.base import RewardSignal, Setup
 
 
@@ -17,11 +18,11 @@ from mlrl.rewards.base import RewardSignal, Setup
 class C51Settings(DQNSettings):
     name: str = "c51"
     atoms: Annotated[Count, Field(ge=2)] = 51
-    """How many evenly spaced returns the distribution ranges over."""
+    """The number of evenly spaced returns in the support of the distribution."""
     v_min: Number = -10.0
-    """The lowest of them. A discounted return below it counts as this."""
+    """The lowest return in the support. Lower discounted returns are clipped to it."""
     v_max: Number = 10.0
-    """The highest."""
+    """The highest return in the support."""
 
     def __post_init__(self) -> None:
         if self.v_min >= self.v_max:
@@ -34,23 +35,24 @@ class C51Settings(DQNSettings):
         return torch.linspace(self.v_min, self.v_max, self.atoms, dtype=torch.float64)
 
 
-def project(probability: Tensor, reward: Tensor, discount: Tensor, support: Tensor) -> Tensor:
-    """The distribution [N, atoms] of reward + discount * z, where z has `probability` over `support`.
+def project(probs: Tensor, reward: Tensor, discount: Tensor, support: Tensor) -> Tensor:
+    """The distribution [N, atoms] of reward + discount * z, where z has `probs` over `support`.
 
     Each atom's mass is split between the two atoms around where it lands, the nearer taking more.
     """
     last = len(support) - 1
-    landing = reward[:, None] + discount[:, None] * support
-    place = ((landing - support[0]) * (last / (support[-1] - support[0]))).clamp(0, last)
-    below = place.floor().clamp(max=last - 1)
-    upper, index = probability * (place - below), below.long()
-    return torch.zeros_like(upper).scatter_add(1, index, probability - upper).scatter_add(1, index + 1, upper)
+    shifted = reward[:, None] + discount[:, None] * support
+    position = ((shifted - support[0]) * (last / (support[-1] - support[0]))).clamp(0, last)
+    below = position.floor().clamp(max=last - 1)
+    upper, index = probs * (position - below), below.long()
+    return torch.zeros_like(upper).scatter_add(1, index, probs - upper).scatter_add(1, index + 1, upper)
 
 
+@recordable
 class C51(DQN):
-    def backup(self, reward: Tensor, discount: Tensor, following: Tensor) -> Tensor:
+    def backup(self, reward: Tensor, discount: Tensor, next_outputs: Tensor) -> Tensor:
         assert self.policy.support is not None
-        return project(following.softmax(dim=2).mean(dim=1), reward, discount, self.policy.support)
+        return project(next_outputs.softmax(dim=2).mean(dim=1), reward, discount, self.policy.support)
 
     def errors(self, outputs: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """The Kullback-Leibler divergence from the target, which is both loss and error."""

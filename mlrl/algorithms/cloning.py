@@ -4,12 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm, Learner, Progress, TrainerSettings, averaged
-from mlrl.algorithms.batches import Batch, minibatches
+from mlrl.algorithms.base import Algorithm, Learner, Progress, TrainerSettings, mean_metrics
+from mlrl.algorithms.batches import minibatches
 from mlrl.core.settings import CountOrZero, NonNegative, settings
 from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import NO_ROW, Experience
-from mlrl.experience.windows import tile
+from mlrl.experience.windows import split_into_windows
+from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, Random
 from mlrl.networks.optimizer import Adam
@@ -22,52 +23,52 @@ LOSS = "Losses/Pretraining Loss"
 @settings
 class CloningSettings(DemoSettings):
     strength: NonNegative = 1.0
-    """Cloning has its own optimiser, whose learning rate is this times the trainer's."""
+    """The learning rate of cloning, as a multiple of the trainer's."""
     steps: CountOrZero = 0
-    """Agent steps over which that rate falls to nothing. 0 keeps it constant."""
+    """Agent steps over which that learning rate falls to 0. 0 keeps it constant."""
     samples_per_update: CountOrZero = 0
-    """Demonstration steps in each pass. 0 takes all, or one minibatch beside a trainer with replay."""
+    """Demonstration steps in each epoch. 0 uses all, or one minibatch with an off-policy trainer."""
     num_epoch: CountOrZero | None = None
-    """Passes after each of the trainer's updates. Null takes the trainer's, or else 1."""
+    """Epochs after each of the trainer's updates. Null uses the trainer's `num_epoch`, or else 1."""
     batch_size: CountOrZero | None = None
-    """Steps in each minibatch. Null takes the trainer's."""
+    """Demonstration steps in each minibatch. Null uses the trainer's `batch_size`."""
 
 
-class Imitation:
+class BCLoss:
     """A policy's loss on demonstrations, in windows of the policy's sequence length."""
 
     def __init__(self, policy: Policy, network: NetworkSettings, demos: Experience, compute: Compute) -> None:
         self.policy = policy
         self.demos = demos
         self.compute = compute
-        windows = tile(demos, network.memory.sequence_length if network.memory else 1)
+        windows = split_into_windows(demos, network.sequence_length)
         self.windows = windows[np.argsort(windows[:, 0])]
         """[windows, length], in the order in which they were played."""
         self._starts = self.windows[:, 0].copy()
         self._memory = np.zeros((len(windows), policy.memory_size), np.float32)
 
     @torch.no_grad()
-    def recall(self) -> None:
-        """Find the memory that each window begins with. Recordings have none, so replay each episode."""
+    def refresh_memory(self) -> None:
+        """Compute the memory at the start of each window by replaying the episodes, which record none."""
         if not self.policy.memory_size:
             return
         continued = np.append(self.demos["previous"][self._starts[1:]] != NO_ROW, False)
-        places = np.flatnonzero(self.demos["previous"][self._starts] == NO_ROW)
-        while len(places := places[continued[places]]):
-            batch = Batch.of(self.demos, self.compute, self.windows[places])
-            _, memory = self.policy.body(batch.obs(), self.compute.tensor(self._memory[places]))
-            places = places + 1
-            self._memory[places] = memory.cpu().numpy()
+        indices = np.flatnonzero(self.demos["previous"][self._starts] == NO_ROW)
+        while len(indices := indices[continued[indices]]):
+            batch = Batch.of(self.demos, self.compute, self.windows[indices])
+            _, memory = self.policy.body(batch.obs(), self.compute.tensor(self._memory[indices]))
+            indices = indices + 1
+            self._memory[indices] = memory.cpu().numpy()
 
-    def loss(self, windows: np.ndarray, rng: np.random.Generator) -> Tensor:
+    def __call__(self, windows: np.ndarray, rng: np.random.Generator) -> Tensor:
         """The mean squared error of sampled continuous actions, plus the branches' mean cross-entropy."""
         batch, actions = Batch.of(self.demos, self.compute, windows), self.demos.spec.actions
-        memory = self.compute.tensor(self._memory[np.searchsorted(self._starts, batch.starts)])
+        memory = self.compute.tensor(self._memory[np.searchsorted(self._starts, windows[:, 0])])
         distribution, _ = self.policy(batch.obs(), batch["action_mask"], memory)
         terms = []
         if actions.continuous:
             sample, _ = distribution.sample(rng)
-            # The gradient goes around the clamp, which would leave a saturated action wrong for good.
+            # A straight-through gradient, because the clamp would give a saturated action none.
             action = sample + (self.policy.to_environment(sample) - sample).detach()
             terms.append(batch.mean((action - batch["continuous"]).square()))
         if actions.branches:
@@ -77,7 +78,7 @@ class Imitation:
 
 
 class Cloning(Learner):
-    """Pulls another algorithm's policy towards the demonstrations after each of its updates."""
+    """Trains another algorithm's policy on the demonstrations after each of its updates."""
 
     def __init__(
         self,
@@ -89,26 +90,26 @@ class Cloning(Learner):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.imitation = Imitation(algorithm.policy, network, setup.demonstrations(settings), setup.compute)
+        self.bc_loss = BCLoss(algorithm.policy, network, setup.demonstrations(settings), setup.compute)
         self.optimizer = Adam(algorithm.policy.parameters())
         self.random = Random(setup.seed)
-        self.learning_rate = settings.strength * getattr(trainer, "learning_rate", 3e-4)
-        self.batch_size: int = settings.batch_size or getattr(trainer, "batch_size", 1024)
-        self.num_epoch: int = settings.num_epoch or getattr(trainer, "num_epoch", 1)
-        # A trainer with replay updates every few steps, too often for a whole pass each time.
+        self.learning_rate = settings.strength * trainer.learning_rate
+        self.batch_size = settings.batch_size or trainer.batch_size
+        self.num_epoch = settings.num_epoch or trainer.num_epoch
+        # An off-policy trainer updates every few steps, too often for a whole epoch each time.
         samples = settings.samples_per_update or (self.batch_size if algorithm.experience.ring else 0)
-        self.batches = max(samples // self.batch_size, 1) if samples else None
+        self.max_minibatches = max(samples // self.batch_size, 1) if samples else None
 
     def learn(self, progress: Progress) -> dict[str, float]:
         steps, rng = self.settings.steps, self.random.rng
         learning_rate = self.learning_rate * (1 - progress.step / steps if steps else 1)
         if learning_rate <= 0:
             return {}
-        self.imitation.recall()
-        records = []
+        self.bc_loss.refresh_memory()
+        history = []
         for _ in range(self.num_epoch):
-            for windows in minibatches(self.imitation.windows, self.batch_size, rng)[: self.batches]:
-                loss = self.imitation.loss(windows, rng)
+            for windows in minibatches(self.bc_loss.windows, self.batch_size, rng)[: self.max_minibatches]:
+                loss = self.bc_loss(windows, rng)
                 self.optimizer.step(loss, learning_rate)
-                records.append({LOSS: loss.detach()})
-        return averaged(records)
+                history.append({LOSS: loss.detach()})
+        return mean_metrics(history)

@@ -1,11 +1,12 @@
-"""Deep Q-learning (Mnih et al. 2015), with the additions that Rainbow gathers (Hessel et al. 2018).
+"""Deep Q-learning (Mnih et al. 2015), with the extensions of Rainbow (Hessel et al. 2018).
 
-Each branch has its own values, and all aim at one target: the mean over branches (Tavakoli et al. 2018).
+Each branch has its own values, and all share one target: the mean over branches (Tavakoli et al. 2018).
 One value covers the sum of the reward signals, and takes its discount from the first of them.
 """
 
 import copy
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, Literal
 
@@ -13,30 +14,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
-from mlrl.algorithms.batches import Batch, Minibatch, gather
-from mlrl.algorithms.common.gradient_step import Descent
-from mlrl.algorithms.common.replay import Replay, ReplaySettings
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, mean_metrics
+from mlrl.algorithms.common.gradient_step import GradientStep
+from mlrl.algorithms.common.replay import ReplayBuffer, ReplaySettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import EXPLORATION_RATE, GREEDY_SHARE
 from mlrl.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
-from mlrl.experience.priorities import PRIORITY, draw, importance_weights, priorities
+from mlrl.experience.priorities import PRIORITY, importance_weights, priorities, sample_by_priority
 from mlrl.experience.returns import n_step_returns
 from mlrl.experience.store import NO_ROW
-from mlrl.experience.windows import follow, sample_windows
+from mlrl.experience.windows import follow_links, sample_windows
+from mlrl.networks.batch import Batch, gather
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, Random
-from mlrl.networks.distributions import FORBIDDEN
+from mlrl.networks.distributions import MASKED_LOGIT
 from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.optimizer import Adam
-from mlrl.networks.policy import by_sensor
-from mlrl.networks.tape import Tape
+from mlrl.networks.policy import obs_columns
+from mlrl.networks.tape import Tape, recordable
 from mlrl.rewards.base import RewardSignal, Setup
 
 _ROWS_AT_ONCE = 1024
-"""Minibatches are drawn and given their targets together, up to this many rows."""
+"""Minibatches are sampled and their targets computed together, up to this many transitions."""
 
 
 @settings
@@ -47,7 +48,7 @@ class DQNSettings(ReplaySettings):
     buffer_init_steps: CountOrZero = 1000
     steps_per_update: Positive = 8.0
     update_interval: Count = 64
-    """Agent steps to collect before the gradient steps that they have earned are taken."""
+    """Agent steps between updates. Each update takes all the gradient steps that are due."""
     target_update_interval: Count = 100
     """Gradient steps between copies of the network into the target network."""
     learning_rate: NonNegative = 1e-3
@@ -55,25 +56,25 @@ class DQNSettings(ReplaySettings):
     learning_rate_schedule: Schedule = "linear"
     """Linear falls to 1e-10."""
     max_grad_norm: Positive | None = None
-    """The length to which gradients are cut."""
+    """The maximum gradient norm. Null does not clip gradients."""
     double: bool = True
-    """Whether the network picks the next action, and the target network only values it."""
+    """Whether to use double Q-learning: the online network picks the next action for the target."""
     duelling: bool = True
-    """Whether a value is the state's plus the action's advantage."""
+    """Whether to use a duelling network, in which Q is the state's value plus the action's advantage."""
     n_step: Count = 3
-    """Steps of real reward before the target bootstraps."""
+    """The length of n-step returns: steps of observed reward before the target bootstraps."""
     priority_alpha: Fraction = 0.5
-    """How strongly replay favours rows with large errors. 0 draws uniformly."""
+    """How strongly prioritised replay favours transitions with large errors. 0 samples uniformly."""
     priority_beta: Fraction = 0.4
-    """How much of the resulting bias is corrected at first. It rises to 1 at `max_steps`."""
+    """The initial importance sampling exponent of prioritised replay. It rises to 1 at `max_steps`."""
     exploration: Literal["noisy", "epsilon"] = "noisy"
-    """Learnt noise on the last two layers' weights, or random actions now and then."""
+    """Noisy networks, with learned noise on the last two layers, or epsilon-greedy actions."""
     noise_std: NonNegative = 0.5
-    """The first size of that noise."""
+    """With `exploration=noisy`, the initial standard deviation of the noise."""
     epsilon_end: Fraction = 0.05
-    """With `exploration=epsilon`, the chance of a random action falls from 1 to this."""
+    """With `exploration=epsilon`, the probability of a random action falls from 1 to this."""
     epsilon_fraction: Fraction = 0.2
-    """The share of `max_steps` that the fall takes."""
+    """The fraction of `max_steps` over which epsilon falls."""
 
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "DQN":
         return DQN(self, setup, network, signals)
@@ -92,14 +93,14 @@ class DQNSettings(ReplaySettings):
         return QPolicy(spec, network, noise_std=noise_std, duelling=self.duelling, support=self.support())
 
     def support(self) -> Tensor | None:
-        """The returns that a distribution ranges over. None for a plain value."""
+        """The support of the distribution of returns, or None for scalar Q-values."""
         return None
 
     def epsilon(self, progress: Progress) -> float:
         if self.exploration == "noisy":
             return 0.0
-        falling = Progress(progress.step, round(self.epsilon_fraction * progress.max_steps))
-        return falling.scheduled("linear", 1.0, self.epsilon_end)
+        annealing = Progress(progress.step, round(self.epsilon_fraction * progress.max_steps))
+        return annealing.scheduled("linear", 1.0, self.epsilon_end)
 
 
 @settings
@@ -111,8 +112,8 @@ class SimpleDQNSettings(DQNSettings):
     priority_alpha: Fraction = 0.0
 
 
-class Explorer:
-    """Takes the best choice under the weights' present noise, or with chance `epsilon` any allowed one."""
+class EpsilonGreedyActor:
+    """Acts greedily under the current parameter noise, or at random with probability `epsilon`."""
 
     memory_size = 0
 
@@ -122,18 +123,18 @@ class Explorer:
         self.tape = Tape(self._values, compute, [policy])
         self._branches = list(pairwise(accumulate(policy.spec.actions.branches, initial=0)))
         self.epsilon = 1.0
-        self.priority = 1.0
-        """The highest so far, which a new row gets so that it is soon replayed."""
+        self.max_priority = 1.0
+        """New transitions get this priority, so that they are replayed soon."""
 
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
         rng, count = self.rng, len(action_mask)
-        (values,) = self.tape.arrays(by_sensor(obs))
+        (values,) = self.tape.arrays(obs_columns(obs))
         if rng is not None and self.epsilon:
-            wandering = rng.random((count, 1)) < self.epsilon
-            np.copyto(values, rng.random(values.shape), where=wandering)
-        values[~action_mask] = FORBIDDEN
+            exploring = rng.random((count, 1)) < self.epsilon
+            np.copyto(values, rng.random(values.shape), where=exploring)
+        values[~action_mask] = MASKED_LOGIT
         discrete = np.array([values[:, start:stop].argmax(axis=1) for start, stop in self._branches]).T
-        columns = {PRIORITY: np.array([self.priority] * count, np.float32)}
+        columns = {PRIORITY: np.array([self.max_priority] * count, np.float32)}
         return Choice(Actions(np.zeros((count, 0), np.float32), discrete), memory, columns)
 
     @torch.no_grad()
@@ -142,9 +143,17 @@ class Explorer:
         return [self.policy.values(self.policy.outputs(features, noisy=self.rng is not None))]
 
 
+@dataclass
+class _Counters:
+    gradient_steps: int = 0
+    last_update: int = 0
+    """The agent step of the last update."""
+
+
+@recordable
 class DQN(Algorithm):
     policy: QPolicy
-    actor: Explorer
+    actor: EpsilonGreedyActor
 
     def __init__(
         self,
@@ -160,122 +169,124 @@ class DQN(Algorithm):
         self.policy = compute.place(settings.build_policy(setup.spec, network))
         self.target = copy.deepcopy(self.policy).requires_grad_(False)
         self.optimizer = Adam(self.policy.parameters(), settings.max_grad_norm)
-        self.descent = Descent(self._loss, self.optimizer, compute, self)
-        self.actor = Explorer(self.policy, compute, None if network.deterministic else self.random.rng)
-        self.replay = Replay(settings, setup, network, signals, memory_size=0)
+        self.gradient_step = GradientStep(self._loss, self.optimizer, compute, self)
+        rng = None if network.deterministic else self.random.rng
+        self.actor = EpsilonGreedyActor(self.policy, compute, rng)
+        self.replay = ReplayBuffer(settings, setup, network, signals, memory_size=0)
         self.experience = self.replay.experience
-        self.first_choice = compute.tensor(np.cumsum([0, *setup.spec.actions.branches[:-1]]))
-        self.gradient_steps = 0
-        self.learned = 0
-        """The step of the last update."""
+        self.branch_offsets = compute.tensor(np.cumsum([0, *setup.spec.actions.branches[:-1]]))
+        self.counters = _Counters()
 
     def ready(self, progress: Progress) -> bool:
-        return progress.step - self.learned >= self.settings.update_interval and self.replay.ready(
-            progress.step
-        )
+        elapsed = progress.step - self.counters.last_update
+        return elapsed >= self.settings.update_interval and self.replay.ready(progress.step)
 
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, replay = self.settings, self.replay
         learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
         beta = 1 - progress.scheduled("linear", 1 - settings.priority_beta, 0.0)
-        metrics = self._exploration(progress) | averaged(replay.train_signals(progress.step))
-        replay.observe(progress.step, [self.policy.body])
-        records = []
+        metrics = self._exploration_metrics(progress) | mean_metrics(replay.train_signals(progress.step))
+        replay.update_normalizers(progress.step, [self.policy.body])
+        history = []
         due, interval = replay.updates_due(progress.step), settings.target_update_interval
         while due:
-            since_copy = self.gradient_steps % interval
+            since_copy = self.counters.gradient_steps % interval
             if not since_copy:
                 self.target.load_state_dict(self.policy.state_dict())
             batches = min(due, interval - since_copy, max(_ROWS_AT_ONCE // settings.batch_size, 1))
-            records += self._descend(*self._draw(batches, beta), learning_rate)
-            self.gradient_steps += batches
+            history += self._train_minibatches(*self._sample(batches, beta), learning_rate)
+            self.counters.gradient_steps += batches
             due -= batches
         self.policy.resample(self.random.rng)
-        self.actor.epsilon, self.learned = settings.epsilon(progress), progress.step
-        return averaged(records) | metrics | {"Policy/Learning Rate": learning_rate}
+        self.actor.epsilon, self.counters.last_update = settings.epsilon(progress), progress.step
+        return mean_metrics(history) | metrics | {"Policy/Learning Rate": learning_rate}
 
-    def backup(self, reward: Tensor, discount: Tensor, following: Tensor) -> Tensor:
+    def backup(self, reward: Tensor, discount: Tensor, next_outputs: Tensor) -> Tensor:
         """The target [N, atoms], from the outputs for the next action [N, branches, atoms]."""
-        return reward[:, None] + discount[:, None] * following.mean(dim=1)
+        return reward[:, None] + discount[:, None] * next_outputs.mean(dim=1)
 
     def errors(self, outputs: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's loss, and the error that sets its priority, from the outputs for the action taken."""
         error = outputs[..., 0] - target
         return 0.5 * error.square().mean(dim=1), error.detach().abs().mean(dim=1)
 
-    def _draw(self, batches: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
-        """Transitions and their weights, each [batches, batch size]."""
+    def _sample(self, batches: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
+        """Transitions and their importance weights, each [batches, batch size]."""
         experience, size, rng = self.experience, self.settings.batch_size, self.random.rng
         if not self.settings.priority_alpha:
             rows = sample_windows(experience, batches * size, 1, rng).reshape(batches, size)
             return rows, np.ones(rows.shape)
-        rows = draw(experience[PRIORITY] * (experience["next"] != NO_ROW), batches, size, rng)
+        rows = sample_by_priority(experience[PRIORITY] * (experience["next"] != NO_ROW), batches, size, rng)
         return rows, importance_weights(experience[PRIORITY][rows], beta)
 
-    def _descend(
+    def _train_minibatches(
         self, rows: np.ndarray, weights: np.ndarray, learning_rate: float
     ) -> list[dict[str, Tensor]]:
-        experience, records, errors = self.experience, [], []
+        experience, history, errors = self.experience, [], []
         columns = experience.columns("discrete")
         targets = self._targets(rows.ravel()).unflatten(0, rows.shape)
-        aims = targets.numpy() if targets.is_cpu else targets
-        for part, weight, target in zip(rows, weights, aims, strict=True):
+        target_arrays = targets.numpy() if targets.is_cpu else targets
+        for part, weight, target in zip(rows, weights, target_arrays, strict=True):
             self.policy.resample(self.random.rng)
-            record = self.descent.step(
+            metrics = self.gradient_step(
                 learning_rate, gather(columns, part) | {"weight": weight, "target": target}
             )
-            errors.append(record.pop("error"))
-            records.append(record)
+            errors.append(metrics.pop("error"))
+            history.append(metrics)
         if alpha := self.settings.priority_alpha:
             priority = priorities(torch.cat(errors).cpu().numpy(), alpha)
             experience.put(PRIORITY, rows.ravel(), priority)
-            self.actor.priority = max(self.actor.priority, float(priority.max()))
-        return records
+            self.actor.max_priority = max(self.actor.max_priority, float(priority.max()))
+        return history
 
-    def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+    def _loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         outputs = self.policy.outputs(self.policy.body(batch.obs())[0], noisy=True)
-        losses, error = self.errors(self._of(outputs, batch["discrete"]), batch["target"])
+        losses, error = self.errors(self._select(outputs, batch["discrete"]), batch["target"])
         loss = (losses * batch["weight"]).mean()
         return loss, {"Losses/Value Loss": loss.detach(), "error": error}
 
     @torch.no_grad()
     def _targets(self, rows: np.ndarray) -> Tensor:
         experience, compute, signals = self.experience, self.compute, list(self.replay.signals.values())
-        chain = follow(experience["next"], rows, self.settings.n_step + 1)
+        chain = follow_links(experience["next"], rows, self.settings.n_step + 1)
         played, rewards = chain[:, 1:] != NO_ROW, np.zeros((len(rows), self.settings.n_step))
         for signal in signals:
             rewards[played] += signal.strength * signal.score(experience, chain[:, :-1][played])
         reward, last, discount = n_step_returns(rewards, chain, experience["terminated"], signals[0].gamma)
 
-        ahead = Batch.of(experience, compute, last)
-        obs = ahead.obs()
+        next_batch = Batch.of(experience, compute, last)
+        obs = next_batch.obs()
         outputs = self.target.outputs(self.target.body(obs)[0])
-        choosing = self.policy.outputs(self.policy.body(obs)[0]) if self.settings.double else outputs
-        best = self.policy.best(self.policy.values(choosing), ahead["action_mask"])
-        return self.backup(compute.tensor(reward), compute.tensor(discount), self._of(outputs, best))
+        selector = self.policy.outputs(self.policy.body(obs)[0]) if self.settings.double else outputs
+        next_actions = self.policy.greedy_actions(self.policy.values(selector), next_batch["action_mask"])
+        next_outputs = self._select(outputs, next_actions)
+        return self.backup(compute.tensor(reward), compute.tensor(discount), next_outputs)
 
-    def _of(self, outputs: Tensor, discrete: Tensor) -> Tensor:
+    def _select(self, outputs: Tensor, discrete: Tensor) -> Tensor:
         """[N, branches, atoms]: the outputs for these actions."""
-        return outputs.gather(1, (discrete + self.first_choice)[..., None].expand(-1, -1, outputs.shape[2]))
+        return outputs.gather(1, (discrete + self.branch_offsets)[..., None].expand(-1, -1, outputs.shape[2]))
 
     @torch.no_grad()
-    def _exploration(self, progress: Progress) -> dict[str, float]:
-        """How the newest actions compare with what the same weights would do without noise."""
+    def _exploration_metrics(self, progress: Progress) -> dict[str, float]:
+        """Metrics that compare the newest actions with the greedy ones."""
         policy, experience = self.policy, self.experience
-        rows = experience.newest(min(progress.step - self.learned, _ROWS_AT_ONCE))
-        batch = Batch.of(experience, self.compute, rows[~experience["ending"][rows]])
-        if not len(batch.rows):
+        rows = experience.newest(min(progress.step - self.counters.last_update, _ROWS_AT_ONCE))
+        rows = rows[~experience["ending"][rows]]
+        if not len(rows):
             return {}
+        batch = Batch.of(experience, self.compute, rows)
         values = policy.values(policy.outputs(policy.body(batch.obs())[0]))
-        greedy = (policy.best(values, batch["action_mask"]) == batch["discrete"]).all(dim=1)
+        greedy = (policy.greedy_actions(values, batch["action_mask"]) == batch["discrete"]).all(dim=1)
         return {
             EXPLORATION_RATE: self.actor.epsilon,
             GREEDY_SHARE: greedy.float().mean().item(),
-            "Policy/Value Estimate": self._of(values[..., None], batch["discrete"]).mean().item(),
+            "Policy/Value Estimate": self._select(values[..., None], batch["discrete"]).mean().item(),
         }
 
     def get_extra_state(self) -> Any:
-        return self.gradient_steps, self.learned, self.actor.epsilon, self.actor.priority
+        counters, actor = self.counters, self.actor
+        return counters.gradient_steps, counters.last_update, actor.epsilon, actor.max_priority
 
     def set_extra_state(self, state: Any) -> None:
-        self.gradient_steps, self.learned, self.actor.epsilon, self.actor.priority = state
+        counters, actor = self.counters, self.actor
+        counters.gradient_steps, counters.last_update, actor.epsilon, actor.max_priority = state

@@ -1,33 +1,28 @@
 """Multi-agent posthumous credit assignment, MA-POCA (Cohen et al. 2022).
 
-Agents act on their own observations, as in PPO. The critic sees the whole group. An agent's advantage is the
-group's lambda-return minus a baseline that knows its mates' actions, which leaves its own contribution.
+This is PPO with a centralised critic, which sees the whole group. An agent's advantage is the group's
+lambda-return minus a baseline that knows its teammates' actions, which leaves the agent's own contribution.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar, Literal
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm, Progress, averaged
-from mlrl.algorithms.batches import Batch, chunks, minibatches, observe
-from mlrl.algorithms.ppo import PPOSettings, Targets, policy_loss, value_loss
+from mlrl.algorithms.batches import chunks
+from mlrl.algorithms.ppo import PPO, Columns, PPOSettings, value_loss
 from mlrl.core.settings import settings
-from mlrl.experience.groups import GroupExperience, mates, shared_returns
-from mlrl.experience.returns import generalized_advantages
+from mlrl.core.specs import BehaviorSpec
+from mlrl.experience.groups import GroupExperience, find_teammates, group_rewards_and_links
 from mlrl.experience.store import NO_ROW
-from mlrl.experience.windows import tile
+from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
-from mlrl.networks.compute import Random
+from mlrl.networks.compute import Values
 from mlrl.networks.critics.group import GroupCritic
-from mlrl.networks.optimizer import Adam
-from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import RewardSignal, Setup
 from mlrl.rewards.extrinsic import Extrinsic
-from mlrl.rewards.learned import Transitions
 
 
 @settings
@@ -36,134 +31,81 @@ class POCASettings(PPOSettings):
 
     name: str = "poca"
     shared_critic: Literal[False] = False
-    """The critic sees the whole group, so it cannot use the policy's body."""
+    """The critic sees the whole group, so it cannot share the policy's layers."""
 
-    def build(  # type: ignore[override]
-        self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]
-    ) -> "POCA":
+    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "POCA":
         return POCA(self, setup, network, signals)
 
 
-@dataclass(frozen=True)
-class GroupTargets(Targets):
-    baseline: np.ndarray
-    """[rows, signals], before the update."""
-    mates: np.ndarray
-    """[rows, places], padded with `NO_ROW`."""
-
-
-class POCA(Algorithm):
+class POCA(PPO):
+    experience_type = GroupExperience
     experience: GroupExperience
+    teammates: np.ndarray
+    """During an update, the rows of each row's teammates, padded with `NO_ROW`."""
 
-    def __init__(
-        self,
-        settings: POCASettings,
-        setup: Setup,
-        network: NetworkSettings,
-        signals: Mapping[str, RewardSignal],
-    ) -> None:
-        super().__init__()
-        self.settings = settings
-        self.compute = compute = setup.compute
-        self.random = Random(setup.seed)
-        self.policy = compute.place(settings.build_policy(setup.spec, network))
-        self.critic = compute.place(GroupCritic(setup.spec, network, len(signals)))
-        self.optimizer = Adam([*self.policy.parameters(), *self.critic.parameters()], settings.max_grad_norm)
-        rng = None if network.deterministic else self.random.rng
-        self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
-        self.experience = GroupExperience(setup.spec, settings.rows, memory_size=self.actor.memory_size)
-        self.window = network.memory.sequence_length if network.memory else 1
-        self.signals = dict(signals)
-        self.rewards = nn.ModuleDict(signals)
+    def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> GroupCritic:
+        return GroupCritic(spec, network, signals)
 
-    def ready(self, progress: Progress) -> bool:
-        return self.experience.transition_count >= self.settings.buffer_size
-
-    def learn(self, progress: Progress) -> dict[str, float]:
-        settings, experience = self.settings, self.experience
-        learning_rate, beta, epsilon = settings.rates(progress)
-        observe([self.policy.body, self.critic.body], experience, self.compute, experience.transitions())
-        targets, metrics = self._estimate()
-        windows, records = tile(experience, self.window), []
-        # Mates share a minibatch, in which the critic then encodes each of them once for the whole group.
-        scenes = np.column_stack([windows[:, 0], targets.mates[windows[:, 0]]]).max(axis=1)
-        for _ in range(settings.num_epoch):
-            for rows in minibatches(windows, settings.batch_size, self.random.rng, scenes):
-                batch = Batch.of(experience, self.compute, rows)
-                loss, record = self._loss(batch, targets, beta, self.compute.tensor(np.array(epsilon)))
-                self.optimizer.step(loss, learning_rate)
-                for signal in self.signals.values():
-                    record |= signal.learn(experience, batch.real_rows())
-                records.append(record)
-        experience.drop_closed()
-        rates = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
-        return averaged(records) | metrics | rates
-
-    def _loss(
-        self, batch: Batch, targets: GroupTargets, beta: float, epsilon: Tensor
-    ) -> tuple[Tensor, dict[str, Tensor]]:
-        obs = batch.obs()
-        distribution, _ = self.policy(obs, batch["action_mask"], batch.memory()[:, : self.policy.memory_size])
-        log_prob = distribution.log_prob(batch["sample"], batch["discrete"])
-        value, baseline = self._criticize(batch, obs, targets.mates)
-
-        returns, clip = batch.take(targets.returns), epsilon if self.settings.clip_value else None
-        actor = batch.mean(policy_loss(log_prob, batch["log_prob"], batch.take(targets.advantage), epsilon))
-        critic = batch.mean(value_loss(value, batch.take(targets.value), returns, clip))
-        counterfactual = batch.mean(value_loss(baseline, batch.take(targets.baseline), returns, clip))
-        entropy = batch.mean(distribution.entropy())
-        return actor + 0.5 * critic + 0.25 * counterfactual - beta * entropy, {
-            "Losses/Policy Loss": actor.detach().abs(),
-            "Losses/Value Loss": critic.detach(),
-            "Losses/Baseline Loss": counterfactual.detach(),
-            "Policy/Entropy": entropy.detach(),
-        }
-
-    def _criticize(self, batch: Batch, obs: Sequence[Tensor], mates: np.ndarray) -> Sequence[Tensor]:
-        """Value and baseline. With memory, a mate takes one step from the memory stored in its row."""
-        body, split, places = self.critic.body, self.policy.memory_size, mates[batch.rows]
-        features, _ = body(obs, batch.memory()[:, split:])
-        others = np.setdiff1d(places, [NO_ROW] if body.memory_size else np.append(batch.rows, NO_ROW))
-        if len(others):
-            steps = Batch.of(self.experience, self.compute, others)
-            features = torch.cat([features, body(steps.obs(), steps.memory()[:, split:])[0]])
-        members = Transitions(self.experience, np.append(batch.rows, others), self.compute)
-        position = np.full(len(mates) + 1, -1)
-        position[batch.rows] = np.arange(len(batch.rows))
-        position[others] = len(batch.rows) + np.arange(len(others))
-        return self.critic(features, members.actions(), position[places])
+    def rewards_and_links(self, signal: RewardSignal) -> tuple[np.ndarray, np.ndarray]:
+        """The game's reward is the group's, and continues after an agent leaves. Others are its own."""
+        experience, rows = self.experience, self.experience.transitions()
+        reward, link = np.zeros(len(experience)), experience["next"]
+        if isinstance(signal, Extrinsic):
+            reward, link = group_rewards_and_links(experience, self.teammates)
+        else:
+            reward[rows] = signal.score(experience, rows)
+        return signal.strength * reward, link
 
     @torch.no_grad()
-    def _estimate(self) -> tuple[GroupTargets, dict[str, float]]:
-        """The game's reward is the group's, and outlives an agent. Other signals stay the agent's own."""
-        experience, rows, table = self.experience, self.experience.transitions(), mates(self.experience)
-        # Each row becomes a whole group, twice, on its way through the critic.
-        batches = chunks(experience, self.compute, np.arange(len(experience)), most=512)
-        estimates = [torch.stack(tuple(self._criticize(batch, batch.obs(), table))) for batch in batches]
+    def targets(self) -> tuple[Columns, dict[str, float]]:
+        """PPO's columns, and each signal's `baseline`."""
+        experience, estimates = self.experience, []
+        self.teammates = find_teammates(experience)
+        # The critic expands each row into its whole group, twice, so the chunks are small.
+        for batch in chunks(experience, self.compute, max_rows=512):
+            estimates.append(torch.stack(tuple(self._value_and_baseline(batch, batch.obs()))))
         value, baseline = torch.cat(estimates, dim=1).cpu().numpy()
-        returns, metrics = value.copy(), {}
-        for head, (name, signal) in enumerate(self.signals.items()):
-            reward, link = np.zeros(len(experience)), experience["next"]
-            if isinstance(signal, Extrinsic):
-                reward, link = shared_returns(experience, table)
-            else:
-                reward[rows] = signal.score(experience, rows)
-            returns[:, head] += generalized_advantages(
-                signal.strength * reward,
-                value[:, head],
-                link,
-                experience["terminated"] & signal.episodic,
-                gamma=signal.gamma,
-                lambd=self.settings.lambd,
-                last=(experience["age"] + 1) % self.settings.time_horizon == 0,
-            )
-            tag = f"Policy/{name.capitalize()}"
-            metrics[f"{tag} Value Estimate"] = float(value[rows, head].mean())
-            metrics[f"{tag} Baseline Estimate"] = float(baseline[rows, head].mean())
-            if len(lengths := experience["age"][experience["ending"]]):
-                metrics[f"{tag} Reward"] = float(signal.strength * reward[rows].mean() * lengths.mean())
+        advantages, metrics = self.advantages(value)
+        returns = (value + advantages).astype(value.dtype)
+        for name, estimate in zip(self.signals, baseline[experience.transitions()].T, strict=True):
+            metrics[f"Policy/{name.capitalize()} Baseline Estimate"] = float(estimate.mean())
         advantage = (returns - baseline).sum(axis=1, keepdims=True)
-        advantage -= advantage[rows].mean()
-        if self.settings.normalize_advantage:
-            advantage /= advantage[rows].std() + 1e-10
-        return GroupTargets(advantage, value, returns, baseline, table), metrics
+        return {"advantage": advantage, "value": value, "returns": returns, "baseline": baseline}, metrics
+
+    def minibatch_labels(self, windows: np.ndarray) -> np.ndarray:
+        """Teammates share a minibatch, so that the critic encodes each of them once for the whole group."""
+        return np.column_stack([windows[:, 0], self.teammates[windows[:, 0]]]).max(axis=1)
+
+    def train_minibatch(
+        self, rollout: Mapping[str, Values], windows: np.ndarray, learning_rate: float, **coefficients: float
+    ) -> dict[str, Tensor]:
+        """Without kernel replay, because the number of teammates varies between minibatches."""
+        batch = Batch.of(self.experience, self.compute, windows, **rollout, **coefficients)
+        loss, metrics = self.loss(batch)
+        self.optimizer.step(loss, learning_rate)
+        return metrics
+
+    def critic_loss(
+        self, batch: Batch, obs: list[Tensor], features: Tensor, clip: Tensor | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        (value, baseline), returns = self._value_and_baseline(batch, obs), batch["returns"]
+        value_error = batch.mean(value_loss(value, batch["value"], returns, clip))
+        baseline_error = batch.mean(value_loss(baseline, batch["baseline"], returns, clip))
+        metrics = {"Losses/Value Loss": value_error.detach(), "Losses/Baseline Loss": baseline_error.detach()}
+        return value_error + 0.5 * baseline_error, metrics
+
+    def _value_and_baseline(self, batch: Batch, obs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """With memory, each teammate is encoded for one step, from the memory that is stored in its row."""
+        body, split, rows = self.critic.body, self.policy.memory_size, batch.rows
+        assert rows is not None
+        teammates = self.teammates[rows]
+        features, _ = body(obs, batch.memory()[:, split:])
+        others = np.setdiff1d(teammates, [NO_ROW] if body.memory_size else np.append(rows, NO_ROW))
+        if len(others):
+            other_batch = Batch.of(self.experience, self.compute, others)
+            features = torch.cat([features, body(other_batch.obs(), other_batch.memory()[:, split:])[0]])
+        members = Batch.of(self.experience, self.compute, np.append(rows, others))
+        position = np.full(len(self.teammates) + 1, -1)
+        position[rows] = np.arange(len(rows))
+        position[others] = len(rows) + np.arange(len(others))
+        return self.critic(features, members.one_hot_actions(self.policy.spec.actions), position[teammates])

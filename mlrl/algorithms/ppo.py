@@ -1,75 +1,68 @@
 """Proximal policy optimisation (Schulman et al. 2017), in the form that ML-Agents' settings assume."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import Minibatch, chunks, gather, minibatches, observe
-from mlrl.algorithms.common.gradient_step import Descent
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.batches import chunks, minibatches, update_normalizers
+from mlrl.algorithms.common.gradient_step import GradientStep
+from mlrl.algorithms.common.rates import Rates
 from mlrl.core.settings import Count, Fraction, NonNegative, Number, Positive, settings
+from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
-from mlrl.experience.windows import tile
+from mlrl.experience.windows import split_into_windows
+from mlrl.networks.batch import Batch, gather
 from mlrl.networks.body import NetworkSettings
-from mlrl.networks.compute import Random
+from mlrl.networks.compute import Random, Values
 from mlrl.networks.critics.value import Critic
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
+from mlrl.networks.tape import recordable
 from mlrl.rewards.base import RewardSignal, Setup
+
+Columns = dict[str, np.ndarray]
+"""Arrays with a value for every row of the experience."""
 
 
 @settings
 class PPOSettings(TrainerSettings):
     name: str = "ppo"
     batch_size: Count = 1024
-    """Steps in each minibatch."""
+    """Transitions in each minibatch."""
     buffer_size: Count = 10_240
-    """Steps collected for each update."""
+    """Transitions collected for each update."""
     num_epoch: Count = 3
-    """Passes over those steps."""
+    """Passes over those transitions in each update."""
     learning_rate: NonNegative = 3e-4
     """Adam's step size."""
     learning_rate_schedule: Schedule = "linear"
     """Linear falls to 1e-10."""
     beta: Number = 5e-3
-    """The weight of the entropy bonus."""
+    """The weight of the entropy bonus. Higher values explore more."""
     beta_schedule: Schedule | None = None
     """Linear falls to 1e-5. Null follows `learning_rate_schedule`."""
     epsilon: NonNegative = 0.2
-    """How far a probability ratio may move from 1 in one update."""
+    """The clip range: how far a probability ratio may move from 1 in one update."""
     epsilon_schedule: Schedule | None = None
     """Linear falls to 0.1. Null follows `learning_rate_schedule`."""
     lambd: Fraction = 0.95
-    """GAE's lambda: 0 trusts the value estimate, 1 trusts the rewards."""
+    """GAE's lambda. 0 relies on the value estimate, and 1 on the observed rewards."""
     shared_critic: bool = False
-    """Whether the critic uses the policy's body."""
+    """Whether the critic shares the policy's encoders and hidden layers."""
     clip_value: bool = True
-    """Whether values, too, move at most `epsilon` in an update. Turn it off when returns are far above 1."""
+    """Whether value updates are also clipped to `epsilon`. Turn it off when returns are far above 1."""
     normalize_advantage: bool = True
-    """Whether advantages are scaled to unit spread. Once a task is solved, that magnifies pure noise."""
+    """Whether advantages are scaled to unit variance. Once a task is solved, this amplifies noise."""
     max_grad_norm: Positive | None = None
-    """The length to which gradients are cut."""
+    """The maximum gradient norm. Null does not clip gradients."""
 
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "PPO":
         return PPO(self, setup, network, signals)
-
-    @property
-    def rows(self) -> int:
-        """Room for a buffer and its endings. Growing into it would hold its images twice for a moment."""
-        return min(self.buffer_size, self.max_steps, 1 << 14) * 3 // 2 + 1
-
-    def rates(self, progress: Progress) -> tuple[float, float, float]:
-        """The learning rate, beta and epsilon at this point of their schedules."""
-        schedule = self.learning_rate_schedule
-        return (
-            progress.scheduled(schedule, self.learning_rate, 1e-10),
-            progress.scheduled(self.beta_schedule or schedule, self.beta, 1e-5),
-            progress.scheduled(self.epsilon_schedule or schedule, self.epsilon, 0.1),
-        )
 
 
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor) -> Tensor:
@@ -86,19 +79,12 @@ def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: Tensor
     return torch.maximum(error, (value.clamp(old_value - epsilon, old_value + epsilon) - target).square())
 
 
-@dataclass(frozen=True)
-class Targets:
-    """What one update aims at, for every row of the experience."""
-
-    advantage: np.ndarray
-    """[rows, 1], centred."""
-    value: np.ndarray
-    """[rows, signals], before the update."""
-    returns: np.ndarray
-    """[rows, signals]."""
-
-
+@recordable
 class PPO(Algorithm):
+    """A variant with another critic, such as POCA, overrides `build_critic` and the methods after it."""
+
+    experience_type: ClassVar[type[Experience]] = Experience
+
     def __init__(
         self,
         settings: PPOSettings,
@@ -108,85 +94,76 @@ class PPO(Algorithm):
     ) -> None:
         super().__init__()
         self.settings = settings
-        self.compute = setup.compute
-        self.window = network.memory.sequence_length if network.memory else 1
+        self.compute = compute = setup.compute
+        self.sequence_length = network.sequence_length
         self.random = Random(setup.seed)
-        self.policy = self.compute.place(settings.build_policy(setup.spec, network))
-        body = None if settings.shared_critic else network.build(setup.spec.sensors)
-        self.critic = self.compute.place(Critic(self.policy, body, len(signals)))
+        schedule = settings.learning_rate_schedule
+        self.rates = Rates(
+            learning_rate=(schedule, settings.learning_rate, 1e-10),
+            beta=(settings.beta_schedule or schedule, settings.beta, 1e-5),
+            epsilon=(settings.epsilon_schedule or schedule, settings.epsilon, 0.1),
+        )
+        self.policy = compute.place(settings.build_policy(setup.spec, network))
+        self.critic = compute.place(self.build_critic(setup.spec, network, len(signals)))
         self.optimizer = Adam([*self.policy.parameters(), *self.critic.parameters()], settings.max_grad_norm)
-        self.descent = Descent(self._loss, self.optimizer, self.compute, self)
+        self.gradient_step = GradientStep(self.loss, self.optimizer, compute, self)
         self.signals = dict(signals)
         self.rewards = nn.ModuleDict(signals)
         rng = None if network.deterministic else self.random.rng
-        self.actor = PolicyActor(self.policy, self.compute, rng, record=True, critic=body)
-        self.experience = Experience(setup.spec, settings.rows, memory_size=self.actor.memory_size)
+        self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
+        # The capacity leaves room for final observations, since growing briefly holds all images twice.
+        capacity = min(settings.buffer_size, settings.max_steps, 1 << 14) * 3 // 2 + 1
+        self.experience = self.experience_type(setup.spec, capacity, memory_size=self.actor.memory_size)
 
     def ready(self, progress: Progress) -> bool:
         return self.experience.transition_count >= self.settings.buffer_size
 
     def learn(self, progress: Progress) -> dict[str, float]:
-        settings = self.settings
-        learning_rate, beta, epsilon = settings.rates(progress)
+        settings, experience, rates = self.settings, self.experience, self.rates.at(progress)
+        rows = experience.transitions()
+        update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
+        targets, metrics = self.targets()
+        advantage = targets["advantage"]
+        advantage -= advantage[rows].mean()
+        if settings.normalize_advantage:
+            advantage /= advantage[rows].std() + 1e-10
 
-        observe(
-            [self.policy.body, self.critic.body], self.experience, self.compute, self.experience.transitions()
-        )
-        targets, metrics = self._estimate()
-        windows = tile(self.experience, self.window)
-        columns = self.experience.columns("sample", "discrete", "log_prob") | vars(targets)
-        rollout, records = self.compute.resident(columns), []
+        rollout = self.compute.preload(experience.columns("sample", "discrete", "log_prob") | targets)
+        windows, history = split_into_windows(experience, self.sequence_length), []
+        labels = self.minibatch_labels(windows)
         for _ in range(settings.num_epoch):
-            for rows in minibatches(windows, settings.batch_size, self.random.rng):
-                batch = gather(rollout, rows, beta=beta, epsilon=epsilon)
-                record = self.descent.step_in_parts(learning_rate, batch)
+            for minibatch in minibatches(windows, settings.batch_size, self.random.rng, labels):
+                losses = self.train_minibatch(rollout, minibatch, **rates)
                 for signal in self.signals.values():
-                    record |= signal.learn(self.experience, rows[rows != NO_ROW])
-                records.append(record)
-        self.experience.drop_closed()
-        rates = {"Policy/Learning Rate": learning_rate, "Policy/Beta": beta, "Policy/Epsilon": epsilon}
-        return averaged(records) | metrics | rates
+                    losses |= signal.learn(experience, minibatch[minibatch != NO_ROW])
+                history.append(losses)
+        experience.drop_closed()
+        metrics |= {f"Policy/{name.replace('_', ' ').title()}": rate for name, rate in rates.items()}
+        return mean_metrics(history) | metrics
 
-    def _loss(self, batch: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
-        obs, memory, beta, epsilon = batch.obs(), batch["memory"], batch["beta"], batch["epsilon"]
-        features, _ = self.policy.body(obs, memory[:, : self.policy.memory_size])
+    def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        obs, epsilon = batch.obs(), batch["epsilon"]
+        features, _ = self.policy.body(obs, batch.memory()[:, : self.policy.memory_size])
         distribution = self.policy.distribution(features, batch["action_mask"])
         log_prob = distribution.log_prob(batch["sample"], batch["discrete"])
-        value = self.critic(obs, memory, features)
-
         value_clip = epsilon if self.settings.clip_value else None
+        critic, metrics = self.critic_loss(batch, obs, features, value_clip)
         actor = batch.mean(policy_loss(log_prob, batch["log_prob"], batch["advantage"], epsilon))
-        critic = batch.mean(value_loss(value, batch["value"], batch["returns"], value_clip))
         entropy = batch.mean(distribution.entropy())
-        return actor + 0.5 * critic - beta * entropy, {
-            "Losses/Policy Loss": actor.detach().abs(),
-            "Losses/Value Loss": critic.detach(),
-            "Policy/Entropy": entropy.detach(),
-        }
+        metrics = {"Losses/Policy Loss": actor.detach().abs(), **metrics, "Policy/Entropy": entropy.detach()}
+        return actor + 0.5 * critic - batch["beta"] * entropy, metrics
 
-    @torch.no_grad()
-    def _values(self) -> np.ndarray:
-        values = []
-        for batch in chunks(self.experience, self.compute, np.arange(len(self.experience))):
-            obs, memory = batch.obs(), batch.memory()
-            features = None if self.critic.body else self.policy.body(obs, memory)[0]
-            values.append(self.critic(obs, memory, features))
-        return torch.cat(values).cpu().numpy()
-
-    def _estimate(self) -> tuple[Targets, dict[str, float]]:
-        """Each signal has its own advantages and returns. The policy follows the sum of the advantages."""
+    def advantages(self, value: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
+        """Each reward signal's GAE for every row, [rows, signals], and their metrics."""
         experience, rows = self.experience, self.experience.transitions()
-        value = self._values()
-        advantages = np.zeros_like(value)
         horizon = (experience["age"] + 1) % self.settings.time_horizon == 0
-        metrics = {}
+        advantages, metrics = np.zeros(value.shape), {}
         for head, (name, signal) in enumerate(self.signals.items()):
-            reward = np.zeros(len(experience))
-            reward[rows] = signal.strength * signal.score(experience, rows)
+            reward, link = self.rewards_and_links(signal)
             advantages[:, head] = generalized_advantages(
                 reward,
                 value[:, head],
-                experience["next"],
+                link,
                 experience["terminated"] & signal.episodic,
                 gamma=signal.gamma,
                 lambd=self.settings.lambd,
@@ -195,8 +172,44 @@ class PPO(Algorithm):
             metrics[f"Policy/{name.capitalize()} Value Estimate"] = float(value[rows, head].mean())
             if len(lengths := experience["age"][experience["ending"]]):
                 metrics[f"Policy/{name.capitalize()} Reward"] = float(reward[rows].mean() * lengths.mean())
+        return advantages, metrics
+
+    def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> Any:
+        body = None if self.settings.shared_critic else network.build(spec.sensors)
+        return Critic(self.policy, body, signals)
+
+    def rewards_and_links(self, signal: RewardSignal) -> tuple[np.ndarray, np.ndarray]:
+        """For every row, the signal's scaled reward and the row with which its return continues."""
+        reward, rows = np.zeros(len(self.experience)), self.experience.transitions()
+        reward[rows] = signal.strength * signal.score(self.experience, rows)
+        return reward, self.experience["next"]
+
+    @torch.no_grad()
+    def targets(self) -> tuple[Columns, dict[str, float]]:
+        """Each signal's `value` and `returns`, [rows, signals], and the summed `advantage`, [rows, 1]."""
+        values = []
+        for batch in chunks(self.experience, self.compute):
+            obs, memory = batch.obs(), batch.memory()
+            features = None if self.critic.body else self.policy.body(obs, memory)[0]
+            values.append(self.critic(obs, memory, features))
+        value = torch.cat(values).cpu().numpy()
+        advantages, metrics = self.advantages(value)
+        advantages = advantages.astype(value.dtype)
         advantage = advantages.sum(axis=1, keepdims=True)
-        advantage -= advantage[rows].mean()
-        if self.settings.normalize_advantage:
-            advantage /= advantage[rows].std() + 1e-10
-        return Targets(advantage, value, advantages + value), metrics
+        return {"advantage": advantage, "value": value, "returns": advantages + value}, metrics
+
+    def minibatch_labels(self, windows: np.ndarray) -> np.ndarray | None:
+        """Windows with equal labels share a minibatch."""
+        return None
+
+    def train_minibatch(
+        self, rollout: Mapping[str, Values], windows: np.ndarray, learning_rate: float, **coefficients: float
+    ) -> dict[str, Tensor]:
+        return self.gradient_step.accumulated(learning_rate, gather(rollout, windows, **coefficients))
+
+    def critic_loss(
+        self, batch: Batch, obs: list[Tensor], features: Tensor, clip: Tensor | None
+    ) -> tuple[Tensor, dict[str, Tensor]]:
+        value = self.critic(obs, batch.memory(), features)
+        loss = batch.mean(value_loss(value, batch["value"], batch["returns"], clip))
+        return loss, {"Losses/Value Loss": loss.detach()}

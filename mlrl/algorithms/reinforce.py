@@ -8,15 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, averaged
-from mlrl.algorithms.batches import Batch, chunks, observe
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.batches import chunks, update_normalizers
 from mlrl.core.errors import InputError
 from mlrl.core.events import GREEDY_SHARE
 from mlrl.core.settings import BadKey, Count, NonNegative, Positive, settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.experience.returns import generalized_advantages, solve_along_links
-from mlrl.experience.store import Experience
-from mlrl.experience.windows import tile
+from mlrl.experience.store import NO_ROW, Experience
+from mlrl.experience.windows import split_into_windows
+from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.layers import Normalizer, SigmoidLogits, linear
@@ -32,9 +33,9 @@ class ReinforceSettings(TrainerSettings):
     name: str = "reinforce"
     summary_freq: Count = 10_000
     batch_size: Count = 256
-    """Steps of finished episodes that an update waits for. Twice as many make two gradient steps."""
+    """Transitions of finished episodes that an update waits for. Twice as many give two gradient steps."""
     buffer_size: Count = 20_480
-    """Steps after which episodes that are still running are learnt from as far as they have come."""
+    """Transitions after which an update also uses episodes that have not finished."""
     learning_rate: NonNegative = 2e-3
     """Adam's step size."""
     learning_rate_schedule: Schedule = "linear"
@@ -42,9 +43,9 @@ class ReinforceSettings(TrainerSettings):
     beta: NonNegative = 5e-3
     """The weight of the entropy bonus."""
     baseline: bool = True
-    """Whether a learnt state value is taken off each return. It also values an episode that was cut."""
+    """Whether a learned state value is subtracted from each return. It also bootstraps truncated episodes."""
     max_grad_norm: Positive | None = None
-    """The length to which gradients are cut."""
+    """The maximum gradient norm. Null does not clip gradients."""
 
     def __post_init__(self) -> None:
         if self.batch_size > self.buffer_size:
@@ -83,7 +84,7 @@ class ParallelReinforceSettings(ReinforceSettings):
 
 
 class Baseline(nn.Module):
-    """A state value for each signal. It is learnt in units of the returns' spread, whatever their size."""
+    """A state value for each signal. It is learned in standard deviations of the returns."""
 
     def __init__(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> None:
         super().__init__()
@@ -110,7 +111,7 @@ class Reinforce(Algorithm):
         super().__init__()
         self.settings = settings
         self.compute = compute = setup.compute
-        self.window = network.memory.sequence_length if network.memory else 1
+        self.sequence_length = network.sequence_length
         self.random = Random(setup.seed)
         self.policy = compute.place(settings.build_policy(setup.spec, network))
         self.baseline = None
@@ -138,50 +139,50 @@ class Reinforce(Algorithm):
         settings, experience, full = self.settings, self.experience, self._full
         learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
         ended = solve_along_links(experience["ending"], np.ones(len(experience)), experience["next"]) > 0
-        windows = tile(experience, self.window)
+        windows = split_into_windows(experience, self.sequence_length)
         windows = windows if full else windows[ended[windows[:, 0]]]
-        rows = Batch.of(experience, self.compute, windows).real_rows()
-        records = []
+        rows = windows[windows != NO_ROW]
+        history = []
         if len(rows):
-            advantage, returns = self._estimate(rows)
+            advantage, returns = self._advantages_and_returns(rows)
             parts = min(max(len(rows) // settings.batch_size, 1), len(windows))
             for part in np.array_split(self.random.rng.permutation(windows), parts):
-                batch = Batch.of(experience, self.compute, part)
-                loss, record = self._loss(batch, advantage, returns)
+                batch = Batch.of(experience, self.compute, part, advantage=advantage, returns=returns)
+                loss, metrics = self._loss(batch)
                 self.optimizer.step(loss, learning_rate)
                 for signal in self.signals.values():
-                    record |= signal.learn(experience, batch.real_rows())
-                records.append(record)
-            self._observe(rows)
+                    metrics |= signal.learn(experience, part[part != NO_ROW])
+                history.append(metrics)
+            # The normalisers change after the update, so that the gradient is that of the policy that acted.
+            bodies = [self.policy.body, self.baseline and self.baseline.body]
+            update_normalizers(bodies, experience, self.compute, rows)
         if full:
             experience.drop_closed()
         else:
             experience.keep(np.flatnonzero(~ended))
-        return averaged(records) | {"Policy/Learning Rate": learning_rate}
+        return mean_metrics(history) | {"Policy/Learning Rate": learning_rate}
 
-    def _loss(
-        self, batch: Batch, advantage: np.ndarray, returns: np.ndarray
-    ) -> tuple[Tensor, dict[str, Tensor]]:
+    def _loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         obs, discrete = batch.obs(), batch["discrete"]
         distribution, _ = self.policy(obs, batch["action_mask"], batch.memory())
         log_prob = distribution.log_prob(batch["sample"], discrete).sum(dim=1)
-        loss = -batch.mean(log_prob * batch.take(advantage))
+        loss = -batch.mean(log_prob * batch["advantage"])
         entropy = batch.mean(distribution.entropy())
-        record = {"Losses/Policy Loss": loss.detach().abs(), "Policy/Entropy": entropy.detach()}
+        metrics = {"Losses/Policy Loss": loss.detach().abs(), "Policy/Entropy": entropy.detach()}
         if distribution.branches:
-            record[GREEDY_SHARE] = batch.mean((distribution.mode()[1] == discrete).all(dim=1).float())
+            metrics[GREEDY_SHARE] = batch.mean((distribution.mode()[1] == discrete).all(dim=1).float())
         if self.baseline:
-            error = batch.mean(self.baseline.loss(obs, batch.take(returns)))
-            loss, record["Losses/Value Loss"] = loss + error, error.detach()
-        return loss - self.settings.beta * entropy, record
+            error = batch.mean(self.baseline.loss(obs, batch["returns"]))
+            loss, metrics["Losses/Value Loss"] = loss + error, error.detach()
+        return loss - self.settings.beta * entropy, metrics
 
     @torch.no_grad()
-    def _estimate(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _advantages_and_returns(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For every row of the experience: its standardised advantage, and each signal's return."""
         experience = self.experience
         value = np.zeros((len(experience), len(self.signals)))
         if self.baseline:
-            batches = chunks(experience, self.compute, np.arange(len(experience)))
+            batches = chunks(experience, self.compute)
             value[:] = torch.cat([self.baseline(batch.obs()) for batch in batches]).cpu().numpy()
         advantages = np.zeros_like(value)
         for head, signal in enumerate(self.signals.values()):
@@ -196,8 +197,3 @@ class Reinforce(Algorithm):
         if self.baseline:
             self.baseline.returns.update(self.compute.tensor(returns[rows]))
         return (advantage - advantage[rows].mean()) / (advantage[rows].std() + 1e-10), returns
-
-    def _observe(self, rows: np.ndarray) -> None:
-        """After the update, so that the gradient is that of the policy which acted."""
-        bodies = [self.policy.body, self.baseline and self.baseline.body]
-        observe(bodies, self.experience, self.compute, rows)

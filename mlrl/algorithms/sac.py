@@ -14,12 +14,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, averaged
-from mlrl.algorithms.batches import Minibatch
-from mlrl.algorithms.common.gradient_step import Descent
-from mlrl.algorithms.common.replay import Follower, Replay, ReplaySettings
+from mlrl.algorithms.base import Algorithm, Progress, Schedule, mean_metrics
+from mlrl.algorithms.common.gradient_step import GradientStep
+from mlrl.algorithms.common.replay import PolyakUpdater, ReplayBuffer, ReplaySettings
 from mlrl.core.settings import Fraction, NonNegative, Number, settings
 from mlrl.core.specs import BehaviorSpec
+from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.critics.twin_q import TwinQ
@@ -27,6 +27,7 @@ from mlrl.networks.distributions import gaussian_noise
 from mlrl.networks.heads.squashed import SquashedPolicy, squash
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
+from mlrl.networks.tape import recordable
 from mlrl.rewards.base import RewardSignal, Setup
 
 
@@ -38,13 +39,13 @@ class SACSettings(ReplaySettings):
     learning_rate_schedule: Schedule = "constant"
     """Linear falls to 1e-10."""
     tau: Fraction = 0.005
-    """How far the target critics move towards the critics in each update."""
+    """The Polyak coefficient: how far the target critics move towards the critics in each gradient step."""
     init_entcoef: NonNegative = 1.0
-    """The first weight of the entropy bonus. It is then learnt, to bring entropy to the targets below."""
+    """The initial entropy coefficient. It is then tuned automatically to reach the target entropy."""
     continuous_target_entropy: Number = -1.0
-    """In nats, for each continuous action."""
+    """The target entropy of each continuous action, in nats."""
     discrete_target_entropy: Fraction = 0.2
-    """For each branch, as a share of the most that its allowed choices can have."""
+    """The target entropy of each branch, as a fraction of the maximum for its unmasked actions."""
 
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "SAC":
         return SAC(self, setup, network, signals)
@@ -53,23 +54,24 @@ class SACSettings(ReplaySettings):
         return SquashedPolicy(spec, network)
 
 
-class Proposal(NamedTuple):
-    """What the policy would do. An action's parts are the continuous one, and each branch."""
+class PolicyOutput(NamedTuple):
+    """The current policy's actions. An action's parts are the continuous one, and each branch."""
 
     continuous: Tensor
     """[N, continuous], sampled so that it carries gradients."""
-    chances: Tensor | None
-    """[N, choices]: each choice's probability, over the number of branches."""
+    probs: Tensor | None
+    """[N, choices]: each choice's probability, divided by the number of branches."""
     entropy: Tensor
     """[N, parts]."""
 
 
-def soft_value(q: Tensor, chances: Tensor | None, bonus: Tensor) -> Tensor:
+def soft_value(q: Tensor, probs: Tensor | None, bonus: Tensor) -> Tensor:
     """V(s) = min over the twins of E[Q(s, a)], plus alpha * entropy. [N, signals], from `TwinQ`'s output."""
-    expected = q[..., 0] if chances is None else (q * chances[:, None]).sum(dim=3)
+    expected = q[..., 0] if probs is None else (q * probs[:, None]).sum(dim=3)
     return torch.minimum(*expected.unbind()) + bonus[:, None]
 
 
+@recordable
 class SAC(Algorithm):
     def __init__(
         self,
@@ -86,24 +88,26 @@ class SAC(Algorithm):
         self.policy = compute.place(settings.build_policy(setup.spec, network))
         self.critics = compute.place(TwinQ(setup.spec, network, len(signals)))
         self.targets = copy.deepcopy(self.critics)
-        self.follower = Follower(self.targets, self.critics)
+        self.target_updater = PolyakUpdater(self.targets, self.critics)
 
         branches, continuous = len(actions.branches), min(actions.continuous, 1)
-        self.shares = compute.tensor(np.array([1.0] * continuous + [1 / max(branches, 1)] * branches))
-        """[parts]: each part's share in the entropy bonus."""
+        self.entropy_weights = compute.tensor(
+            np.array([1.0] * continuous + [1 / max(branches, 1)] * branches)
+        )
+        """[parts]: each part's weight in the entropy bonus."""
         self.branch_of = compute.tensor(np.repeat(np.eye(branches), actions.branches or 0, axis=0))
         """[choices, branches], which sums a row of choices by branch."""
-        self.first_choice = compute.tensor(np.cumsum([0, *actions.branches])[:-1])
+        self.branch_offsets = compute.tensor(np.cumsum([0, *actions.branches])[:-1])
         self.log_alpha = nn.Parameter(
-            torch.full_like(self.shares, math.log(max(settings.init_entcoef, 1e-10)))
+            torch.full_like(self.entropy_weights, math.log(max(settings.init_entcoef, 1e-10)))
         )
         self.optimizer = Adam([*self.policy.parameters(), *self.critics.parameters(), self.log_alpha])
 
-        self.descent = Descent(self._loss, self.optimizer, compute, self)
+        self.gradient_step = GradientStep(self._loss, self.optimizer, compute, self)
 
         rng = None if network.deterministic else self.random.rng
         self.actor = PolicyActor(self.policy, compute, rng, critic=self.critics.body)
-        self.replay = Replay(settings, setup, network, signals, self.actor.memory_size)
+        self.replay = ReplayBuffer(settings, setup, network, signals, self.actor.memory_size)
         self.experience = self.replay.experience
 
     def ready(self, progress: Progress) -> bool:
@@ -112,45 +116,47 @@ class SAC(Algorithm):
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, replay = self.settings, self.replay
         learning_rate = progress.scheduled(settings.learning_rate_schedule, settings.learning_rate, 1e-10)
-        replay.observe(progress.step, (self.policy.body, self.critics.body, self.targets.body))
-        metrics = averaged(replay.train_signals(progress.step))
-        record = None
+        replay.update_normalizers(progress.step, (self.policy.body, self.critics.body, self.targets.body))
+        metrics = mean_metrics(replay.train_signals(progress.step))
+        means = None
         for _ in range(replay.updates_due(progress.step)):
-            record = self.descent.step(learning_rate, *replay.sample())
-            self.follower.step(settings.tau)
-        return metrics | (self._metrics(record) if record else {}) | {"Policy/Learning Rate": learning_rate}
+            means = self.gradient_step(learning_rate, *replay.sample())
+            self.target_updater.update(settings.tau)
+        return metrics | (self._metrics(means) if means else {}) | {"Policy/Learning Rate": learning_rate}
 
-    def _loss(self, now: Minibatch, following: Minibatch) -> tuple[Tensor, dict[str, Tensor]]:
+    def _loss(self, batch: Batch, next_batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """The three losses reach separate weights, so one backward pass and one step serve them all."""
         with torch.no_grad():
-            alpha = self.log_alpha.exp() * self.shares
-            ahead, features = self._look(following, self.targets)
-            value = soft_value(self.targets(features, ahead.continuous), ahead.chances, ahead.entropy @ alpha)
-            target = now["reward"].addcmul(now["discount"], value)
+            alpha = self.log_alpha.exp() * self.entropy_weights
+            next_output, features = self._forward(next_batch, self.targets)
+            value = soft_value(
+                self.targets(features, next_output.continuous), next_output.probs, next_output.entropy @ alpha
+            )
+            target = batch["reward"].addcmul(batch["discount"], value)
 
-        proposal, features = self._look(now, self.critics)
-        q = self.critics(features, now["continuous"])
-        errors = (self._taken(q, now) - target).square().transpose(0, 1)
+        output, features = self._forward(batch, self.critics)
+        q = self.critics(features, batch["continuous"])
+        errors = (self._q_of_actions(q, batch) - target).square().transpose(0, 1)
         if self.actions.continuous:
-            q_proposed = self.critics(features.detach(), proposal.continuous, frozen=True)
+            q_policy = self.critics(features.detach(), output.continuous, frozen=True)
         else:
-            q_proposed = q.detach()
-        value = soft_value(q_proposed, proposal.chances, proposal.entropy @ alpha)
-        surplus = proposal.entropy.detach() - self._target_entropy(now)
-        loss = now.mean(errors) - now.mean(value) + now.mean(surplus @ self.log_alpha)
-        figures = {
+            q_policy = q.detach()
+        value = soft_value(q_policy, output.probs, output.entropy @ alpha)
+        entropy_excess = output.entropy.detach() - self._target_entropy(batch)
+        loss = batch.mean(errors) - batch.mean(value) + batch.mean(entropy_excess @ self.log_alpha)
+        metrics = {
             "errors": errors.flatten(1),
-            "entropy": proposal.entropy,
+            "entropy": output.entropy,
             "value": value,
-            "reward": now["reward"],
+            "reward": batch["reward"],
         }
-        return loss, {name: now.column_means(each.detach()) for name, each in figures.items()}
+        return loss, {name: batch.column_means(each.detach()) for name, each in metrics.items()}
 
-    def _look(self, batch: Minibatch, critics: TwinQ) -> tuple[Proposal, Tensor]:
-        """The policy's proposal, and the critics' features. A row's memory is the policy's, then theirs."""
-        obs, memory, split = batch.obs(), batch["memory"], self.policy.memory_size
+    def _forward(self, batch: Batch, critics: TwinQ) -> tuple[PolicyOutput, Tensor]:
+        """The policy's output, and the critics' features. A row's memory is the policy's, then theirs."""
+        obs, memory, split = batch.obs(), batch.memory(), self.policy.memory_size
         distribution, _ = self.policy(obs, batch["action_mask"], memory[:, :split])
-        continuous, chances, entropies = distribution.mean, None, []
+        continuous, probs, entropies = distribution.mean, None, []
         if self.actions.continuous:
             noise = gaussian_noise(self.random.rng, continuous)
             continuous, log_density = squash(distribution.mean, distribution.log_std, noise)
@@ -158,19 +164,19 @@ class SAC(Algorithm):
         if self.actions.branches:
             log_prob = torch.cat(distribution.branches, dim=1)
             probability = log_prob.exp()
-            chances = probability / len(self.actions.branches)
+            probs = probability / len(self.actions.branches)
             entropies.append(-(probability * log_prob) @ self.branch_of)
         entropy = entropies[0] if len(entropies) == 1 else torch.cat(entropies, dim=1)
-        return Proposal(continuous, chances, entropy), critics.body(obs, memory[:, split:])[0]
+        return PolicyOutput(continuous, probs, entropy), critics.body(obs, memory[:, split:])[0]
 
-    def _taken(self, q: Tensor, batch: Minibatch) -> Tensor:
+    def _q_of_actions(self, q: Tensor, batch: Batch) -> Tensor:
         """[2, N, signals]: the value of the discrete action that was taken."""
         if not self.actions.branches:
             return q[..., 0]
-        choices = batch["discrete"] + self.first_choice
+        choices = batch["discrete"] + self.branch_offsets
         return q.gather(3, choices[None, :, None].expand(*q.shape[:3], -1)).mean(dim=3)
 
-    def _target_entropy(self, batch: Minibatch) -> Tensor | float:
+    def _target_entropy(self, batch: Batch) -> Tensor | float:
         """A target that ignored masks could be out of reach, and alpha would then grow without end."""
         continuous = self.settings.continuous_target_entropy
         if not self.actions.branches:
@@ -179,9 +185,9 @@ class SAC(Algorithm):
         target = self.settings.discrete_target_entropy * allowed.clamp(min=1).log()
         return nn.functional.pad(target, (1, 0), value=continuous) if self.actions.continuous else target
 
-    def _metrics(self, record: Mapping[str, Tensor]) -> dict[str, float]:
-        """Of the last minibatch."""
-        errors, entropy, values, rewards = (each.tolist() for each in record.values())
+    def _metrics(self, means: Mapping[str, Tensor]) -> dict[str, float]:
+        """The metrics of the last minibatch."""
+        errors, entropy, values, rewards = (each.tolist() for each in means.values())
         names = [name.capitalize() for name in self.replay.signals]
         metrics = {
             "Losses/Q1 Loss": sum(errors[: len(names)]) / len(names) / 2,

@@ -48,7 +48,7 @@ class SequenceTrainerSettings(TrainerSettings):
     learning_rate_schedule: Schedule = "linear"
     """Linear falls to 1e-10."""
     max_grad_norm: Positive | None = 1.0
-    """The length to which gradients are cut."""
+    """The maximum gradient norm. Null does not clip gradients."""
 
     def coding(self, data: SequenceData) -> Coding:
         return data.vocabulary

@@ -1,1 +1,1 @@
-"""The row store that learners read, and returns computed along its links."""
+"""Storage for rollouts, replay buffers and demonstrations, and the returns computed from it."""

@@ -1,4 +1,4 @@
-"""Prioritised replay (Schaul et al. 2016): draw the rows that surprised most, and weigh down their pull."""
+"""Prioritised replay (Schaul et al. 2016): sample transitions with large errors more often."""
 
 import numpy as np
 
@@ -8,21 +8,21 @@ _FLOOR = 1e-3
 
 
 def priorities(errors: np.ndarray, alpha: float) -> np.ndarray:
-    """(|error| + a floor) ** alpha. The floor gives every row a chance."""
+    """(|error| + a floor) ** alpha. The floor keeps every probability above 0."""
     return (abs(errors) + _FLOOR) ** alpha
 
 
-def draw(priority: np.ndarray, batches: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """[batches, size] rows, in proportion to their priority. A batch has one from each equal share of it.
+def sample_by_priority(priority: np.ndarray, batches: int, size: int, rng: np.random.Generator) -> np.ndarray:
+    """[batches, size] rows, sampled in proportion to their priority. Each batch is stratified.
 
     One running sum serves all the batches, which takes fewer NumPy calls than a sum tree would.
     """
     total = np.cumsum(priority, dtype=np.float64)
-    # Points above 0 and at most the whole can land on no row that has no priority.
+    # The points lie in (0, total], so a row with no priority is never sampled.
     points = (np.arange(1, size + 1) - rng.random((batches, size))) / size * total[-1]
     return np.searchsorted(total, points)
 
 
 def importance_weights(priority: np.ndarray, beta: float) -> np.ndarray:
-    """(rows * chance) ** -beta over the largest in its batch, for drawn rows' priorities [..., size]."""
+    """(N * probability) ** -beta, divided by the batch's maximum, for sampled priorities [..., size]."""
     return (priority.min(axis=-1, keepdims=True) / priority) ** beta

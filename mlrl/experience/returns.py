@@ -14,10 +14,10 @@ def solve_along_links(term: np.ndarray, decay: np.ndarray, link: np.ndarray) -> 
     total, decay, link = term.astype(np.float64), decay.astype(np.float64), link.copy()
     rows = np.flatnonzero(link != NO_ROW)
     while len(rows):
-        ahead = link[rows]
-        total[rows] += decay[rows] * total[ahead]
-        decay[rows] *= decay[ahead]
-        link[rows] = link[ahead]
+        successors = link[rows]
+        total[rows] += decay[rows] * total[successors]
+        decay[rows] *= decay[successors]
+        link[rows] = link[successors]
         rows = rows[link[rows] != NO_ROW]
     return total
 
@@ -40,8 +40,8 @@ def generalized_advantages(
     A terminated row is worth 0. Any other row that ends a chain is bootstrapped from its value, as is the
     row after one marked `last`.
     """
-    following = np.where(terminated[link], 0.0, value[link])
-    delta = np.where(link != NO_ROW, reward + gamma * following - value, 0.0)
+    next_value = np.where(terminated[link], 0.0, value[link])
+    delta = np.where(link != NO_ROW, reward + gamma * next_value - value, 0.0)
     chain = link if last is None else np.where(last, NO_ROW, link)
     return solve_along_links(delta, np.full(len(link), gamma * lambd), chain)
 
@@ -53,7 +53,7 @@ def n_step_returns(
 
         return = reward[0] + gamma * reward[1] + ... + gamma ** (k - 1) * reward[k - 1]
 
-    over the k steps that have been played. Gives that, the row k steps on, and the discount of that row's
+    over the k steps that have been played. Returns that, the row k steps on, and the discount of that row's
     value: gamma ** k, or 0 if the row is `terminated`.
     """
     played = chain[:, 1:] != NO_ROW

@@ -1,4 +1,4 @@
-"""The row store behind rollouts, replay and demonstrations."""
+"""The storage behind rollouts, replay and demonstrations."""
 
 from collections.abc import Iterable, Mapping
 from itertools import repeat
@@ -13,7 +13,7 @@ NO_ROW = -1
 
 
 class Experience:
-    """One behavior's rows as named columns, each row linked to the same agent's following row.
+    """One behavior's rows as named columns, each row linked to the same agent's next_rows row.
 
     A row is one of three things:
 
@@ -47,9 +47,9 @@ class Experience:
         self._size = 0
         self._cursor = 0
         self._open: dict[int, int] = {}
-        self._sensors = [f"obs_{index}" for index in range(len(spec.sensors))]
+        self.sensor_columns = [f"obs_{index}" for index in range(len(spec.sensors))]
         layout: dict[str, tuple[tuple[int, ...], Any]] = {
-            **{name: (s.shape, s.dtype) for name, s in zip(self._sensors, spec.sensors, strict=True)},
+            **{name: (s.shape, s.dtype) for name, s in zip(self.sensor_columns, spec.sensors, strict=True)},
             "action_mask": ((spec.actions.choices,), bool),
             "memory": ((memory_size,), np.float32),
             "continuous": ((spec.actions.continuous,), np.float32),
@@ -68,11 +68,11 @@ class Experience:
         return self._columns[column][: self._size]
 
     def obs(self, rows: np.ndarray | slice) -> list[np.ndarray]:
-        return [self[name][rows] for name in self._sensors]
+        return [self[name][rows] for name in self.sensor_columns]
 
     def columns(self, *names: str) -> dict[str, np.ndarray]:
         """Views of what an actor was given, and of these columns."""
-        return {name: self[name] for name in (*self._sensors, "action_mask", "memory", *names)}
+        return {name: self[name] for name in (*self.sensor_columns, "action_mask", "memory", *names)}
 
     def transitions(self) -> np.ndarray:
         return np.flatnonzero(self["next"] != NO_ROW)
@@ -108,7 +108,7 @@ class Experience:
         self._columns["ending"][rows] = True
 
     def drop_closed(self) -> None:
-        """Forget everything but the open rows, as an on-policy algorithm does after an update."""
+        """Drop everything but the open rows, as an on-policy algorithm does after an update."""
         rows = list(self._open.values())
         for column in self._columns.values():
             column[: len(rows)] = column[rows]
@@ -118,15 +118,15 @@ class Experience:
         self.transition_count = 0
 
     def keep(self, rows: np.ndarray) -> None:
-        """Forget all but these rows, given oldest first. Not for a ring."""
+        """Drop all but these rows, given oldest first. Not for a ring."""
         self._reorder(rows, self.capacity)
 
     def _add(self, steps: Steps, memory: np.ndarray | None, given: Mapping[str, Any]) -> np.ndarray:
-        rows, where = self._claim(len(steps))
+        rows, where = self._allocate(len(steps))
         columns = self._columns
         before = list(map(self._open.pop, steps.agent.tolist(), repeat(NO_ROW)))
         previous = np.array(before, np.int64)
-        # Mostly every agent has a row already, and the masks can be spared.
+        # Usually every agent has a row already, and no mask is needed.
         linked = previous != NO_ROW if NO_ROW in before else slice(None)
         earlier = previous[linked]
         age = np.zeros(len(rows), np.int64)
@@ -145,7 +145,7 @@ class Experience:
             "group": steps.group,
             **given,
         }
-        values.update(zip(self._sensors, steps.obs, strict=True))
+        values.update(zip(self.sensor_columns, steps.obs, strict=True))
         for name, value in values.items():
             if name in columns:
                 columns[name][where] = value
@@ -158,8 +158,8 @@ class Experience:
         self.written += len(rows)
         return rows
 
-    def _claim(self, count: int) -> tuple[np.ndarray, np.ndarray | slice]:
-        """The next `count` rows, and the quickest index for them."""
+    def _allocate(self, count: int) -> tuple[np.ndarray, np.ndarray | slice]:
+        """The next `count` rows, and the fastest index for them."""
         if count > self.capacity or (not self.ring and self._size + count > self.capacity):
             self._reorder(np.arange(self._size), max(self._size + count, self.capacity * 3 // 2))
         start, stop = self._cursor, self._cursor + count
@@ -174,15 +174,15 @@ class Experience:
         return rows, rows if wraps else slice(start, stop)
 
     def _evict(self, rows: np.ndarray) -> None:
-        following = self._columns["next"][rows]
-        linked = following != NO_ROW
-        self._columns["previous"][following[linked]] = NO_ROW
+        next_rows = self._columns["next"][rows]
+        linked = next_rows != NO_ROW
+        self._columns["previous"][next_rows[linked]] = NO_ROW
         self.transition_count -= int(linked.sum())
         for agent in self._columns["agent"][rows[~linked & ~self._columns["ending"][rows]]].tolist():
             del self._open[agent]
 
     def _reorder(self, newest: np.ndarray, capacity: int) -> None:
-        """Move to new arrays, oldest row first, keeping the rows at these places in order of age."""
+        """Move to new arrays, oldest row first, keeping the rows at these indices in order of age."""
         rows = (newest + self._cursor) % max(self._size, 1)
         moved = np.full(self._size + 1, NO_ROW)
         moved[rows] = np.arange(len(rows))
@@ -204,7 +204,7 @@ class Experience:
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Take the saved rows. A ring keeps its own capacity, and the newest rows that fit.
+        """Load the saved rows. A ring keeps its own capacity, and the newest rows that fit.
 
         A column that the state leaves out is zeros, for `put` to fill.
         """

@@ -1,11 +1,30 @@
-"""Runs of consecutive rows, for networks with memory."""
+"""Windows of consecutive steps, for training networks with memory."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mlrl.experience.store import NO_ROW, Experience
 
 
-def follow(link: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+class FlatWindows(NamedTuple):
+    rows: np.ndarray
+    """[count * length]. Padding repeats its window's first row."""
+    starts: np.ndarray
+    """[count]."""
+    valid: np.ndarray | None
+    """Which rows are not padding. None for windows of one row."""
+
+
+def flatten_windows(windows: np.ndarray) -> FlatWindows:
+    """Takes rows [N], or windows [count, length] that are padded with `NO_ROW`."""
+    if windows.ndim == 1 or windows.shape[1] == 1:
+        return FlatWindows(windows.ravel(), windows.ravel(), None)
+    valid = windows != NO_ROW
+    return FlatWindows(np.where(valid, windows, windows[:, :1]).ravel(), windows[:, 0], valid.ravel())
+
+
+def follow_links(link: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
     """[len(starts), length]: each start and the rows after it, then `NO_ROW` once its chain has ended."""
     rows = np.empty((len(starts), length), np.int64)
     rows[:, 0] = starts
@@ -14,7 +33,7 @@ def follow(link: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
     return rows
 
 
-def tile(experience: Experience, length: int) -> np.ndarray:
+def split_into_windows(experience: Experience, length: int) -> np.ndarray:
     """[windows, length] rows that hold each transition once, padded with `NO_ROW`."""
     link = experience["next"]
     if length == 1:
@@ -25,14 +44,14 @@ def tile(experience: Experience, length: int) -> np.ndarray:
     starts = starts[experience["previous"][starts] == NO_ROW]
     windows = [np.empty((0, length), np.int64)]
     while len(starts):
-        rows = follow(link, starts, length + 1)
+        rows = follow_links(link, starts, length + 1)
         windows.append(rows[:, :-1])
         starts = rows[rows[:, -1] != NO_ROW, -1]
     return np.concatenate(windows)
 
 
 def sample_windows(experience: Experience, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
-    """[count, at most length] transitions, padded with `NO_ROW`. There must be a transition to draw.
+    """[count, at most length] transitions, padded with `NO_ROW`. There must be a transition to sample.
 
     Windows start every `length` steps of an episode, so all its steps are equally likely, and the first
     ones get their gradient.
@@ -46,6 +65,6 @@ def sample_windows(experience: Experience, count: int, length: int, rng: np.rand
         starts = np.concatenate([starts, rows])
     if length == 1:
         return starts[:count, None]
-    windows = follow(link, starts[:count], length)
+    windows = follow_links(link, starts[:count], length)
     windows[link[windows] == NO_ROW] = NO_ROW
     return windows[:, (windows != NO_ROW).any(axis=0)]

@@ -20,7 +20,7 @@ def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], ow
     if encoder.context:
         context = emit(encoder.context, graph, graph.concat(own))
         members = graph.op("Add", members, graph.op("Unsqueeze", context, axes=[1]))
-    return _pool(encoder.pool, graph, emit(nn.SiLU(), graph, members), absent, encoder.places)
+    return _pool(encoder.pool, graph, emit(nn.SiLU(), graph, members), absent, encoder.max_entities)
 
 
 def _pool(pool: AttentionPool, graph: Graph, members: str, absent: str, places: int) -> str:

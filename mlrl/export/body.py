@@ -19,12 +19,16 @@ from mlrl.networks.sequence import Embedded
 def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
     """Features [batch, size], and the next memory. A memory is [batch, 1, memory size], or has no name."""
     encoded = [emit(encoder, graph, sensor) for encoder, sensor in zip(body.encoders, obs, strict=True)]
-    parts = [encoded[index] for index in body.own]
+    parts = [encoded[index] for index in body.flat_sensors]
     if body.entities:
-        parts.append(emit_entities(body.entities, graph, [encoded[index] for index in body.lists], parts))
+        parts.append(
+            emit_entities(body.entities, graph, [encoded[index] for index in body.entity_sensors], parts)
+        )
     features = emit(body.layers, graph, graph.concat(parts))
     if body.hyper:
-        features = _hyper(body.hyper, graph, features, graph.concat([encoded[index] for index in body.goals]))
+        features = _hyper(
+            body.hyper, graph, features, graph.concat([encoded[index] for index in body.goal_sensors])
+        )
     return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
 
 

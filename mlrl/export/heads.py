@@ -11,7 +11,7 @@ from torch import nn
 
 from mlrl.export.graph import Graph
 from mlrl.export.layers import emit
-from mlrl.networks.distributions import FORBIDDEN
+from mlrl.networks.distributions import MASKED_LOGIT
 from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.heads.squashed import SquashedPolicy
 from mlrl.networks.policy import Policy
@@ -74,8 +74,8 @@ def _greedy(policy: QPolicy, graph: Graph, features: str, mask: str) -> Head:
         weight, bias = mixing @ weight, mixing @ bias
     values = graph.op("Gemm", hidden, weight, bias, alpha=1.0, beta=1.0, transB=1)
     if policy.support is not None:
-        chances = graph.op("Softmax", graph.reshape(values, [-1, policy.atoms]), axis=1)
-        values = graph.reshape(graph.op("MatMul", chances, policy.support[:, None]), [-1, actions.choices])
+        probs = graph.op("Softmax", graph.reshape(values, [-1, policy.atoms]), axis=1)
+        values = graph.reshape(graph.op("MatMul", probs, policy.support[:, None]), [-1, actions.choices])
     branches = _masked(graph, values, mask, actions.branches)
     best = graph.concat([graph.op("ArgMax", branch, axis=1, keepdims=1) for branch in branches])
     return Head(best, best)
@@ -93,7 +93,7 @@ def choose(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> Hea
 
 def _masked(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> list[str]:
     """Each branch's logits, with those of forbidden choices far below the rest."""
-    penalty = graph.op("Mul", graph.op("Sub", mask, 1.0), -FORBIDDEN)
+    penalty = graph.op("Mul", graph.op("Sub", mask, 1.0), -MASKED_LOGIT)
     masked = graph.op("Add", graph.op("Mul", logits, mask), penalty)
     if len(branches) == 1:
         return [masked]

@@ -1,4 +1,4 @@
-"""Encoders, heads and `Policy`. To add a network, name its settings class here and in conf/network/."""
+"""Policies and critics. To add a network, register its settings class here and in conf/network/."""
 
 from typing import TYPE_CHECKING
 

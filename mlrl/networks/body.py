@@ -14,12 +14,13 @@ from mlrl.networks.encoders.attention import EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
 from mlrl.networks.encoders.vision import VisualEncoder, visual_encoder
 from mlrl.networks.layers import Normalizer, dense, lstm
+from mlrl.networks.tape import recordable
 
 
 @settings
 class MemorySettings:
     sequence_length: Count = 64
-    """Steps through which gradients flow back in time."""
+    """The number of steps for backpropagation through time."""
     memory_size: Annotated[Count, Field(multiple_of=2)] = 128
     """The length of the memory vector: the LSTM's hidden state, then its cell state."""
 
@@ -30,26 +31,32 @@ class NetworkSettings:
     hidden_units: Count = 128
     """The width of each fully connected layer."""
     num_layers: CountOrZero = 2
-    """How many fully connected layers there are."""
+    """The number of fully connected layers."""
     normalize: bool = False
-    """Whether vector observations are scaled by their running mean and variance."""
+    """Whether vector observations are normalised by their running mean and variance."""
     vis_encode_type: VisualEncoder = "simple"
     """The encoder for images."""
     entity_encode_type: Literal["attention", "flat"] = "attention"
-    """Whether entity lists go through attention, or are laid end to end as plain inputs."""
+    """Whether entity lists go through attention, or are flattened into ordinary inputs."""
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
-    """Whether goal signals generate the last layer's weights, or are plain inputs."""
+    """Whether goal signals generate the last layer's weights (a hypernetwork), or are ordinary inputs."""
     deterministic: bool = False
-    """Whether agents take their likeliest action even while they train."""
+    """Whether agents act greedily even during training."""
     memory: MemorySettings | None = None
-    """An LSTM after the fully connected layers."""
+    """Adds an LSTM after the fully connected layers."""
+
+    @property
+    def sequence_length(self) -> int:
+        """The consecutive steps in each training window: 1 without memory."""
+        return self.memory.sequence_length if self.memory else 1
 
     def build(self, sensors: Sequence[Sensor], extra_inputs: int = 0) -> "Body":
         return Body(sensors, self, extra_inputs)
 
 
+@recordable
 class Body(nn.Module):
-    """Encodes each sensor, joins them, and passes them through dense layers and perhaps an LSTM."""
+    """Encodes each sensor, and passes the concatenation through dense layers and an optional LSTM."""
 
     def __init__(self, sensors: Sequence[Sensor], settings: NetworkSettings, extra_inputs: int = 0) -> None:
         super().__init__()
@@ -58,21 +65,27 @@ class Body(nn.Module):
             settings.entity_encode_type == "attention",
             settings.goal_conditioning_type == "hyper",
         )
-        self.lists = [index for index, sensor in enumerate(sensors) if attends and len(sensor.shape) == 2]
+        self.entity_sensors = [
+            index for index, sensor in enumerate(sensors) if attends and len(sensor.shape) == 2
+        ]
         """The sensors that go through attention."""
-        self.own = [index for index in range(len(sensors)) if index not in self.lists]
-        self.goals = [index for index in self.own if conditions and sensors[index].goal]
+        self.flat_sensors = [index for index in range(len(sensors)) if index not in self.entity_sensors]
+        self.goal_sensors = [index for index in self.flat_sensors if conditions and sensors[index].goal]
 
         def width(indices: Sequence[int]) -> int:
             return sum(units if len(sensors[i].shape) == 3 else math.prod(sensors[i].shape) for i in indices)
 
         self.encoders = nn.ModuleList(_encoder(sensor, settings) for sensor in sensors)
-        shapes = [sensors[index].shape for index in self.lists]
-        self.entities = EntityEncoder(shapes, width(self.own), units) if self.lists else None
-        inputs = width(self.own) + units * bool(self.lists) + extra_inputs
-        self.layers = dense(inputs, units, depth - bool(self.goals))
+        shapes = [sensors[index].shape for index in self.entity_sensors]
+        self.entities = (
+            EntityEncoder(shapes, width(self.flat_sensors), units) if self.entity_sensors else None
+        )
+        inputs = width(self.flat_sensors) + units * bool(self.entity_sensors) + extra_inputs
+        self.layers = dense(inputs, units, depth - bool(self.goal_sensors))
         self.hyper = (
-            HyperLayer(units if self.layers else inputs, units, width(self.goals)) if self.goals else None
+            HyperLayer(units if self.layers else inputs, units, width(self.goal_sensors))
+            if self.goal_sensors
+            else None
         )
         self.size = units
         self.lstm: nn.LSTM | None = None
@@ -91,18 +104,18 @@ class Body(nn.Module):
         after another. `extra` is [N, extra_inputs], such as a Q-network's action.
         """
         encoded = [encoder(sensor) for encoder, sensor in zip(self.encoders, obs, strict=True)]
-        parts = [encoded[index] for index in self.own]
+        parts = [encoded[index] for index in self.flat_sensors]
         if self.entities:
-            parts.append(self.entities([encoded[index] for index in self.lists], parts))
+            parts.append(self.entities([encoded[index] for index in self.entity_sensors], parts))
         if extra is not None:
             parts.append(extra)
-        features = self.layers(_joined(parts))
+        features = self.layers(_concatenate(parts))
         if self.hyper:
-            features = self.hyper(features, _joined([encoded[index] for index in self.goals]))
+            features = self.hyper(features, _concatenate([encoded[index] for index in self.goal_sensors]))
         if self.lstm is None:
             return features, memory
         assert memory is not None
-        if len(features) == len(memory):  # One step, for which the whole layer's set-up costs too much.
+        if len(features) == len(memory):  # For a single step, the cell is faster than the layer.
             hidden, cell = torch.lstm_cell(features, memory.chunk(2, dim=1), *self.lstm.parameters())
             return hidden, torch.cat([hidden, cell], dim=1)
         state = tuple(half.contiguous() for half in memory[None].chunk(2, dim=2))
@@ -128,5 +141,5 @@ def _encoder(sensor: Sensor, settings: NetworkSettings) -> nn.Module:
     )
 
 
-def _joined(parts: list[Tensor]) -> Tensor:
+def _concatenate(parts: list[Tensor]) -> Tensor:
     return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)

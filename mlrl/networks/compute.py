@@ -1,4 +1,4 @@
-"""Where and in what precision networks run, and the way from arrays to tensors."""
+"""The device and precision of networks, conversion of arrays to tensors, and seeding."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 M = TypeVar("M", bound=nn.Module)
 Values = np.ndarray | Tensor
-"""An array, or one that `Compute.resident` has moved to a device."""
+"""An array, or one that `Compute.preload` has moved to a device."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,12 @@ class Compute:
 
     def tensor(self, array: Values) -> Tensor:
         """Floats take the run's precision. uint8 is an image, and becomes 0 to 1."""
-        tensor = self._moved(array)
+        tensor = self._to_device(array)
         if tensor.dtype != torch.uint8:
             return tensor
         if tensor.ndim == 4:
-            # Convolutions run faster on pixels whose channels lie together. The shape stays channel-first.
-            # Stacking bytes gets there in half the time that asking for `torch.channels_last` takes.
+            # Convolutions are faster in channels-last memory format. The shape stays channels-first.
+            # Stacking the bytes takes half the time of converting to `torch.channels_last`.
             tensor = torch.stack(tensor.unbind(1), dim=3).permute(0, 3, 1, 2)
         return tensor.to(self.dtype).div_(255)
 
@@ -39,14 +39,14 @@ class Compute:
     def named_tensors(self, arrays: Mapping[str, Values]) -> dict[str, Tensor]:
         return {name: self.tensor(array) for name, array in arrays.items()}
 
-    def resident(self, columns: Mapping[str, np.ndarray]) -> Mapping[str, Values]:
-        """Columns that many minibatches will draw on, moved to a GPU once if they leave it room to work."""
+    def preload(self, columns: Mapping[str, np.ndarray]) -> Mapping[str, Values]:
+        """Move columns that many minibatches will read to the GPU once, if enough memory is free."""
         size = sum(column.nbytes for column in columns.values())
         if not self.device.startswith("cuda") or 4 * size > torch.cuda.mem_get_info(self.device)[0]:
             return columns
-        return {name: self._moved(column) for name, column in columns.items()}
+        return {name: self._to_device(column) for name, column in columns.items()}
 
-    def _moved(self, array: Values) -> Tensor:
+    def _to_device(self, array: Values) -> Tensor:
         """In C order, since a sum's last bit depends on the order of its terms."""
         if isinstance(array, np.ndarray):
             array = torch.from_numpy(array if array.flags.carray else array.copy())
@@ -55,14 +55,14 @@ class Compute:
 
 @contextmanager
 def seeded_weights(seed: int) -> Iterator[None]:
-    """Layers built inside start from this seed. Torch's global generator is left as it was."""
+    """Layers built inside start from this seed. Torch's global random state is restored afterwards."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
 
 
 class Random(nn.Module):
-    """A NumPy generator that is saved with the module that holds it. Its draws are alike on every device."""
+    """A NumPy random number generator that is saved with its parent module, and is the same on any device."""
 
     def __init__(self, seed: int) -> None:
         super().__init__()

@@ -8,17 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mlrl.networks.tape import drawn
+from mlrl.networks.tape import random_like
 
-FORBIDDEN = -1e8
-"""The logit of a masked choice. It is finite so that a row with every choice masked still has an answer."""
+MASKED_LOGIT = -1e8
+"""The logit of a masked choice. It is finite so that a fully masked row still has a distribution."""
 _LOG_SQRT_2PI = 0.5 * math.log(2 * math.pi)
 
 
 @dataclass(frozen=True, slots=True)
 class ActionDistribution:
     mean: Tensor
-    """[N, continuous], before the policy brings it into -1 to 1."""
+    """[N, continuous], before the policy scales it to between -1 and 1."""
     log_std: Tensor
     """Broadcasts against `mean`."""
     branches: tuple[Tensor, ...]
@@ -29,11 +29,11 @@ class ActionDistribution:
         continuous = self.mean
         if continuous.shape[1]:
             continuous = continuous + self.log_std.exp() * gaussian_noise(rng, continuous)
-        noisy = [branch + drawn(rng.gumbel, branch) for branch in self.branches]
-        return continuous, self._largest(noisy)
+        noisy = [branch + random_like(rng.gumbel, branch) for branch in self.branches]
+        return continuous, self._argmax(noisy)
 
     def mode(self) -> tuple[Tensor, Tensor]:
-        return self.mean, self._largest(list(self.branches))
+        return self.mean, self._argmax(list(self.branches))
 
     def log_prob(self, continuous: Tensor, discrete: Tensor) -> Tensor:
         """[N, continuous + branches]: each part of the action on its own."""
@@ -50,16 +50,18 @@ class ActionDistribution:
             parts.append((self.log_std.mean(dim=-1) + (_LOG_SQRT_2PI + 0.5)).expand(len(self.mean)))
         return sum(parts[1:], parts[0])
 
-    def _largest(self, scores: list[Tensor]) -> Tensor:
+    def _argmax(self, scores: list[Tensor]) -> Tensor:
         if not scores:
             return self.mean.new_empty((len(self.mean), 0), dtype=torch.int64)
         return torch.stack([score.argmax(dim=1) for score in scores], dim=1)
 
 
 def gaussian_noise(rng: np.random.Generator, like: Tensor) -> Tensor:
-    return drawn(partial(rng.standard_normal, dtype=np.float32), like)
+    return random_like(partial(rng.standard_normal, dtype=np.float32), like)
 
 
 def masked_branches(logits: Tensor, action_mask: Tensor, sizes: tuple[int, ...]) -> tuple[Tensor, ...]:
     """Log-probabilities for each branch, from all branches' logits side by side."""
-    return tuple(part.log_softmax(dim=1) for part in logits.where(action_mask, FORBIDDEN).split(sizes, dim=1))
+    return tuple(
+        part.log_softmax(dim=1) for part in logits.where(action_mask, MASKED_LOGIT).split(sizes, dim=1)
+    )

@@ -1,13 +1,15 @@
-"""The small parts from which networks are made."""
+"""Layers and their initialisation."""
 
 import math
 
 import torch
 from torch import Tensor, nn
 
+from mlrl.networks.tape import recordable
+
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
-    """A layer whose outputs start with about `gain` times the spread of its inputs."""
+    """A layer whose outputs start with about `gain` times the standard deviation of its inputs."""
     layer = nn.Linear(inputs, outputs)
     nn.init.normal_(layer.weight, std=gain / math.sqrt(max(inputs, 1)))
     nn.init.zeros_(layer.bias)
@@ -21,7 +23,7 @@ def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
 
 
 def lstm(inputs: int, units: int) -> nn.LSTM:
-    """An LSTM that starts out keeping most of what it has seen (Jozefowicz et al. 2015)."""
+    """An LSTM with a positive initial forget bias (Jozefowicz et al. 2015)."""
     layer = nn.LSTM(inputs, units, batch_first=True)
     with torch.no_grad():
         for name, weights in layer.named_parameters():
@@ -34,6 +36,7 @@ def lstm(inputs: int, units: int) -> nn.LSTM:
     return layer
 
 
+@recordable
 class SigmoidLogits(nn.Linear):
     """One output z for two actions. The logits (0, z) choose the second with probability sigmoid(z)."""
 
@@ -46,6 +49,7 @@ class SigmoidLogits(nn.Linear):
         return nn.functional.pad(super().forward(features), (1, 0))
 
 
+@recordable
 class Normalizer(nn.Module):
     """Centres and scales a vector by running statistics, which change only in `update`."""
 
@@ -56,7 +60,7 @@ class Normalizer(nn.Module):
 
     def __init__(self, size: int) -> None:
         super().__init__()
-        # One imagined sample of unit variance keeps an input that has not varied yet from being blown up.
+        # A prior of one sample with unit variance avoids amplifying an input that has not varied yet.
         self.register_buffer("mean", torch.zeros(size))
         self.register_buffer("variance", torch.ones(size))
         self.register_buffer("count", torch.tensor(1))
@@ -69,9 +73,9 @@ class Normalizer(nn.Module):
         if not values.numel():
             return
         variance, mean = torch.var_mean(values, dim=0, correction=0)
-        share = len(values) / (int(self.count) + len(values))
-        # The imagined sample lies at the first batch's mean, so that a large offset adds no spread.
+        weight = len(values) / (int(self.count) + len(values))
+        # The prior sample lies at the first batch's mean, so that a large offset adds no variance.
         shift = mean - self.mean if self.count > 1 else torch.zeros_like(mean)
-        self.variance.lerp_(variance, share).add_(shift.square(), alpha=share * (1 - share))
-        self.mean.lerp_(mean, share if self.count > 1 else 1.0)
+        self.variance.lerp_(variance, weight).add_(shift.square(), alpha=weight * (1 - weight))
+        self.mean.lerp_(mean, weight if self.count > 1 else 1.0)
         self.count += len(values)

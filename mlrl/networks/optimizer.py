@@ -5,7 +5,10 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import Tensor, nn
 
+from mlrl.networks.tape import recordable
 
+
+@recordable
 class Adam(nn.Module):
     """Torch's fused Adam step. Build it after the networks are on their device.
 
@@ -25,11 +28,11 @@ class Adam(nn.Module):
         self.register_buffer("first", self._weights[0].new_zeros(sum(sizes)))
         self.register_buffer("second", torch.zeros_like(self.first))
         self.register_buffer("steps", self.first.new_zeros(len(sizes), dtype=torch.float32))
-        self._first, self._second = self._shaped(self.first), self._shaped(self.second)
+        self._first, self._second = self._unflatten(self.first), self._unflatten(self.second)
         self._steps = list(self.steps.unbind())
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
-        """Move the parameters down the gradient of `loss`. Other parameters get no gradient."""
+        """Take one gradient step on `loss`. Other parameters get no gradient."""
         self.apply_gradients(self.clipped(self.gradients(loss)), learning_rate)
 
     def gradients(self, loss: Tensor) -> list[Tensor]:
@@ -39,7 +42,7 @@ class Adam(nn.Module):
         if self.max_grad_norm is None:
             return gradients
         flat = torch.cat([gradient.flatten() for gradient in gradients])
-        return self._shaped(flat.mul_((self.max_grad_norm / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)))
+        return self._unflatten(flat.mul_((self.max_grad_norm / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)))
 
     @torch.no_grad()
     def apply_gradients(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
@@ -60,6 +63,6 @@ class Adam(nn.Module):
             maximize=False,
         )
 
-    def _shaped(self, flat: Tensor) -> list[Tensor]:
+    def _unflatten(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([weight.numel() for weight in self._weights])
         return [part.view_as(weight) for part, weight in zip(parts, self._weights, strict=True)]

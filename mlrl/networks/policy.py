@@ -1,4 +1,4 @@
-"""A policy, and the actor that plays it on arrays."""
+"""A policy, and the actor that runs it on arrays."""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -13,9 +13,10 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute
 from mlrl.networks.distributions import ActionDistribution, masked_branches
 from mlrl.networks.layers import linear
-from mlrl.networks.tape import Tape
+from mlrl.networks.tape import Tape, recordable
 
 
+@recordable
 class Policy(nn.Module):
     """Observations, mask and memory in; a distribution over actions and the next memory out. Stateless.
 
@@ -53,7 +54,7 @@ class Policy(nn.Module):
         return ActionDistribution(self.mean(features), self.log_std, choices)
 
     def notes(self) -> dict[str, str]:
-        """What an exported model keeps as its metadata."""
+        """The metadata of an exported model."""
         return {}
 
     def to_environment(self, sample: Tensor) -> Tensor:
@@ -62,7 +63,7 @@ class Policy(nn.Module):
 
 
 class PolicyActor:
-    """Plays a policy as it is now. With no generator it takes the likeliest action.
+    """Acts with a policy's current weights. Without a random number generator it acts greedily.
 
     With `record`, each row also keeps its raw `sample` and its `log_prob`. A recurrent `critic` is stepped
     beside the policy, and its memory follows the policy's in each row.
@@ -81,33 +82,33 @@ class PolicyActor:
         self._columns = ("sample", "log_prob") if record else ()
         self.memory_size: int = policy.memory_size + getattr(critic, "memory_size", 0)
         critics = [critic] if critic is not None and self.memory_size > policy.memory_size else []
-        self.tape = Tape(partial(_decide, policy, critics, rng, record), compute, [policy, *critics])
+        self.tape = Tape(partial(_act, policy, critics, rng, record), compute, [policy, *critics])
 
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        given = {"action_mask": action_mask, "memory": memory}
-        continuous, discrete, following, *recorded = self.tape.arrays(by_sensor(obs), given)
+        inputs = {"action_mask": action_mask, "memory": memory}
+        continuous, discrete, next_memory, *recorded = self.tape.arrays(obs_columns(obs), inputs)
         columns = dict(zip(self._columns, recorded, strict=True))
-        return Choice(Actions(continuous, discrete), following, columns)
+        return Choice(Actions(continuous, discrete), next_memory, columns)
 
 
 @torch.no_grad()
-def _decide(
+def _act(
     policy: Policy,
     critics: Sequence[nn.Module],
     rng: np.random.Generator | None,
     record: bool,
     sensors: Mapping[str, Tensor],
-    given: Mapping[str, Tensor],
+    inputs: Mapping[str, Tensor],
 ) -> list[Tensor]:
-    obs, memory, split = list(sensors.values()), given["memory"], policy.memory_size
-    distribution, following = policy(obs, given["action_mask"], memory[:, :split])
+    obs, memory, split = list(sensors.values()), inputs["memory"], policy.memory_size
+    distribution, next_memory = policy(obs, inputs["action_mask"], memory[:, :split])
     for critic in critics:
-        following = torch.cat([following, critic(obs, memory[:, split:])[1]], dim=1)
+        next_memory = torch.cat([next_memory, critic(obs, memory[:, split:])[1]], dim=1)
     sample, discrete = distribution.mode() if rng is None else distribution.sample(rng)
     recorded = [sample, distribution.log_prob(sample, discrete)] if record else []
-    return [policy.to_environment(sample).float(), discrete, following.float(), *recorded]
+    return [policy.to_environment(sample).float(), discrete, next_memory.float(), *recorded]
 
 
-def by_sensor(obs: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
+def obs_columns(obs: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
     """Observations under the names of their columns."""
     return {f"obs_{index}": values for index, values in enumerate(obs)}

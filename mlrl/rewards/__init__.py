@@ -1,4 +1,4 @@
-"""Reward signals. To add one, name its settings class here and in conf/reward_signal/."""
+"""Reward signals. To add one, register its settings class here and in conf/reward_signal/."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""What every reward signal offers."""
+"""The interface of a reward signal."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -18,7 +18,7 @@ from mlrl.networks.compute import Compute
 
 @dataclass(frozen=True)
 class Setup:
-    """What a reward signal or a learner is built for."""
+    """What a reward signal or an algorithm needs in order to be built."""
 
     spec: BehaviorSpec
     compute: Compute
@@ -26,7 +26,7 @@ class Setup:
     demonstrations: Callable[[DemoSettings], Experience]
     """Loads a `demo_path` that fits the spec."""
     cloning: DemoSettings | None = None
-    """The recordings that the behavior's policy is to copy."""
+    """The demonstrations for behavioral cloning."""
     sequence: SequenceData | None = None
     """The data of a run that has no game."""
 
@@ -35,7 +35,7 @@ class RewardSignal(nn.Module, ABC):
     """Scores transitions, and may learn from them. All its state is in its `state_dict`."""
 
     episodic: ClassVar[bool] = True
-    """False bootstraps through an episode's end, so that an always-positive bonus gives no fear of it."""
+    """False bootstraps through an episode's end, so that a positive bonus does not make agents avoid it."""
 
     def __init__(self, settings: "RewardSignalSettings") -> None:
         super().__init__()
@@ -54,9 +54,9 @@ class RewardSignal(nn.Module, ABC):
 @settings
 class RewardSignalSettings(ABC):
     gamma: Fraction = 0.99
-    """The discount of this signal's future rewards."""
+    """The discount factor for this signal's future rewards."""
     strength: Number = 1.0
-    """What this signal's rewards are multiplied by."""
+    """The factor by which this signal's rewards are multiplied."""
 
     @abstractmethod
     def build(self, setup: Setup) -> RewardSignal: ...

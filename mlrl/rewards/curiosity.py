@@ -1,6 +1,6 @@
 """The intrinsic curiosity module (Pathak et al. 2017): a reward for outcomes that were hard to predict.
 
-An inverse model guesses the action from two states' features, which teaches the features to hold what the
+An inverse model predicts the action from two states' features, which teaches the features to hold what the
 agent can affect. A forward model predicts the next features, and its error is the reward.
 """
 
@@ -9,16 +9,17 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from mlrl.core.settings import Fraction, settings
+from mlrl.networks.batch import Batch
 from mlrl.networks.layers import dense, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
-from mlrl.rewards.learned import LearnedSettings, LearnedSignal, Transitions
+from mlrl.rewards.learned import LearnedSettings, LearnedSignal
 
 
 @settings
 class CuriositySettings(LearnedSettings):
     forward_share: Fraction = 0.2
-    """The forward model's part in the loss, the paper's beta. Near 1, familiar steps pay almost nothing."""
+    """The forward model's weight in the loss, the paper's beta. Near 1, familiar steps get little reward."""
 
     def build(self, setup: Setup) -> "Curiosity":
         return Curiosity(self, setup)
@@ -30,36 +31,35 @@ class Curiosity(LearnedSignal):
     def __init__(self, settings: CuriositySettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         self.forward_share = settings.forward_share
-        self.actions = setup.spec.actions
-        self.encoder = settings.stateless.build(setup.spec.sensors)
+        self.encoder = settings.network_without_memory.build(setup.spec.sensors)
         size, width = self.encoder.size, self.actions.continuous + self.actions.choices
         self.inverse_model = nn.Sequential(dense(2 * size, size, 1), linear(size, width))
         self.forward_model = nn.Sequential(dense(size + width, size, 1), linear(size, size))
         self.optimizer = Adam(self.compute.place(self).parameters())
 
-    def reward(self, batch: Transitions) -> Tensor:
-        """Capped so that, after `strength`, no surprise is worth more than 1."""
-        surprise = self._surprise(batch, *self._features(batch))
-        return surprise.clamp(max=1 / abs(self.strength)) if self.strength else surprise
+    def reward(self, batch: Batch, next_batch: Batch) -> Tensor:
+        """Clipped so that the reward is at most 1 after `strength`."""
+        error = self._forward_error(batch, *self._features(batch, next_batch))
+        return error.clamp(max=1 / abs(self.strength)) if self.strength else error
 
-    def update(self, batch: Transitions) -> dict[str, Tensor]:
+    def update(self, batch: Batch, next_batch: Batch) -> dict[str, Tensor]:
         self.encoder.observe(batch.obs())
-        features = self._features(batch)
-        forward, inverse = self._surprise(batch, *features).mean(), self._inverse_loss(batch, *features)
+        features = self._features(batch, next_batch)
+        forward, inverse = self._forward_error(batch, *features).mean(), self._inverse_loss(batch, *features)
         loss = self.forward_share * forward + (1 - self.forward_share) * inverse
         self.optimizer.step(loss, self.learning_rate)
         return {"Losses/Curiosity Forward Loss": forward, "Losses/Curiosity Inverse Loss": inverse}
 
-    def _features(self, batch: Transitions) -> tuple[Tensor, Tensor]:
-        return self.encoder(batch.obs())[0], self.encoder(batch.following().obs())[0]
+    def _features(self, batch: Batch, next_batch: Batch) -> tuple[Tensor, Tensor]:
+        return self.encoder(batch.obs())[0], self.encoder(next_batch.obs())[0]
 
-    def _surprise(self, batch: Transitions, before: Tensor, after: Tensor) -> Tensor:
-        predicted = self.forward_model(torch.cat([before, batch.actions()], dim=1))
+    def _forward_error(self, batch: Batch, before: Tensor, after: Tensor) -> Tensor:
+        predicted = self.forward_model(torch.cat([before, batch.one_hot_actions(self.actions)], dim=1))
         return 0.5 * (predicted - after).square().sum(dim=1)
 
-    def _inverse_loss(self, batch: Transitions, before: Tensor, after: Tensor) -> Tensor:
+    def _inverse_loss(self, batch: Batch, before: Tensor, after: Tensor) -> Tensor:
         """The squared error of the continuous actions, plus each branch's cross-entropy."""
-        guess = self.inverse_model(torch.cat([before, after], dim=1))
-        continuous, *branches = guess.split([self.actions.continuous, *self.actions.branches], dim=1)
+        predicted = self.inverse_model(torch.cat([before, after], dim=1))
+        continuous, *branches = predicted.split([self.actions.continuous, *self.actions.branches], dim=1)
         error = (continuous - batch["continuous"]).square().sum(dim=1).mean()
         return sum(map(cross_entropy, branches, batch["discrete"].T), error)

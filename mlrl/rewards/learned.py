@@ -1,18 +1,17 @@
-"""What the reward signals that train a network of their own share."""
+"""The base of reward signals that train a network of their own."""
 
 import logging
 from abc import abstractmethod
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from mlrl.core.settings import NonNegative, settings
 from mlrl.experience.store import Experience
+from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
-from mlrl.networks.compute import Compute
 from mlrl.rewards.base import RewardSignal, RewardSignalSettings, Setup
 
 log = logging.getLogger("mlrl")
@@ -28,35 +27,12 @@ class LearnedSettings(RewardSignalSettings):
     """The signal's own encoder. It sees one step at a time, so `memory` has no effect."""
 
     @property
-    def stateless(self) -> NetworkSettings:
+    def network_without_memory(self) -> NetworkSettings:
         return replace(self.network, memory=None)
 
 
-@dataclass(frozen=True, slots=True)
-class Transitions:
-    """Some rows of an experience, as tensors."""
-
-    experience: Experience
-    rows: np.ndarray
-    compute: Compute
-
-    def __getitem__(self, column: str) -> Tensor:
-        return self.compute.tensor(self.experience[column][self.rows])
-
-    def obs(self) -> list[Tensor]:
-        return self.compute.tensors(self.experience.obs(self.rows))
-
-    def following(self) -> "Transitions":
-        return replace(self, rows=self.experience["next"][self.rows])
-
-    def actions(self) -> Tensor:
-        """[N, continuous + choices]: the continuous actions, then each branch's choice one-hot."""
-        branches = zip(self["discrete"].T, self.experience.spec.actions.branches, strict=True)
-        return torch.cat([self["continuous"], *(one_hot(choice, size) for choice, size in branches)], dim=1)
-
-
 class LearnedSignal(RewardSignal):
-    """Pays nothing before its first gradient step, since an untrained network's output is noise."""
+    """Gives no reward before its first gradient step, since an untrained network's output is noise."""
 
     trained: Tensor
 
@@ -67,15 +43,16 @@ class LearnedSignal(RewardSignal):
                 f"The {type(self).__name__} signal sees one step at a time: its memory has no effect."
             )
         self.compute = setup.compute
+        self.actions = setup.spec.actions
         self.learning_rate = settings.learning_rate
         self.register_buffer("trained", torch.tensor(False))
 
     @abstractmethod
-    def reward(self, batch: Transitions) -> Tensor:
-        """[N]."""
+    def reward(self, batch: Batch, next_batch: Batch) -> Tensor:
+        """Rewards [N]. `next_batch` holds the row that follows each transition."""
 
     @abstractmethod
-    def update(self, batch: Transitions) -> dict[str, Tensor]:
+    def update(self, batch: Batch, next_batch: Batch) -> dict[str, Tensor]:
         """Take one gradient step, and return metrics."""
 
     @torch.no_grad()
@@ -84,10 +61,14 @@ class LearnedSignal(RewardSignal):
         if self.trained:
             for start in range(0, len(rows), _ROWS_AT_ONCE):
                 part = slice(start, start + _ROWS_AT_ONCE)
-                rewards[part] = self.reward(Transitions(experience, rows[part], self.compute)).cpu().numpy()
+                rewards[part] = self.reward(*self._batches(experience, rows[part])).cpu().numpy()
         return rewards
 
     def learn(self, experience: Experience, rows: np.ndarray) -> dict[str, Tensor]:
         self.trained.fill_(True)
-        metrics = self.update(Transitions(experience, rows, self.compute))
+        metrics = self.update(*self._batches(experience, rows))
         return {name: value.detach() for name, value in metrics.items()}
+
+    def _batches(self, experience: Experience, rows: np.ndarray) -> tuple[Batch, Batch]:
+        next_rows = experience["next"][rows]
+        return Batch.of(experience, self.compute, rows), Batch.of(experience, self.compute, next_rows)

@@ -6,15 +6,16 @@ A predictor learns to match a frozen random network on what the agent sees. Its 
 from torch import Tensor
 
 from mlrl.core.settings import NonNegative, settings
+from mlrl.networks.batch import Batch
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
-from mlrl.rewards.learned import LearnedSettings, LearnedSignal, Transitions
+from mlrl.rewards.learned import LearnedSettings, LearnedSignal
 
 
 @settings
 class RNDSettings(LearnedSettings):
     learning_rate: NonNegative = 1e-4
-    """Adam's step size. The higher it is, the sooner a place stops being new."""
+    """Adam's step size. Higher values make the reward for an observation fade sooner."""
 
     def build(self, setup: Setup) -> "RND":
         return RND(self, setup)
@@ -25,16 +26,16 @@ class RND(LearnedSignal):
 
     def __init__(self, settings: RNDSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
-        self.target = settings.stateless.build(setup.spec.sensors).requires_grad_(False)
-        self.predictor = settings.stateless.build(setup.spec.sensors)
+        self.target = settings.network_without_memory.build(setup.spec.sensors).requires_grad_(False)
+        self.predictor = settings.network_without_memory.build(setup.spec.sensors)
         self.optimizer = Adam(self.compute.place(self).predictor.parameters())
 
-    def reward(self, batch: Transitions) -> Tensor:
-        """An action is paid for the observation that it led to."""
-        return self._error(batch.following().obs())
+    def reward(self, batch: Batch, next_batch: Batch) -> Tensor:
+        """An action is rewarded for the observation that it led to."""
+        return self._error(next_batch.obs())
 
-    def update(self, batch: Transitions) -> dict[str, Tensor]:
-        obs = batch.following().obs()
+    def update(self, batch: Batch, next_batch: Batch) -> dict[str, Tensor]:
+        obs = next_batch.obs()
         self.target.observe(obs)
         self.predictor.observe(obs)
         loss = self._error(obs).mean()

@@ -40,7 +40,7 @@ def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
             row += size * units + (4 * sensor.shape[0] * units**2 if len(sensor.shape) == 2 else 0)
     if network.memory:
         row += network.memory.memory_size * (2 * units + network.memory.memory_size)
-    return row * trainer.passes * getattr(trainer, "batch_size", 64)
+    return row * trainer.passes * trainer.batch_size
 
 
 def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> Compute:

@@ -155,9 +155,8 @@ class BehaviorSettings:
     """One team learns at a time, while the others are played by earlier versions of the policy."""
 
     def __post_init__(self) -> None:
-        batch_size = getattr(self.trainer, "batch_size", None)
-        if self.network.memory and batch_size and self.network.memory.sequence_length > batch_size:
-            length = self.network.memory.sequence_length
+        length, batch_size = self.network.sequence_length, self.trainer.batch_size
+        if length > batch_size:
             raise BadKey(
                 "network.memory.sequence_length", f"{length} is above trainer.batch_size, {batch_size}"
             )

@@ -39,7 +39,7 @@ def recorded(tmp_path):
     return record
 
 
-def copycat(obs):
+def demonstrator(obs):
     return Actions(0.8 * obs[:, :1], (obs[:, 1:] > 0).astype(np.int64))
 
 
@@ -67,15 +67,15 @@ def assert_copies(policy):
     assert actions.discrete[:, 0].tolist() == [1, 0]
 
 
-def test_bc_copies_hybrid_actions_in_the_environments_scale_and_grows_sure(recorded):
-    algorithm, metrics = clone(recorded(copycat))
+def test_bc_copies_hybrid_actions_in_the_environments_scale_and_lowers_its_variance(recorded):
+    algorithm, metrics = clone(recorded(demonstrator))
     assert_copies(algorithm.policy)
     assert act(algorithm.policy, np.zeros((200, 2)), np.random.default_rng(0)).continuous.std() < 0.15
     assert metrics[HELD_OUT_LOSS] < 0.1
 
 
 def test_cloning_teaches_another_algorithms_policy_and_leaves_its_critic(recorded):
-    ppo, cloning = beside_ppo(recorded(copycat), steps=12)
+    ppo, cloning = beside_ppo(recorded(demonstrator), steps=12)
     critic = ppo.critic.heads.weight.clone()
     for step in range(12):
         cloning.learn(Progress(step, 100))
@@ -84,7 +84,7 @@ def test_cloning_teaches_another_algorithms_policy_and_leaves_its_critic(recorde
 
 
 def test_an_action_stuck_beyond_the_clamp_comes_back(recorded):
-    ppo, cloning = beside_ppo(recorded(copycat), steps=20)
+    ppo, cloning = beside_ppo(recorded(demonstrator), steps=20)
     ppo.policy.mean.bias.data.fill_(12)
     for step in range(20):
         cloning.learn(Progress(step, 100))
@@ -103,28 +103,30 @@ def test_an_action_stuck_beyond_the_clamp_comes_back(recorded):
     ],
 )
 def test_how_much_one_update_learns(recorded, keys, gradient_steps):
-    _, cloning = beside_ppo(recorded(copycat), **keys)
+    _, cloning = beside_ppo(recorded(demonstrator), **keys)
     assert (LOSS in cloning.learn(Progress(50, 100))) == (gradient_steps > 0)
     assert cloning.optimizer.steps[0] == gradient_steps
 
 
 def test_the_learning_rate_is_a_falling_share_of_the_trainers(recorded):
-    ppo, cloning = beside_ppo(recorded(copycat), strength=0.5, steps=100, samples_per_update=1, num_epoch=1)
+    ppo, cloning = beside_ppo(
+        recorded(demonstrator), strength=0.5, steps=100, samples_per_update=1, num_epoch=1
+    )
     cloning.learn(Progress(75, 1000))
     # Adam's first step moves each weight by the learning rate.
     assert ppo.policy.log_std.abs().item() == pytest.approx(0.01 * 0.5 * 0.25, rel=1e-3)
 
 
 def test_the_held_out_loss_shows_that_noise_was_only_memorised(recorded):
-    def dice(obs):
+    def random_actions(obs):
         return Actions(0 * obs[:, :1], np.random.default_rng(0).integers(2, size=(len(obs), 1)))
 
-    algorithm, _ = clone(recorded(dice, count=40), held_out=0.4)
+    algorithm, _ = clone(recorded(random_actions, count=40), held_out=0.4)
     metrics = algorithm.learn(Progress(20_064, 20_064))
     assert metrics[LOSS] < 0.5 < np.log(2) < metrics[HELD_OUT_LOSS]
 
 
-def test_what_is_held_out_comes_in_spread_stretches():
+def test_what_is_held_out_comes_in_evenly_spread_blocks():
     held = hold_out(1000, 0.1)
     assert held.sum() == 100
     assert held.reshape(10, 100).any(axis=1).all()

@@ -1,5 +1,3 @@
-import math
-
 import gymnasium
 import numpy as np
 import pytest
@@ -9,12 +7,6 @@ from mlrl.algorithms.base import Progress
 from mlrl.algorithms.c51 import project
 from mlrl.algorithms.dqn import DQNSettings
 from mlrl.core.events import EXPLORATION_RATE
-from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
-from mlrl.core.steps import Actions, Choice, Steps
-from mlrl.experience.priorities import draw, importance_weights, priorities
-from mlrl.experience.returns import n_step_returns
-from mlrl.experience.store import Experience
-from mlrl.experience.windows import follow
 from mlrl.networks.heads.q_values import duelling_matrix
 from tests.support.toys import tiny
 
@@ -45,39 +37,6 @@ QUICK = {
 def test_the_projection_of_c51(reward, discount, projected):
     given = [[0.2, 0.3, 0.5]], [reward], [discount], [-2.0, 0.0, 2.0]
     np.testing.assert_allclose(project(*map(torch.tensor, given)), [projected], atol=1e-6)
-
-
-@pytest.mark.parametrize("terminated", [True, False])
-def test_n_step_returns_stop_at_the_end_of_an_episode(terminated):
-    """One agent earns 1, 2, 4 and 8 in rows 0 to 3, ends in row 4, and earns 100 in its next episode."""
-    experience = Experience(BehaviorSpec((Sensor((1,)),), ActionSpec(branches=(2,))))
-    choice = Choice(Actions(np.zeros((1, 0)), np.zeros((1, 1), int)), np.zeros((1, 0)), {})
-    for row, reward in enumerate([0, 1, 2, 4, 8, 0, 100]):
-        ends = {"terminated": [terminated], "truncated": [not terminated]} if row == 4 else {}
-        steps = Steps.of([7], [np.zeros((1, 1))], choices=2, reward=[reward], **ends)
-        experience.add_endings(steps) if ends else experience.add_decisions(steps, choice)
-
-    chain = follow(experience["next"], experience.transitions(), 3 + 1)
-    rewards = experience["reward"][chain[:, :-1]]
-    total, last, discount = n_step_returns(rewards, chain, experience["terminated"], gamma=0.5)
-    assert total.tolist() == [1 + 2 / 2 + 4 / 4, 2 + 4 / 2 + 8 / 4, 4 + 8 / 2, 8, 100]
-    assert last.tolist() == [3, 4, 4, 4, 6]
-    assert discount.tolist() == [1 / 8, *([0, 0, 0] if terminated else [1 / 8, 1 / 4, 1 / 2]), 1 / 2]
-
-
-def test_priorities_and_their_weights():
-    priority = priorities(np.array([0.999, -3.999, 15.999, 0.0]), alpha=0.5)
-    np.testing.assert_allclose(priority, [1, 2, 4, math.sqrt(0.001)])
-    # The chances are 1/7, 2/7 and 4/7, so (3 * chance) ** -1 is 7/3, 7/6 and 7/12.
-    np.testing.assert_allclose(importance_weights(priority[:3], beta=1), [1, 1 / 2, 1 / 4])
-    np.testing.assert_allclose(
-        importance_weights(np.array([[1.0, 4, 16], [36, 9, 9]]), beta=0.5), [[1, 1 / 2, 1 / 4], [1 / 2, 1, 1]]
-    )
-
-
-def test_rows_are_drawn_in_proportion_to_their_priority():
-    rows = draw(np.array([0.0, 1, 0, 2, 5, 0]), 50, 8, np.random.default_rng(0))
-    assert (rows == [1, 3, 3, 4, 4, 4, 4, 4]).all()
 
 
 def test_duelling_centres_each_branch_on_the_value_of_the_state():
@@ -117,7 +76,7 @@ class Steady(gymnasium.Env):
 
 @pytest.mark.parametrize("name", ["dqn_simple", "dqn", "c51"])
 def test_values_see_past_a_time_limit(name):
-    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a death would give at most 1.75."""
+    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a termination would give at most 1.75."""
     chosen = {"trainer.name": name, "trainer.max_steps": 2500, "reward_signal.extrinsic.gamma": 0.75}
     with tiny(QUICK | chosen, env=Steady) as trainer:
         assert trainer.train().metrics["Policy/Value Estimate"] == pytest.approx(4, abs=0.3)

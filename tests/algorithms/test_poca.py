@@ -2,14 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 
-from mlrl.algorithms.batches import minibatches
 from mlrl.core.settings import settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
-from mlrl.networks.body import NetworkSettings
-from mlrl.networks.critics.group import GroupCritic
 from mlrl.runs.folder import RunFolder
 from mlrl.training.run import train
 from tests.support.runs import SMALL, settings_of, small_run
@@ -19,7 +15,7 @@ LEARN = ("trainer.learning_rate=1e-2", "trainer.num_epoch=2", "eval.interval=0",
 
 
 class Sacrifice(Simulation):
-    """Seat 0 may leave at once, unpaid. The group earns 1 two steps later if it did, and 0.2 if not."""
+    """Agent 0 may leave at once, unpaid. The group earns 1 two steps later if it did, and 0.2 if not."""
 
     behavior, spec, teams, grouped = "Sacrifice", SPEC, (0, 0), True
 
@@ -52,7 +48,7 @@ class SacrificeSettings(SimulationSettings):
 @pytest.mark.parametrize("seed", [1, 2, 3])
 @pytest.mark.parametrize("trainer", ["poca", "ppo"])
 def test_only_poca_learns_to_leave_for_a_reward_that_comes_later(trainer, seed):
-    """The score is a mean over both seats: 0.5 for always leaving, 0.2 for never, and 0.35 by chance."""
+    """The score is a mean over both agents: 0.5 for always leaving, 0.2 for never, and 0.35 by chance."""
     chosen = settings_of(*SMALL, *LEARN, f"trainer={trainer}", f"seed={seed}", "trainer.max_steps=3000")
     ended = train(replace(chosen, env=SacrificeSettings(agents=64)))
     score = ended.summary["behaviors"]["Sacrifice"]["score"]
@@ -71,35 +67,3 @@ def test_learns_with_no_groups():
     )
     run = small_run("run", "trainer=poca", "env=basic", "env.agents=32", *LEARN, *more, "seed=1")
     assert run.summary()["behaviors"]["Basic"]["score"] > 0.9
-
-
-def test_the_critic_sees_mates_in_any_order_and_only_its_baseline_sees_their_actions():
-    torch.manual_seed(0)
-    critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=1)
-    features, actions, both = torch.randn(3, 8), torch.eye(2)[[0, 0, 1]], np.array([[1, 2]])
-    value, baseline = critic(features, actions, both)
-
-    torch.testing.assert_close(critic(features, actions, np.array([[-1, 2, -1, 1]])), (value, baseline))
-    torch.testing.assert_close(critic(features, actions[[2, 1, 2]], both), (value, baseline))
-    same_value, other_baseline = critic(features, actions[[0, 2, 1]], both)
-    assert torch.equal(same_value, value) and not torch.allclose(other_baseline, baseline)
-    assert not torch.allclose(critic(features, actions, both[:, :1])[0], value)
-
-
-def test_agents_judged_together_get_what_each_would_get_alone():
-    torch.manual_seed(0)
-    critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=2)
-    features, actions = torch.randn(6, 8), torch.eye(2)[[0, 1, 1, 0, 1, 0]]
-    mates = np.array([[1, 2], [0, 2], [1, 0], [-1, 5], [-1, -1]])
-    together = torch.stack(tuple(critic(features, actions, mates)))
-    for agent, others in enumerate(mates):
-        rows = [agent, *others[others >= 0]]
-        alone = critic(features[rows], actions[rows], np.arange(1, len(rows))[None])
-        torch.testing.assert_close(together[:, agent], torch.cat(tuple(alone)))
-
-
-def test_windows_with_one_label_share_a_minibatch():
-    windows, rng = np.arange(24)[:, None], np.random.default_rng(0)
-    first, second = (np.array(minibatches(windows, 6, rng, np.arange(24) % 8))[..., 0] for _ in range(2))
-    assert sorted(first.ravel()) == list(range(24)) and (first != second).any()
-    assert [len(set(rows % 8)) for rows in first] == [2, 2, 2, 2]

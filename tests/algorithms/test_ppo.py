@@ -71,7 +71,7 @@ def games(monkeypatch):
 
 
 def test_values_see_past_a_time_limit(games):
-    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a death would give at most 1.75."""
+    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a termination would give at most 1.75."""
     game = ("env=gym", "env.id=Endless-v0", "env.num_envs=16", "reward_signal.extrinsic.gamma=0.75")
     run = small_run(
         "run", *game, *LEARN, "trainer.max_steps=6000", "trainer.clip_value=false", "network.normalize=false"

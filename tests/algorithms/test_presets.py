@@ -157,7 +157,7 @@ def test_a_resumed_run_ends_with_the_same_model(name):
         ("RNN.SUPER.SIMPLE", "sequence_simple", 1),
     ],
 )
-def test_the_other_names(alias, name, environments):
+def test_aliases(alias, name, environments):
     settings = settings_of(f"trainer={alias}", "env=basic", "tuned=none")
     assert (settings.trainer.name, settings.env.num_envs) == (name, environments)
 

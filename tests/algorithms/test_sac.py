@@ -109,7 +109,7 @@ def test_learns_masked_hybrid_actions(learn, seed):
 
 
 def test_values_see_past_a_time_limit_and_a_forced_choice_leaves_alpha_alone(learn):
-    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a death would give at most 1.75."""
+    """Worth 1 / (1 - 0.75) = 4. Taking the limit for a termination would give at most 1.75."""
     _, metrics = learn(Endless, 2400, "reward_signal.extrinsic.gamma=0.75", limit=2)
     assert metrics["Policy/Extrinsic Value"] == pytest.approx(4, abs=0.2)
     assert metrics["Policy/Discrete Entropy Coeff"] <= 0.1001
@@ -125,9 +125,11 @@ def test_learns_basic_with_its_tuned_settings():
     assert ended.summary["behaviors"]["Basic"]["score"] > 0.9
 
 
-def test_updates_keep_their_ratio_to_steps_once_the_buffer_has_its_first(learn, monkeypatch):
+def test_updates_keep_their_ratio_to_steps_after_the_warm_up(learn, monkeypatch):
     taken = []
-    monkeypatch.setattr("mlrl.algorithms.common.replay.Follower.step", lambda self, tau: taken.append(tau))
+    monkeypatch.setattr(
+        "mlrl.algorithms.common.replay.PolyakUpdater.update", lambda self, tau: taken.append(tau)
+    )
     learn(Endless, 480, "trainer.buffer_init_steps=400", "trainer.steps_per_update=2.5", limit=61)
     assert len(taken) == 1 + 80 / 2.5
 

@@ -3,13 +3,13 @@ import pytest
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions, Choice, Steps
-from mlrl.experience.groups import GroupExperience, mates, shared_returns
+from mlrl.experience.groups import GroupExperience, find_teammates, group_rewards_and_links
 from mlrl.experience.store import NO_ROW
 
 SPEC = BehaviorSpec((Sensor((1,)),), ActionSpec(continuous=1))
 
 
-class Diary:
+class Rollout:
     """Stores frames, and names each row by its agent and frame, as `a0`. An ending is `a0!`."""
 
     def __init__(self):
@@ -36,8 +36,8 @@ class Diary:
         self.time += 1
         return self
 
-    def mates(self):
-        table = mates(self.experience)
+    def teammates(self):
+        table = find_teammates(self.experience)
         return {
             name: sorted(self.names[row] for row in rows if row != NO_ROW)
             for name, rows in zip(self.names, table, strict=True)
@@ -45,7 +45,7 @@ class Diary:
 
     def returns(self):
         """Undiscounted, for each transition."""
-        reward, link = shared_returns(self.experience, mates(self.experience))
+        reward, link = group_rewards_and_links(self.experience, find_teammates(self.experience))
 
         def onward(row):
             return 0 if link[row] == NO_ROW else reward[row] + onward(link[row])
@@ -53,63 +53,67 @@ class Diary:
         return {self.names[row]: onward(row) for row in self.experience.transitions()}
 
 
-def test_mates_follow_a_group_that_grows_and_shrinks():
-    found = Diary().frame("ab").frame("abc").frame("bc", terminate="a").mates()
+def test_teammates_follow_a_group_that_grows_and_shrinks():
+    found = Rollout().frame("ab").frame("abc").frame("bc", terminate="a").teammates()
     assert (found["a0"], found["a1"], found["b2"]) == (["b0"], ["b1", "c1"], ["c2"])
 
 
-def test_a_mate_that_does_not_decide_is_seen_at_its_last_decision():
-    found = Diary().frame("ab").frame("a").frame("a").frame("b").mates()
+def test_a_teammate_that_does_not_decide_is_seen_at_its_last_decision():
+    found = Rollout().frame("ab").frame("a").frame("a").frame("b").teammates()
     assert (found["a2"], found["b3"]) == (["b0"], ["a2"])
 
 
-def test_other_groups_and_loners_are_no_mates():
-    found = Diary().frame("abcde", groups={"c": 2, "d": 0, "e": 0}).mates()
+def test_other_groups_and_ungrouped_agents_are_no_teammates():
+    found = Rollout().frame("abcde", groups={"c": 2, "d": 0, "e": 0}).teammates()
     assert found == {"a0": ["b0"], "b0": ["a0"], "c0": [], "d0": [], "e0": []}
 
 
 def test_a_time_limit_is_valued_with_the_survivors_last_observations():
-    found = Diary().frame("abc").frame("abc", terminate="c", truncate="ab").mates()
+    found = Rollout().frame("abc").frame("abc", terminate="c", truncate="ab").teammates()
     assert found["a1!"] == ["b1!"]
 
 
-def test_one_who_leaves_is_paid_what_the_group_earns_later_in_that_episode_alone():
-    diary = Diary().frame("abc").frame("bc", terminate="a").frame("c", terminate="b")
-    diary.frame("abc", terminate="c", group_reward=1).frame(terminate="abc", group_reward=50)
-    returns = diary.returns()
+def test_an_agent_that_leaves_gets_what_the_group_earns_later_in_that_episode_alone():
+    rollout = Rollout().frame("abc").frame("bc", terminate="a").frame("c", terminate="b")
+    rollout.frame("abc", terminate="c", group_reward=1).frame(terminate="abc", group_reward=50)
+    returns = rollout.returns()
     assert returns["a0"] == returns["b0"] == returns["b1"] == returns["c0"] == 1
     assert returns["a3"] == 50
 
 
-def test_mates_own_rewards_count_for_all_and_the_group_reward_once():
-    diary = Diary().frame("ab").frame("b", terminate="a", reward={"a": 1, "b": 2}, group_reward=10)
-    assert diary.frame(terminate="b", reward={"b": 4}).returns() == {"a0": 17, "b0": 17, "b1": 4}
+def test_teammates_own_rewards_count_for_all_and_the_group_reward_once():
+    rollout = Rollout().frame("ab").frame("b", terminate="a", reward={"a": 1, "b": 2}, group_reward=10)
+    assert rollout.frame(terminate="b", reward={"b": 4}).returns() == {"a0": 17, "b0": 17, "b1": 4}
 
 
 def test_with_no_group_returns_are_the_agents_own():
     alone = {"a": 0, "b": 0}
-    diary = Diary().frame("ab", groups=alone).frame("b", terminate="a", reward={"a": 1}, groups=alone)
-    assert diary.frame(terminate="b", reward={"b": 4}, groups=alone).returns() == {"a0": 1, "b0": 4, "b1": 4}
+    rollout = Rollout().frame("ab", groups=alone).frame("b", terminate="a", reward={"a": 1}, groups=alone)
+    assert rollout.frame(terminate="b", reward={"b": 4}, groups=alone).returns() == {
+        "a0": 1,
+        "b0": 4,
+        "b1": 4,
+    }
 
 
 @pytest.mark.parametrize("seed", range(20))
 def test_random_spawns_and_deaths_agree_with_a_plain_sum(seed):
     """Somebody always lives on to the end, so every return is all that the group earns from then on."""
-    rng, diary, unborn = np.random.default_rng(seed), Diary(), list("defghijklmnopqrstuvwxyz")
+    rng, rollout, unborn = np.random.default_rng(seed), Rollout(), list("defghijklmnopqrstuvwxyz")
     living, earned, present = list("abc"), [0], [list("abc")]
-    diary.frame(living)
+    rollout.frame(living)
     for time in range(1, 13):
         rng.shuffle(living)
         dying = living if time == 12 else [agent for agent in living[1:] if rng.random() < 0.3]
         reward, prize = {agent: int(rng.integers(5)) for agent in living}, int(rng.integers(5))
         living = [agent for agent in living if agent not in dying]
         living += [unborn.pop()] if living and rng.random() < 0.6 else []
-        diary.frame(living, terminate=dying, reward=reward, group_reward=prize)
+        rollout.frame(living, terminate=dying, reward=reward, group_reward=prize)
         earned.append(sum(reward.values()) + prize)
         present.append(list(living))
 
-    found = diary.mates()
-    for name, value in diary.returns().items():
+    found = rollout.teammates()
+    for name, value in rollout.returns().items():
         agent, time = name[0], int(name[1:])
         assert value == sum(earned[time + 1 :]), name
-        assert found[name] == sorted(f"{mate}{time}" for mate in present[time] if mate != agent)
+        assert found[name] == sorted(f"{teammate}{time}" for teammate in present[time] if teammate != agent)

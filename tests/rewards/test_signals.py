@@ -57,7 +57,7 @@ def build(name, *, expert=None, spec=SPEC, dtype=torch.float32, seed=0, **keys):
         return chosen.build(Setup(spec, Compute(dtype=dtype), seed, lambda _: expert or walk(2.0)))
 
 
-def teach(signal, experience, steps=150):
+def train(signal, experience, steps=150):
     """Returns the last step's metrics."""
     for _ in range(steps):
         metrics = signal.learn(experience, experience.transitions())
@@ -69,26 +69,26 @@ def scores(signal, experience):
 
 
 @pytest.mark.parametrize("name", ["curiosity", "rnd"])
-def test_a_new_place_pays_until_it_is_known(name):
+def test_a_novel_state_is_rewarded_until_it_is_familiar(name):
     signal, away = build(name), walk(2.0)
-    teach(signal, walk())
+    train(signal, walk())
     novel = scores(signal, away).mean()
     assert novel > 5 * scores(signal, walk(seed=1)).mean()
-    teach(signal, away)
+    train(signal, away)
     assert scores(signal, away).mean() < novel / 5
 
 
 @pytest.mark.parametrize("name", ["curiosity", "rnd"])
-def test_the_action_that_leads_somewhere_new_is_the_one_paid(name):
+def test_the_action_that_leads_somewhere_new_is_the_one_rewarded(name):
     signal = build(name)
-    teach(signal, walk())
+    train(signal, walk())
     assert scores(signal, walk(drift=2.0)).mean() > 5 * scores(signal, walk()).mean()
 
 
 def test_curiosity_learns_which_action_was_taken_and_what_it_does():
     signal, experience = build("curiosity"), walk()
-    assert teach(signal, experience, 1)["Losses/Curiosity Inverse Loss"] > np.log(3)
-    assert teach(signal, experience)["Losses/Curiosity Inverse Loss"] < 0.1
+    assert train(signal, experience, 1)["Losses/Curiosity Inverse Loss"] > np.log(3)
+    assert train(signal, experience)["Losses/Curiosity Inverse Loss"] < 0.1
     expected = scores(signal, experience).mean()
     experience["discrete"][:] = (experience["discrete"] + 1) % 3
     assert scores(signal, experience).mean() > 3 * expected
@@ -97,22 +97,22 @@ def test_curiosity_learns_which_action_was_taken_and_what_it_does():
 def test_with_a_high_forward_share_familiar_steps_pay_less():
     def familiar(share):
         signal = build("curiosity", forward_share=share)
-        teach(signal, walk())
+        train(signal, walk())
         return scores(signal, walk(seed=1)).mean()
 
     assert familiar(0.95) < familiar(0.2) / 3
 
 
-def test_no_surprise_is_worth_more_than_one():
+def test_the_curiosity_reward_is_clipped_to_one():
     signal = build("curiosity", strength=0.5)
-    teach(signal, walk(), 1)
+    train(signal, walk(), 1)
     assert signal.strength * scores(signal, walk(drift=100.0)).max() == 1
 
 
 @pytest.mark.parametrize("keys", [{}, {"use_vail": True}, {"gradient_penalty": 0}])
 def test_gail_pays_for_being_where_the_expert_was(keys):
     signal = build("gail", **keys)
-    metrics = teach(signal, walk())
+    metrics = train(signal, walk())
     assert metrics["Policy/GAIL Expert Estimate"] > 0.6 > 0.4 > metrics["Policy/GAIL Policy Estimate"]
     assert scores(signal, walk(2.0, seed=1)).min() > scores(signal, walk(seed=1)).max() > 0
 
@@ -120,7 +120,7 @@ def test_gail_pays_for_being_where_the_expert_was(keys):
 @pytest.mark.parametrize("use_actions", [False, True])
 def test_gail_tells_actions_apart_only_when_it_sees_them(use_actions):
     signal = build("gail", expert=walk(choice=2), use_actions=use_actions)
-    teach(signal, walk(choice=0))
+    train(signal, walk(choice=0))
     gap = scores(signal, walk(choice=2, seed=1)).mean() - scores(signal, walk(choice=0, seed=1)).mean()
     assert gap > 0.3 if use_actions else gap == 0
 
@@ -128,7 +128,7 @@ def test_gail_tells_actions_apart_only_when_it_sees_them(use_actions):
 def test_the_gradient_penalty_leaves_a_gentle_slope_towards_the_expert():
     def rise(gradient_penalty):
         signal = build("gail", gradient_penalty=gradient_penalty)
-        teach(signal, walk())
+        train(signal, walk())
         low, high = (np.log(np.expm1(scores(signal, walk(centre)))).mean() for centre in (0.5, 1.5))
         return (high - low) / 2
 
@@ -140,7 +140,7 @@ def test_a_sensor_that_never_varies_does_not_blind_a_normalising_discriminator()
     policy, expert = walk(), walk(2.0)
     policy["obs_0"][:, 3] = expert["obs_0"][:, 3] = 1
     signal = build("gail", expert=expert, network={"hidden_units": 32, "normalize": True})
-    assert teach(signal, policy)["Policy/GAIL Expert Estimate"] > 0.75
+    assert train(signal, policy)["Policy/GAIL Expert Estimate"] > 0.75
 
 
 def test_the_bottleneck_tightens_only_while_it_passes_too_much():
@@ -157,12 +157,12 @@ def test_the_bottleneck_tightens_only_while_it_passes_too_much():
 
 @pytest.mark.parametrize(("name", "keys"), SIGNALS)
 class TestEverySignal:
-    def test_nothing_is_paid_before_the_first_update(self, name, keys):
+    def test_there_is_no_reward_before_the_first_update(self, name, keys):
         assert not scores(build(name, **keys), walk()).any()
 
     def test_a_score_depends_on_its_row_alone(self, name, keys):
         signal, experience = build(name, **keys), walk(count=700)
-        teach(signal, experience, 1)
+        train(signal, experience, 1)
         rows = np.array([699, 3, 512])
         assert signal.score(experience, rows) == pytest.approx(scores(signal, experience)[rows], rel=1e-4)
 
@@ -172,7 +172,7 @@ class TestEverySignal:
         experience = experience_of(MIXED, steps[:-1].obs, actions[:-1], steps[1:].obs)
         network = {"hidden_units": 16, "normalize": True, "memory": {}}
         signal = build(name, expert=experience, spec=MIXED, dtype=dtype, network=network, **keys)
-        assert np.isfinite(list(teach(signal, experience, 2).values())).all()
+        assert np.isfinite(list(train(signal, experience, 2).values())).all()
         assert (scores(signal, experience) > 0).all()
         assert "memory has no effect" in caplog.text
 
@@ -182,5 +182,5 @@ class TestEverySignal:
         steps, taken = random_rows(spec, 9)
         experience = experience_of(spec, steps[:-1].obs, taken[:-1], steps[1:].obs)
         signal = build(name, expert=experience, spec=spec, **keys)
-        teach(signal, experience, 1)
+        train(signal, experience, 1)
         assert (scores(signal, experience) > 0).all()

@@ -10,7 +10,6 @@ from torch.utils._pytree import tree_leaves
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
-from mlrl.networks.tape import tape
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.hardware import choose_compute
 from mlrl.training.run import train
@@ -68,7 +67,7 @@ def test_the_watch_sees_each_way_in(slip):
 
 @pytest.mark.parametrize("words", RUNS)
 def test_no_trainer_puts_float64_on_the_device(words, monkeypatch):
-    monkeypatch.setattr(tape, "_is_known", lambda _: False)  # A GPU takes the plain path.
+    monkeypatch.setenv("MLRL_KERNEL_REPLAY", "0")  # As on a GPU.
     write_demo(Path("a.demo"), BALL, 40)
     Path("a.txt").write_text("\n".join(str(number % 7) for number in range(400)))
     small = "tracking=none tuned=none network.hidden_units=16 eval.episodes=1 eval.max_steps=5 run.id=a"

@@ -17,7 +17,7 @@ class GroupCritic(nn.Module):
     """`body` encodes each member's observations. Attention then pools the members, twice:
 
     - the **value** sees what every member observes;
-    - the **baseline** also sees what the agent's mates did, but not what it did itself.
+    - the **baseline** also sees what the agent's teammates did, but not what it did itself.
     """
 
     def __init__(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> None:
@@ -31,23 +31,28 @@ class GroupCritic(nn.Module):
             dense(2 * size + 1, size, 1).append(linear(size, signals, gain=0.2)) for _ in range(2)
         )
 
-    def forward(self, features: Tensor, actions: Tensor, mates: np.ndarray) -> Sequence[Tensor]:
+    def forward(self, features: Tensor, actions: Tensor, teammates: np.ndarray) -> Sequence[Tensor]:
         """Value and baseline, each [N, signals], for the first N members.
 
-        `features` and `actions` have a row for each member. `mates` is [N, places]: the rows of each one's
-        mates, padded with -1. What several agents see alike is computed once.
+        `features` and `actions` have a row for each member. `teammates` is [N, slots]: the rows of
+        each one's teammates, padded with -1. A group that several agents share is pooled once.
         """
         index = partial(torch.as_tensor, device=features.device)
-        agents, present = np.arange(len(mates)), mates >= 0
-        watched = np.unique(mates[present])
-        acting = self.acting(torch.cat([features, actions], dim=1).index_select(0, index(watched)))
-        groups, group = np.unique(np.sort(np.column_stack([agents, mates])), axis=0, return_inverse=True)
-        acting_mates = np.where(present, len(features) + np.searchsorted(watched, mates), -1)
-        sets = index(np.concatenate([groups, np.column_stack([agents, acting_mates])]))
+        agents, present = np.arange(len(teammates)), teammates >= 0
+        observed = np.unique(teammates[present])
+        acting = self.acting(torch.cat([features, actions], dim=1).index_select(0, index(observed)))
+        groups, group = np.unique(np.sort(np.column_stack([agents, teammates])), axis=0, return_inverse=True)
+        acting_teammates = np.where(present, len(features) + np.searchsorted(observed, teammates), -1)
+        sets = index(np.concatenate([groups, np.column_stack([agents, acting_teammates])]))
         pooled = self.pool(torch.cat([features, acting]), sets >= 0, sets.clamp(min=0))
-        seen, seen_acting = pooled.split([len(groups), len(agents)])
-        own, crowd = features[: len(agents)], index(present.sum(axis=1, keepdims=True)).to(features).log1p()
+        pooled_groups, pooled_actions = pooled.split([len(groups), len(agents)])
+        own, group_size = (
+            features[: len(agents)],
+            index(present.sum(axis=1, keepdims=True)).to(features).log1p(),
+        )
         return (
-            self.value(torch.cat([own, seen.index_select(0, index(group.ravel())), crowd], dim=1)),
-            self.baseline(torch.cat([own, seen_acting, crowd], dim=1)),
+            self.value(
+                torch.cat([own, pooled_groups.index_select(0, index(group.ravel())), group_size], dim=1)
+            ),
+            self.baseline(torch.cat([own, pooled_actions, group_size], dim=1)),
         )

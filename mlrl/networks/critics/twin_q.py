@@ -12,10 +12,12 @@ from torch.nn.functional import silu
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.networks.body import Body, NetworkSettings
 from mlrl.networks.layers import Normalizer
+from mlrl.networks.tape import recordable
 
 
-class Vectors(nn.Module):
-    """Stands in for a `Body` where there is nothing to encode: the sensors side by side."""
+@recordable
+class VectorInputs(nn.Module):
+    """Replaces a `Body` when there is nothing to encode, and concatenates the vector sensors."""
 
     memory_size = 0
 
@@ -33,6 +35,7 @@ class Vectors(nn.Module):
             self.normalizer.update(torch.cat(tuple(obs), dim=1))
 
 
+@recordable
 class TwinQ(nn.Module):
     """The twins share a `body` for images, entities, goals and memory, and have dense layers of their own.
 
@@ -42,8 +45,8 @@ class TwinQ(nn.Module):
     def __init__(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> None:
         super().__init__()
         plain = not network.memory and all(len(each.shape) == 1 and not each.goal for each in spec.sensors)
-        self.body: Vectors | Body = (
-            Vectors(spec.sensors, network.normalize)
+        self.body: VectorInputs | Body = (
+            VectorInputs(spec.sensors, network.normalize)
             if plain
             else replace(network, num_layers=1).build(spec.sensors)
         )
@@ -60,7 +63,7 @@ class TwinQ(nn.Module):
             self.register_parameter(f"bias_{index}", nn.Parameter(torch.zeros(2, 1, outputs)))
 
     def forward(self, features: Tensor, continuous: Tensor, *, frozen: bool = False) -> Tensor:
-        """[2, N, signals, choices or 1], from the body's features. `frozen` spares the weights a gradient."""
+        """[2, N, signals, choices or 1], from the body's features. With `frozen`, weights get no gradient."""
         tensors = [each.detach() if frozen else each for each in self.parameters(recurse=False)]
         values = torch.cat([features, continuous], dim=1).expand(2, -1, -1)
         for index in range(0, len(tensors), 2):

@@ -7,8 +7,10 @@ from torch import Tensor, nn
 from mlrl.networks.body import Body
 from mlrl.networks.layers import linear
 from mlrl.networks.policy import Policy
+from mlrl.networks.tape import recordable
 
 
+@recordable
 class Critic(nn.Module):
     """Values from its own body, or from the policy's features when it has none.
 

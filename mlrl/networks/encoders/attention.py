@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mlrl.networks.layers import dense, linear
 
 PADDING = 0.01
-"""Unity pads a list with zeros. A row whose squares sum to less than this is no entity."""
+"""Unity pads a list with zeros. A row whose squares sum to less than this is padding."""
 _SMALL_GAIN = 0.35
 """Each weight here feeds a layer norm, behind which small weights learn faster."""
 
@@ -19,7 +19,7 @@ class AttentionPool(nn.Module):
 
     HEADS = 4
     ABSENT = -1e6
-    """The score of an absent member. It is finite so that an empty set has an answer, which is zeros."""
+    """The score of an absent member. It is finite so that an empty set pools to zeros."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -30,9 +30,9 @@ class AttentionPool(nn.Module):
         self.out = linear(inner, size, _SMALL_GAIN)
 
     def forward(self, members: Tensor, present: Tensor, sets: Tensor | None = None) -> Tensor:
-        """[N, size], from members [N, places, size] and which places are filled, bool [N, places].
+        """[N, size], from members [N, slots, size] and which slots are filled, bool [N, slots].
 
-        Sets that overlap can give each member once, [members, size], and indices in `sets`, [N, places].
+        Sets that overlap can give each member once, [members, size], and indices in `sets`, [N, slots].
         """
         members, weight = self.norm(members), present.to(members.dtype)
         parts = [members, self.query(members), self.key(members), self.value(members)]
@@ -40,8 +40,8 @@ class AttentionPool(nn.Module):
         query, key, value = (part.unflatten(2, (self.HEADS, -1)).transpose(1, 2) for part in parts)
         # Written out, since torch's fused attention lacks the second derivative that GAIL's penalty needs.
         scores = query @ key.mT / math.sqrt(self.head_size) + self.ABSENT * (1 - weight[:, None, None])
-        heard = (scores.softmax(dim=3) @ value).transpose(1, 2).flatten(2)
-        members = self.norm(members + self.out(heard))
+        attended = (scores.softmax(dim=3) @ value).transpose(1, 2).flatten(2)
+        members = self.norm(members + self.out(attended))
         return (members * weight[:, :, None]).sum(dim=1) / weight.sum(dim=1, keepdim=True).clamp(min=1)
 
 
@@ -50,7 +50,7 @@ class EntityEncoder(nn.Module):
 
     def __init__(self, shapes: Sequence[tuple[int, ...]], own_size: int, units: int) -> None:
         super().__init__()
-        self.places = sum(places for places, _ in shapes)
+        self.max_entities = sum(slots for slots, _ in shapes)
         self.embeddings = nn.ModuleList(linear(features, units, _SMALL_GAIN) for _, features in shapes)
         self.context = (
             dense(own_size, units, 1).append(linear(units, units, _SMALL_GAIN)) if own_size else None
@@ -58,10 +58,10 @@ class EntityEncoder(nn.Module):
         self.pool = AttentionPool(units)
 
     def forward(self, lists: Sequence[Tensor], own: Sequence[Tensor]) -> Tensor:
-        """[N, units], from lists [N, places, features] and the other sensors' encodings."""
+        """[N, units], from lists [N, slots, features] and the other sensors' encodings."""
         present = torch.cat([each.detach().square().sum(dim=2) >= PADDING for each in lists], dim=1)
         members = torch.cat([embed(each) for embed, each in zip(self.embeddings, lists, strict=True)], dim=1)
-        # Places that no row fills change nothing, and lists are often far from full.
+        # Slots that no row fills change nothing, and lists are often far from full.
         used = present.any(dim=0)
         used[0] = True
         members, present = members[:, used], present[:, used]

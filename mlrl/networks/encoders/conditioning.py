@@ -3,12 +3,14 @@
 from torch import Tensor, nn
 
 from mlrl.networks.layers import dense, linear
+from mlrl.networks.tape import recordable
 
 
+@recordable
 class HyperLayer(nn.Module):
-    """swish(W x + b), where W and b are a blend of `BASES` learnt layers, in shares that the goal decides.
+    """swish(W x + b), where W and b are a mixture of `BASES` learned layers, weighted by the goal.
 
-    ML-Agents blends as many as the layer has units, so that its cost grows with their cube.
+    ML-Agents mixes as many as the layer has units, so that its cost grows with their cube.
     """
 
     BASES = 16
@@ -21,6 +23,6 @@ class HyperLayer(nn.Module):
         self.bases = linear(inputs, self.BASES * units, gain=self.BASES**-0.5)
 
     def forward(self, features: Tensor, goal: Tensor) -> Tensor:
-        """[N, units]. Blending the outputs spares making a matrix for each row."""
+        """[N, units]. Mixing the outputs avoids building a matrix for each row."""
         outputs = self.bases(features).unflatten(1, (self.BASES, -1))
         return nn.functional.silu(self.shares(goal)[:, None].bmm(outputs).squeeze(1))

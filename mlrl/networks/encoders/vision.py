@@ -8,13 +8,14 @@ from torch import Tensor, nn
 from mlrl.core.errors import InputError
 from mlrl.core.specs import Sensor
 from mlrl.networks.layers import linear
+from mlrl.networks.tape import recordable
 
 VisualEncoder = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
 _RECTIFIER_GAIN = math.sqrt(2)
 
 
 class _Stage(NamedTuple):
-    """A step that shrinks the picture: a convolution, or in a ResNet a pooling."""
+    """A step that shrinks the image: a convolution, or in a ResNet a pooling."""
 
     channels: int
     kernel: int
@@ -30,20 +31,21 @@ _STAGES: dict[VisualEncoder, tuple[_Stage, ...]] = {
 }
 
 
+@recordable
 class Residual(nn.Module):
-    """Adds two convolutions of a picture to the picture."""
+    """Adds two convolutions of a image to the image."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
         first, second = (nn.Conv2d(channels, channels, 3, padding=1) for _ in range(2))
         self.branch = nn.Sequential(nn.SiLU(), first, nn.SiLU(), second)
 
-    def forward(self, picture: Tensor) -> Tensor:
-        return picture + self.branch(picture)
+    def forward(self, image: Tensor) -> Tensor:
+        return image + self.branch(image)
 
 
 def smallest_side(kind: VisualEncoder) -> int:
-    """The side of the picture that the encoder shrinks to one pixel."""
+    """The side of the image that the encoder shrinks to one pixel."""
     side = 1
     for stage in reversed(_STAGES[kind]):
         side = (side - 1) * stage.stride + stage.kernel

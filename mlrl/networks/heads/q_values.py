@@ -1,4 +1,4 @@
-"""A policy that values each choice and takes the best: the networks of DQN and C51."""
+"""The Q-networks of DQN and C51."""
 
 import math
 
@@ -10,12 +10,14 @@ from torch.nn.functional import linear, silu
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks import layers
 from mlrl.networks.body import NetworkSettings
-from mlrl.networks.distributions import FORBIDDEN, ActionDistribution, masked_branches
+from mlrl.networks.distributions import MASKED_LOGIT, ActionDistribution, masked_branches
 from mlrl.networks.policy import Policy
+from mlrl.networks.tape import recordable
 
 
+@recordable
 class NoisyLinear(nn.Module):
-    """A layer with a learnt amount of factorised Gaussian noise on its weights (Fortunato et al. 2018).
+    """A layer with a learned amount of factorised Gaussian noise on its weights (Fortunato et al. 2018).
 
     The noise stays as it is until the next `resample`. With a `std` of None the layer has none.
     """
@@ -55,15 +57,16 @@ def duelling_matrix(branches: tuple[int, ...]) -> Tensor:
     return torch.cat([torch.ones(len(centring), 1), centring], dim=1)
 
 
-class Greedy(ActionDistribution):
-    """Values as log-probabilities, of which even a sample takes the largest."""
+class GreedyDistribution(ActionDistribution):
+    """Holds Q-values as log-probabilities. Sampling returns the greedy action."""
 
     def sample(self, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
         return self.mode()
 
 
+@recordable
 class QPolicy(Policy):
-    """The body, then a hidden and an output layer. Played as a policy it is greedy and has no noise.
+    """The body, then a hidden and an output layer. As a policy it is greedy and has no noise.
 
     With a `support`, a choice's outputs are logits over those returns, and its value is their expectation.
     """
@@ -105,11 +108,13 @@ class QPolicy(Policy):
         """[N, choices]."""
         return outputs[..., 0] if self.support is None else outputs.softmax(dim=2) @ self.support
 
-    def best(self, values: Tensor, action_mask: Tensor) -> Tensor:
-        """[N, branches]: the allowed choice of the highest value."""
-        parts = values.where(action_mask, FORBIDDEN).split(self.spec.actions.branches, dim=1)
+    def greedy_actions(self, values: Tensor, action_mask: Tensor) -> Tensor:
+        """[N, branches]: the unmasked action with the highest value."""
+        parts = values.where(action_mask, MASKED_LOGIT).split(self.spec.actions.branches, dim=1)
         return torch.stack([part.argmax(dim=1) for part in parts], dim=1)
 
     def distribution(self, features: Tensor, action_mask: Tensor) -> ActionDistribution:
-        values, nothing = self.values(self.outputs(features)), features[:, :0]
-        return Greedy(nothing, nothing, masked_branches(values, action_mask, self.spec.actions.branches))
+        values, empty = self.values(self.outputs(features)), features[:, :0]
+        return GreedyDistribution(
+            empty, empty, masked_branches(values, action_mask, self.spec.actions.branches)
+        )

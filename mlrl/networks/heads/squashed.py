@@ -1,4 +1,4 @@
-"""A policy whose continuous actions are tanh of a Gaussian, with a spread that depends on the state."""
+"""A policy whose continuous actions are tanh of a Gaussian, with a state-dependent standard deviation."""
 
 import math
 
@@ -10,8 +10,10 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.distributions import ActionDistribution
 from mlrl.networks.layers import linear
 from mlrl.networks.policy import Policy
+from mlrl.networks.tape import recordable
 
 
+@recordable
 class SquashedPolicy(Policy):
     LOG_STD_RANGE = (-20.0, 2.0)
 

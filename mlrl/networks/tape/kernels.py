@@ -16,8 +16,8 @@ _FROM_OUTSIDE = "lift_fresh"
 """What torch calls on a tensor that is made from an array or a list."""
 _SHAPE_ONLY = {"ones_like", "zeros_like", "new_zeros"}
 _UNFILLED = {"empty", "empty_like", "new_empty"}
-_MOST_FOR_NUMPY = 8192
-"""Values, past which torch's loops make up for its slower calls."""
+_MAX_NUMPY_SIZE = 8192
+"""The number of elements above which torch's faster loops outweigh its slower calls."""
 _UFUNCS: dict[str, np.ufunc] = {
     "add": np.add,
     "sub": np.subtract,
@@ -57,19 +57,19 @@ class Operation:
         self.new_bytes = sum(each.nbytes for each in made)
         self.reads = set() if self._name in _SHAPE_ONLY else given
         self.writes = set(map(storage, written))
-        """Empty for a view, which stays true by itself."""
+        """Empty for a view, which needs no replay."""
 
     def kernels(self) -> list[Kernel]:
         single, call = isinstance(self._result, Tensor), partial(self._func, *self._args, **self._kwargs)
-        if single and (kernels := self._if_small()):
+        if single and (kernels := self._numpy_kernels()):
             return kernels
         if self._in_place:
             return [call]
         return [(single and self._with_out(call())) or self._run_and_copy]
 
-    def _if_small(self) -> list[Kernel] | None:
+    def _numpy_kernels(self) -> list[Kernel] | None:
         name, args, result = self._name, self._args, self._result
-        if result.numel() > _MOST_FOR_NUMPY or (self._kwargs and name != "_to_copy"):
+        if result.numel() > _MAX_NUMPY_SIZE or (self._kwargs and name != "_to_copy"):
             return None
         out = result.numpy()
         if name != "mean":
@@ -84,13 +84,13 @@ class Operation:
             kept.copy_(result)
 
     def _with_out(self, expected: Tensor) -> Kernel | None:
-        """The operation's `out=` form. Which spelling has one varies with torch, so each is tried."""
+        """The operation's `out=` form. Which overload has one varies between versions, so each is tried."""
         packet = self._func.overloadpacket
-        spellings: list[Any] = [(getattr(torch, self._name, None), "out")]
+        candidates: list[Any] = [(getattr(torch, self._name, None), "out")]
         for overload in (getattr(packet, name) for name in packet.overloads()):
             outs = [each.name for each in overload._schema.arguments if each.is_out]
-            spellings += [(overload._op, out) for out in outs if len(outs) == 1]
-        for function, out in spellings:
+            candidates += [(overload._op, out) for out in outs if len(outs) == 1]
+        for function, out in candidates:
             with suppress(TypeError, RuntimeError):
                 call, trial = partial(function, *self._args, **self._kwargs), torch.empty_like(expected)
                 call(**{out: trial})
@@ -133,7 +133,7 @@ def _in_numpy(name: str, args: list[Any], out: np.ndarray) -> list[Kernel] | Non
 
 
 def _detached(value: Any) -> Any:
-    """Views that keep today's shape and strides, and no place in autograd's graph."""
+    """Views that keep their current shape and strides, and no place in autograd's graph."""
     if isinstance(value, list | tuple):
         return [_detached(each) for each in value]
     return value.detach() if isinstance(value, Tensor) else value

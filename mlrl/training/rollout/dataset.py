@@ -49,7 +49,7 @@ class DatasetSource(Source):
                 with closing(settings.env.build(0)) as game:
                     demo.fitted(game.specs[name], own.cloning.path, f"env={settings.env.name}")
             name = name or demo.behavior
-            batch_size = getattr(own.trainer, "batch_size", 1)
+            batch_size = own.trainer.batch_size
             specs[name] = demo.spec
             steps[name] = batch_size * max(_STEPS_AT_ONCE // batch_size, 1)
         return cls(specs, steps, cast)

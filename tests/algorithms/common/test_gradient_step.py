@@ -1,13 +1,10 @@
-"""The fast path against the plain one, on what real runs give them."""
+"""Kernel replay and gradient accumulation against ordinary PyTorch, in real runs."""
 
-import numpy as np
 import pytest
 import torch
 
-from mlrl.algorithms.batches import gather
 from mlrl.algorithms.common import gradient_step
-from mlrl.algorithms.common.gradient_step import Descent
-from mlrl.networks.compute import Compute
+from mlrl.algorithms.common.gradient_step import GradientStep
 from mlrl.networks.tape import tape
 from mlrl.training.run import Run
 from tests.support.runs import settings_of
@@ -38,7 +35,7 @@ def trained(words):
 
 
 @pytest.mark.parametrize("name", RUNS)
-def test_losses_gradients_and_weights_are_those_of_the_plain_path(name, monkeypatch):
+def test_losses_gradients_and_weights_are_the_same_without_kernel_replay(name, monkeypatch):
     differentiate, seen = tape.Tape.__call__, []
 
     def watched(self, *minibatches):
@@ -48,27 +45,17 @@ def test_losses_gradients_and_weights_are_those_of_the_plain_path(name, monkeypa
 
     monkeypatch.setattr(tape.Tape, "__call__", watched)
     fast, steps = trained(RUNS[name]), len(seen)
-    assert fast.descent.tape.recorded and fast.actor.tape.recorded and steps > 2 * tape._WARM_UP
-    monkeypatch.setattr(tape, "_MOST_RECORDINGS", 0)
+    assert fast.gradient_step.tape.recorded and fast.actor.tape.recorded and steps > 2 * tape.WARM_UP_CALLS
+    monkeypatch.setenv("MLRL_KERNEL_REPLAY", "0")
     plain = trained(RUNS[name])
-    assert not plain.descent.tape.recorded and not plain.actor.tape.recorded
+    assert not plain.gradient_step.tape.recorded and not plain.actor.tape.recorded
     torch.testing.assert_close(seen[:steps], seen[steps:], rtol=0, atol=0)
     torch.testing.assert_close(list(fast.parameters()), list(plain.parameters()), rtol=0, atol=0)
 
 
-def test_a_step_in_parts_is_the_whole_step(monkeypatch):
+def test_gradient_accumulation_gives_the_same_step(monkeypatch):
     words = f"{PPO} env=gridworld precision=float64 trainer.max_grad_norm=0.5"
     whole = trained(words)
     monkeypatch.setattr(gradient_step, "CHUNK_BYTES", 15_000)
-    monkeypatch.setattr(Descent, "step", None)
+    monkeypatch.setattr(GradientStep, "__call__", None)
     torch.testing.assert_close(list(trained(words).parameters()), list(whole.parameters()))
-
-
-def test_columns_on_a_device_give_the_same_minibatch():
-    columns = {"obs_0": np.arange(96, dtype=np.uint8).reshape(6, 1, 4, 4), "memory": np.eye(6)}
-    windows, compute = np.array([[4, 5], [2, -1]]), Compute()
-    moved = {name: torch.from_numpy(column) for name, column in columns.items()}
-    ours, theirs = (compute.named_tensors(gather(each, windows, beta=0.5)) for each in (columns, moved))
-    torch.testing.assert_close(ours, theirs)
-    assert ours["share"].tolist() == pytest.approx([1 / 3, 1 / 3, 1 / 3, 0])
-    assert ours["memory"].argmax(dim=1).tolist() == [4, 2]

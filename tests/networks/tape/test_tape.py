@@ -7,7 +7,8 @@ from torch import nn
 
 from mlrl.networks.compute import Compute
 from mlrl.networks.distributions import gaussian_noise
-from mlrl.networks.tape import Tape
+from mlrl.networks.tape import Tape, recordable
+from mlrl.networks.tape.tape import CHECK_INTERVAL, WARM_UP_CALLS
 
 CALLS = 20
 
@@ -83,11 +84,11 @@ def test_a_buffer_that_is_filled_in_place_starts_afresh_each_time():
     ],
     ids=["number", "branch", "mask", "array", "out"],
 )
-def test_a_function_whose_course_depends_on_its_values_runs_plainly(function):
+def test_a_function_whose_control_flow_depends_on_its_values_is_not_recorded(function):
     assert agrees(function, [], inputs()) == 0
 
 
-def test_someone_elses_layer_runs_plainly():
+def test_an_unmarked_layer_is_not_recorded():
     class Counting(nn.Module):
         calls = 0
 
@@ -100,7 +101,63 @@ def test_someone_elses_layer_runs_plainly():
     assert layer.calls == 2 * CALLS
 
 
-def test_large_work_is_not_held():
+@recordable
+class Scale(nn.Module):
+    factor = 2.0
+
+    def forward(self, values):
+        return values * self.factor
+
+
+def test_the_mark_opts_a_class_in_but_not_its_subclasses():
+    class Subclass(Scale):
+        pass
+
+    marked, unmarked = Scale(), Subclass()
+    assert agrees(lambda x: [marked(x["x"])], [marked], inputs()) == 1
+    assert agrees(lambda x: [unmarked(x["x"])], [unmarked], inputs()) == 0
+
+
+def test_the_environment_variable_turns_replay_off(layer, monkeypatch):
+    monkeypatch.setenv("MLRL_KERNEL_REPLAY", "0")
+    assert agrees(lambda x: [layer(x["x"])], [layer], inputs()) == 0
+
+
+def test_a_recording_follows_a_number_that_is_assigned_to_a_module(caplog):
+    scale = Scale()
+
+    def given():
+        yield from inputs()
+        for scale.factor in (3.0, 4.0):
+            yield from inputs()
+
+    assert agrees(lambda x: [scale(x["x"])], [scale], given()) == 1
+    assert not caplog.text
+
+
+def test_a_recording_that_differs_from_the_function_is_never_used(caplog):
+    hidden = {}
+
+    def given():
+        for hidden["factor"], arrays in enumerate(inputs()):
+            yield arrays
+
+    assert agrees(lambda x: [x["x"] * hidden["factor"]], [], given()) == 0
+    assert caplog.text.count("now runs without it") == 1
+
+
+def test_a_recording_that_goes_stale_is_found_by_a_later_check(caplog):
+    hidden, arrays = {"factor": 2}, inputs()[0]
+    tape = Tape(lambda x: [x["x"] * hidden["factor"]], Compute(), [])
+    for _ in range(WARM_UP_CALLS + CHECK_INTERVAL):
+        tape(arrays)
+    assert tape.recorded
+    hidden["factor"] = 0
+    assert not tape(arrays)[0].any()
+    assert not tape.recorded and "now runs without it" in caplog.text
+
+
+def test_large_work_is_not_recorded():
     assert agrees(lambda x: [x["x"].repeat(1, 500_000).sum()], [], inputs()[:9]) == 0
 
 
@@ -112,7 +169,7 @@ def test_random_numbers_are_drawn_anew_from_the_same_stream():
     assert tape.recorded
 
 
-def test_a_copy_does_not_play_into_the_original(layer):
+def test_a_copy_does_not_replay_into_the_original(layer):
     tape = Tape(lambda x: [layer(x["x"])], Compute(), [layer])
     for arrays in inputs():
         tape(arrays)

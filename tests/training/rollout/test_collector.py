@@ -7,7 +7,7 @@ from mlrl.core.errors import NonFiniteError
 from mlrl.envs.base import Frame
 from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
-from mlrl.experience.windows import tile
+from mlrl.experience.windows import split_into_windows
 from mlrl.training.rollout.collector import Collector, Role
 from tests.support.chaos import SPEC, Chaos, Echo
 
@@ -90,7 +90,7 @@ def test_windows_hold_each_transition_once_and_never_cross_an_episode(seed):
         collector.advance()
 
     numbers = experience["obs_0"][:, 0]
-    found = sorted(numbers[window[window != NO_ROW]].tolist() for window in tile(experience, 3))
+    found = sorted(numbers[window[window != NO_ROW]].tolist() for window in split_into_windows(experience, 3))
     runs = [episode.obs[:-1] for episode in game.episodes]
     assert found == sorted(run[start : start + 3] for run in runs for start in range(0, len(run), 3))
 
