@@ -36,7 +36,7 @@ PHASES = {
     "mlrl.training.results:Shipment.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",
     "mlrl.tracking.mirror:Mirror._send": "uploading",
-    "mlrl.search.crew:Crew.work": "driving workers",
+    "mlrl.search.runner:Crew.work": "driving workers",
     "mlrl.search.sweep.study:_Journal.append_logs": "writing the study",
     "mlrl.search.sweep.driver:write_results": "writing the report",
 }

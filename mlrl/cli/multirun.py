@@ -6,8 +6,8 @@ from mlrl.cli.display.board import Board
 from mlrl.cli.display.comparison import print_comparison
 from mlrl.config.compose import Request
 from mlrl.report.wording import counted, some
+from mlrl.search.group import REPORT
 from mlrl.search.multirun import multirun
-from mlrl.search.parent import REPORT
 
 
 def main(request: Request) -> int:

@@ -17,8 +17,8 @@ from mlrl.report.comparison import Comparison, compare
 from mlrl.report.pages import write_comparison
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
-from mlrl.search.crew import Crew, Schedule, open_pool
-from mlrl.search.parent import (
+from mlrl.search.base_config import Start
+from mlrl.search.group import (
     REPORT,
     Parent,
     open_parent,
@@ -27,9 +27,9 @@ from mlrl.search.parent import (
     trial_name,
     whole_run,
 )
+from mlrl.search.progress import ProgressDisplay, RunProgress
+from mlrl.search.runner import Crew, Schedule, open_pool
 from mlrl.search.space import Parameters, Space
-from mlrl.search.start import Start
-from mlrl.search.watching import Row, Watcher
 from mlrl.search.workers.messages import Done, Job
 from mlrl.utils.clock import awake_seconds
 
@@ -39,7 +39,7 @@ _PLACES = ("run.root", "tracking")
 """Keys that say where all the runs go."""
 
 
-def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, Comparison | None]:
+def multirun(request: Request, watcher: ProgressDisplay | None = None) -> tuple[Parent, Comparison | None]:
     """Run every combination, and compare the runs. One that fails is recorded, and the rest go on."""
     words, taken = take_run_keys(grammar.latest(request.overrides))
     fixed, varied = grammar.separate(words, request.config_dir)
@@ -61,7 +61,7 @@ def multirun(request: Request, watcher: Watcher | None = None) -> tuple[Parent, 
     shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_PLACES)}
     config = {"fixed": shared, "varied": space.as_data(), "tracking": as_data(base.tracking)}
     with open_pool(run) as cluster, open_parent("multirun", run, base, config, _identity) as parent:
-        crew = Crew(parent, cluster, watcher or Watcher())
+        crew = Crew(parent, cluster, watcher or ProgressDisplay())
         runs = _Runs(crew, start, _named(parent.folder, points))
         started = awake_seconds()
         try:
@@ -103,12 +103,14 @@ def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
     return {**config.get("fixed", {}), "the list of varied keys": sorted(config.get("varied", {}))}
 
 
-def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[Row]:
+def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[RunProgress]:
     """A combination keeps its folder from one sitting to the next."""
     facts = folder.facts()
     numbers = {words: number for number, words in enumerate(facts.get("combinations", []))}
     rows = [
-        Row(trial_name(numbers.setdefault(" ".join(sorted(grammar.overrides(point))), len(numbers))), point)
+        RunProgress(
+            trial_name(numbers.setdefault(" ".join(sorted(grammar.overrides(point))), len(numbers))), point
+        )
         for point in points
     ]
     folder.mark(**facts | {"combinations": list(numbers)})
@@ -116,29 +118,32 @@ def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[Row]:
 
 
 class _Runs(Schedule):
-    def __init__(self, crew: Crew, start: Start, rows: Sequence[Row]) -> None:
+    def __init__(self, crew: Crew, start: Start, rows: Sequence[RunProgress]) -> None:
         self._crew, self._start = crew, start
         self._waiting = deque(row for row in rows if crew.parent.status(row.name) != "finished")
         self.finished = len(rows) - len(self._waiting)
         self.failures: dict[str, str] = {}
-        crew.watcher.stage("Runs", self.finished, len(rows))
+        crew.watcher.start_stage("Runs", self.finished, len(rows))
 
-    def next_job(self) -> tuple[Job, Row] | None:
+    def next_job(self) -> tuple[Job, RunProgress] | None:
         while self._waiting:
             row = self._waiting.popleft()
             try:
                 return self._crew.parent.job(row.name, as_data(self._start(row.parameters))), row
             except InputError as error:
-                self._crew.watcher.show(self._fail(row, str(error)))
+                self._crew.watcher.update(self._fail(row, str(error)))
         return None
 
-    def ended(self, job: Job, row: Row, done: Done) -> Row:
+    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
         if done.error:
             return self._fail(row, done.error)
         self.finished += 1
         behaviors = (job.folder.summary() or {})["behaviors"]
         return replace(
-            row, state="complete", share=1, value=behaviors.get(min(behaviors, default=""), {}).get("score")
+            row,
+            state="complete",
+            fraction=1,
+            value=behaviors.get(min(behaviors, default=""), {}).get("score"),
         )
 
     def seconds_left(self, run_seconds: float) -> float:
@@ -147,6 +152,6 @@ class _Runs(Schedule):
     def over(self) -> bool:
         return not self._waiting
 
-    def _fail(self, row: Row, error: str) -> Row:
+    def _fail(self, row: RunProgress, error: str) -> RunProgress:
         self.failures[row.name] = error
         return replace(row, state="failed", note=error)

@@ -22,7 +22,7 @@ from mlrl.networks.compute import Random
 from mlrl.networks.policy import Policy
 from mlrl.rewards.extrinsic import ExtrinsicSettings
 from tests.formats.public import current, pinned
-from tests.support.sweeps import RATES, Pretence, sweep
+from tests.support.sweeps import RATES, FakePool, sweep
 
 HERE = Path(__file__).resolve().parent
 NAME = re.compile(r"([\w.:]+)(\(.*?\))?")
@@ -153,7 +153,7 @@ def test_an_installed_package_is_found_under_each_entry_point_group():
     + [f"{end}:Losses/Value Loss" for end in ("min", "max")],
 )
 def test_a_sweep_takes_each_objective(objective, monkeypatch):
-    Pretence(monkeypatch)
+    FakePool(monkeypatch)
     size = ["sweep.trials=1", "sweep.confirm_seeds=0", "sweep.target=1"]
     assert sweep(RATES, f"sweep.objective={objective}", *size)["trials"]["complete"] == 1
 

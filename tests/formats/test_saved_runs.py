@@ -29,7 +29,7 @@ from tests.formats.make import (
     SWEEP,
     TEXT,
 )
-from tests.support.sweeps import Pretence
+from tests.support.sweeps import FakePool
 
 SAVED = sorted(path.name for path in HERE.glob("run-*") if path.is_dir())
 MIGRATED = ("/checkpoint/curriculum/begun",)
@@ -143,7 +143,7 @@ def test_a_program_s_unfinished_run_goes_on_and_its_snapshot_loads(outputs):
 
 
 def test_a_multirun_keeps_its_runs_and_takes_more(outputs, monkeypatch, capsys):
-    keys, workers = stored_keys(outputs / "multirun"), Pretence(monkeypatch)
+    keys, workers = stored_keys(outputs / "multirun"), FakePool(monkeypatch)
     assert run("export multirun/trial-1 --out again.onnx") == 0
     assert run(f"{MULTIRUN} seed=1,2,3 run.resume=true") == 0
     assert [(job.name, job.config["seed"]) for job in workers.jobs] == [("trial-2", 3)]
@@ -156,7 +156,7 @@ def test_a_multirun_keeps_its_runs_and_takes_more(outputs, monkeypatch, capsys):
 
 
 def test_a_confirmed_sweep_keeps_its_runs_and_takes_more_seeds(outputs, monkeypatch):
-    keys, workers = stored_keys(outputs / "confirmed"), Pretence(monkeypatch)
+    keys, workers = stored_keys(outputs / "confirmed"), FakePool(monkeypatch)
     assert run("compare confirmed") == 0
     assert run(f"{SWEEP} sweep.confirm_seeds=2 run.resume=true") == 0
     assert {job.name for job in workers.jobs} == {"confirm-baseline-1000001", "confirm-trial-1-1000001"}
@@ -176,7 +176,7 @@ def test_runs_and_sweeps_compare(outputs, capsys):
 
 def test_a_sweep_goes_on_and_its_winner_composes(outputs, monkeypatch):
     assert run("--config-dir outputs/sweep --config-name best --cfg job") == 0
-    workers = Pretence(monkeypatch)
+    workers = FakePool(monkeypatch)
     assert run(f"{RESUME_SWEEP} sweep.trials=3") == 0
     assert [job.name for job in workers.jobs] == ["trial-2"]
     assert RunFolder(outputs / "sweep").summary()["trials"]["complete"] == 3

@@ -130,7 +130,7 @@ class Reader:
         self._names = {}
         monkeypatch.setattr("socket.socket.connect", lambda _, place: pytest.fail(f"a page dialled {place}"))
         monkeypatch.setattr(UnitySettings, "build", stand_in)
-        monkeypatch.setattr("mlrl.search.crew.ProcessPool", InlinePool)
+        monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
         monkeypatch.setattr("mlrl.search.workers.cluster.ClusterPool", InlinePool)
         monkeypatch.setattr(mlrl, "Trainer", partial(mlrl.Trainer, "tracking=none"))
         # These two would wait for ever.

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.sweeps import Pretence
+from tests.support.sweeps import FakePool
 
 
 @pytest.fixture
 def pretence(monkeypatch):
-    return Pretence(monkeypatch)
+    return FakePool(monkeypatch)

@@ -39,7 +39,7 @@ def test_a_run_that_raises_or_dies_is_recorded_and_the_rest_go_on(monkeypatch, t
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("MLRL_TRUSTED_MODULES", "faulty_game")
     monkeypatch.setattr("mlrl.search.workers.processes.cores", lambda: 3)
-    monkeypatch.setattr("mlrl.search.crew._ATTEMPTS", 1)
+    monkeypatch.setattr("mlrl.search.runner._ATTEMPTS", 1)
     game = ["env=gym", "env.id=faulty_game:Faulty-v0", "env.kwargs.fault=raise,die,none", "eval.episodes=1"]
     assert main(["-m", *game, "trainer.max_steps=50", "tracking=none", "run.id=m"]) == 1
     failures = summary("m")["failures"]

@@ -37,7 +37,7 @@ def peaked(config, share):
     return top * share + np.random.default_rng(config["seed"]).normal(0, 1)
 
 
-class Pretence:
+class FakePool:
     """Stands in for the pool of workers. `curve(config, share of the run)` gives each score, or raises."""
 
     def __init__(self, monkeypatch):
@@ -47,8 +47,8 @@ class Pretence:
         """The sweep's clock, which gains a second at each evaluation."""
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
-        monkeypatch.setattr("mlrl.search.crew.ProcessPool", self._open)
-        monkeypatch.setattr("mlrl.search.sweep.clock.awake_seconds", lambda: self.now)
+        monkeypatch.setattr("mlrl.search.runner.ProcessPool", self._open)
+        monkeypatch.setattr("mlrl.search.sweep.time_budget.awake_seconds", lambda: self.now)
         monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())
 
     def _open(self, size, logs):

@@ -15,7 +15,7 @@ from mlrl.utils.redaction import redact_config, restore_secrets
 from tests.support.mlagents import SMALL as CONFIG
 from tests.support.mlagents import written
 from tests.support.runs import SMALL
-from tests.support.sweeps import RATES, Pretence
+from tests.support.sweeps import RATES, FakePool
 
 TINY = " ".join([*SMALL, "trainer.max_steps=50", "run.id=run"])
 SWEEP = f"sweep env=basic tuned=none run.id=run {RATES.replace(' ', '')} sweep.trials=2 sweep.confirm_seeds=0"
@@ -43,7 +43,7 @@ LEARN = "learn config.yaml --set env=basic --set eval.episodes=1 --set trainer.m
     ],
 )
 def test_no_password_is_shown_or_saved(line, status, monkeypatch, capsys):
-    Pretence(monkeypatch)
+    FakePool(monkeypatch)
     monkeypatch.setattr(Uploader, "_start", lambda uploader: None)
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

@@ -55,7 +55,7 @@ def main(arguments: Sequence[str]) -> int:
     overrides = [word for word in options.words if word not in files]
     request = Request(overrides, options.config_dir, options.config_name)
     plan = make_plan(files, request)
-    with Board(plan.sweep.goals[0].maximize) as board:
+    with Board(plan.sweep.objectives[0].maximize) as board:
         outcome = sweep(plan, board)
     print_outcome(outcome)
     return 0

@@ -13,13 +13,13 @@ from rich.text import Text
 from mlrl.cli.display.console import SavingConsole
 from mlrl.report.labels import short_labels
 from mlrl.report.wording import duration, number
-from mlrl.search.watching import Row, Watcher
+from mlrl.search.progress import ProgressDisplay, RunProgress
 
 _RECENT_ROWS = 8
 _STYLES = {"running": "cyan", "complete": "green", "pruned": "dim", "failed": "red", "stopped": "yellow"}
 
 
-class Board(Watcher):
+class Board(ProgressDisplay):
     """A context manager. Everything is `Text`, so that brackets in a value are never read as markup."""
 
     def __init__(self, maximize: bool = True) -> None:
@@ -29,9 +29,9 @@ class Board(Watcher):
         self._title = ""
         self._total: int | None = None
         self._counts: Counter[str] = Counter()
-        self._running: dict[str, Row] = {}
-        self._recent: deque[Row] = deque(maxlen=_RECENT_ROWS)
-        self._best: Row | None = None
+        self._running: dict[str, RunProgress] = {}
+        self._recent: deque[RunProgress] = deque(maxlen=_RECENT_ROWS)
+        self._best: RunProgress | None = None
         self._left: float | None = None
 
     def __enter__(self) -> Self:
@@ -46,7 +46,7 @@ class Board(Watcher):
         if kind is KeyboardInterrupt:
             self._print(Text("Interrupted. The same command with run.resume=true goes on from here."))
 
-    def stage(self, title: str, done: int, total: int | None) -> None:
+    def start_stage(self, title: str, done: int, total: int | None) -> None:
         if self._console.is_interactive:
             self._leave_stage()
         self._title, self._total, self._best = title, total, None
@@ -55,7 +55,7 @@ class Board(Watcher):
         if not self._console.is_interactive:
             self._print(self._heading())
 
-    def show(self, row: Row) -> None:
+    def update(self, row: RunProgress) -> None:
         if row.state == "running":
             self._running[row.name] = row
         else:
@@ -69,12 +69,12 @@ class Board(Watcher):
         if self._live.is_started:
             self._live.update(self._picture())
 
-    def expect(self, seconds: float) -> None:
+    def set_time_left(self, seconds: float) -> None:
         if self._left is None and seconds:
             self._print(Text(f"Expected to take up to {duration(seconds)} more."))
         self._left = seconds
 
-    def _merit(self, row: Row | None) -> float:
+    def _merit(self, row: RunProgress | None) -> float:
         return float("-inf") if row is None or row.value is None else self._sign * row.value
 
     def _leave_stage(self) -> None:
@@ -111,7 +111,7 @@ class Board(Watcher):
             state = Text("best" if row is self._best else row.state, _STYLES[row.state])
             table.add_row(
                 Text(row.name),
-                ProgressBar(1, row.share, width=10) if row.state == "running" else state,
+                ProgressBar(1, row.fraction, width=10) if row.state == "running" else state,
                 Text("" if row.value is None else number(row.value)),
                 Text(_settings(row)),
                 style="bold" if row is self._best else None,
@@ -119,11 +119,11 @@ class Board(Watcher):
         return Group(self._heading(), table)
 
 
-def _settings(row: Row) -> str:
+def _settings(row: RunProgress) -> str:
     return short_labels([row.parameters], limit=len(row.parameters))[0] if row.parameters else ""
 
 
-def _line(row: Row) -> Text:
+def _line(row: RunProgress) -> Text:
     value = f" {number(row.value)}" if row.value is not None and row.state != "failed" else ""
     note = f" ({row.note})" if row.note else ""
     return Text.assemble(

@@ -10,14 +10,14 @@ from rich.text import Text
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted, interval, number, setting
-from mlrl.search.parent import REPORT
-from mlrl.search.sweep.driver import Outcome
+from mlrl.search.group import REPORT
+from mlrl.search.sweep.driver import SweepResult
 from mlrl.search.sweep.results import BEST_MLAGENTS
 
 _STYLES = {"better": "bold green", "no_better": "bold", "undecided": "bold yellow"}
 
 
-def print_outcome(outcome: Outcome) -> None:
+def print_outcome(outcome: SweepResult) -> None:
     console, report = Console(), outcome.report
     confirmation = report.confirmation
     if any(confirmation.scores.values()):
@@ -43,10 +43,10 @@ def print_outcome(outcome: Outcome) -> None:
             lines.append(
                 Text.assemble(f"  {key}={setting(value)}", (f"  (yours: {setting(yours.get(key))})", "dim"))
             )
-    lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.parent.folder.path / REPORT}")]
-    if (converted := outcome.parent.folder.path / BEST_MLAGENTS).exists():
+    lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
+    if (converted := outcome.group.folder.path / BEST_MLAGENTS).exists():
         lines.append(Text(f"Config:   {converted}, for mlrl learn or mlagents-learn"))
-    if hint := outcome.parent.uploader.hint:
+    if hint := outcome.group.uploader.hint:
         lines.append(Text(f"MLflow:   {hint}"))
     for line in lines:
         console.print(line, soft_wrap=True)

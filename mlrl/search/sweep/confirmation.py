@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.runs.folder import RunFolder
-from mlrl.search.crew import Crew, Schedule
+from mlrl.search.progress import RunProgress
+from mlrl.search.runner import Crew, Schedule
 from mlrl.search.space import Parameters
-from mlrl.search.sweep.clock import Clock
 from mlrl.search.sweep.plan import Plan
-from mlrl.search.watching import Row
+from mlrl.search.sweep.time_budget import Clock
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
 
 FIRST_SEED = 1_000_000
@@ -42,16 +42,18 @@ class Confirming(Schedule):
                 else:
                     self._waiting.append((name, entrant, seed))
         if self._entrants:
-            crew.watcher.stage("Confirmation", len(self._entrants) - len(self._waiting), len(self._entrants))
+            crew.watcher.start_stage(
+                "Confirmation", len(self._entrants) - len(self._waiting), len(self._entrants)
+            )
 
-    def next_job(self) -> tuple[Job, Row] | None:
+    def next_job(self) -> tuple[Job, RunProgress] | None:
         if self.over():
             return None
         name, entrant, seed = self._waiting.popleft()
         job = self._crew.parent.job(
             name, self._plan.trial_config(entrant.parameters, seed), self._plan.sweep.behavior
         )
-        return job, Row(name, entrant.parameters or self._plan.own)
+        return job, RunProgress(name, entrant.parameters or self._plan.own)
 
     def over(self) -> bool:
         return not self._waiting or self._clock.left < 0
@@ -60,7 +62,7 @@ class Confirming(Schedule):
         self._clock.save(always=False)
         return INTERRUPTED if self._clock.left < 0 and report.step < report.max_steps else None
 
-    def ended(self, job: Job, row: Row, done: Done) -> Row:
+    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
         self._clock.save()
         if self._crew.parent.status(job.name) == "interrupted":
             return replace(row, state="stopped", note="out of time")

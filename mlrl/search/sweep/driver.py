@@ -13,15 +13,15 @@ from mlrl.report.labels import essentials
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted
-from mlrl.search.crew import Crew, open_pool
-from mlrl.search.parent import Parent, open_parent, trial_name
-from mlrl.search.sweep.clock import Clock
+from mlrl.search.group import Parent, open_parent, trial_name
+from mlrl.search.progress import ProgressDisplay
+from mlrl.search.runner import Crew, open_pool
 from mlrl.search.sweep.confirmation import Confirming, Entrant
 from mlrl.search.sweep.plan import Plan
 from mlrl.search.sweep.results import write_results
 from mlrl.search.sweep.study import JOURNAL, Study
+from mlrl.search.sweep.time_budget import Clock
 from mlrl.search.sweep.trials import Search
-from mlrl.search.watching import Watcher
 
 log = logging.getLogger("mlrl")
 
@@ -29,12 +29,12 @@ _KEPT_ON_RESUME = ("space", "objective", "target", "behavior", "trial_steps")
 
 
 @dataclass(frozen=True)
-class Outcome:
-    parent: Parent
+class SweepResult:
+    group: Parent
     report: SweepReport
 
 
-def sweep(plan: Plan, watcher: Watcher | None = None) -> Outcome:
+def sweep(plan: Plan, watcher: ProgressDisplay | None = None) -> SweepResult:
     config = as_data(plan.base) | {"sweep": as_data(plan.sweep) | {"space": plan.space.as_data()}}
     with (
         open_pool(plan.run) as cluster,
@@ -42,7 +42,7 @@ def sweep(plan: Plan, watcher: Watcher | None = None) -> Outcome:
     ):
         study = Study(plan.sweep, plan.space, plan.own, plan.base.seed, parent.folder.path / JOURNAL)
         clock = Clock(study, plan.sweep.minutes)
-        crew = Crew(parent, cluster, watcher or Watcher())
+        crew = Crew(parent, cluster, watcher or ProgressDisplay())
         log.info(_announcement(plan, study, parent))
         try:
             with closing(crew.pool):
@@ -60,7 +60,7 @@ def sweep(plan: Plan, watcher: Watcher | None = None) -> Outcome:
             parent.summary.update(seconds=round(clock.spent, 3), trials=trials)
         report = write_results(plan, study, parent, entrants)
         parent.summary.update(status="finished", stop_reason=closed["reason"])
-    return Outcome(parent, report)
+    return SweepResult(parent, report)
 
 
 def _search(plan: Plan, study: Study, crew: Crew, clock: Clock) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def _search(plan: Plan, study: Study, crew: Crew, clock: Clock) -> dict[str, Any
     if not closed or closed["budget"] != budget or closed["reason"] == "failures" or study.unfinished():
         search = Search(plan, study, crew, clock)
         only_timed = plan.sweep.minutes and not plan.sweep.trials and plan.sweep.sampler != "grid"
-        crew.watcher.stage("Search", search.counted, None if only_timed else study.budget)
+        crew.watcher.start_stage("Search", search.counted, None if only_timed else study.budget)
         crew.work(search)
         search.require_progress()
         if search.stop_reason == "failures":

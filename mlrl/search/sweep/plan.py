@@ -15,11 +15,11 @@ from mlrl.envs.base import EnvSettings
 from mlrl.envs.unity.settings import UnitySettings, is_editor
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
+from mlrl.search.base_config import Start
 from mlrl.search.grammar import Span
-from mlrl.search.parent import require_resumable, take_run_keys, whole_run
+from mlrl.search.group import require_resumable, take_run_keys, whole_run
 from mlrl.search.space import Dimension, Parameters, Space
-from mlrl.search.start import Start
-from mlrl.search.sweep.fairness import Rules
+from mlrl.search.sweep.constraints import Rules
 from mlrl.search.sweep.files import Sources, read_sources, shipped_space
 from mlrl.search.sweep.objectives import Result
 from mlrl.search.sweep.settings import SweepSettings
@@ -56,7 +56,7 @@ class Plan:
     def measure(self, folder: RunFolder) -> list[float]:
         """A finished run's value for each objective."""
         result = self.result(folder)
-        return [goal.measure(result) for goal in self.sweep.goals]
+        return [goal.measure(result) for goal in self.sweep.objectives]
 
 
 def make_plan(files: Sequence[str | Path], request: Request) -> Plan:
@@ -115,7 +115,7 @@ def _settled(sweep: SweepSettings, base: JobSettings) -> SweepSettings:
     if not sweep.behavior and len(names := known or base.behaviors) > 1:
         sweep = replace(sweep, behavior=min(names))
         log.info(f"The results of {sweep.behavior} count. sweep.behavior picks another.")
-    if sweep.target is None and any(goal.needs_target for goal in sweep.goals):
+    if sweep.target is None and any(goal.needs_target for goal in sweep.objectives):
         if base.stop.score is None:
             raise InputError("sweep.target: this objective needs the score to reach, as in sweep.target=95")
         return replace(sweep, target=base.stop.score)

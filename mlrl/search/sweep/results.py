@@ -11,8 +11,8 @@ from mlrl.report.runs import read_curve
 from mlrl.report.sweep import Candidate, Objective, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, judge
 from mlrl.runs.folder import RunFolder, config_yaml
-from mlrl.search.parent import REPORT, Parent, alone
-from mlrl.search.sweep import tournament
+from mlrl.search.group import REPORT, Parent, alone
+from mlrl.search.sweep import round_robin
 from mlrl.search.sweep.confirmation import Entrant
 from mlrl.search.sweep.plan import Plan
 from mlrl.search.sweep.study import Study
@@ -24,8 +24,8 @@ BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"
 
 
 def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[str, Entrant]) -> SweepReport:
-    goals, path = plan.sweep.goals, parent.folder.path
-    played = tournament.hold(plan, parent, entrants)
+    goals, path = plan.sweep.objectives, parent.folder.path
+    played = round_robin.hold(plan, parent, entrants)
     entrants = played or entrants
     values = {label: [each.values[run] for run in sorted(each.values)] for label, each in entrants.items()}
     confirmation = judge(values.pop(BASELINE), values, plan.sweep.margin, goals[0].maximize)
@@ -61,7 +61,7 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
         command=command_line("mlrl", "--config-dir", str(path), "--config-name", "best"),
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,
-        confirmed_by=Objective(tournament.TITLE) if played else None,
+        confirmed_by=Objective(round_robin.TITLE) if played else None,
     )
     write_sweep_report(report, path / REPORT)
     parent.summary.update(

@@ -44,17 +44,17 @@ class SweepSettings:
     """The largest gain that does not matter, in the objective's units. Null is 5% of your settings' mean."""
 
     def __post_init__(self) -> None:
-        if len(self.goals) not in (1, 2) or len(set(self.objective)) < len(self.goals):
+        if len(self.objectives) not in (1, 2) or len(set(self.objective)) < len(self.objectives):
             raise BadKey(
                 "objective", f"takes one objective or two different ones, not {list(self.objective)}"
             )
-        if len(self.goals) == 2 and self.sampler == "cmaes":
+        if len(self.objectives) == 2 and self.sampler == "cmaes":
             raise BadKey("sampler", "cmaes takes one objective. Use tpe or gp for two.")
-        if len(self.goals) == 2 and self.pruner not in ("auto", "none"):
+        if len(self.objectives) == 2 and self.pruner not in ("auto", "none"):
             raise BadKey("pruner", f"{self.pruner} takes one objective. Use none for two.")
 
     @property
-    def goals(self) -> list[Goal]:
+    def objectives(self) -> list[Goal]:
         return [find_goal(name) for name in self.objective]
 
     @property
@@ -62,5 +62,5 @@ class SweepSettings:
         """The pruner in effect. A grid is asked for to see every point, so `auto` leaves it whole."""
         if self.pruner != "auto":
             return self.pruner
-        first, *others = self.goals
+        first, *others = self.objectives
         return "halving" if first.follows_score and not others and self.sampler != "grid" else "none"

@@ -20,7 +20,7 @@ from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import Trial
-from mlrl.search.parent import trial_name
+from mlrl.search.group import trial_name
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.sweep.objectives import LOOKS
 from mlrl.search.sweep.settings import TRIALS, SweepSettings
@@ -53,11 +53,11 @@ class Study:
             self._study = optuna.create_study(
                 storage=self._storage,
                 study_name="mlrl",  # Hyperband picks its brackets by this name.
-                directions=["maximize" if goal.maximize else "minimize" for goal in sweep.goals],
+                directions=["maximize" if goal.maximize else "minimize" for goal in sweep.objectives],
                 pruner=_pruner(sweep.pruning),
                 load_if_exists=True,
             )
-            self._study.set_metric_names([goal.title for goal in sweep.goals])
+            self._study.set_metric_names([goal.title for goal in sweep.objectives])
             # A sampler made with the seed of an earlier sitting would repeat its draws.
             self._study.sampler = _sampler(sweep.sampler, derive_seed(seed, "sampler", len(self._all())))
         self.ended = {each.number: self._record(each) for each in self._all() if each.state in _STATES}
@@ -92,11 +92,11 @@ class Study:
 
     def lags(self, number: int, look: int, score: float) -> bool:
         """Record a trial's score at its `look`th evaluation, and say whether to prune it."""
-        if len(self._sweep.goals) > 1:
+        if len(self._sweep.objectives) > 1:
             return False
         trial = self._trial(number)
         with warnings.catch_warnings(action="ignore"):  # A resumed trial may repeat a look.
-            trial.report(score if self._sweep.goals[0].maximize else -score, look)
+            trial.report(score if self._sweep.objectives[0].maximize else -score, look)
         return trial.should_prune() and number > 0
 
     def tell(self, number: int, state: str, values: Sequence[float] = (), **notes: Any) -> Trial:
@@ -120,7 +120,7 @@ class Study:
 
     def standings(self) -> list[int]:
         """The complete and pruned trials, best first. A pruned one ranks by how far it came."""
-        sign = 1 if self._sweep.goals[0].maximize else -1
+        sign = 1 if self._sweep.objectives[0].maximize else -1
 
         def merit(trial: FrozenTrial) -> tuple[float, ...]:
             reached = math.inf if trial.state == TrialState.COMPLETE else trial.last_step or 0
@@ -161,7 +161,7 @@ class Study:
     def _record(self, trial: FrozenTrial) -> Trial:
         parameters = self._space.pick(lambda each: trial.params[each.name]) if trial.number else self._own
         values = trial.values or []
-        if trial.state == TrialState.PRUNED and not self._sweep.goals[0].maximize:
+        if trial.state == TrialState.PRUNED and not self._sweep.objectives[0].maximize:
             values = []  # Its last score, which is not in the objective's units.
         reason = trial.user_attrs.get("reason", "")
         return Trial(trial.number, trial_name(trial.number), _STATES[trial.state], parameters, values, reason)

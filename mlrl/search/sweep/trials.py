@@ -9,12 +9,12 @@ from typing import Final
 
 from mlrl.core.errors import InputError, MlrlError, NonFiniteError
 from mlrl.report.sweep import Trial
-from mlrl.search.crew import Crew, Schedule
-from mlrl.search.parent import trial_name
-from mlrl.search.sweep.clock import Clock
+from mlrl.search.group import trial_name
+from mlrl.search.progress import RunProgress
+from mlrl.search.runner import Crew, Schedule
 from mlrl.search.sweep.plan import Plan
 from mlrl.search.sweep.study import Study
-from mlrl.search.watching import Row
+from mlrl.search.sweep.time_budget import Clock
 from mlrl.search.workers.messages import Done, Job, Report
 
 PRUNED: Final = "pruned"
@@ -53,19 +53,19 @@ class Search(Schedule):
             return "trials"
         return "failures" if self._failing else "minutes"
 
-    def next_job(self) -> tuple[Job, Row] | None:
+    def next_job(self) -> tuple[Job, RunProgress] | None:
         while not self.over():
             number = self._resumed.popleft() if self._resumed else self._study.ask()
             if number is None:
                 self._exhausted = True
                 break
-            row = Row(trial_name(number), self._study.parameters(number))
+            row = RunProgress(trial_name(number), self._study.parameters(number))
             try:
                 config = self._plan.trial_config(
                     dict(row.parameters) if number else None, self._plan.base.seed + number
                 )
             except InputError as error:  # Each value is valid alone, but not these together.
-                self._crew.watcher.show(self._tell(number, row, "failed", reason=str(error)))
+                self._crew.watcher.update(self._tell(number, row, "failed", reason=str(error)))
                 continue
             self._numbers[row.name] = number
             return self._crew.parent.job(row.name, config, self._plan.sweep.behavior), row
@@ -96,7 +96,7 @@ class Search(Schedule):
             self._reasons[report.name] = f"out of time at step {report.step:,}"
         return PRUNED if report.name in self._reasons else None
 
-    def ended(self, job: Job, row: Row, done: Done) -> Row:
+    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
         number, reason = self._numbers.pop(job.name), self._reasons.pop(job.name, "")
         if done.error:
             return self._tell(number, row, "failed", reason=done.error)
@@ -123,7 +123,7 @@ class Search(Schedule):
     def finalists(self) -> list[int]:
         """The best trials but the user's own: as many as there is time to confirm, and at least one."""
         ended = self._study.ended
-        ranked = rank(list(ended.values()), self._plan.sweep.goals[0].maximize)
+        ranked = rank(list(ended.values()), self._plan.sweep.objectives[0].maximize)
         if self._plan.sweep.confirm_seeds:  # If too few were left to finish, a slow starter gets its chance.
             ranked += [ended[number] for number in self._study.standings() if ended[number].state == PRUNED]
         elif not ranked or ranked[0].parameters == self._plan.own:
@@ -162,7 +162,7 @@ class Search(Schedule):
         """What a confirmation run would take: the mean over the user's settings and the leading trials."""
         if not self._plan.sweep.minutes:
             return 0
-        leaders = rank(list(self._study.ended.values()), self._plan.sweep.goals[0].maximize)
+        leaders = rank(list(self._study.ended.values()), self._plan.sweep.objectives[0].maximize)
         chosen = [
             trial
             for place, trial in enumerate(leaders)
@@ -170,7 +170,9 @@ class Search(Schedule):
         ]
         return fmean([self._study.note(trial.number, "seconds") for trial in chosen] or [0])
 
-    def _tell(self, number: int, row: Row, state: str, values: Sequence[float] = (), **notes: object) -> Row:
+    def _tell(
+        self, number: int, row: RunProgress, state: str, values: Sequence[float] = (), **notes: object
+    ) -> RunProgress:
         trial = self._study.tell(number, state, values, **notes)
         self._states[trial.state] += 1
         self._streak = self._streak + 1 if state == "failed" else 0

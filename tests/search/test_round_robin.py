@@ -19,7 +19,7 @@ SWEEP = [
 
 @pytest.fixture(autouse=True)
 def _in_this_process(monkeypatch):
-    monkeypatch.setattr("mlrl.search.crew.ProcessPool", lambda size, logs: Inline())
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", lambda size, logs: Inline())
 
 
 class Inline:
@@ -63,7 +63,7 @@ def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(
     def the_last_wins(runs, settings, logs):
         return {run: float(run == runs[-1]) for run in runs}
 
-    monkeypatch.setattr("mlrl.search.sweep.tournament.round_robin", the_last_wins)
+    monkeypatch.setattr("mlrl.search.sweep.round_robin.round_robin", the_last_wins)
     monkeypatch.setattr("mlrl.search.sweep.trials.Search.finalists", lambda self: [0, 1])
     assert main([*SWEEP, "sweep.confirm_seeds=0"]) == 0
     assert summary()["round_robin"] == {"trial-0": 0, "trial-1": 1} and summary()["winner"] == "trial-1"

@@ -6,25 +6,25 @@ from typing import Any, Literal
 
 
 @dataclass(frozen=True)
-class Row:
+class RunProgress:
     name: str
     parameters: Mapping[str, Any]
     state: Literal["running", "complete", "pruned", "failed", "stopped"] = "running"
-    share: float = 0
+    fraction: float = 0
     """How much of its steps the run has taken."""
     value: float | None = None
     """The latest score, and once complete, the objective."""
     note: str = ""
 
 
-class Watcher:
+class ProgressDisplay:
     """Shows nothing. The console overrides each method."""
 
-    def stage(self, title: str, done: int, total: int | None) -> None:
+    def start_stage(self, title: str, done: int, total: int | None) -> None:
         """The search, the confirmation or a multirun begins, with `done` runs from earlier sittings."""
 
-    def show(self, row: Row) -> None:
+    def update(self, row: RunProgress) -> None:
         """A run began, went on or ended."""
 
-    def expect(self, seconds: float) -> None:
+    def set_time_left(self, seconds: float) -> None:
         """A new estimate of the time that everything will still take."""

@@ -9,8 +9,8 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from mlrl.core.errors import InputError, StorageError
-from mlrl.search.parent import Parent
-from mlrl.search.watching import Row, Watcher
+from mlrl.search.group import Parent
+from mlrl.search.progress import ProgressDisplay, RunProgress
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
 from mlrl.search.workers.processes import ProcessPool
 from mlrl.training.settings import RunSettings
@@ -32,7 +32,7 @@ class Schedule(ABC):
     """Says which jobs to run, and hears how they go."""
 
     @abstractmethod
-    def next_job(self) -> tuple[Job, Row] | None:
+    def next_job(self) -> tuple[Job, RunProgress] | None:
         """None if no job should start now. With none running either, the schedule is over."""
 
     def heard(self, report: Report) -> str | None:
@@ -40,7 +40,7 @@ class Schedule(ABC):
         return None
 
     @abstractmethod
-    def ended(self, job: Job, row: Row, done: Done) -> Row:
+    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
         """The job's folder holds its summary. Returns how to show it."""
 
     @abstractmethod
@@ -67,19 +67,19 @@ def open_pool(run: RunSettings) -> Iterator[Pool | None]:
 
 
 class Crew:
-    def __init__(self, parent: Parent, cluster: Pool | None, watcher: Watcher) -> None:
+    def __init__(self, parent: Parent, cluster: Pool | None, watcher: ProgressDisplay) -> None:
         self.parent, self.watcher = parent, watcher
         self.pool: Pool = cluster or ProcessPool(parent.run.workers, parent.folder.logs)
-        self.running: dict[str, tuple[Job, Row]] = {}
+        self.running: dict[str, tuple[Job, RunProgress]] = {}
         self._interrupted = False
         self._stopped: set[str] = set()
         self._attempts: Counter[str] = Counter()
-        self._again: list[tuple[Job, Row]] = []
+        self._again: list[tuple[Job, RunProgress]] = []
         self._full_runs, self._full_seconds = 0, 0.0
 
     def rounds(self, waiting: float) -> float:
         """How many full runs' time it takes to end the running jobs and `waiting` more."""
-        rests = [1 - row.share for _, row in self.running.values()]
+        rests = [1 - row.fraction for _, row in self.running.values()]
         return max((waiting + sum(rests)) / self.pool.size, *rests, min(waiting, 1))
 
     @property
@@ -114,7 +114,7 @@ class Crew:
             self._attempts[job.name] += 1
             self.pool.submit(job)
             self.parent.uploader.follow(job.folder.path, self.parent.folder.path)
-            self.watcher.show(row)
+            self.watcher.update(row)
         return bool(self.running) or not (self._interrupted or (schedule.over() and not self._again))
 
     def _hear(self, schedule: Schedule, report: Report) -> None:
@@ -124,11 +124,11 @@ class Crew:
             self._stopped.add(report.name)
         job, row = self.running[report.name]
         share = min(report.step / max(report.max_steps, 1), 1)
-        row = replace(row, share=share, value=row.value if report.score is None else report.score)
+        row = replace(row, fraction=share, value=row.value if report.score is None else report.score)
         self.running[job.name] = job, row
-        self.watcher.show(row)
+        self.watcher.update(row)
         if not self._full_runs and share and report.seconds > _SETTLED_SECONDS:
-            self.watcher.expect(schedule.seconds_left(report.seconds / share))
+            self.watcher.set_time_left(schedule.seconds_left(report.seconds / share))
 
     def _end(self, schedule: Schedule, done: Done) -> None:
         job, row = self.running.pop(done.name)
@@ -141,7 +141,7 @@ class Crew:
         if summary.get("status") == "finished":
             done = Done(done.name, done.seconds or summary["seconds"])
         elif self._interrupted and (done.died or not done.error):
-            self.watcher.show(replace(row, state="stopped", note="saved for a resume"))
+            self.watcher.update(replace(row, state="stopped", note="saved for a resume"))
             return
         elif done.died or not (done.error or asked):
             done = replace(done, error=done.error or "the worker was told to stop")
@@ -154,12 +154,12 @@ class Crew:
         del self._attempts[job.name]
         self.parent.uploader.finish(job.folder.path, self.parent.folder.path)
         row = schedule.ended(job, row, done)
-        self.watcher.show(row)
+        self.watcher.update(row)
         if row.state == "complete":
             self._full_runs += 1
             self._full_seconds += done.seconds
         if self._full_runs:
-            self.watcher.expect(schedule.seconds_left(self._full_seconds / self._full_runs))
+            self.watcher.set_time_left(schedule.seconds_left(self._full_seconds / self._full_runs))
 
 
 def _record_failure(job: Job, error: str) -> None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from mlrl.report.verdict import BASELINE
 from mlrl.report.wording import counted
 from mlrl.runs.folder import RunFolder
-from mlrl.search.parent import Parent
+from mlrl.search.group import Parent
 from mlrl.search.sweep.confirmation import Entrant
 from mlrl.search.sweep.plan import Plan
 from mlrl.training.evaluation.matches import round_robin
@@ -24,7 +24,7 @@ def hold(plan: Plan, parent: Parent, entrants: Mapping[str, Entrant]) -> dict[st
     not only those of one seed, so that each faces nearly the same field. With no confirmation, the
     finalists' own trials play, and are put in the order of their results.
     """
-    goal = plan.sweep.goals[0]
+    goal = plan.sweep.objectives[0]
     if plan.base.eval.opponents or not goal.follows_score or goal.needs_target:
         return None
     confirmed = [run for each in entrants.values() for run, value in each.values.items() if value is not None]

@@ -69,7 +69,7 @@ class Rules:
                 if trainer is config["trainer"] or {"max_steps", "name"} & trainer.keys():
                     trainer.update(max_steps=steps, steps_per_agent=False)
         config["eval"]["interval"] = self.interval
-        if all(goal.needs_target for goal in self.sweep.goals):
+        if all(goal.needs_target for goal in self.sweep.objectives):
             config["stop"]["score"] = self.sweep.target
         return config
 
