@@ -1,0 +1,1 @@
+"""The benchmark of learning without per-task settings. `benchmarks/general_recipe.py` is its command."""
