@@ -1,13 +1,13 @@
 """Trains one run through mlrl's public interface, and keeps its learning curve."""
 
 import json
-import re
 import sys
 import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zlib import crc32
 
 from hobby_games import HobbySettings
 
@@ -108,4 +108,6 @@ class Experiment:
         return [*CONFIGS[self.config], *_COMMON, *own, *self.overrides]
 
     def _path(self, job: Job) -> Path:
-        return self.out / re.sub(r"[^\w.,=+-]", "_", self.name) / f"{job.name}-{job.seed}.json"
+        extras = [self.tag, *self.overrides]
+        suffix = f"-{crc32(json.dumps(extras).encode()):08x}" if any(extras) else ""
+        return self.out / f"{self.config}{suffix}" / f"{job.name}-{job.seed}.json"
