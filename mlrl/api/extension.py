@@ -1,7 +1,7 @@
 """Naming a program's own parts, for use in that process."""
 
 from mlrl.algorithms.base import TrainerSettings
-from mlrl.config.kinds import REGISTRIES
+from mlrl.config.registries import REGISTRIES
 from mlrl.core.errors import InputError
 from mlrl.envs.base import EnvSettings
 from mlrl.networks.body import NetworkSettings

@@ -14,7 +14,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
 from mlrl.config.isolation import own_hydra
-from mlrl.config.kinds import REGISTRIES, stand_ins
+from mlrl.config.registries import REGISTRIES, stand_ins
 from mlrl.config.source import Source, config_name, config_names, find_config, read_config
 from mlrl.core.errors import InputError, suggest
 from mlrl.utils.files import shipped

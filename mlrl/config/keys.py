@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 from mlrl.algorithms.cloning import CloningSettings
-from mlrl.config.kinds import LISTS, REGISTRIES
+from mlrl.config.registries import LISTS, REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data
 from mlrl.training.lessons import Criteria

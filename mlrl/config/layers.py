@@ -14,8 +14,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from mlrl.config.groups import Groups
-from mlrl.config.kinds import LISTS
 from mlrl.config.overrides import Override
+from mlrl.config.registries import LISTS
 from mlrl.config.source import find_config
 from mlrl.core.errors import InputError
 from mlrl.core.settings import flatten

@@ -1,6 +1,7 @@
 """Errors that reach the user as one short message, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -52,3 +53,24 @@ def suggest(word: str, choices: Iterable[str], *, every: bool = False) -> str:
     if nearest:
         return f"Did you mean '{spellings[nearest[0]]}'?" + (f" {listed}" if every else "")
     return listed if spellings else "There are none to choose from."
+
+
+_setting_names: dict[str, str] = {}
+
+
+def setting_name(setting: str) -> str:
+    """The user's spelling of a `key` or `key=value`, for use in a message.
+
+    Under `mlrl-learn`, for example, `run.resume=true` is spelled `--resume`.
+    """
+    return _setting_names.get(setting, setting)
+
+
+@contextmanager
+def setting_names(names: Mapping[str, str]) -> Iterator[None]:
+    """Make `setting_name` use these spellings, in every thread."""
+    _setting_names.update(names)
+    try:
+        yield
+    finally:
+        _setting_names.clear()

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from mlrl.config.mlagents import Config, schema
-from mlrl.config.mlagents.resolve import behavior as resolved_behavior
-from mlrl.config.mlagents.sections import Data, keys, only
-from mlrl.config.mlagents.trainers import BEHAVIOR_KEYS, hyperparameter_keys
 from mlrl.core.samplers import to_sampler
 from mlrl.core.settings import as_data, flatten, parse
+from mlrl.mlagents.config import Config, schema
+from mlrl.mlagents.config.resolve import behavior as resolved_behavior
+from mlrl.mlagents.config.sections import Data, keys, only
+from mlrl.mlagents.config.trainers import BEHAVIOR_KEYS, hyperparameter_keys
 from mlrl.utils.merging import difference
 
 log = logging.getLogger("mlrl")

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from mlrl.config.compose import Request, announce_tuned, compose_tuned
-from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
-from mlrl.mlagents.launch import reusable, with_local_paths
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.learn.launch import reusable, with_local_paths
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.report.wording import some
 from mlrl.search import grammar

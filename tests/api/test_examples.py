@@ -11,7 +11,7 @@ import yaml
 
 from mlrl import InputError, Trainer, register
 from mlrl.cli.main import main
-from mlrl.config.kinds import REGISTRIES
+from mlrl.config.registries import REGISTRIES
 from tests.support.extension import ENTRY_POINTS, EXAMPLES, EXTENSION, register_extension
 
 

@@ -6,7 +6,7 @@ import yaml
 
 from mlrl.cli.main import main
 from mlrl.config.compose import Request, compose
-from mlrl.config.mlagents import load
+from mlrl.mlagents.config import load
 from mlrl.mlagents.translation import to_mlrl
 from tests.support.mlagents import SMALL, learn, written
 

@@ -8,13 +8,13 @@ from pathlib import Path
 import psutil
 import pytest
 
-from mlrl.cli.learn.wording import in_users_terms
 from mlrl.cli.main import main
-from mlrl.config.mlagents import load
 from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity import player
-from mlrl.mlagents.launch import launches
+from mlrl.mlagents.config import load
+from mlrl.mlagents.learn.launch import launches
+from mlrl.mlagents.learn.messages import in_users_terms
 from mlrl.runs.folder import RunFolder
 from tests.support.demos import write_demo
 from tests.support.mlagents import QUICK, SMALL, learn, status, stock_run, summary, written

@@ -10,11 +10,11 @@ import pytest
 import yaml
 
 from mlrl.config.compose import Request, compose
-from mlrl.config.mlagents import load
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
-from mlrl.mlagents.launch import with_local_paths
+from mlrl.mlagents.config import load
+from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl
 from mlrl.report.comparison import compare
 from mlrl.runs.folder import RunFolder, config_yaml

@@ -14,16 +14,16 @@ from pathlib import Path
 from unittest import mock
 
 import mlrl
-from mlrl.cli.arguments import Parser
 from mlrl.cli.main import command_names
 from mlrl.config.keys import keys_of
-from mlrl.config.kinds import REGISTRIES
+from mlrl.config.registries import REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.config.source import config_names
 from mlrl.core.specs import Sensor
 from mlrl.networks.body import NetworkSettings
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.lessons import Course
+from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
 LIST = Path(__file__).with_name("public.txt")

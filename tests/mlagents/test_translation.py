@@ -3,8 +3,8 @@ import logging
 import pytest
 
 from mlrl.config.compose import Request, compose
-from mlrl.config.mlagents import load
 from mlrl.core.settings import as_data
+from mlrl.mlagents.config import load
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from tests.support.mlagents import written
 

@@ -10,8 +10,8 @@ import pytest
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 
 from mlrl.cli.main import main
-from mlrl.config.mlagents import load
 from mlrl.core.errors import StorageError
+from mlrl.mlagents.config import load
 from tests.support.sweeps import RATES, best, finished_runs, peaked, summary, sweep
 
 LOW = "trainer.learning_rate=1e-7"

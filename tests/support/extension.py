@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 from mlrl import register
-from mlrl.config.kinds import REGISTRIES
+from mlrl.config.registries import REGISTRIES
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 EXTENSION = EXAMPLES / "extension"

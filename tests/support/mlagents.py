@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 from mlrl.cli.main import main
-from mlrl.config.mlagents import load
+from mlrl.mlagents.config import load
 
 
 def written(content, name="config.yaml"):

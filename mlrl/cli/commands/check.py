@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser, count, count_or_zero, print_json
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
+from mlrl.utils.arguments import Parser, count, count_or_zero, print_json
 
 _EXAMPLE = "--observations 8 3x84x84 --continuous 2 --branches 3 3"
 

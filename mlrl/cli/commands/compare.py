@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from mlrl.cli.arguments import Parser, output_file, print_json
+from mlrl.utils.arguments import Parser, output_file, print_json
 
 
 def main(arguments: Sequence[str]) -> int:

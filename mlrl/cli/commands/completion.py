@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from mlrl.cli.arguments import Parser
 from mlrl.cli.main import command_names
+from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
 # The words are in the script, since asking mlrl at each Tab would wait for torch to load.

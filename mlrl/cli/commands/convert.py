@@ -3,10 +3,10 @@
 import sys
 from pathlib import Path
 
-from mlrl.cli.learn.config import configure
-from mlrl.cli.learn.flags import parse_for_convert
-from mlrl.cli.learn.wording import in_users_terms
 from mlrl.core.errors import InputError
+from mlrl.mlagents.learn.configure import configure
+from mlrl.mlagents.learn.flags import parse_for_convert
+from mlrl.mlagents.learn.messages import in_users_terms
 from mlrl.utils.files import write_text
 from mlrl.utils.shell import command_line
 
@@ -31,7 +31,7 @@ def main(arguments: list[str]) -> int:
         raise error
 
     from mlrl.core.settings import as_data
-    from mlrl.mlagents.launch import overridden, with_local_paths
+    from mlrl.mlagents.learn.launch import overridden, with_local_paths
     from mlrl.mlagents.translation import to_mlrl
     from mlrl.runs.folder import config_yaml
 

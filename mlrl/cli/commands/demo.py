@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser, print_json
 from mlrl.cli.playing.arguments import add_subject, open_subject
 from mlrl.core.errors import InputError
+from mlrl.utils.arguments import Parser, print_json
 from mlrl.utils.files import user_path
 
 

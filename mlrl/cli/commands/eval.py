@@ -6,8 +6,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlrl.cli.arguments import Parser, print_json
 from mlrl.cli.playing.arguments import add_subject, open_subject
+from mlrl.utils.arguments import Parser, print_json
 
 if TYPE_CHECKING:
     from mlrl.cli.playing.subject import Subject

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mlrl.cli.arguments import Parser, require_writable
+from mlrl.utils.arguments import Parser, require_writable
 from mlrl.utils.files import user_path
 
 

@@ -3,10 +3,10 @@
 import argparse
 import logging
 
-from mlrl.cli.learn.config import configure
-from mlrl.cli.learn.flags import parse
-from mlrl.cli.learn.wording import in_users_terms
-from mlrl.config.mlagents import Config
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.learn.configure import configure
+from mlrl.mlagents.learn.flags import parse
+from mlrl.mlagents.learn.messages import in_users_terms
 
 log = logging.getLogger("mlrl")
 
@@ -20,7 +20,7 @@ def main(arguments: list[str]) -> int:
 
 def _dry_run(config: Config, flags: argparse.Namespace) -> int:
     if flags.set:
-        from mlrl.mlagents.launch import overridden
+        from mlrl.mlagents.learn.launch import overridden
         from mlrl.mlagents.translation import to_mlrl
 
         config = overridden(config, to_mlrl(config), flags.set).config
@@ -29,9 +29,9 @@ def _dry_run(config: Config, flags: argparse.Namespace) -> int:
 
 
 def _learn(config: Config, flags: argparse.Namespace) -> int:
+    from mlrl.cli.learn.parallel import run_together
     from mlrl.cli.learn.run import run
-    from mlrl.cli.learn.together import run_together
-    from mlrl.mlagents.launch import launches
+    from mlrl.mlagents.learn.launch import launches
 
     start = config.data["checkpoint_settings"]
     if config.flat and not (start["train_model"] or start["inference"]):

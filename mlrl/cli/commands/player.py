@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from mlrl.cli.arguments import Parser, count
 from mlrl.core.errors import InputError
+from mlrl.utils.arguments import Parser, count
 
 _PORT = "--mlagents-port"
 _EXAMPLES = f"""Other flags, such as -batchmode or -logFile FILE, are accepted and ignored.

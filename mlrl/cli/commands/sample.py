@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from mlrl.cli.arguments import Parser, count, count_or_zero, non_negative, print_json
 from mlrl.core.errors import InputError
+from mlrl.utils.arguments import Parser, count, count_or_zero, non_negative, print_json
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser
+from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
 _EXAMPLES = """\

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from mlrl.cli.arguments import Parser
 from mlrl.core.errors import InputError, MlrlError
+from mlrl.utils.arguments import Parser
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -13,8 +13,8 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--experiment", help="the MLflow experiment (default: the run's own)")
     options = parser.parse_args(arguments)
 
-    from mlrl.config.mlagents.sections import section
     from mlrl.core.settings import parse
+    from mlrl.mlagents.config.sections import section
     from mlrl.runs.folder import RunFolder
     from mlrl.tracking.settings import TrackingSettings
     from mlrl.tracking.store import Store, explain

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mlrl import __version__
-from mlrl.cli.arguments import Parser
 from mlrl.cli.main import command_names
+from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 from mlrl.utils.shell import command_line
 

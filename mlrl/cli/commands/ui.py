@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from mlrl.cli.arguments import Parser
 from mlrl.core.errors import InputError
+from mlrl.utils.arguments import Parser
 
 
 def main(arguments: Sequence[str]) -> int:

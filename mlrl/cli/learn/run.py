@@ -10,7 +10,7 @@ from mlrl.cli.main import INTERRUPTED
 from mlrl.cli.training import train
 from mlrl.core.settings import as_data
 from mlrl.mlagents.inference import play
-from mlrl.mlagents.launch import Launch
+from mlrl.mlagents.learn.launch import Launch
 from mlrl.runs.folder import config_yaml
 from mlrl.utils.redaction import redact
 from mlrl.utils.shell import command_line

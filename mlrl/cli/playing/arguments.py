@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlrl.cli.arguments import Parser, count
+from mlrl.utils.arguments import Parser, count
 
 if TYPE_CHECKING:
     from mlrl.cli.playing.subject import Subject

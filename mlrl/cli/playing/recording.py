@@ -3,7 +3,6 @@
 from functools import cache
 from pathlib import Path
 
-from mlrl.cli.arguments import require_writable
 from mlrl.cli.playing.agents import pick_behavior
 from mlrl.cli.playing.subject import Subject
 from mlrl.core.seeding import derive_seed
@@ -12,6 +11,7 @@ from mlrl.demos.episodes import first_episodes
 from mlrl.experience.store import Experience
 from mlrl.training.evaluation.episodes import evaluate
 from mlrl.training.rollout.collector import Role
+from mlrl.utils.arguments import require_writable
 from mlrl.utils.files import atomic_write
 
 

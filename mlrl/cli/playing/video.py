@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from mlrl.cli.arguments import require_writable
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.base import Environment
+from mlrl.utils.arguments import require_writable
 from mlrl.utils.files import atomic_write, user_path
 
 MOST_FRAMES = 600

@@ -8,9 +8,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from mlrl.config import mlagents
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import flatten
+from mlrl.mlagents import config as mlagents
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.utils.files import shipped
 from mlrl.utils.yaml_loading import read

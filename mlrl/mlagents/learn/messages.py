@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlrl.cli.learn.flags import FLAGS
-from mlrl.config.mlagents import Config
-from mlrl.config.mlagents.resolve import resolve
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.core.settings import flatten
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.config.resolve import resolve
+from mlrl.mlagents.learn.flags import FLAGS
 from mlrl.mlagents.translation import RUN_KEYS, mlagents_key
 
 

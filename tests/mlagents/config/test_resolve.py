@@ -4,8 +4,8 @@ import re
 import pytest
 import yaml
 
-from mlrl.config.mlagents import load
 from mlrl.core.errors import InputError
+from mlrl.mlagents.config import load
 from tests.support.mlagents import behavior, resolved, written
 
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from mlrl.config.mlagents import load
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
+from mlrl.mlagents.config import load
 from mlrl.mlagents.translation import to_mlrl
 from tests.support.mlagents import learn, written
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from mlrl.config.mlagents import load
 from mlrl.core.errors import InputError
-from mlrl.mlagents.launch import launches
+from mlrl.mlagents.config import load
+from mlrl.mlagents.learn.launch import launches
 from tests.support.mlagents import behavior, learn, resolved, summary
 
 ELO = """

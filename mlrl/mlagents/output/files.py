@@ -8,10 +8,10 @@ from typing import Any
 import torch
 
 from mlrl import __version__
-from mlrl.config.mlagents import Config
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
 from mlrl.export.writer import export
-from mlrl.mlagents.launch import reusable
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.learn.launch import reusable
 from mlrl.mlagents.timers import timers
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import Recorder

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from mlrl.config.mlagents import schema
-from mlrl.config.mlagents.sections import Data, keys, known, only, section
-from mlrl.config.mlagents.trainers import hyperparameter_keys
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import Positive, parse, settings
+from mlrl.mlagents.config import schema
+from mlrl.mlagents.config.sections import Data, keys, known, only, section
+from mlrl.mlagents.config.trainers import hyperparameter_keys
 
 log = logging.getLogger("mlrl")
 

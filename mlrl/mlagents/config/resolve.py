@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from mlrl.config.mlagents import schema
-from mlrl.config.mlagents.sections import Data, filled, keys, known, merged, only, section
-from mlrl.config.mlagents.trainers import hyperparameter_keys, hyperparameters, trainer_name
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.samplers import Sampled
 from mlrl.core.settings import as_data, parse, settings
+from mlrl.mlagents.config import schema
+from mlrl.mlagents.config.sections import Data, filled, keys, known, merged, only, section
+from mlrl.mlagents.config.trainers import hyperparameter_keys, hyperparameters, trainer_name
 
 log = logging.getLogger("mlrl")
 

@@ -9,10 +9,10 @@ from pathlib import Path, PureWindowsPath
 
 import yaml
 
-from mlrl.config.mlagents import flat, old_parameters
-from mlrl.config.mlagents.resolve import behavior, inherited, resolve
-from mlrl.config.mlagents.sections import Data, merged, section
 from mlrl.core.errors import InputError, suggest
+from mlrl.mlagents.config import flat, old_parameters
+from mlrl.mlagents.config.resolve import behavior, inherited, resolve
+from mlrl.mlagents.config.sections import Data, merged, section
 from mlrl.utils.yaml_loading import read
 
 log = logging.getLogger("mlrl")

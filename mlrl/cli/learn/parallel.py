@@ -12,12 +12,12 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from mlrl.cli.learn.run import run
-from mlrl.cli.learn.wording import in_users_terms
 from mlrl.cli.main import FAILED, guarded
-from mlrl.config.mlagents import Config
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
-from mlrl.mlagents.launch import Launch
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.learn.launch import Launch
+from mlrl.mlagents.learn.messages import in_users_terms
 from mlrl.training.run_setup import require_available
 from mlrl.utils.processes import cores, start_module, take_input
 from mlrl.utils.signals import deferred_interrupts

@@ -1,7 +1,7 @@
 import pytest
 
-from mlrl.config.mlagents import load
 from mlrl.core.errors import InputError
+from mlrl.mlagents.config import load
 from tests.support.mlagents import resolved, written
 
 

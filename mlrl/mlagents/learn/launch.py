@@ -8,14 +8,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mlrl.config.compose import Request, compose
-from mlrl.config.mlagents import Config
-from mlrl.config.mlagents.sections import Data
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Listener
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.envs.unity.settings import is_editor
+from mlrl.mlagents.config import Config
+from mlrl.mlagents.config.sections import Data
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.runs.folder import RunFolder
 from mlrl.utils.files import user_path
@@ -32,8 +32,8 @@ class Launch:
     settings: JobSettings
 
     def listeners(self) -> list[Listener]:
-        from mlrl.mlagents.board import Board
-        from mlrl.mlagents.results import Results
+        from mlrl.mlagents.output.files import Results
+        from mlrl.mlagents.output.tensorboard import Board
 
         return [Results(self.config, self.settings.run), Board(self.config)]
 

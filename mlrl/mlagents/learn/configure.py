@@ -4,10 +4,10 @@ import argparse
 import logging
 from pathlib import Path
 
-from mlrl.cli.learn.flags import FLAGS, keyed
-from mlrl.config.mlagents import Config, load
-from mlrl.config.mlagents.config import STEP_COUNTS
-from mlrl.config.mlagents.sections import Data, merged
+from mlrl.mlagents.config import Config, load
+from mlrl.mlagents.config.loading import STEP_COUNTS
+from mlrl.mlagents.config.sections import Data, merged
+from mlrl.mlagents.learn.flags import FLAGS, keyed
 
 log = logging.getLogger("mlrl")
 

@@ -12,8 +12,8 @@ from tensorboard.compat.proto import event_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
-from mlrl.config.mlagents import Config
 from mlrl.core.events import REWARD, SCORE, Evaluated, Event, Started, Summary
+from mlrl.mlagents.config import Config
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import Recorder
 from mlrl.utils.files import appending, file_name

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mlrl import __version__
-from mlrl.cli.arguments import Parser, count, count_or_zero, output_file
 from mlrl.core import limits
+from mlrl.utils.arguments import Parser, count, count_or_zero, output_file
 
 # Each flag of today: its section and key in the config file, its type, and its help.
 _KEYED: dict[str, tuple[str, Any, str]] = {

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from mlrl.config.mlagents.sections import Data, filled, only, section
 from mlrl.core.errors import InputError
 from mlrl.core.settings import Number, settings
+from mlrl.mlagents.config.sections import Data, filled, only, section
 from mlrl.utils.yaml_loading import read
 
 

@@ -9,10 +9,10 @@ import onnx
 import pytest
 
 from mlrl import job
-from mlrl.config.mlagents import load
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.check import check_model
-from mlrl.mlagents.launch import launches
+from mlrl.mlagents.config import load
+from mlrl.mlagents.learn.launch import launches
 from mlrl.runs.folder import RunFolder
 from tests.conftest import UNITY_FILES
 from tests.support.demos import write_demo

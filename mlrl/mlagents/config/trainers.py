@@ -4,9 +4,9 @@ import logging
 from typing import Any
 
 from mlrl.algorithms import TRAINERS
-from mlrl.config.mlagents import schema
-from mlrl.config.mlagents.sections import Data, filled, keys, only, section
 from mlrl.core.errors import InputError, suggest
+from mlrl.mlagents.config import schema
+from mlrl.mlagents.config.sections import Data, filled, keys, only, section
 
 log = logging.getLogger("mlrl")
 

@@ -1,5 +1,5 @@
 """ML-Agents' YAML, in every dialect since 0.3, as a second front door to mlrl's settings."""
 
-from mlrl.config.mlagents.config import Config, load
+from mlrl.mlagents.config.loading import Config, load
 
 __all__ = ["Config", "load"]

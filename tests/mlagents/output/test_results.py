@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from mlrl.config.mlagents import load
 from mlrl.core.events import REWARD
+from mlrl.mlagents.config import load
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.mlagents import SMALL, learn, status, summary

@@ -1,0 +1,1 @@
+"""The files that `mlagents-learn` writes in a results folder, which mlrl writes beside its own."""
