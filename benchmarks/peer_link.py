@@ -30,8 +30,9 @@ from mlrl.core.samplers import Constant, Gaussian, MultiRange, Uniform
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Stat
-from mlrl.envs.unity import decode, encode, side_channels
-from mlrl.envs.unity.messages import UnityMessage
+from mlrl.envs.unity import side_channels
+from mlrl.envs.unity.protocol import decode, encode
+from mlrl.envs.unity.protocol.messages import UnityMessage
 from mlrl.utils.files import write_json
 
 RESULTS = Path(__file__).resolve().parents[1] / "outputs" / "peer_link"

@@ -28,7 +28,7 @@ from mlrl.utils.clock import awake_seconds
 
 PHASES = {
     "mlrl.training.run:Run.__init__": "starting",
-    "mlrl.envs.unity.process:Process.__init__": "launching a player",
+    "mlrl.envs.unity.transport.process:Process.__init__": "launching a player",
     "mlrl.training.loop:Loop.train": "collecting",
     "mlrl.training.behavior:Trainee.learn": "updating",
     "mlrl.training.loop:Loop.evaluate": "evaluating",

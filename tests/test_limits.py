@@ -9,9 +9,9 @@ import pytest
 from mlrl.cli.main import main
 from mlrl.core import limits
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
-from mlrl.envs.unity.decode import WireError, WireSensor, read_steps
-from mlrl.envs.unity.images import read_planes, write_pngs
-from mlrl.envs.unity.messages import AgentInfoList
+from mlrl.envs.unity.protocol.decode import WireError, WireSensor, read_steps
+from mlrl.envs.unity.protocol.images import read_planes, write_pngs
+from mlrl.envs.unity.protocol.messages import AgentInfoList
 from tests.support.demos import write_demo
 
 

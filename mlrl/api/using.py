@@ -16,7 +16,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
-from mlrl.envs.adapter import Adapter
+from mlrl.envs.adapters.base import Adapter
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.networks.sequence import SequencePolicy

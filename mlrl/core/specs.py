@@ -3,6 +3,9 @@
 from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self
 
+PixelOrder = Literal["auto", "channels_first", "channels_last"]
+"""The order of an uncompressed image's values in Unity's messages, which may differ from its stated shape."""
+
 
 @dataclass(frozen=True)
 class Sensor:

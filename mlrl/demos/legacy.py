@@ -7,7 +7,7 @@ from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
-from mlrl.envs.unity.messages import AgentInfoActionPair, Proto
+from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, Proto
 
 _PAIR_FIELDS = {1, 2}
 _VECTOR, _IMAGES, _ACTION = 1, 2, 4

@@ -12,14 +12,14 @@ from google.protobuf.message import DecodeError
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.core.specs import ActionSpec, BehaviorSpec, PixelOrder
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
-from mlrl.demos.layout import HEADER_START, BadDemo, Layout
-from mlrl.demos.pixels import settle_order
-from mlrl.demos.settings import Pairing, PixelOrder
-from mlrl.envs.unity.decode import (
+from mlrl.demos.file_format import HEADER_START, BadDemo, Layout
+from mlrl.demos.pixel_order import settle_order
+from mlrl.demos.settings import Pairing
+from mlrl.envs.unity.protocol.decode import (
     WireError,
     WireSensor,
     read_action_spec,
@@ -28,7 +28,7 @@ from mlrl.envs.unity.decode import (
     require_sane,
     split_key,
 )
-from mlrl.envs.unity.messages import AgentInfoActionPair, AgentInfoList, Proto
+from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, AgentInfoList, Proto
 from mlrl.utils.reading import opened
 
 log = logging.getLogger("mlrl")

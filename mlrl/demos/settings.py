@@ -5,12 +5,11 @@ from typing import Literal
 
 from mlrl.core.errors import InputError
 from mlrl.core.settings import settings
+from mlrl.core.specs import PixelOrder
 from mlrl.utils.files import user_path
 
 Pairing = Literal["auto", "next", "same"]
 """Which record holds the action taken from an observation. Unity's recorder puts it in the next one."""
-PixelOrder = Literal["auto", "channels_first", "channels_last"]
-"""How the values of an uncompressed image lie in Unity's messages, whatever shape is stated for it."""
 
 
 @settings

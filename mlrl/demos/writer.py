@@ -10,9 +10,9 @@ from google.protobuf.proto import serialize_length_prefixed
 
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Steps
-from mlrl.demos.layout import API_VERSION, CHANNELS_LAST_MARK, HEADER_START, METADATA_SLOT
-from mlrl.envs.unity.encode import write_actions, write_brain, write_steps
-from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
+from mlrl.demos.file_format import API_VERSION, CHANNELS_LAST_MARK, HEADER_START, METADATA_SLOT
+from mlrl.envs.unity.protocol.encode import write_actions, write_brain, write_steps
+from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, DemonstrationMeta
 
 _LONGEST_NAME = 16
 

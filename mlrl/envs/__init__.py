@@ -17,7 +17,7 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "dungeon": "mlrl.envs.builtin.dungeon:DungeonSettings",
         "gym": "mlrl.envs.gym:GymSettings",
         "hallway": "mlrl.envs.builtin.hallway:HallwaySettings",
-        "none": "mlrl.envs.none:NoGameSettings",
+        "none": "mlrl.envs.base:NoGameSettings",
         "pettingzoo": "mlrl.envs.pettingzoo:PettingZooSettings",
         "pyramids": "mlrl.envs.builtin.pyramids:PyramidsSettings",
         "soccer": "mlrl.envs.builtin.soccer:SoccerSettings",

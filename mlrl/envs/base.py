@@ -8,9 +8,10 @@ from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
+from mlrl.core.errors import InputError
 from mlrl.core.samplers import Sampler
 from mlrl.core.settings import Count, settings
-from mlrl.core.specs import BehaviorSpec
+from mlrl.core.specs import BehaviorSpec, PixelOrder
 from mlrl.core.steps import Actions, Steps
 
 
@@ -125,6 +126,13 @@ class EnvSettings(ABC):
         """Settings for a second copy in which to play `episodes`, or None when there can be only one."""
         return self
 
+    def image_order(self, package: str = "") -> PixelOrder:
+        """The order in which the game sends uncompressed pixels, or `auto` if it is unknown.
+
+        `package` is the game's `unity_package` fact. Demonstrations recorded in the game use the same order.
+        """
+        return "auto"
+
     @property
     def label(self) -> str:
         """A short name for run ids and for finding tuned settings."""
@@ -143,4 +151,15 @@ class EnvSettings(ABC):
     @property
     def parameter_names(self) -> Collection[str] | None:
         """The environment parameters that the game reads. None when it cannot be known."""
+        return None
+
+
+@settings
+class NoGameSettings(EnvSettings):
+    name: str = "none"
+
+    def build(self, seed: int, logs: Path | None = None) -> Environment:
+        raise InputError("env=none has no game to play. Name one, as in env=3dball or env=unity.")
+
+    def for_evaluation(self, episodes: int) -> None:
         return None

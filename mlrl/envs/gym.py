@@ -13,12 +13,17 @@ from gymnasium.error import DependencyNotInstalled
 from mlrl.core.errors import InputError
 from mlrl.core.settings import settings
 from mlrl.core.steps import Steps
-from mlrl.envs.adapter import Adapter, AdapterSettings
+from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.spaces import MASK, Translator, find_mask
+from mlrl.envs.adapters.validation import as_flag, as_reward, game_quit, old_api, reset_result, step_result
+from mlrl.envs.adapters.wrappers import (
+    Recorder,
+    freeze_observation_normalizers,
+    gymnasium_mask,
+    reward_normalizer,
+)
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
-from mlrl.envs.results import as_flag, as_reward, game_quit, old_api, reset_result, step_result
-from mlrl.envs.spaces import MASK, Translator, find_mask
-from mlrl.envs.wrappers import Recorder, freeze_observation_normalizers, gymnasium_mask, reward_normalizer
 
 _Result = tuple[Any, float, bool, bool, Any]
 """The observation, reward, terminated, truncated and info of one step."""

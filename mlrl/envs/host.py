@@ -13,10 +13,10 @@ from pydantic import InstanceOf
 from mlrl.core.errors import InputError
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, settings
-from mlrl.envs.adapter import EVALUATION_COPIES, is_open, starting
+from mlrl.envs.adapters.base import EVALUATION_COPIES, is_open, starting
+from mlrl.envs.adapters.validation import from_old_gym, old_api
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment
-from mlrl.envs.results import from_old_gym, old_api
 from mlrl.envs.sequence import SequenceSettings
 
 _ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."

@@ -16,13 +16,13 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
-from mlrl.envs.adapter import Adapter, AdapterSettings
+from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.spaces import Translator
+from mlrl.envs.adapters.turns import Turn, Turns, is_turn_based
+from mlrl.envs.adapters.validation import game_quit
+from mlrl.envs.adapters.wrappers import layers, refuse_running_statistics
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
-from mlrl.envs.results import game_quit
-from mlrl.envs.spaces import Translator
-from mlrl.envs.turns import Turn, Turns, is_turn_based
-from mlrl.envs.wrappers import layers, refuse_running_statistics
 from mlrl.utils.extras import extra_hint, install_command
 
 

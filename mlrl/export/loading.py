@@ -67,10 +67,10 @@ def has_external_weights(model: onnx.ModelProto) -> bool:
     return any(map(onnx.external_data_helper.uses_external_data, parts(model, onnx.TensorProto)))
 
 
-class Session:
+class OnnxSession:
     """A running model. onnxruntime's errors share no base class, so here they become `InputError`."""
 
-    def __init__(self, model: onnx.ModelProto) -> None:
+    def __init__(self, model: onnx.ModelProto, seed: int = 0) -> None:
         if has_external_weights(model):
             raise InputError("the model keeps its weights in another file. Export it as one file.")
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -79,9 +79,10 @@ class Session:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.log_severity_level = _FATAL_ONLY
+        content = _seeded(model, seed).SerializeToString()
         try:
             self._session = onnxruntime.InferenceSession(
-                model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=False
+                content, options, providers=["CPUExecutionProvider"], enable_fallback=False
             )
         except Exception as error:
             raise InputError(f"onnxruntime cannot load the model: {_reason(error)}") from None
@@ -98,7 +99,7 @@ def _reason(error: Exception) -> str:
     return " ".join(str(error).split(" : ", 3)[-1].split())[:300]
 
 
-def session(model: onnx.ModelProto, seed: int = 0) -> Session:
+def _seeded(model: onnx.ModelProto, seed: int) -> onnx.ModelProto:
     """Start a model on one thread. The same seed and inputs give the same sampled actions."""
     seeded = onnx.ModelProto()
     seeded.CopyFrom(model)
@@ -109,4 +110,4 @@ def session(model: onnx.ModelProto, seed: int = 0) -> Session:
             kept = [attribute for attribute in node.attribute if attribute.name != "seed"]
             del node.attribute[:]
             node.attribute.extend([*kept, own])
-    return Session(seeded)
+    return seeded

@@ -9,10 +9,10 @@ from mlrl.core.errors import InputError
 from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
+from mlrl.export.check.inspector import fit_problems, format_problems
 from mlrl.export.check.interface import Interface, read_interface
-from mlrl.export.check.loader import fit_problems, format_problems
 from mlrl.export.check.package import Package
-from mlrl.export.loading import session
+from mlrl.export.loading import OnnxSession
 
 
 class OnnxActor:
@@ -23,7 +23,7 @@ class OnnxActor:
         _require_fit(interface, spec, deterministic)
         self._actions = spec.actions
         self._sensor_inputs = interface.sensor_inputs(spec)
-        self._session = session(model, seed)
+        self._session = OnnxSession(model, seed)
         self._rng = generator(seed, "onnx")
 
         self._outputs = {}

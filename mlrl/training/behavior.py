@@ -14,7 +14,6 @@ from mlrl.core.events import GROUP_REWARD, REWARD
 from mlrl.core.seeding import derive_seed
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
-from mlrl.envs.unity.settings import game_order
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import seeded_weights
 from mlrl.rewards.base import Setup
@@ -33,7 +32,7 @@ class Trainee:
         self.name = name
         self.spec = spec
         self.agents = agents
-        self._package, self._game_order = package, game_order(settings.env, package)
+        self._package, self._game_order = package, settings.env.image_order(package)
         self.settings = own = settings.behavior(name)
         self.compute = choose_compute(settings, name, spec)
         scale = agents if own.trainer.steps_per_agent else 1

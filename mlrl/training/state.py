@@ -15,7 +15,7 @@ from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
-from mlrl.export.writer import rehearse
+from mlrl.export.writer import dry_run_export
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import Trainee
@@ -148,7 +148,7 @@ class Session:
             )
         self.judge.require_opponents_fit(name, self.source.specs)
         self.league.specs.update(self.source.specs)
-        rehearse(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
+        dry_run_export(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
         self.trainees[name] = trainee
         self._met.add(name)
         explain_device(settings, name, spec)

@@ -6,7 +6,7 @@ from google.protobuf.proto import parse_length_prefixed
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.demos import DemoWriter, read_demo
-from mlrl.envs.unity.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta
+from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, BrainParameters, DemonstrationMeta
 from tests.support.demos import demo_bytes, random_rows, write_demo
 
 SPEC = BehaviorSpec(

@@ -5,7 +5,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
-from mlrl.envs.spaces import Translator
+from mlrl.envs.adapters.spaces import Translator
 
 ANY = Discrete(2)
 

@@ -5,7 +5,7 @@ import pytest
 from onnx import TensorProto
 
 from mlrl.core.errors import InputError
-from mlrl.export.loading import load_model, session
+from mlrl.export.loading import OnnxSession, load_model
 from mlrl.export.runtime import OnnxActor
 from tests.support.models import OBSOLETE, REAL_AGENTS, Graph, agent, echo
 
@@ -60,7 +60,7 @@ def test_random_operators_differ_from_each_other_and_from_run_to_run():
     graph = Graph().input("x", 1).output("RandomNormalLike", ["x"], "a", seed=1.0)
     model = graph.output("RandomNormalLike", ["x"], "b", seed=1.0).model()
     before = model.SerializeToString()
-    running, inputs = session(model), {"x": np.zeros((1, 1), np.float32)}
+    running, inputs = OnnxSession(model), {"x": np.zeros((1, 1), np.float32)}
     assert len({value.item() for _ in range(2) for value in running.run(["a", "b"], inputs)}) == 4
     assert model.SerializeToString() == before
 
@@ -182,4 +182,4 @@ def test_weights_in_another_file_are_never_read(tmp_path):
     loaded = load_model(tmp_path / "a.onnx")
     assert not loaded.graph.initializer[-1].raw_data
     with pytest.raises(InputError, match="another file"):
-        session(loaded)
+        OnnxSession(loaded)

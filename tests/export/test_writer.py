@@ -5,10 +5,9 @@ import torch
 
 from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
-from mlrl.export.comparison import require_same_play
-from mlrl.export.loading import load_model, session
+from mlrl.export.loading import OnnxSession, load_model
 from mlrl.export.runtime import OnnxActor
-from mlrl.export.writer import export, to_onnx
+from mlrl.export.writer import assert_onnx_matches, export, to_onnx
 from mlrl.networks.body import MemorySettings, NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights
 from mlrl.networks.policy import Policy, PolicyActor
@@ -73,7 +72,7 @@ def test_sampling_in_the_graph_has_the_policy_s_distribution():
 
 def test_it_survives_the_all_zero_run_that_unity_makes_at_load():
     feed = {"obs_0": (1, 3), "obs_1": (1, 2), "action_masks": (1, 5)}
-    outputs = session(to_onnx(policy_of(HYBRID))).run(
+    outputs = OnnxSession(to_onnx(policy_of(HYBRID))).run(
         None, {k: np.zeros(v, np.float32) for k, v in feed.items()}
     )
     assert all(np.isfinite(output).all() for output in outputs)
@@ -83,11 +82,11 @@ def test_it_survives_the_all_zero_run_that_unity_makes_at_load():
 def test_a_model_that_plays_differently_is_caught(part):
     policy = policy_of(HYBRID, memory=MemorySettings(memory_size=6))
     model = to_onnx(policy)
-    require_same_play(model, policy)
+    assert_onnx_matches(model, policy)
     with torch.no_grad():
         next(policy.get_submodule(part).parameters()).neg_()
     with pytest.raises(MlrlError, match="differ from the policy's"):
-        require_same_play(model, policy)
+        assert_onnx_matches(model, policy)
 
 
 @pytest.mark.filterwarnings("error::UserWarning")

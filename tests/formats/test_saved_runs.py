@@ -14,7 +14,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl import Trainer
 from mlrl.cli.main import main
-from mlrl.export.loading import load_model, session
+from mlrl.export.loading import OnnxSession, load_model
 from mlrl.runs.folder import RunFolder
 from tests.formats.make import (
     ARCHIVE,
@@ -66,7 +66,7 @@ def likeliest(path):
     outputs = [
         each.name for each in model.graph.output if each.name.startswith(("deterministic", "recurrent"))
     ]
-    return np.concatenate([values.ravel() for values in session(model).run(outputs, inputs)])
+    return np.concatenate([values.ravel() for values in OnnxSession(model).run(outputs, inputs)])
 
 
 def key_paths(value, path=""):

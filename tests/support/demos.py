@@ -7,8 +7,8 @@ from google.protobuf.proto import serialize_length_prefixed
 
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import DemoWriter
-from mlrl.envs.unity.encode import write_brain
-from mlrl.envs.unity.messages import AgentInfoActionPair, DemonstrationMeta
+from mlrl.envs.unity.protocol.encode import write_brain
+from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, DemonstrationMeta
 
 
 def random_rows(spec, count, *, episode=5, seed=0):

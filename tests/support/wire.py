@@ -7,7 +7,7 @@ import grpc
 import numpy as np
 from PIL import Image
 
-from mlrl.envs.unity.messages import UnityMessage
+from mlrl.envs.unity.protocol.messages import UnityMessage
 from tests.support.playing import random_actor
 
 PATH = "/communicator_objects.UnityToExternalProto/Exchange"

@@ -16,7 +16,7 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.playing.agents import agent_of_demo, agent_of_game
     from mlrl.export.check import check_model
-    from mlrl.export.check.package import Package, recognised
+    from mlrl.export.check.package import Package, valid_version
     from mlrl.export.loading import load_model
 
     Package.parse(options.unity_package)  # Refuse a bad version before a game starts.
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     package = options.unity_package
     if options.overrides:
         spec, reported = agent_of_game(options.overrides, options.behavior, options.model.stem)
-        package = package or recognised(reported)
+        package = package or valid_version(reported)
     elif options.demo:
         spec = agent_of_demo(options.demo)
     else:

@@ -20,8 +20,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(list(_own(arguments)))
 
     from mlrl.config.compose import compose_env
-    from mlrl.envs.unity.messages import LAST_PORT
     from mlrl.envs.unity.player import play
+    from mlrl.envs.unity.protocol.messages import LAST_PORT
 
     if options.mlagents_port > LAST_PORT:
         raise InputError(f"{_PORT} {options.mlagents_port}: a port is at most {LAST_PORT}")

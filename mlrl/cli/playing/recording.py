@@ -7,7 +7,7 @@ from mlrl.cli.playing.agents import pick_behavior
 from mlrl.cli.playing.subject import Subject
 from mlrl.core.seeding import derive_seed
 from mlrl.demos import DemoWriter
-from mlrl.demos.episodes import first_episodes
+from mlrl.demos.experience import first_episodes
 from mlrl.experience.store import Experience
 from mlrl.training.evaluation.episodes import evaluate
 from mlrl.training.rollout.collector import Role

@@ -13,11 +13,11 @@ from tempfile import TemporaryDirectory
 from mlrl.core.samplers import Sampler
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Environment, Frame, Stat
-from mlrl.envs.unity.messages import CLOSING, Proto
-from mlrl.envs.unity.port import Call, greeting
-from mlrl.envs.unity.session import Roster, Session
+from mlrl.envs.unity.protocol.messages import CLOSING, Proto
 from mlrl.envs.unity.settings import UnitySettings
-from mlrl.envs.unity.worker import QUIT_SECONDS, Worker
+from mlrl.envs.unity.transport.connection import Roster, Session
+from mlrl.envs.unity.transport.endpoint import Call, greeting
+from mlrl.envs.unity.transport.handle import QUIT_SECONDS, Worker
 from mlrl.utils.clock import awake_seconds
 
 _WAIT_SECONDS = 0.2

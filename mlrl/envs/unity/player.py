@@ -13,9 +13,9 @@ from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
 from mlrl.envs.base import Environment, EnvSettings, Frame, Stat
 from mlrl.envs.unity import side_channels
-from mlrl.envs.unity.decode import WireError, read_actions
-from mlrl.envs.unity.encode import write_brain, write_steps
-from mlrl.envs.unity.messages import (
+from mlrl.envs.unity.protocol.decode import WireError, read_actions
+from mlrl.envs.unity.protocol.encode import write_brain, write_steps
+from mlrl.envs.unity.protocol.messages import (
     API_VERSION,
     CAPABILITIES,
     CARRY_ON,

@@ -9,14 +9,14 @@ from pydantic import Field
 
 from mlrl.core.errors import InputError
 from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
-from mlrl.demos.settings import PixelOrder
+from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.imports import import_trusted
-from mlrl.envs.unity.builds import require_whole
-from mlrl.envs.unity.decode import package_order
-from mlrl.envs.unity.messages import LAST_PORT
-from mlrl.envs.unity.process import find_program
+from mlrl.envs.unity.protocol.decode import package_order
+from mlrl.envs.unity.protocol.messages import LAST_PORT
 from mlrl.envs.unity.side_channels import SideChannel
+from mlrl.envs.unity.transport.builds import require_whole
+from mlrl.envs.unity.transport.process import find_program
 
 _Int32 = Annotated[Integer, Field(ge=-1, lt=2**31)]
 _Size = Annotated[Count, Field(lt=2**31)]
@@ -107,6 +107,9 @@ class UnitySettings(EnvSettings):
         }
         return _EvaluationSettings(**dataclasses.asdict(self) | changes)
 
+    def image_order(self, package: str = "") -> PixelOrder:
+        return package_order(package, self.pixel_order)
+
     @property
     def label(self) -> str:
         return self.name if self.path is None else PureWindowsPath(self.path.strip()).stem or self.name
@@ -122,11 +125,6 @@ class _EvaluationSettings(UnitySettings):
 
 def is_editor(env: EnvSettings) -> bool:
     return isinstance(env, UnitySettings) and env.path is None
-
-
-def game_order(env: EnvSettings, package: str = "") -> PixelOrder:
-    """The order in which the game sends uncompressed pixels, or `auto` if that is not known."""
-    return package_order(package, env.pixel_order) if isinstance(env, UnitySettings) else "auto"
 
 
 def _side_channel_class(location: str) -> type[SideChannel]:

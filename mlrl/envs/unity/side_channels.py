@@ -8,7 +8,7 @@ from uuid import UUID
 from mlrl.core.errors import InputError
 from mlrl.core.samplers import Constant, Gaussian, MultiRange, Sampler, Uniform
 from mlrl.envs.base import Stat
-from mlrl.envs.unity.decode import WireError
+from mlrl.envs.unity.protocol.decode import WireError
 
 ENGINE = UUID("e951342c-4f7e-11ea-b238-784f4387d1f7")
 PARAMETERS = UUID("534c891e-810f-11ea-a9d0-822485860400")

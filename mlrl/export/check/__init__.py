@@ -3,12 +3,12 @@
 import onnx
 
 from mlrl.core.specs import BehaviorSpec
+from mlrl.export.check.dry_run import trial_problems
 from mlrl.export.check.engine import graph_problems, package_problems
+from mlrl.export.check.inspector import fit_problems, format_problems
 from mlrl.export.check.interface import read_interface
-from mlrl.export.check.loader import fit_problems, format_problems
 from mlrl.export.check.package import Package
 from mlrl.export.check.problem import Problem
-from mlrl.export.check.trial import trial_problems
 
 __all__ = ["Problem", "check_model"]
 

@@ -12,7 +12,7 @@ from onnx import numpy_helper
 
 from mlrl.core.errors import InputError
 from mlrl.core.specs import BehaviorSpec
-from mlrl.export.loading import session
+from mlrl.export.loading import OnnxSession
 
 CONSTANTS = (
     "version_number",
@@ -117,7 +117,7 @@ def read_interface(model: onnx.ModelProto) -> Interface:
     computed = tuple(name for name in CONSTANTS if name in outputs and name not in stored)
     if computed:
         with suppress(InputError):
-            values.update(zip(computed, session(model).run(computed, zeros(inputs, 1)), strict=True))
+            values.update(zip(computed, OnnxSession(model).run(computed, zeros(inputs, 1)), strict=True))
     constants = {name: tuple(map(int, value.flat)) for name, value in values.items() if _is_numbers(value)}
     return Interface(inputs, outputs, constants, computed, _swapped_lists(graph, inputs))
 

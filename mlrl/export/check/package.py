@@ -9,7 +9,7 @@ from mlrl.core.errors import InputError
 _VERSION = re.compile(r"v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?(-[\w.-]+)?(?:\+[\w.-]+)?")
 
 
-def recognised(text: str | None) -> str | None:
+def valid_version(text: str | None) -> str | None:
     """What a game reports, if it is a version. A fork of the package may call itself anything."""
     return text if text and _VERSION.fullmatch(text.strip()) else None
 

@@ -9,7 +9,6 @@ import numpy as np
 from mlrl.core.errors import InputError
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos import read_demo
-from mlrl.envs.unity.settings import game_order
 from mlrl.training.rollout.collector import Cast, Harvest, Played
 from mlrl.training.rollout.sources import Source
 from mlrl.training.settings import TrainingSettings
@@ -41,7 +40,7 @@ class DatasetSource(Source):
                 own.cloning.path,
                 pairing=own.cloning.pairing,
                 pixel_order=own.cloning.pixel_order,
-                game_order=game_order(settings.env),
+                game_order=settings.env.image_order(),
             )
             if not len(demo):
                 raise InputError(f"{own.cloning.path} has no records to learn from.")

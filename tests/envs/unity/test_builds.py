@@ -242,7 +242,7 @@ def test_no_player_outlives_a_killed_trainer():
 KILLED_AT_LAUNCH = """
 import os, subprocess
 from pathlib import Path
-from mlrl.envs.unity.process import Process
+from mlrl.envs.unity.transport.process import Process
 
 class Launch(subprocess.Popen):
     def __init__(self, command, **options):

@@ -4,7 +4,7 @@ from google.protobuf import descriptor_pool
 
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
-from mlrl.envs.unity.decode import (
+from mlrl.envs.unity.protocol.decode import (
     WireError,
     read_action_spec,
     read_actions,
@@ -12,8 +12,8 @@ from mlrl.envs.unity.decode import (
     read_steps,
     split_key,
 )
-from mlrl.envs.unity.encode import write_actions, write_brain, write_steps
-from mlrl.envs.unity.messages import AgentActionList, AgentInfoList, BrainParameters, UnityMessage
+from mlrl.envs.unity.protocol.encode import write_actions, write_brain, write_steps
+from mlrl.envs.unity.protocol.messages import AgentActionList, AgentInfoList, BrainParameters, UnityMessage
 from tests.support.playing import assert_same
 from tests.support.wire import floats, info, pngs
 

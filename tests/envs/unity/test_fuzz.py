@@ -11,11 +11,11 @@ from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
 from mlrl.envs.base import Stat
 from mlrl.envs.unity import side_channels
-from mlrl.envs.unity.decode import WireError, read_actions
-from mlrl.envs.unity.encode import write_actions
-from mlrl.envs.unity.messages import AgentActionList, UnityMessage
-from mlrl.envs.unity.session import Roster, Session
+from mlrl.envs.unity.protocol.decode import WireError, read_actions
+from mlrl.envs.unity.protocol.encode import write_actions
+from mlrl.envs.unity.protocol.messages import AgentActionList, UnityMessage
 from mlrl.envs.unity.settings import UnitySettings
+from mlrl.envs.unity.transport.connection import Roster, Session
 from tests.support.fuzz import SCALE
 from tests.support.wire import brain, floats, hello, info, infos, pngs
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from mlrl.envs.unity.decode import read_sensors, read_steps
-from mlrl.envs.unity.messages import AgentInfoList
+from mlrl.envs.unity.protocol.decode import read_sensors, read_steps
+from mlrl.envs.unity.protocol.messages import AgentInfoList
 from tests.support.wire import brain, floats, info, pngs
 
 IMAGE = np.arange(3 * 2 * 5, dtype=np.float32).reshape(3, 2, 5)

@@ -8,7 +8,7 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
-from mlrl.envs.unity.builds import require_whole
+from mlrl.envs.unity.transport.builds import require_whole
 from tests.support.binaries import ARCHIVE, OLD_SCENE, SCENE, SIZE, elf, mach_o, pe, universal
 from tests.support.players import launcher
 

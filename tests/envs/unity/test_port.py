@@ -13,28 +13,16 @@ import psutil
 import pytest
 
 from mlrl.core.errors import EnvironmentClosed, MlrlError
-from mlrl.envs.unity import port as ports
-from mlrl.envs.unity import servers, worker
-from mlrl.envs.unity.addresses import addresses_of, is_connected
-from mlrl.envs.unity.messages import Command
+from mlrl.envs.unity.protocol.messages import Command
 from mlrl.envs.unity.side_channels import write_frame
+from mlrl.envs.unity.transport import endpoint, handle
+from mlrl.envs.unity.transport.server import addresses_of, is_connected
 from tests.support.wire import answer, brain, frames, header, hello, info, infos
-
-
-@pytest.fixture(autouse=True, params=[servers.PlainServer, servers.DirectServer])
-def _either_server(request, monkeypatch):
-    monkeypatch.setattr(ports, "make_server", request.param)
 
 
 def refused(stranger, message):
     stranger.call(message)
     return stranger.pending.exception(60) is not None
-
-
-def test_an_untested_grpcio_gets_the_plain_server(monkeypatch):
-    for version, kind in (("1.70.0rc1", servers.DirectServer), ("1.999.0", servers.PlainServer)):
-        monkeypatch.setattr(grpc, "__version__", version)
-        assert type(servers.make_server(print)) is kind
 
 
 def test_a_large_message_gets_through(game):
@@ -125,8 +113,8 @@ def test_a_call_that_is_never_finished_blocks_nobody(game, dial):
 
 
 def test_the_editor_has_a_port_of_its_own(start, dial, port, monkeypatch):
-    assert worker.EDITOR_PORT == 5004
-    monkeypatch.setattr(worker, "EDITOR_PORT", port)
+    assert handle.EDITOR_PORT == 5004
+    monkeypatch.setattr(handle, "EDITOR_PORT", port)
     assert dial(start()).connect()[1].header.status == 200
 
 
@@ -173,7 +161,7 @@ def test_closing_tells_the_game_to_quit(game):
 def test_an_editor_that_crashed_can_come_back(game, dial, monkeypatch):
     (before,) = game.step([info(0)], [brain()]).steps["Ball"].agent
     game.channel.close()
-    monkeypatch.setattr(ports, "_TAKEOVER_SECONDS", -1)
+    monkeypatch.setattr(endpoint, "_TAKEOVER_SECONDS", -1)
     again = dial(game.env)
     assert refused(again, hello("0.1.0"))
     again.call(hello())

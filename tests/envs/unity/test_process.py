@@ -5,8 +5,8 @@ import pytest
 
 from mlrl.core.errors import InputError
 from mlrl.core.settings import parse
-from mlrl.envs.unity.process import command_line, find_program
 from mlrl.envs.unity.settings import UnitySettings
+from mlrl.envs.unity.transport.process import command_line, find_program
 
 
 def program(path):

@@ -6,8 +6,8 @@ import pytest
 from mlrl.core.errors import MlrlError
 from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
-from mlrl.envs.unity.decode import WireError
-from mlrl.envs.unity.messages import Command
+from mlrl.envs.unity.protocol.decode import WireError
+from mlrl.envs.unity.protocol.messages import Command
 from tests.support.wire import KEY, answer, brain, floats, frames, hello, info, infos
 
 

@@ -16,8 +16,8 @@ import numpy as np
 from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TransformObservation
 
 from mlrl.core.errors import InputError
-from mlrl.envs.results import as_reward, reset_result, step_result
-from mlrl.envs.spaces import MASK
+from mlrl.envs.adapters.spaces import MASK
+from mlrl.envs.adapters.validation import as_reward, reset_result, step_result
 
 _MASK_METHOD = "action_masks"
 """The name that sb3-contrib's MaskablePPO calls."""

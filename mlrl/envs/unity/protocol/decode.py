@@ -10,11 +10,10 @@ import numpy as np
 
 from mlrl.core import limits
 from mlrl.core.errors import MlrlError
-from mlrl.core.specs import ActionSpec, Sensor
+from mlrl.core.specs import ActionSpec, PixelOrder, Sensor
 from mlrl.core.steps import Actions, Steps
-from mlrl.demos.settings import PixelOrder
-from mlrl.envs.unity.images import merge_planes, read_planes
-from mlrl.envs.unity.messages import ActionColumns, InfoColumns, Proto
+from mlrl.envs.unity.protocol.images import merge_planes, read_planes
+from mlrl.envs.unity.protocol.messages import ActionColumns, InfoColumns, Proto
 
 _SCALARS = {
     "id": np.int64,

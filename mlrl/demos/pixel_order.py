@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mlrl.demos.layout import BadDemo
-from mlrl.demos.settings import PixelOrder
+from mlrl.core.specs import PixelOrder
+from mlrl.demos.file_format import BadDemo
 
 _CLEARLY_SMOOTHER = 0.75
 

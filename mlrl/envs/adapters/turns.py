@@ -5,9 +5,9 @@ from copy import deepcopy
 from typing import Any, NamedTuple
 
 from mlrl.core.errors import InputError
-from mlrl.envs.results import as_flag, as_reward, brief, reset_result, step_result
-from mlrl.envs.spaces import MASK, find_mask
-from mlrl.envs.wrappers import pettingzoo_mask
+from mlrl.envs.adapters.spaces import MASK, find_mask
+from mlrl.envs.adapters.validation import as_flag, as_reward, brief, reset_result, step_result
+from mlrl.envs.adapters.wrappers import pettingzoo_mask
 
 
 class Turn(NamedTuple):

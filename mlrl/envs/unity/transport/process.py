@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.core.errors import InputError, MlrlError
-from mlrl.envs.unity import guard
+from mlrl.envs.unity.transport import guard
 from mlrl.utils.files import discard, user_path, writing
 
 _OWN = "mlrl"

@@ -10,7 +10,7 @@ from gymnasium import spaces
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
-from mlrl.envs.results import as_numbers, brief, from_old_gym, old_api
+from mlrl.envs.adapters.validation import as_numbers, brief, from_old_gym, old_api
 
 MASK = "action_mask"
 """The key, in an observation or an info, that says which actions are allowed."""

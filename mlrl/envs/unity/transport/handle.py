@@ -7,12 +7,12 @@ from queue import SimpleQueue
 
 from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError
 from mlrl.core.seeding import derive_seed
-from mlrl.envs.unity import builds
-from mlrl.envs.unity.messages import EDITOR_PORT
-from mlrl.envs.unity.port import Call, Port
-from mlrl.envs.unity.process import Process, command_line, find_program
-from mlrl.envs.unity.session import Session
+from mlrl.envs.unity.protocol.messages import EDITOR_PORT
 from mlrl.envs.unity.settings import UnitySettings
+from mlrl.envs.unity.transport import builds
+from mlrl.envs.unity.transport.connection import Session
+from mlrl.envs.unity.transport.endpoint import Call, Port
+from mlrl.envs.unity.transport.process import Process, command_line, find_program
 
 QUIT_SECONDS = 5.0
 """How long a player that was told to quit has before it is killed."""

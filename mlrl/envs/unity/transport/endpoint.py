@@ -7,9 +7,8 @@ from queue import SimpleQueue
 
 from google.protobuf.message import DecodeError
 
-from mlrl.envs.unity.addresses import is_connected, listen
-from mlrl.envs.unity.messages import CARRY_ON, CLOSING, Command, Proto, UnityMessage
-from mlrl.envs.unity.servers import Respond, make_server
+from mlrl.envs.unity.protocol.messages import CARRY_ON, CLOSING, Command, Proto, UnityMessage
+from mlrl.envs.unity.transport.server import GrpcServer, Respond, is_connected, listen
 
 _GOODBYE = UnityMessage(header={"status": CLOSING}, unity_input={"rl_input": {"command": Command.QUIT}})
 _TAKEOVER_SECONDS = 1.0
@@ -44,7 +43,7 @@ class Port:
         self._version = ""
         self._answered = 0.0
         self._dismissing = False
-        self._server = make_server(self._hear)
+        self._server = GrpcServer(self._hear)
         self.number = listen(self._server.bind, host, number)
         self._server.start()
 

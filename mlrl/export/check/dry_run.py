@@ -9,7 +9,7 @@ import onnx
 from mlrl.core.errors import InputError
 from mlrl.export.check.interface import Interface, zeros
 from mlrl.export.check.problem import Problem, error, warning
-from mlrl.export.loading import session
+from mlrl.export.loading import OnnxSession
 
 _CROWD = 3
 
@@ -24,7 +24,7 @@ def trial_problems(model: onnx.ModelProto, interface: Interface, deterministic: 
             )
             return
     try:
-        running = session(model)
+        running = OnnxSession(model)
     except InputError as fault:
         yield warning("T2", f"The graph looks broken, so export it again: {fault}")
         return

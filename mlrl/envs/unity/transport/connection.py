@@ -13,7 +13,7 @@ from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Stat
 from mlrl.envs.unity import side_channels
-from mlrl.envs.unity.decode import (
+from mlrl.envs.unity.protocol.decode import (
     WireError,
     WireSensor,
     read_action_spec,
@@ -22,8 +22,15 @@ from mlrl.envs.unity.decode import (
     require_sane,
     split_key,
 )
-from mlrl.envs.unity.encode import write_actions
-from mlrl.envs.unity.messages import API_VERSION, CAPABILITIES, CARRY_ON, Command, Proto, UnityMessage
+from mlrl.envs.unity.protocol.encode import write_actions
+from mlrl.envs.unity.protocol.messages import (
+    API_VERSION,
+    CAPABILITIES,
+    CARRY_ON,
+    Command,
+    Proto,
+    UnityMessage,
+)
 from mlrl.envs.unity.settings import UnitySettings
 
 _PACKAGE_VERSION = "0.20.0"

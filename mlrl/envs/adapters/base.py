@@ -18,9 +18,9 @@ from mlrl.core.samplers import Sampler
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.settings import settings
 from mlrl.core.steps import Actions
+from mlrl.envs.adapters.spaces import Translator
+from mlrl.envs.adapters.validation import game_quit, old_api, shows_old_api
 from mlrl.envs.base import Environment, EnvSettings, Frame
-from mlrl.envs.results import game_quit, old_api, shows_old_api
-from mlrl.envs.spaces import Translator
 
 log = logging.getLogger("mlrl")
 EVALUATION_COPIES = 16

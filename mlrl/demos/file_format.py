@@ -11,7 +11,7 @@ from typing import BinaryIO
 from google.protobuf.message import DecodeError
 
 from mlrl.core import limits
-from mlrl.envs.unity.messages import BrainParameters, DemonstrationMeta
+from mlrl.envs.unity.protocol.messages import BrainParameters, DemonstrationMeta
 
 API_VERSION = 1
 METADATA_SLOT = 32

@@ -12,8 +12,14 @@ import numpy as np
 
 from mlrl.core.specs import ActionSpec, Sensor
 from mlrl.core.steps import Actions, Steps
-from mlrl.envs.unity.images import channel_mapping, write_pngs
-from mlrl.envs.unity.messages import AgentActionList, AgentInfoList, BrainParameters, Observation, Proto
+from mlrl.envs.unity.protocol.images import channel_mapping, write_pngs
+from mlrl.envs.unity.protocol.messages import (
+    AgentActionList,
+    AgentInfoList,
+    BrainParameters,
+    Observation,
+    Proto,
+)
 
 _VARINT, _DELIMITED, _FIXED32 = 0, 2, 5
 _DIMENSION_PROPERTIES = {1: (1,), 2: (4, 1), 3: (1, 2, 2)}

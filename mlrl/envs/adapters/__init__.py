@@ -1,0 +1,1 @@
+"""Code that the Gymnasium and PettingZoo environments share."""

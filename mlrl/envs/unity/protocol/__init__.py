@@ -1,0 +1,1 @@
+"""Unity's protobuf messages, and their conversion to and from arrays."""

@@ -1,0 +1,1 @@
+"""The trainer's side of the link to Unity: the gRPC server, player processes and their connections."""
