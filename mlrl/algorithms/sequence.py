@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.events import ACCURACY, HeldOut, Score
 from mlrl.core.sequences import Changes, Coding, SequenceData, Vocabulary, coding_from_data
 from mlrl.core.settings import Count, CountOrZero, NonNegative, Positive, settings
@@ -198,6 +198,6 @@ class NextItem(Algorithm):
         if saved and coding_from_data(saved["coding"]) != self.policy.coding:
             raise InputError(
                 "the run cannot resume: its data now has another vocabulary or scale. "
-                "Start a new run with run.init_from to keep the weights that still fit."
+                f"Start a new run with {setting_name('run.init_from')} to keep the weights that still fit."
             )
         return super().load_state_dict(state_dict, strict, assign)

@@ -30,4 +30,4 @@ class DemoSettings:
         """Raise `InputError` for a missing file, before any environment starts."""
         if not self.demo_path or not self.path.exists():
             start = "" if self.path.is_absolute() else f" It was looked for from {Path.cwd()}."
-            raise InputError(f"demo_path: '{self.demo_path}' does not exist.{start}")
+            raise InputError(f"'{self.demo_path}' does not exist.{start}", key="demo_path")

@@ -12,7 +12,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from mlrl.core.errors import InputError, StorageError, suggest
+from mlrl.core.errors import InputError, StorageError, setting_name, suggest
 from mlrl.runs import records
 from mlrl.utils import yaml_loading
 from mlrl.utils.files import appending, file_name, write_json, write_text, writing
@@ -123,7 +123,7 @@ class RunFolder:
                 lock.acquire(timeout=_LOCK_SECONDS)
             except Timeout:
                 raise InputError(
-                    f"{self.path} is in use by another process. Choose another run.id."
+                    f"{self.path} is in use by another process. Choose another {setting_name('run.id')}."
                 ) from None
         try:
             yield
@@ -212,7 +212,7 @@ def require_writable(path: Path) -> Iterator[None]:
         with writing(path):
             yield
     except StorageError as error:
-        raise InputError(f"{error} run.root picks another place.") from None
+        raise InputError(f"{error} {setting_name('run.root')} picks another place.") from None
 
 
 def config_yaml(config: Mapping[str, Any]) -> str:

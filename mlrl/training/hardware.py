@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.compute import Compute
 from mlrl.training.settings import BehaviorSettings, TrainingSettings
@@ -22,9 +22,15 @@ def require_device(device: str) -> None:
     index = int(device.partition(":")[2] or 0)
     if device.startswith("cuda") and index >= torch.cuda.device_count():
         found = f"{torch.cuda.device_count()} CUDA devices"
-        raise InputError(f"device={device}: torch {torch.__version__} finds {found}. Use device=cpu or auto.")
+        raise InputError(
+            f"torch {torch.__version__} finds {found}. Use {setting_name('device')}=cpu or auto.",
+            key="device",
+            value=device,
+        )
     if device == "mps" and not torch.backends.mps.is_available():
-        raise InputError("device=mps: torch finds no Apple GPU. Use device=cpu or auto.")
+        raise InputError(
+            f"torch finds no Apple GPU. Use {setting_name('device')}=cpu or auto.", key="device", value=device
+        )
 
 
 def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
@@ -47,7 +53,9 @@ def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) ->
     device = settings.device
     if device == "mps" and settings.precision == "float64":
         raise InputError(
-            "precision=float64: Apple's GPU has no float64. Use device=cpu or precision=float32."
+            f"Apple's GPU has no float64. Use {setting_name('device')}=cpu or precision=float32.",
+            key="precision",
+            value="float64",
         )
     if device == "auto":
         large = arithmetic(spec, settings.behavior(name)) >= _WORTH_A_GPU

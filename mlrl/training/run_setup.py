@@ -12,7 +12,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from mlrl import __version__
-from mlrl.core.errors import InputError, suggest
+from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.settings import as_data, flatten
 from mlrl.runs import replacement
 from mlrl.runs.folder import REPLACED, RunFolder, require_writable
@@ -55,21 +55,26 @@ def require_available(run: RunSettings) -> None:
     _require_no_file_in_the_way(run)
     replacement.recover_after_kill(folder)
     if folder.contents() and not _made_by_a_run(folder):
-        raise InputError(f"{run.path} holds files that no run made. Choose another run.id.")
+        raise InputError(
+            f"{run.path} holds files that no run made. Choose another {setting_name('run.id')}.", key="run.id"
+        )
     if not folder.kind() and (inner := folder.runs(nested=True)):  # Given an id such as `first/retry`.
         raise InputError(
-            f"{run.path} holds another run, {inner[0].path}. Move that one, or choose another run.id."
+            f"{run.path} holds another run, {inner[0].path}. Move that one, "
+            f"or choose another {setting_name('run.id')}.",
+            key="run.id",
         )
     if not run.force and holds_a_run(folder):
         raise InputError(
-            f"the run {run.path} exists. Go on with run.resume=true, replace it with run.force=true, "
-            "or choose another run.id."
+            f"the run {run.path} exists. Go on with {setting_name('run.resume=true')}, "
+            f"replace it with {setting_name('run.force=true')}, "
+            f"or choose another {setting_name('run.id')}."
         )
 
 
 def require_resumable(root: str, run_id: str | None) -> None:
     if run_id is None:
-        raise InputError("run.resume=true: say which run with run.id=NAME.")
+        raise InputError(f"say which run with {setting_name('run.id')}=NAME.", key="run.resume")
     folder = RunFolder(path := user_path(root, run_id))
     replacement.recover_after_kill(folder)
     if folder.exists():
@@ -77,7 +82,7 @@ def require_resumable(root: str, run_id: str | None) -> None:
             raise InputError(f"{path} is a {kind}. Resume it with the command that started it.")
     elif folder.marker.exists() or not mlagents.is_results_folder(path):
         known = [run.path.name for run in RunFolder(path.parent).runs()]
-        hint = suggest(path.name, known) if known else "Leave out run.resume to start one."
+        hint = suggest(path.name, known) if known else f"Leave out {setting_name('run.resume')} to start one."
         raise InputError(f"there is no run to resume in {path}. {hint}")
     elif not mlagents.latest_checkpoints(folder):
         raise InputError(f"{path} cannot resume: ML-Agents left no <Behavior>/{mlagents.LATEST} in it.")
@@ -138,7 +143,8 @@ def _require_no_file_in_the_way(run: RunSettings) -> None:
     with require_writable(run.path):
         if any(path.is_file() for path in (run.path, *run.path.parents)):
             raise InputError(
-                f"{run.path} cannot be a folder: a file is in the way. Change run.id or run.root."
+                f"{run.path} cannot be a folder: a file is in the way. "
+                f"Change {setting_name('run.id')} or {setting_name('run.root')}."
             )
 
 

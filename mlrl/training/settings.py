@@ -13,7 +13,7 @@ from mlrl.algorithms import TRAINERS
 from mlrl.algorithms.base import TrainerSettings
 from mlrl.algorithms.cloning import CloningSettings
 from mlrl.core import limits
-from mlrl.core.errors import InputError, suggest
+from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.samplers import Sampled, Sampler
 from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import (
@@ -81,7 +81,7 @@ class RunSettings:
         if self.id is not None and any(file_name(part) != part for part in self.id.split("/")):
             raise BadKey("id", f"'{self.id}' cannot name a folder. Try '{file_name(self.id)}'.")
         if self.resume and self.force:
-            raise BadKey("force", "cannot be combined with run.resume")
+            raise BadKey("force", f"cannot be combined with {setting_name('run.resume')}")
 
     @property
     def path(self) -> Path:

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from mlrl.algorithms.common.replay import ReplaySettings
-from mlrl.core.errors import InputError, suggest
+from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data
@@ -144,7 +144,7 @@ class Session:
         elif not trainee.spec.fits(spec):
             raise InputError(
                 f"{name} cannot resume: it was trained with {trainee.spec}, and now has {spec}. "
-                "Start a new run with run.init_from to keep the weights that still fit."
+                f"Start a new run with {setting_name('run.init_from')} to keep the weights that still fit."
             )
         self.judge.require_opponents_fit(name, self.source.specs)
         self.league.specs.update(self.source.specs)
@@ -217,5 +217,5 @@ def _require_resumable(behavior: str, before: TrainingSettings, now: TrainingSet
     if old != new:
         raise InputError(
             f"{behavior} was trained with {old}, and cannot resume with {new}. "
-            "Start a new run with run.init_from to keep the weights that still fit."
+            f"Start a new run with {setting_name('run.init_from')} to keep the weights that still fit."
         )

@@ -80,5 +80,5 @@ def test_no_trainer_puts_float64_on_the_device(words, monkeypatch):
 
 
 def test_float64_precision_is_refused_on_apples_gpu():
-    with pytest.raises(InputError, match="precision=float64: Apple's GPU"):
+    with pytest.raises(InputError, match="precision='float64': Apple's GPU"):
         choose_compute(settings_of("device=mps", "precision=float64"), "A", BALL)

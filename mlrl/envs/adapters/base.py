@@ -13,7 +13,7 @@ from weakref import WeakSet
 import numpy as np
 from gymnasium.error import DependencyNotInstalled
 
-from mlrl.core.errors import InputError, MlrlError, suggest
+from mlrl.core.errors import InputError, MlrlError, setting_name, suggest
 from mlrl.core.samplers import Sampler
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.settings import settings
@@ -45,7 +45,8 @@ def starting(name: str, *, second: bool) -> Iterator[None]:
         if second:
             raise InputError(
                 f"cannot open a second copy of {name} ({type(error).__name__}: {error}). "
-                "If the game cannot run twice at once, set env.num_envs=1 and env.eval_player=false."
+                "If the game cannot run twice at once, "
+                f"set {setting_name('env.num_envs')}=1 and {setting_name('env.eval_player=false')}."
             ) from error
         if isinstance(error, SystemExit):
             raise game_quit(error) from None

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from pydantic import Field
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
 from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
@@ -77,7 +77,10 @@ class UnitySettings(EnvSettings):
 
     def __post_init__(self) -> None:
         if self.path is None and self.num_envs > 1:
-            raise BadKey("num_envs", f"{self.num_envs} players need a build. Give env.path, or use 1.")
+            raise BadKey(
+                "num_envs",
+                f"{self.num_envs} players need a build. Give {setting_name('env.path')}, or use 1.",
+            )
         if self.port and self.port + self.num_envs - 1 > LAST_PORT:
             raise BadKey("port", f"{self.port} is too high: every player's port must be at most {LAST_PORT}")
 

@@ -1,1 +1,1 @@
-"""The command line of `mlagents-learn`: its flags, the runs that they ask for, and their names in messages."""
+"""The command line of `mlagents-learn`: its flags, the runs they ask for, and their names in messages."""

@@ -43,7 +43,8 @@ class InitialWeights:
             *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
         }
         root, fresh = user_path(settings.run.root), not (restored or self._taken_over.saved)
-        self._origins = {path: _open(path, root) for path in paths if path and fresh}
+        keys = dict.fromkeys(paths, "trainer.init_path") | {self._default: "run.init_from"}
+        self._origins = {path: _open(path, root, key) for path, key in keys.items() if path and fresh}
 
     @property
     def lessons(self) -> dict[str, int]:
@@ -59,7 +60,7 @@ class InitialWeights:
             _initialize(trainee, origin, f"behaviors.{trainee.name}." if trainee.name in self._listed else "")
 
 
-def _open(location: str, root: Path) -> Origin:
+def _open(location: str, root: Path, key: str) -> Origin:
     path = user_path(location)
     if path.is_file():
         try:
@@ -72,7 +73,7 @@ def _open(location: str, root: Path) -> Origin:
         if mlagents.latest_checkpoints(folder):
             return StockRun.of_folder(folder)
         if not folder.exists() and mlagents.is_results_folder(folder.path):
-            raise InputError(f"{folder.path} has no <Behavior>/{mlagents.LATEST} to start from.")
+            raise InputError(f"{folder.path} has no <Behavior>/{mlagents.LATEST} to start from.", key=key)
     return SavedRun.open(location, root)
 
 

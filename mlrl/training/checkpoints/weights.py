@@ -6,7 +6,7 @@ from typing import Any
 from torch import Tensor, nn
 
 from mlrl.algorithms.common.rates import Rates
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.networks.optimizer import Adam
 
 
@@ -44,7 +44,10 @@ def require_same_shapes(module: nn.Module, saved: Mapping[str, Any]) -> None:
     misfits = [_misfit(key, value, saved) for key, value in own.items() if not key.startswith(rates)]
     misfits += [f"{key} was saved, and is gone" for key in saved if key not in own]
     if misfit := next(filter(None, misfits), None):
-        raise InputError(f"{misfit}. Start a new run with run.init_from to keep the weights that still fit.")
+        raise InputError(
+            f"{misfit}. "
+            f"Start a new run with {setting_name('run.init_from')} to keep the weights that still fit."
+        )
 
 
 def _misfit(key: str, value: Any, saved: Mapping[str, Any]) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from torch import Tensor
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.envs.base import Environment
@@ -90,7 +90,8 @@ class Judge:
         if self._opponents and self._copy is None:
             raise InputError(
                 "eval.opponents needs a second copy of the game to play in, which the Editor and "
-                "env.eval_player=false do not allow. On Unity, give a build in env.path."
+                f"{setting_name('env.eval_player=false')} do not allow. On Unity, "
+                f"give a build in {setting_name('env.path')}."
             )
 
     @property

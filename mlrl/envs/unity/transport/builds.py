@@ -33,9 +33,9 @@ def require_whole(program: Path, key: str) -> None:
     try:
         problem = next(_problems(program.resolve()), None)
     except OSError as error:
-        raise InputError(f"{key}: '{error.filename}' cannot be read: {error.strerror}.") from None
+        raise InputError(f"'{error.filename}' cannot be read: {error.strerror}.", key=key) from None
     if problem:
-        raise InputError(f"{key}: the build is incomplete: {problem}. {ADVICE}")
+        raise InputError(f"the build is incomplete: {problem}. {ADVICE}", key=key)
 
 
 def _problems(program: Path) -> Iterator[str]:

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from queue import SimpleQueue
 
-from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError
+from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, setting_name
 from mlrl.core.seeding import derive_seed
 from mlrl.envs.unity.protocol.messages import EDITOR_PORT
 from mlrl.envs.unity.settings import UnitySettings
@@ -77,7 +77,7 @@ class Worker:
         if not self.session:
             raise MlrlError(
                 f"no connection from the Unity Editor on port {self.port.number} {self._limit}. "
-                "Press Play after mlrl starts to listen, or give a build as env.path."
+                f"Press Play after mlrl starts to listen, or give a build as {setting_name('env.path')}."
             )
         logger.info(f"No agent is asking for a decision. Waiting, in case the Editor is paused.{_BACKGROUND}")
         return []
@@ -97,7 +97,7 @@ class Worker:
 
     @property
     def _limit(self) -> str:
-        return f"in {self._settings.timeout_wait:g} s (env.timeout_wait)"
+        return f"in {self._settings.timeout_wait:g} s ({setting_name('env.timeout_wait')})"
 
     def _restart(self, cause: str, advice: str = "", error: type[MlrlError] = MlrlError) -> list[int]:
         assert self.process
@@ -105,7 +105,7 @@ class Worker:
         self.port.dismiss()
         who = "the evaluation player" if self._settings.evaluating else f"player {self.index}"
         if self._settings.evaluating and not self.has_played:
-            advice += " If the game cannot run twice at once, add env.eval_player=false."
+            advice += f" If the game cannot run twice at once, add {setting_name('env.eval_player=false')}."
         what = f"{who} of {self._settings.path} {cause}.{advice}"
         tail = self.process.log_tail()
         log = f" Its log ends:\n{tail}" if tail else " Its log is empty."
@@ -126,9 +126,12 @@ class Worker:
     def _refusal(self) -> str | None:
         settings = self._settings
         if 0 <= (limit := settings.max_lifetime_restarts) <= len(self._restarts):
-            return f"It has had the {limit} restarts that env.max_lifetime_restarts allows."
+            return f"It has had the {limit} restarts that {setting_name('env.max_lifetime_restarts')} allows."
         period = settings.restarts_rate_limit_period_s
         recent = sum(time.monotonic() - moment < period for moment in self._restarts)
         if 0 <= (limit := settings.restarts_rate_limit_n) <= recent:
-            return f"It has had the {limit} restarts in {period:g} s that env.restarts_rate_limit_n allows."
+            return (
+                f"It has had the {limit} restarts in {period:g} s that "
+                f"{setting_name('env.restarts_rate_limit_n')} allows."
+            )
         return None

@@ -32,11 +32,12 @@ def find_program(path: str, key: str = "env.path", platform: str = sys.platform)
         if path == _OWN and (script := shutil.which(_OWN, path=search)):
             return Path(script).absolute()
         raise InputError(
-            f"{key}: there is no build for this system at '{path}'. Give the path of a Unity player, "
-            "or leave it out to train in the Editor."
+            f"there is no build for this system at '{path}'. Give the path of a Unity player, "
+            "or leave it out to train in the Editor.",
+            key=key,
         )
     if not os.access(program, os.X_OK):
-        raise InputError(f"{key}: '{program}' is not executable. Allow it with `chmod +x`.")
+        raise InputError(f"'{program}' is not executable. Allow it with `chmod +x`.", key=key)
     return program
 
 
@@ -66,7 +67,9 @@ def command_line(program: Path, args: Sequence[str], port: int, graphics: bool, 
         return [str(program), *unity, *args]
     # The player would take a `module:Id` on its command line for something that a person typed.
     if importing := next((word for word in args if "env.id" in word and ":" in word), None):
-        raise InputError(f"env.args: '{importing}' would import a module. Start such a player from a script.")
+        raise InputError(
+            f"'{importing}' would import a module. Start such a player from a script.", key="env.args"
+        )
     return [str(program), "player", *unity, *args[1:]]
 
 

@@ -13,7 +13,7 @@ import grpc
 import psutil
 
 from mlrl.core import limits
-from mlrl.core.errors import MlrlError
+from mlrl.core.errors import MlrlError, setting_name
 from mlrl.envs.unity.protocol.messages import METHOD, SERVICE
 
 Respond = Callable[[bytes | None], None]
@@ -97,12 +97,17 @@ def listen(bind: Callable[[str], bool], host: str, number: int | None) -> int:
         except OSError as error:
             if error.errno == errno.EADDRINUSE:
                 continue
-            raise MlrlError(f"env.host: cannot listen on {host}, port {number or 'any'}: {error}") from None
+            raise MlrlError(
+                f"{setting_name('env.host')}: cannot listen on {host}, port {number or 'any'}: {error}"
+            ) from None
         if all(
             bind(f"[{address}]:{port}" if ":" in address else f"{address}:{port}") for address in addresses
         ):
             return port
-    raise MlrlError(f"port {number} is in use, perhaps by another run. End that, or choose another env.port.")
+    raise MlrlError(
+        f"port {number} is in use, perhaps by another run. End that, "
+        f"or choose another {setting_name('env.port')}."
+    )
 
 
 def addresses_of(host: str) -> list[str]:
