@@ -16,8 +16,8 @@ from tempfile import TemporaryDirectory
 import torch
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
-from mlrl.training.behavior import Trainee
-from mlrl.training.checkpoints.warm_start import InitialWeights
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.settings import training_settings
 
 SPEC = BehaviorSpec((Sensor((3, 40, 44)), Sensor((6,)), Sensor((3,))), ActionSpec(2, (3, 2)))
@@ -62,9 +62,9 @@ def largest_difference(path: Path, trainer: str, network: dict) -> float:
     settings = training_settings(
         {"trainer": {"name": trainer, "init_path": str(path), "buffer_size": 256}, "network": network}
     )
-    trainee, theirs = Trainee("Agent", SPEC, settings, 1), torch.load(path, weights_only=True)
-    InitialWeights(settings, restored=False).give(trainee)
-    heads, memory = trainee.algorithm.policy(
+    trainer, theirs = BehaviorTrainer("Agent", SPEC, settings, 1), torch.load(path, weights_only=True)
+    WarmStart(settings, restored=False).give(trainer)
+    heads, memory = trainer.algorithm.policy(
         theirs["obs"], torch.ones(5, 5, dtype=torch.bool), theirs["memory"]
     )
     ours = [heads.mean, heads.log_std.exp(), *(each.exp() for each in heads.branches), memory]

@@ -33,7 +33,7 @@ PHASES = {
     "mlrl.training.behavior:Trainee.learn": "updating",
     "mlrl.training.loop:Loop.evaluate": "evaluating",
     "mlrl.training.run:Run.checkpoint": "checkpointing",
-    "mlrl.training.results:Shipment.export": "exporting",
+    "mlrl.training.results:ModelExporter.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",
     "mlrl.tracking.mirror:Mirror._send": "uploading",
     "mlrl.search.runner:Crew.work": "driving workers",

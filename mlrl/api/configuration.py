@@ -11,11 +11,12 @@ import numpy as np
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
-from mlrl.envs.host import HostGame, HostSequence, HostSequenceSettings, HostSettings
+from mlrl.envs.host import HostGame, HostSettings
+from mlrl.sequences.settings import UserSequence, UserSequenceSettings
 from mlrl.training.settings import TrainingSettings
 
 Config = str | Sequence[str] | Mapping[str, Any] | TrainingSettings
-Supplied = HostGame | HostSequence
+Supplied = HostGame | UserSequence
 
 
 def supplied_by_host(
@@ -29,16 +30,16 @@ def supplied_by_host(
         return None if env is None else HostGame.of(env)
     items: Any = data if isinstance(data, str) else plain_items("data", data)
     if vocabulary is not None:
-        return HostSequence(items, tuple(plain_items("vocabulary", vocabulary)))
+        return UserSequence(items, tuple(plain_items("vocabulary", vocabulary)))
     kinds = set() if isinstance(data, str) else set(map(type, items))
-    return HostSequence(np.array(items, float) if float in kinds and str not in kinds else items, None)
+    return UserSequence(np.array(items, float) if float in kinds and str not in kinds else items, None)
 
 
 def resolve(
     config: Sequence[Config], config_dir: str | Path | None, supplied: Supplied | None
 ) -> TrainingSettings:
     """Overrides go through Hydra, as on the command line. Settings, or plain data, are taken as they are."""
-    kind = HostSettings if isinstance(supplied, HostGame) else HostSequenceSettings
+    kind = HostSettings if isinstance(supplied, HostGame) else UserSequenceSettings
     name = kind().name
     if len(config) == 1 and isinstance(config[0], TrainingSettings):
         settings = config[0]

@@ -7,12 +7,12 @@ from typing import Any
 from mlrl.api.records import Headline, Snapshot, Status
 from mlrl.core.events import ACCURACY, EXPLORATION_RATE, GREEDY_SHARE, Stop
 from mlrl.core.settings import Count, as_data, settings
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import Run
 from mlrl.utils.files import file_name
 
-HostListener = Callable[[Any], Stop | None]
+ApiListener = Callable[[Any], Stop | None]
 """Hears `Status` and `Snapshot` as well as the events of `mlrl.core.events`."""
 
 
@@ -31,38 +31,38 @@ class _Counts:
 
 
 class Monitor:
-    def __init__(self, run: Run, settings: MonitorSettings, listeners: Sequence[HostListener]) -> None:
+    def __init__(self, run: Run, settings: MonitorSettings, listeners: Sequence[ApiListener]) -> None:
         self.stop_reason: str | None = None
         self._run = run
         self._settings = settings
         self._listeners = listeners
-        self._seen = {name: _counts(trainee) for name, trainee in run.session.trainees.items()}
+        self._seen = {name: _counts(trainer) for name, trainer in run.session.trainers.items()}
         self._tested: dict[str, tuple[int, float | None]] = {}
 
-    def note_test(self, trainee: Trainee, accuracy: float | None) -> None:
-        self._tested[trainee.name] = trainee.step, accuracy
+    def note_test(self, trainer: BehaviorTrainer, accuracy: float | None) -> None:
+        self._tested[trainer.name] = trainer.step, accuracy
 
-    def status(self, trainee: Trainee) -> Status:
-        metrics, recent = trainee.metrics, tuple(trainee.recent)
+    def status(self, trainer: BehaviorTrainer) -> Status:
+        metrics, recent = trainer.metrics, tuple(trainer.recent)
         losses = (value for name, value in metrics.items() if name.startswith("Losses/"))
-        tested_at, accuracy = self._tested.get(trainee.name, (None, None))
+        tested_at, accuracy = self._tested.get(trainer.name, (None, None))
         return Status(
-            behavior=trainee.name,
-            step=trainee.step,
-            max_steps=trainee.max_steps,
-            episodes=trainee.episodes,
-            updates=trainee.updates,
+            behavior=trainer.name,
+            step=trainer.step,
+            max_steps=trainer.max_steps,
+            episodes=trainer.episodes,
+            updates=trainer.updates,
             environments=self._run.settings.env.num_envs,
             seconds=self._run.session.clock.seconds,
             loss=metrics.get("Losses/Policy Loss", next(losses, None)),
             learning_rate=metrics.get("Policy/Learning Rate"),
             exploration_rate=metrics.get(EXPLORATION_RATE),
             greedy_share=metrics.get(GREEDY_SHARE),
-            accuracy=accuracy if tested_at == trainee.step else metrics.get(ACCURACY),
-            step_reward=trainee.played.mean_reward if trainee.played else None,
+            accuracy=accuracy if tested_at == trainer.step else metrics.get(ACCURACY),
+            step_reward=trainer.played.mean_reward if trainer.played else None,
             latest_reward=recent[-1] if recent else None,
             average_reward=sum(recent) / len(recent) if recent else None,
-            maximum_reward=trainee.highest,
+            maximum_reward=trainer.highest,
             headline=self._settings.headline,
             metrics=metrics,
             stop_reason=self.stop_reason,
@@ -71,25 +71,25 @@ class Monitor:
     def look(self) -> None:
         """A status follows each update and episode, not the clock, so a listener's stop is repeatable."""
         settings = self._settings
-        for name, trainee in self._run.session.trainees.items():
-            before, now = self._seen.get(name, _Counts()), _counts(trainee)
+        for name, trainer in self._run.session.trainers.items():
+            before, now = self._seen.get(name, _Counts()), _counts(trainer)
             self._seen[name] = now
             if self._listeners and (now.episodes, now.updates) != (before.episodes, before.updates):
-                self._tell(self.status(trainee))
+                self._tell(self.status(trainer))
             if _passed(before.step, now.step, settings.snapshot_steps) or _passed(
                 before.episodes, now.episodes, settings.snapshot_episodes
             ):
-                self._tell(self._snapshot(trainee))
+                self._tell(self._snapshot(trainer))
 
-    def _snapshot(self, trainee: Trainee) -> Snapshot:
-        trainee.require_finite()
-        run, status = self._run, self.status(trainee)
+    def _snapshot(self, trainer: BehaviorTrainer) -> Snapshot:
+        trainer.require_finite()
+        run, status = self._run, self.status(trainer)
         if run.pending:  # The snapshot must not land among those of a run that is being replaced.
             run.commit()
         label = "" if status.reward is None else f"-{status.headline}={status.reward:.6g}"
-        path = run.folder.path / "snapshots" / f"{file_name(trainee.name)}-{status.step:09d}{label}.pt"
-        state = {"config": as_data(run.settings), "trainees": {trainee.name: trainee.state_dict()}}
-        SavedRun(run.folder.path, state).extract(trainee.name, path)
+        path = run.folder.path / "snapshots" / f"{file_name(trainer.name)}-{status.step:09d}{label}.pt"
+        state = {"config": as_data(run.settings), "trainees": {trainer.name: trainer.state_dict()}}
+        SavedRun(run.folder.path, state).extract(trainer.name, path)
         return Snapshot(path, status)
 
     def _tell(self, event: Status | Snapshot) -> None:
@@ -99,8 +99,8 @@ class Monitor:
                 reporter.stop = reporter.stop or answer
 
 
-def _counts(trainee: Trainee) -> _Counts:
-    return _Counts(trainee.step, trainee.episodes, trainee.updates)
+def _counts(trainer: BehaviorTrainer) -> _Counts:
+    return _Counts(trainer.step, trainer.episodes, trainer.updates)
 
 
 def _passed(before: int, now: int, interval: int | None) -> bool:

@@ -6,17 +6,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from mlrl.api.amount import Amount
+from mlrl.api.budget import Budget
 from mlrl.api.configuration import Config, resolve, supplied_by_host
-from mlrl.api.driver import Driver
-from mlrl.api.monitor import HostListener, MonitorSettings
+from mlrl.api.controller import RunController
+from mlrl.api.inference import GameInference, Inference, SequenceInference
+from mlrl.api.monitor import ApiListener, MonitorSettings
 from mlrl.api.records import Headline, Status, Tested
-from mlrl.api.using import GameUse, SequenceUse, Use
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import parse
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 
 
 class Trainer:
@@ -42,7 +42,7 @@ class Trainer:
         env: Any = None,
         data: Iterable[Any] | None = None,
         vocabulary: Iterable[Any] | None = None,
-        listeners: Sequence[HostListener] = (),
+        listeners: Sequence[ApiListener] = (),
         convert: Callable[[Any], Any] | None = None,
         accuracy: Callable[[Tested], float] | None = None,
         headline: Headline = "average",
@@ -64,9 +64,9 @@ class Trainer:
         asked = resolve(config, config_dir, supplied_by_host(env, data, vocabulary))
         self._convert = convert or (lambda output: output)
         self._accuracy = accuracy
-        self._uses: dict[str, Use] = {}
+        self._uses: dict[str, Inference] = {}
         self._best: dict[str, tuple[int, Policy | None]] = {}
-        self._driver = Driver(asked, watching, listeners)
+        self._driver = RunController(asked, watching, listeners)
         self._run, self._monitor = self._driver.run, self._driver.monitor
         self.settings = self._run.settings
         self.folder = self._run.folder.path
@@ -80,7 +80,7 @@ class Trainer:
 
     @property
     def behaviors(self) -> list[str]:
-        return list(self._driver.trainees())
+        return list(self._driver.trainers())
 
     @property
     def status(self) -> Status:
@@ -98,7 +98,7 @@ class Trainer:
         A count that goes past `max_steps` raises it. When the run reaches an end of its own, or a listener
         stops it, the models are exported and scored. Training can go on, unless a `stop` key is met.
         """
-        amount = parse(Amount, {"steps": steps, "episodes": episodes, "updates": updates})
+        amount = parse(Budget, {"steps": steps, "episodes": episodes, "updates": updates})
         if episodes and (self.settings.offline or self.settings.trainer.sequential):
             raise InputError(
                 f"trainer={self.settings.trainer.name} plays no episodes. Give steps or updates."
@@ -122,13 +122,13 @@ class Trainer:
 
         Where the run is scored by a win rate, whole episodes are played against the same opponents.
         """
-        amount = parse(Amount, {"steps": steps, "episodes": episodes})
+        amount = parse(Budget, {"steps": steps, "episodes": episodes})
         with self._using(behavior, best) as (use, policy):
             result = use.test(policy, amount.steps, amount.episodes)
             result = replace(result, outputs=[self._convert(output) for output in result.outputs])
             if self._accuracy:
                 result = replace(result, accuracy=self._accuracy(result))
-            self._monitor.note_test(use.trainee, result.accuracy)
+            self._monitor.note_test(use.trainer, result.accuracy)
             return result
 
     def act(
@@ -158,7 +158,7 @@ class Trainer:
         best: bool = False,
     ) -> list[Any]:
         """Play this many steps and give their actions, or generate this many items after a prompt."""
-        amount = parse(Amount, {"steps": steps, "temperature": temperature})
+        amount = parse(Budget, {"steps": steps, "temperature": temperature})
         with self._using(behavior, best) as (use, policy):
             outputs = use.run(policy, amount.steps or 1, prompt, amount.temperature)
             return [self._convert(output) for output in outputs]
@@ -168,11 +168,11 @@ class Trainer:
     ) -> Path:
         """Write an ONNX model. By default it goes in the run's folder, named by its behavior and step."""
         with self._using(behavior, best) as (use, policy):
-            trainee, judge = use.trainee, self._run.session.judge
+            trainer, judge = use.trainer, self._run.session.judge
             step = (
-                trainee.step if policy is trainee.algorithm.policy else judge.standing(trainee.name).best_step
+                trainer.step if policy is trainer.algorithm.policy else judge.standing(trainer.name).best_step
             )
-            path = self._run.folder.model(trainee.name, f"-{step}") if path is None else Path(path)
+            path = self._run.folder.model(trainer.name, f"-{step}") if path is None else Path(path)
             export(policy, path)
             return path
 
@@ -188,19 +188,19 @@ class Trainer:
         self._driver.close()
 
     @contextmanager
-    def _using(self, behavior: str | None, best: bool) -> Iterator[tuple[Use, Policy]]:
+    def _using(self, behavior: str | None, best: bool) -> Iterator[tuple[Inference, Policy]]:
         with self._driver.held():
-            trainee, judge = self._trainee(behavior), self._run.session.judge
-            name, step = trainee.name, judge.standing(trainee.name).best_step
+            trainer, judge = self._trainee(behavior), self._run.session.judge
+            name, step = trainer.name, judge.standing(trainer.name).best_step
             if name not in self._uses:
-                kind = SequenceUse if self.settings.trainer.sequential else GameUse
-                self._uses[name] = kind(self._run, trainee, self._driver.heed_closing)
+                kind = SequenceInference if self.settings.trainer.sequential else GameInference
+                self._uses[name] = kind(self._run, trainer, self._driver.heed_closing)
             if best and self._best.get(name, (None,))[0] != step:
                 self._best[name] = step, judge.best_policy(name)
-            yield self._uses[name], (self._best[name][1] if best else None) or trainee.algorithm.policy
+            yield self._uses[name], (self._best[name][1] if best else None) or trainer.algorithm.policy
 
-    def _trainee(self, behavior: str | None) -> Trainee:
-        trainees = self._driver.trainees()
-        if behavior is not None and behavior not in trainees:
-            raise InputError(f"there is no behavior '{behavior}'. {suggest(behavior, trainees)}")
-        return next(iter(trainees.values())) if behavior is None else trainees[behavior]
+    def _trainee(self, behavior: str | None) -> BehaviorTrainer:
+        trainers = self._driver.trainers()
+        if behavior is not None and behavior not in trainers:
+            raise InputError(f"there is no behavior '{behavior}'. {suggest(behavior, trainers)}")
+        return next(iter(trainers.values())) if behavior is None else trainers[behavior]

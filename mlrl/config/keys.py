@@ -13,7 +13,7 @@ from mlrl.algorithms.cloning import CloningSettings
 from mlrl.config.registries import LISTS, REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data
-from mlrl.training.lessons import Criteria
+from mlrl.training.lessons import CompletionCriteria
 from mlrl.training.settings import SelfPlaySettings
 
 
@@ -42,7 +42,7 @@ def sections() -> list[Section]:
     for name, cls in (classes | {"cloning": CloningSettings, "self_play": SelfPlaySettings}).items():
         found.append(Section(name, f"{name}.", keys_of(cls)))
     gate = "curriculum.<parameter>.lessons.<n>.completion_criteria."
-    found.append(Section("A lesson's criteria", gate, keys_of(Criteria)))
+    found.append(Section("A lesson's criteria", gate, keys_of(CompletionCriteria)))
     for group in REGISTRIES:
         found += _kinds(group)
     return found

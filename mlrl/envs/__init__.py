@@ -22,14 +22,17 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
         "pyramids": "mlrl.envs.builtin.pyramids:PyramidsSettings",
         "soccer": "mlrl.envs.builtin.soccer:SoccerSettings",
         "sorter": "mlrl.envs.builtin.sorter:SorterSettings",
-        "series": "mlrl.envs.sequence:SeriesSettings",
-        "text": "mlrl.envs.sequence:TextSettings",
+        "series": "mlrl.sequences.settings:SeriesSettings",
+        "text": "mlrl.sequences.settings:TextSettings",
         "unity": "mlrl.envs.unity.settings:UnitySettings",
         "walljump": "mlrl.envs.builtin.walljump:WallJumpSettings",
     },
     default="3dball",
     # Only a Python program can supply these.
-    unlisted={"host": "mlrl.envs.host:HostSettings", "host_sequence": "mlrl.envs.host:HostSequenceSettings"},
+    unlisted={
+        "host": "mlrl.envs.host:HostSettings",
+        "host_sequence": "mlrl.sequences.settings:UserSequenceSettings",
+    },
 )
 
 Chosen = Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)]

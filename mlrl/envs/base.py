@@ -110,6 +110,8 @@ class Environment(ABC):
 class EnvSettings(ABC):
     deterministic_evaluation: ClassVar[bool] = False
     """The default of `eval.deterministic`."""
+    sequential: ClassVar[bool] = False
+    """Whether it is sequence data, which it then gives as `data`, instead of a game."""
 
     name: str
     num_envs: Count = 1

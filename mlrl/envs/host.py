@@ -11,13 +11,11 @@ import gymnasium
 from pydantic import InstanceOf
 
 from mlrl.core.errors import InputError
-from mlrl.core.sequences import SequenceData
-from mlrl.core.settings import Count, settings
+from mlrl.core.settings import settings
 from mlrl.envs.adapters.base import EVALUATION_COPIES, is_open, starting
 from mlrl.envs.adapters.validation import from_old_gym, old_api
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment
-from mlrl.envs.sequence import SequenceSettings
 
 _ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."
 
@@ -90,28 +88,6 @@ class HostSettings(EnvSettings):
         if not self.eval_player or (self.supplied and self.supplied.single):
             return None
         return dataclasses.replace(self, num_envs=min(episodes, EVALUATION_COPIES))
-
-    def as_data(self) -> dict[str, Any]:
-        return _saved_part(self)
-
-
-@dataclass(frozen=True, eq=False)
-class HostSequence:
-    items: Any
-    tokens: tuple[Any, ...] | None
-
-
-@settings
-class HostSequenceSettings(SequenceSettings):
-    name: str = "host_sequence"
-    buckets: Count = 64
-    """How many values `trainer=sequence` tells apart, if the items are floats."""
-    supplied: InstanceOf[HostSequence] | None = field(default=None, compare=False, repr=False)
-
-    def read(self) -> SequenceData:
-        if self.supplied is None:
-            raise InputError(_ABSENT)
-        return SequenceData.of(self.supplied.items, "data", self.held_out, self.buckets, self.supplied.tokens)
 
     def as_data(self) -> dict[str, Any]:
         return _saved_part(self)

@@ -13,7 +13,6 @@ from mlrl.export.layers import emit, layer_norm
 from mlrl.networks.body import Body
 from mlrl.networks.encoders.attention import PADDING, AttentionPool, EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
-from mlrl.networks.sequence import Embedded
 
 
 @singledispatch
@@ -31,14 +30,6 @@ def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tupl
             body.hyper, graph, features, graph.concat([encoded[index] for index in body.goal_sensors])
         )
     return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
-
-
-@emit_body.register
-def _embedded(body: Embedded, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:  # type: ignore[misc]
-    table = body.embedding.weight
-    place = graph.op("Cast", graph.op("Clip", obs[0], min=0.0, max=len(table) - 1.0), to=TensorProto.INT64)
-    vector = graph.reshape(graph.op("Gather", table, place, axis=0), [-1, table.shape[1]])
-    return emit_body(body.inner, graph, [vector], memory)
 
 
 def _hyper(layer: HyperLayer, graph: Graph, features: str, goal: str) -> str:

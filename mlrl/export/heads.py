@@ -15,7 +15,6 @@ from mlrl.networks.distributions import MASKED_LOGIT
 from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.heads.squashed import SquashedPolicy
 from mlrl.networks.policy import Policy
-from mlrl.networks.sequence import SequencePolicy
 
 _LEAST_PROBABILITY = 1e-20
 """Keeps the logarithm of a masked choice finite."""
@@ -46,13 +45,6 @@ def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
     std = graph.op("Exp", graph.op("Clip", emit(policy.spread, graph, features), min=least, max=most))
     sample = graph.op("Add", mean, graph.op("Mul", graph.op("RandomNormalLike", mean), std))
     return Head(graph.op("Tanh", sample), graph.op("Tanh", mean))
-
-
-@emit_continuous.register
-def _predicted(policy: SequencePolicy, graph: Graph, features: str) -> Head:
-    assert policy.mean is not None
-    change = emit(policy.mean, graph, features)
-    return Head(change, change)
 
 
 @singledispatch

@@ -16,7 +16,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.training import run_setup
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
-from mlrl.training.rollout.collector import Collector, Role
+from mlrl.training.rollout.collector import ActorAssignment, Collector
 from mlrl.training.rollout.sources import GameSource
 from mlrl.training.settings import TrainingSettings
 from mlrl.training.state import Session
@@ -64,7 +64,7 @@ def _watch(session: Session) -> Iterator[Report | None]:
             name = played.behavior
             steps[name] += played.decisions
             returns[name] += played.ended.score.tolist() if played.ended else []
-            if returns[name] and steps[name] - reported[name] >= session.trainees[name].summary_freq:
+            if returns[name] and steps[name] - reported[name] >= session.trainers[name].summary_freq:
                 reported[name], ended = steps[name], returns.pop(name)
                 yield Report(name, steps[name], len(ended), fmean(ended))
 
@@ -73,16 +73,18 @@ class _Viewing(Session):
     """A session in which every team plays its behavior's policy as it was loaded."""
 
     def start(self) -> None:
-        self._roles: dict[str, Role] = {}
+        self._roles: dict[str, ActorAssignment] = {}
         self.source = GameSource(
             Collector(self.settings.env.build(self.settings.seed, self._logs), self._cast)
         )
         self.source.set_parameters(self.curriculum.parameters, reset=True)
 
-    def _cast(self, behavior: str, team: int) -> Role:
+    def _cast(self, behavior: str, team: int) -> ActorAssignment:
         if behavior not in self._roles:
             self._meet(behavior)
-            trainee = self.trainees[behavior]
-            rng = None if trainee.settings.network.deterministic else generator(self.settings.seed, behavior)
-            self._roles[behavior] = Role(PolicyActor(trainee.algorithm.policy, trainee.compute, rng))
+            trainer = self.trainers[behavior]
+            rng = None if trainer.settings.network.deterministic else generator(self.settings.seed, behavior)
+            self._roles[behavior] = ActorAssignment(
+                PolicyActor(trainer.algorithm.policy, trainer.compute, rng)
+            )
         return self._roles[behavior]

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor, nn
 
-from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Fraction, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
@@ -27,7 +26,7 @@ class Setup:
     """Loads a `demo_path` that fits the spec."""
     cloning: DemoSettings | None = None
     """The demonstrations for behavioral cloning."""
-    sequence: SequenceData | None = None
+    sequence: Any = None
     """The data of a run that has no game."""
 
 

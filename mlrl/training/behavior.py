@@ -19,12 +19,12 @@ from mlrl.networks.compute import seeded_weights
 from mlrl.rewards.base import Setup
 from mlrl.training.checkpoints.weights import require_same_shapes
 from mlrl.training.hardware import choose_compute
-from mlrl.training.meter import Meter
-from mlrl.training.rollout.collector import Played, Role
+from mlrl.training.meter import MetricAggregator
+from mlrl.training.rollout.collector import ActorAssignment, TeamStep
 from mlrl.training.settings import TrainingSettings
 
 
-class Trainee:
+class BehaviorTrainer:
     def __init__(
         self, name: str, spec: BehaviorSpec, settings: TrainingSettings, agents: int, package: str = ""
     ) -> None:
@@ -53,8 +53,8 @@ class Trainee:
         if own.cloning and not own.trainer.offline:
             cloning = Cloning(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
             self.learners["cloning"] = cloning
-        self._learning = Role(self.algorithm.actor, self.algorithm.experience)
-        self._resting = Role(self.algorithm.actor)
+        self._learning = ActorAssignment(self.algorithm.actor, self.algorithm.experience)
+        self._resting = ActorAssignment(self.algorithm.actor)
 
         self.step = 0
         self.updates = 0
@@ -63,12 +63,12 @@ class Trainee:
         """The step of the last summary."""
         self.updated = 0
         """The step of the last update."""
-        self.meter = Meter()
+        self.meter = MetricAggregator()
         self.recent: deque[float] = deque(maxlen=settings.eval.episode_count)
         """The scores of the latest training episodes."""
         self.highest: float | None = None
         """The best score of any of them."""
-        self.played: Played | None = None
+        self.played: TeamStep | None = None
         """The latest frame."""
         self.metrics: dict[str, float] = {}
         """Those of the latest update."""
@@ -98,11 +98,11 @@ class Trainee:
     def summary_due(self) -> bool:
         return self.step // self.summary_freq > self.summarized // self.summary_freq
 
-    def role(self, team: int) -> Role:
+    def role(self, team: int) -> ActorAssignment:
         """A behavior that has had its steps plays on, frozen, for those that still learn."""
         return self._resting if self.finished else self._learning
 
-    def count(self, played: Played) -> None:
+    def count(self, played: TeamStep) -> None:
         self.step += played.decisions
         self.played = played
         self.episodes += len(played.ended or ())

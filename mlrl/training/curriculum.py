@@ -9,7 +9,7 @@ from typing import Any
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.events import SCORE, LessonChanged
 from mlrl.core.samplers import Sampler
-from mlrl.training.lessons import MEASURES, Course, Criteria
+from mlrl.training.lessons import MEASURES, CompletionCriteria, ParameterCurriculum
 from mlrl.training.rollout.episodes import Episodes
 
 log = logging.getLogger("mlrl")
@@ -19,7 +19,7 @@ _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/
 class Curriculum:
     """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
 
-    def __init__(self, courses: Mapping[str, Course]) -> None:
+    def __init__(self, courses: Mapping[str, ParameterCurriculum]) -> None:
         self.courses = courses
         self.lessons = {name: course.start for name, course in courses.items()}
         lengths = [gate.min_lesson_length for course in courses.values() for gate in course.gates]
@@ -34,7 +34,7 @@ class Curriculum:
         return {name: self.courses[name].lessons[lesson].value for name, lesson in self.lessons.items()}
 
     @property
-    def waiting(self) -> dict[str, Criteria]:
+    def waiting(self) -> dict[str, CompletionCriteria]:
         """The gate of each parameter that is not in its last lesson."""
         courses = self.courses
         return {
@@ -115,13 +115,13 @@ class Curriculum:
                         f"{behavior} logs no metric '{gate.measure}'. {hint}", key=f"{key}.measure"
                     )
 
-    def _reading(self, gate: Criteria) -> tuple[float | None, int]:
+    def _reading(self, gate: CompletionCriteria) -> tuple[float | None, int]:
         """The gate's measure, and how many episodes of this lesson there are to go by."""
         behavior = gate.behavior or next(iter(self._measures), "")
         episodes = len(self._returns.get(behavior, {}).get("reward", ()))
         return self._measures.get(behavior, {}).get(gate.measure), episodes
 
-    def _opens(self, name: str, gate: Criteria) -> bool:
+    def _opens(self, name: str, gate: CompletionCriteria) -> bool:
         value, episodes = self._reading(gate)
         if value is None or episodes < gate.min_lesson_length:
             return False

@@ -13,7 +13,7 @@ MEASURES = ("reward", "group_reward", "progress")
 
 
 @settings
-class Criteria:
+class CompletionCriteria:
     behavior: str | None = None
     """Whose results count. It may be left out when the game has one behavior."""
     measure: str = "reward"
@@ -42,12 +42,12 @@ class Lesson:
     name: str = ""
     value: Sampled
     """A number, or a `sampler_type` with its `sampler_parameters`."""
-    completion_criteria: Criteria | None = None
+    completion_criteria: CompletionCriteria | None = None
     """Needed on all but the last lesson, which never ends."""
 
 
 @settings
-class Course:
+class ParameterCurriculum:
     """The lessons of one environment parameter."""
 
     lessons: Annotated[tuple[Lesson, ...], Field(min_length=1)]
@@ -62,7 +62,7 @@ class Course:
                 raise BadKey(f"lessons.{index}", "needs completion_criteria, as all lessons but the last do")
 
     @property
-    def gates(self) -> list[Criteria]:
+    def gates(self) -> list[CompletionCriteria]:
         return [lesson.completion_criteria for lesson in self.lessons[:-1] if lesson.completion_criteria]
 
     def as_data(self) -> Any:
@@ -72,15 +72,16 @@ class Course:
         return {"lessons": as_data(self.lessons)} | ({"start": self.start} if self.start else {})
 
 
-def _to_course(data: Any) -> Course:
-    if isinstance(data, Course):
+def _to_course(data: Any) -> ParameterCurriculum:
+    if isinstance(data, ParameterCurriculum):
         return data
     if isinstance(data, Mapping) and not {"sampler_type", "sampler_parameters"} & data.keys():
         return validate(
-            Course, {"lessons" if key == "curriculum" else key: item for key, item in data.items()}
+            ParameterCurriculum,
+            {"lessons" if key == "curriculum" else key: item for key, item in data.items()},
         )
-    return Course(lessons=(Lesson(value=to_sampler(data)),))
+    return ParameterCurriculum(lessons=(Lesson(value=to_sampler(data)),))
 
 
-Taught = Annotated[Course, PlainValidator(_to_course)]
+CurriculumField = Annotated[ParameterCurriculum, PlainValidator(_to_course)]
 """A number, a sampler, or `lessons` (which may be spelt `curriculum`)."""

@@ -4,7 +4,7 @@ import math
 from typing import Any, Literal
 
 
-class Meter:
+class MetricAggregator:
     def __init__(self) -> None:
         self._totals: dict[str, tuple[float, int]] = {}
 

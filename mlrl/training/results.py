@@ -11,7 +11,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.training.state import Session
 
 
-class Shipment:
+class ModelExporter:
     """Each behavior's exported policy, and its score."""
 
     def __init__(self, session: Session, folder: RunFolder) -> None:
@@ -24,7 +24,7 @@ class Shipment:
     def export(self, *, last_is_sound: bool = True) -> None:
         """When the latest weights are not sound, only a policy that was evaluated before is written."""
         session = self._session
-        for name, trainee in session.trainees.items():
+        for name, trainer in session.trainers.items():
             best, facts = session.judge.best_policy(name), self._facts.setdefault(name, {})
             ship = "last" if session.judge.standing(name).superseded else session.settings.run.ship
             if best and ship == "last":
@@ -33,7 +33,7 @@ class Shipment:
             if best and (ship == "best" or not last_is_sound):
                 self._ship(name, best, "best", session.judge.standing(name).best_step)
             elif last_is_sound:
-                self._ship(name, trainee.algorithm.policy, "last", trainee.step)
+                self._ship(name, trainer.algorithm.policy, "last", trainer.step)
 
     def _ship(self, behavior: str, policy: Policy, which: str, step: int) -> None:
         export(policy, path := self._folder.model(behavior))
@@ -43,10 +43,10 @@ class Shipment:
     def summary(self, stop: Stop, error: str | None) -> dict[str, Any]:
         session = self._session
         behaviors = {
-            name: {"steps": trainee.step, "episodes": trainee.episodes, "updates": trainee.updates}
+            name: {"steps": trainer.step, "episodes": trainer.episodes, "updates": trainer.updates}
             | self._facts.get(name, {})
             | self._score(name)
-            for name, trainee in session.trainees.items()
+            for name, trainer in session.trainers.items()
         }
         return {
             "status": stop.status,

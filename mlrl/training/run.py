@@ -17,9 +17,9 @@ from mlrl.runs.pending import Backlog, PendingFolder
 from mlrl.training import run_setup
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
-from mlrl.training.loop import Loop
-from mlrl.training.reporter import Reporter
-from mlrl.training.results import Shipment
+from mlrl.training.loop import TrainingLoop
+from mlrl.training.metrics import Reporter
+from mlrl.training.results import ModelExporter
 from mlrl.training.settings import TrainingSettings
 from mlrl.training.state import Session
 from mlrl.utils.files import write_text
@@ -90,8 +90,8 @@ class Run:
             self._output = PendingFolder(self.folder.path, self._backlog, scratch)
             hearing = [*(each.build() for each in settings.listener.values()), *listeners]
             self.reporter = Reporter(self.session, self._output, list(map(self._backlog.listener, hearing)))
-            self.loop = Loop(self.session, self.reporter, self.checkpoint)
-            self._shipment = Shipment(self.session, self._output)
+            self.loop = TrainingLoop(self.session, self.reporter, self.checkpoint)
+            self._shipment = ModelExporter(self.session, self._output)
             self._counted, self._frames = sum(self.session.steps.values()), 0
             with self.guarded():
                 self._announce()
@@ -153,14 +153,14 @@ class Run:
     def _has_progress(self) -> bool:
         if self.settings.run.resume:
             return self._frames > 1  # The first comes from the reset, before the game has taken any action.
-        return any(trainee.updates for trainee in self.session.trainees.values())
+        return any(trainer.updates for trainer in self.session.trainers.values())
 
     def _take_folder(self) -> None:
         if self.settings.run.resume:
             run_setup.roll_back(self.folder, self.settings, self._resumed_at)
             self._checkpoints.set_aside_damaged()
         else:
-            replacement.set_aside(self.folder, self.session.trainees)
+            replacement.set_aside(self.folder, self.session.trainers)
             run_setup.begin_afresh(self.folder, self.settings)
         self._output.release()
 
@@ -203,9 +203,9 @@ class Run:
         with self.guarded():
             self.reporter.show_progress(now=True)
             # An interrupted run keeps its part of a summary, so that its curve goes on as if left alone.
-            for trainee in session.trainees.values() if stop.status == "finished" else ():
-                if trainee.step > trainee.summarized:
-                    self.reporter.summarize(trainee)
+            for trainer in session.trainers.values() if stop.status == "finished" else ():
+                if trainer.step > trainer.summarized:
+                    self.reporter.summarize(trainer)
             self.checkpoint()
             if scoring and session.judge.behind():
                 self.loop.evaluate()

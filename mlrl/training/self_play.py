@@ -12,10 +12,10 @@ from torch import Tensor
 from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.policy import PolicyActor
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.evaluation.matches import results
-from mlrl.training.rollout.actors import Frozen, open_opponents
-from mlrl.training.rollout.collector import Harvest, Played, Role
+from mlrl.training.rollout.actors import FixedPolicy, load_opponents
+from mlrl.training.rollout.collector import ActorAssignment, StepResult, TeamStep
 from mlrl.training.settings import TrainingSettings
 
 log = logging.getLogger("mlrl")
@@ -32,20 +32,20 @@ def expected_result(rating: float, opponent: float) -> float:
 class Pool:
     """One behavior's opponents by name, and their ratings: the latest policy, its snapshots, and guests."""
 
-    def __init__(self, trainee: Trainee, guests: Mapping[str, Role]) -> None:
-        assert trainee.settings.self_play
-        self.trainee = trainee
-        self.settings = trainee.settings.self_play
+    def __init__(self, trainer: BehaviorTrainer, guests: Mapping[str, ActorAssignment]) -> None:
+        assert trainer.settings.self_play
+        self.trainer = trainer
+        self.settings = trainer.settings.self_play
         self.guests = guests
         self.snapshots: dict[str, dict[str, Tensor]] = {}
         self.ratings = dict.fromkeys([LATEST, *guests], self.settings.initial_elo)
-        if trainee.inherited_elo is not None:
-            self.ratings[LATEST] = trainee.inherited_elo
+        if trainer.inherited_elo is not None:
+            self.ratings[LATEST] = trainer.inherited_elo
         self.saved: int | None = None
         """The step of the last snapshot."""
 
     def save_if_due(self) -> None:
-        step, interval = self.trainee.step, self.settings.save_steps
+        step, interval = self.trainer.step, self.settings.save_steps
         if self.saved is None or step // interval > self.saved // interval:
             self.saved = step
             self.snapshots[f"<step {step}>"] = copy.deepcopy(self.weights(LATEST))
@@ -59,7 +59,7 @@ class Pool:
         return names[rng.integers(len(names))]
 
     def weights(self, name: str) -> dict[str, Tensor]:
-        return self.trainee.algorithm.policy.state_dict() if name == LATEST else self.snapshots[name]
+        return self.trainer.algorithm.policy.state_dict() if name == LATEST else self.snapshots[name]
 
     def state_dict(self) -> dict[str, Any]:
         return {"snapshots": self.snapshots, "ratings": self.ratings, "saved": self.saved}
@@ -82,9 +82,9 @@ class Seat:
     """Steps since that draw."""
 
     def __post_init__(self) -> None:
-        self._role = Role(self.stand_in)
+        self._role = ActorAssignment(self.stand_in)
 
-    def role(self, rng: np.random.Generator) -> Role:
+    def role(self, rng: np.random.Generator) -> ActorAssignment:
         if self.opponent is None:
             self.opponent, self.played = self.pool.draw(rng), 0
             if self.opponent not in self.pool.guests:
@@ -95,7 +95,7 @@ class Seat:
 class League:
     """Says who plays each team. Behaviors with `self_play` share one learning team. Others always learn."""
 
-    def __init__(self, settings: TrainingSettings, trainees: Mapping[str, Trainee]) -> None:
+    def __init__(self, settings: TrainingSettings, trainers: Mapping[str, BehaviorTrainer]) -> None:
         self.learning: int | None = None
         """The team that learns."""
         self.pools: dict[str, Pool] = {}
@@ -103,27 +103,27 @@ class League:
         self.specs: dict[str, BehaviorSpec] = {}
         """The game's behaviors, with those that have no trainee yet."""
         self._settings = settings
-        self._trainees = trainees
+        self._trainees = trainers
         self._rng = generator(settings.seed, "self-play")
         self._turn_began: dict[str, int] = {}
         """Each behavior's step when the learning team last changed."""
         self._warned = False
         listed = [each.self_play for each in (settings, *settings.behaviors.values()) if each.self_play]
         names = sorted({name for each in listed for name in each.opponents})
-        self._guests: dict[str, Frozen] = open_opponents("self_play.opponents", names, settings.run.root)
+        self._guests: dict[str, FixedPolicy] = load_opponents("self_play.opponents", names, settings.run.root)
 
     @property
     def teams(self) -> list[int]:
         return sorted({team for _, team in self.seats})
 
-    def role(self, behavior: str, team: int) -> Role:
-        trainee = self._trainees[behavior]
-        if trainee.settings.self_play is None:
-            return trainee.role(team)
+    def role(self, behavior: str, team: int) -> ActorAssignment:
+        trainer = self._trainees[behavior]
+        if trainer.settings.self_play is None:
+            return trainer.role(team)
         seat = self._seat(behavior, team)
         if self.learning is None:
             self.learning = team
-        return trainee.role(team) if team == self.learning else seat.role(self._rng)
+        return trainer.role(team) if team == self.learning else seat.role(self._rng)
 
     def arrange(self) -> None:
         """Make the changes that are due. Call it just before a frame, so that no checkpoint falls between."""
@@ -135,7 +135,7 @@ class League:
         if self.seats and self._turn_is_over():
             self._change_team()
 
-    def count(self, harvest: Harvest) -> None:
+    def count(self, harvest: StepResult) -> None:
         for played in harvest.played:
             seat = self.seats.get((played.behavior, played.team))
             if seat and played.team != self.learning:
@@ -148,30 +148,30 @@ class League:
             self.pools[behavior] = self._open_pool(self._trainees[behavior])
             self.pools[behavior].save_if_due()
         if (behavior, team) not in self.seats:
-            trainee = self._trainees[behavior]
-            rng = None if trainee.settings.network.deterministic else self._rng
-            stand_in = PolicyActor(copy.deepcopy(trainee.algorithm.policy), trainee.compute, rng)
+            trainer = self._trainees[behavior]
+            rng = None if trainer.settings.network.deterministic else self._rng
+            stand_in = PolicyActor(copy.deepcopy(trainer.algorithm.policy), trainer.compute, rng)
             self.seats[behavior, team] = Seat(self.pools[behavior], stand_in)
         return self.seats[behavior, team]
 
-    def _open_pool(self, trainee: Trainee) -> Pool:
-        assert trainee.settings.self_play
+    def _open_pool(self, trainer: BehaviorTrainer) -> Pool:
+        assert trainer.settings.self_play
         specs = self.specs | {name: each.spec for name, each in self._trainees.items()}
         guests = {
-            name: Role(self._guests[name].actor(trainee.name, specs, self._rng, False))
-            for name in trainee.settings.self_play.opponents
+            name: ActorAssignment(self._guests[name].actor(trainer.name, specs, self._rng, False))
+            for name in trainer.settings.self_play.opponents
         }
-        return Pool(trainee, guests)
+        return Pool(trainer, guests)
 
     def _learners(self, team: int | None) -> list[Pool]:
         """This team's behaviors that have steps left."""
         pools = [seat.pool for (_, own), seat in self.seats.items() if own == team]
-        return [pool for pool in pools if not pool.trainee.finished]
+        return [pool for pool in pools if not pool.trainer.finished]
 
     def _turn_is_over(self) -> bool:
         learners = self._learners(self.learning)
         return not learners or any(
-            pool.trainee.step - self._turn_began.get(pool.trainee.name, 0)
+            pool.trainer.step - self._turn_began.get(pool.trainer.name, 0)
             >= (pool.settings.team_change or 5 * pool.settings.save_steps)
             for pool in learners
         )
@@ -188,13 +188,13 @@ class League:
                 "self_play does nothing: all agents are on one team. Give the sides different team ids."
             )
         self.learning = following
-        self._turn_began = {name: pool.trainee.step for name, pool in self.pools.items()}
+        self._turn_began = {name: pool.trainer.step for name, pool in self.pools.items()}
         for seat in self.seats.values():
             seat.opponent, seat.played = None, 0
 
-    def _rate(self, pool: Pool, played: Played) -> None:
+    def _rate(self, pool: Pool, played: TeamStep) -> None:
         """As in ML-Agents, each agent's game moves ratings by result - expectation, unless time ran out."""
-        meter = pool.trainee.meter
+        meter = pool.trainer.meter
         rivals = [(seat.pool.ratings, seat.opponent) for seat in self.seats.values() if seat.opponent]
         if played.ended and played.endings is not None and rivals:
             closing, result = ~played.outlived & ~played.ended.partial, results(played.endings)

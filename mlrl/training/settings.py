@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import field
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
@@ -15,7 +15,6 @@ from mlrl.algorithms.cloning import CloningSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.samplers import Sampled, Sampler
-from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import (
     BadKey,
     Count,
@@ -29,12 +28,11 @@ from mlrl.core.settings import (
 )
 from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.envs.base import EnvSettings
-from mlrl.envs.sequence import SequenceSettings
 from mlrl.networks import NETWORKS
 from mlrl.networks.body import NetworkSettings
 from mlrl.rewards import REWARD_SIGNALS
 from mlrl.rewards.base import RewardSignalSettings
-from mlrl.training.lessons import Taught
+from mlrl.training.lessons import CurriculumField
 from mlrl.training.listeners import LISTENERS, ListenerSettings
 from mlrl.utils.files import file_name, user_path
 from mlrl.utils.merging import difference, merge
@@ -168,7 +166,7 @@ _PER_BEHAVIOR = [each.name for each in dataclasses.fields(BehaviorSettings)]
 @settings
 class TrainingSettings(BehaviorSettings):
     env: Chosen = field(default_factory=lambda: ENVIRONMENTS.validate({}))
-    curriculum: dict[str, Taught] = field(default_factory=dict)
+    curriculum: dict[str, CurriculumField] = field(default_factory=dict)
     """By environment parameter: a number, a sampler or lessons."""
     behaviors: dict[str, BehaviorSettings] = field(default_factory=dict)
     """By name, what a behavior does differently."""
@@ -234,8 +232,9 @@ class TrainingSettings(BehaviorSettings):
                 raise InputError(f"trainer={behavior.trainer.name} needs recordings: set cloning.demo_path.")
 
     @property
-    def sequence(self) -> SequenceData | None:
-        return self.env.data if isinstance(self.env, SequenceSettings) else None
+    def sequence(self) -> Any:
+        """The data of `env=text` and its like, or None for a game."""
+        return cast(Any, self.env).data if self.env.sequential else None
 
     @property
     def self_playing(self) -> bool:
@@ -280,7 +279,7 @@ def training_settings(config: Mapping[str, Any]) -> TrainingSettings:
 
 
 def _require_paired(trainer: TrainerSettings, env: EnvSettings) -> None:
-    is_data = isinstance(env, SequenceSettings)
+    is_data = env.sequential
     if trainer.sequential != is_data:
         fitting = ", ".join(name for name in TRAINERS.names if TRAINERS.find(name).sequential == is_data)
         if is_data:

@@ -18,16 +18,16 @@ from mlrl.experience.store import Experience
 from mlrl.export.writer import dry_run_export
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
-from mlrl.training.behavior import Trainee
+from mlrl.sequences.evaluator import HeldOutEvaluator
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.checkpoints.migrations import migrate
 from mlrl.training.checkpoints.replay import ReplayFiles
-from mlrl.training.checkpoints.warm_start import InitialWeights
+from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.clock import Clock
 from mlrl.training.curriculum import Curriculum
-from mlrl.training.evaluation.evaluator import Judge
-from mlrl.training.examiner import Examiner
+from mlrl.training.evaluation.evaluator import Evaluator
 from mlrl.training.hardware import choose_threads, explain_device
-from mlrl.training.rollout.collector import Harvest, Role
+from mlrl.training.rollout.collector import ActorAssignment, StepResult
 from mlrl.training.rollout.sources import Source, open_source
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
@@ -48,18 +48,18 @@ class Session:
         checkpoint: dict[str, Any] | None = None,
     ) -> None:
         self.settings = settings
-        self.trainees: dict[str, Trainee] = {}
+        self.trainers: dict[str, BehaviorTrainer] = {}
         self.curriculum = Curriculum(settings.curriculum)
-        self.league = League(settings, self.trainees)
-        self.judge = (Examiner if settings.trainer.sequential else Judge)(
-            settings, self.trainees, self.league, logs, each_evaluation_frame
+        self.league = League(settings, self.trainers)
+        self.judge = (HeldOutEvaluator if settings.trainer.sequential else Evaluator)(
+            settings, self.trainers, self.league, logs, each_evaluation_frame
         )
         self.replay_files = ReplayFiles(RunFolder(settings.run.path).checkpoints / "replay")
         self.clock = Clock()
         self._logs = logs
         self._met: set[str] = set()
         self._source_state: dict[str, Any] | None = None
-        self._initial = InitialWeights(settings, restored=bool(checkpoint))
+        self._initial = WarmStart(settings, restored=bool(checkpoint))
         if checkpoint:
             self._restore(checkpoint)
         elif "lessons" not in settings.run.reset:
@@ -67,15 +67,15 @@ class Session:
 
     @property
     def steps(self) -> dict[str, int]:
-        return {name: trainee.step for name, trainee in self.trainees.items()}
+        return {name: trainer.step for name, trainer in self.trainers.items()}
 
     @property
     def buffers(self) -> dict[str, Experience]:
         """The replay buffers that are to be saved."""
         return {
-            name: trainee.algorithm.experience
-            for name, trainee in self.trainees.items()
-            if isinstance(trainer := trainee.settings.trainer, ReplaySettings) and trainer.save_replay_buffer
+            name: trainer.algorithm.experience
+            for name, trainer in self.trainers.items()
+            if isinstance(own := trainer.settings.trainer, ReplaySettings) and own.save_replay_buffer
         }
 
     def start(self) -> None:
@@ -84,7 +84,7 @@ class Session:
         seed = derive_seed(self.settings.seed, "resume", done) if done else self.settings.seed
         self.source = open_source(self.settings, self._cast, seed, self._logs)
         try:
-            for name in self.trainees.keys() & self.source.specs.keys():
+            for name in self.trainers.keys() & self.source.specs.keys():
                 self._meet(name)
             self.source.set_parameters(self.curriculum.parameters, reset=self._source_state is None)
             if self._source_state is not None:
@@ -93,7 +93,7 @@ class Session:
             self.source.close()
             raise
 
-    def advance(self) -> Harvest:
+    def advance(self) -> StepResult:
         self.league.arrange()
         harvest = self.source.advance()
         self.league.count(harvest)
@@ -123,45 +123,45 @@ class Session:
     def time_split(self) -> dict[str, float]:
         return dict(Counter(self.source.seconds()) + self.clock.parts)
 
-    def _cast(self, behavior: str, team: int) -> Role:
+    def _cast(self, behavior: str, team: int) -> ActorAssignment:
         if behavior not in self._met:
             self._meet(behavior)
         return self.league.role(behavior, team)
 
     def _meet(self, name: str) -> None:
         spec, settings = self.source.specs[name], self.settings
-        trainee = self.trainees.get(name)
-        if trainee is None:
+        trainer = self.trainers.get(name)
+        if trainer is None:
             if refusal := settings.run.refused_behaviors.get(name):
                 raise InputError(refusal)
             if settings.run.unlisted_behaviors == "error" and name not in settings.behaviors:
                 hint = suggest(name, settings.behaviors)
                 raise InputError(f"the game has the behavior '{name}', and the config does not. {hint}")
-            _require_own_files(name, self.trainees, settings)
+            _require_own_files(name, self.trainers, settings)
             package = self.source.facts().get("unity_package", "")
-            trainee = Trainee(name, spec, settings, self.source.agents(name), package)
-            self._initial.give(trainee)
-        elif not trainee.spec.fits(spec):
+            trainer = BehaviorTrainer(name, spec, settings, self.source.agents(name), package)
+            self._initial.give(trainer)
+        elif not trainer.spec.fits(spec):
             raise InputError(
-                f"{name} cannot resume: it was trained with {trainee.spec}, and now has {spec}. "
+                f"{name} cannot resume: it was trained with {trainer.spec}, and now has {spec}. "
                 f"Start a new run with {setting_name('run.init_from')} to keep the weights that still fit."
             )
         self.judge.require_opponents_fit(name, self.source.specs)
         self.league.specs.update(self.source.specs)
-        dry_run_export(name, trainee.algorithm.policy, self.source.facts().get("unity_package"))
-        self.trainees[name] = trainee
+        dry_run_export(name, trainer.algorithm.policy, self.source.facts().get("unity_package"))
+        self.trainers[name] = trainer
         self._met.add(name)
         explain_device(settings, name, spec)
         torch.set_num_threads(
-            choose_threads(settings, {key: each.spec for key, each in self.trainees.items()})
+            choose_threads(settings, {key: each.spec for key, each in self.trainers.items()})
         )
 
     def state_dict(self, *, with_source: bool = True) -> dict[str, Any]:
-        for trainee in self.trainees.values():
-            trainee.require_finite()
+        for trainer in self.trainers.values():
+            trainer.require_finite()
         return {
             "config": as_data(self.settings),
-            "trainees": {name: trainee.state_dict() for name, trainee in self.trainees.items()},
+            "trainees": {name: trainer.state_dict() for name, trainer in self.trainers.items()},
             "curriculum": self.curriculum.state_dict(),
             "league": self.league.state_dict(),
             "judge": self.judge.state_dict(),
@@ -177,7 +177,7 @@ class Session:
             self._source_state = state["source"]
         for name, saved in state["trainees"].items():
             _require_resumable(name, before, settings)
-            trainee = Trainee(
+            trainer = BehaviorTrainer(
                 name,
                 BehaviorSpec.from_data(saved["spec"]),
                 settings,
@@ -186,12 +186,12 @@ class Session:
             )
             if "replay" in settings.run.reset:
                 saved = {key: value for key, value in saved.items() if key != "experience"}
-            trainee.load_state_dict(saved)
+            trainer.load_state_dict(saved)
             if name in state.get("replay", ()) and "replay" not in settings.run.reset:
-                self.replay_files.load(name, state["replay"][name], trainee.algorithm.experience)
+                self.replay_files.load(name, state["replay"][name], trainer.algorithm.experience)
             if self._source_state is None:
-                trainee.algorithm.experience.cut()
-            self.trainees[name] = trainee
+                trainer.algorithm.experience.cut()
+            self.trainers[name] = trainer
         self.league.load_state_dict(state["league"])
         if "lessons" not in settings.run.reset:
             self.curriculum.load_state_dict(state["curriculum"])

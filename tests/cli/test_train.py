@@ -8,7 +8,7 @@ import yaml
 from mlrl.cli.main import command_names, main
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.saved_run import SavedRun
-from mlrl.training.reporter import Reporter
+from mlrl.training.metrics import Reporter
 from tests.support.runs import SMALL
 
 

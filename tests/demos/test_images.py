@@ -6,7 +6,7 @@ import pytest
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.demos import load_experience, read_demo
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from tests.support.demos import by_hand, write_demo
 from tests.support.runs import settings_of
 from tests.support.wire import floats, pngs
@@ -93,5 +93,5 @@ def test_a_recorded_grid_with_one_tag_keeps_its_whole_value(tmp_path):
 def test_a_run_reads_its_recordings_by_its_keys_and_its_games_package(tmp_path, package, word, order):
     settings = settings_of("env=unity", f"cloning.demo_path={recorded(tmp_path, NOISE, order)}", word)
     spec = BehaviorSpec((Sensor(NOISE.shape[1:]),), ActionSpec(0, (2,)))
-    trainee = Trainee("Test", spec, settings, 1, package)
-    np.testing.assert_array_equal(trainee._demonstrations(settings.cloning)["obs_0"], NOISE)
+    trainer = BehaviorTrainer("Test", spec, settings, 1, package)
+    np.testing.assert_array_equal(trainer._demonstrations(settings.cloning)["obs_0"], NOISE)

@@ -22,7 +22,7 @@ from mlrl.config.source import config_names
 from mlrl.core.specs import Sensor
 from mlrl.networks.body import NetworkSettings
 from mlrl.search.sweep.settings import SweepSettings
-from mlrl.training.lessons import Course
+from mlrl.training.lessons import ParameterCurriculum
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
@@ -69,7 +69,7 @@ def _parameters(name: str, function) -> Iterator[str]:
 
 
 def _keys() -> Iterator[str]:
-    classes = {"": JobSettings, "sweep.": SweepSettings, "curriculum.<parameter>.": Course}
+    classes = {"": JobSettings, "sweep.": SweepSettings, "curriculum.<parameter>.": ParameterCurriculum}
     for group, registry in REGISTRIES.items():
         for name in registry.names:
             if (kind := registry.find(name)).__module__.startswith("mlrl."):

@@ -17,7 +17,7 @@ from mlrl.core.events import Checkpointed, Stop
 from mlrl.runs import replacement
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.io import Checkpoints
-from mlrl.training.loop import Loop
+from mlrl.training.loop import TrainingLoop
 from tests.support.mlagents import learn, written
 from tests.support.players import CAMERA, VECTOR, Scripted, build
 from tests.support.runs import SMALL, Killed, finished_run, kill_at, resume, small_run, weights
@@ -67,12 +67,12 @@ def test_a_forced_run_that_saves_nothing_moves_nothing(ending, monkeypatch, caps
         with pytest.raises(Killed):
             small_run("run", "run.force=true", listeners=[kill_at(1000)])
     elif ending == "interrupt":
-        monkeypatch.setattr(Loop, "_limit", lambda loop: Stop("interrupted", "interrupted"))
+        monkeypatch.setattr(TrainingLoop, "_limit", lambda loop: Stop("interrupted", "interrupted"))
         assert main(words) == 130
         out = capsys.readouterr().out
         assert "is as it was" in out and "and saved" not in out and "Resume:" not in out
     else:
-        broken = "session.open_source" if ending == "no game" else "trainee.Trainee.learn"
+        broken = "state.open_source" if ending == "no game" else "behavior.BehaviorTrainer.learn"
         monkeypatch.setattr(f"mlrl.training.{broken}", fail)
         with pytest.raises(RuntimeError, match="the game broke"):
             main(words)
@@ -254,7 +254,7 @@ def test_the_resume_line_works_when_pasted(command, monkeypatch, capsys):
 
     with monkeypatch.context() as patch:
         stop = Stop("interrupted", "interrupted")
-        patch.setattr(Loop, "_limit", lambda loop: stop if any(loop.session.steps.values()) else None)
+        patch.setattr(TrainingLoop, "_limit", lambda loop: stop if any(loop.session.steps.values()) else None)
         assert typed(words) == 130
     program, *pasted = shlex.split(capsys.readouterr().out.split("Resume: ")[1].splitlines()[0])
     assert typed(pasted if program == "mlrl" else ["learn", *pasted]) == 0

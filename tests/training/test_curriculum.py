@@ -7,7 +7,7 @@ from mlrl.core.events import LessonChanged
 from mlrl.core.settings import parse
 from mlrl.runs.folder import RunFolder
 from mlrl.training.curriculum import Curriculum
-from mlrl.training.lessons import Taught
+from mlrl.training.lessons import CurriculumField
 from mlrl.training.rollout.episodes import Episodes
 from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of, small_run
 
@@ -16,7 +16,7 @@ LESSON = "Environment/Lesson Number/gravity"
 
 def curriculum(*criteria):
     lessons = [{"value": value, "completion_criteria": each} for value, each in enumerate(criteria)]
-    return Curriculum({"height": parse(Taught, {"lessons": lessons})})
+    return Curriculum({"height": parse(CurriculumField, {"lessons": lessons})})
 
 
 def episodes(*rewards):

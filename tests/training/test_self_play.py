@@ -17,8 +17,8 @@ from mlrl.envs.pettingzoo import PettingZooEnvironment
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.evaluation.matches import Matches, results, round_robin
-from mlrl.training.rollout.actors import open_frozen
-from mlrl.training.rollout.collector import Role
+from mlrl.training.rollout.actors import load_policy
+from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.training.run import Run, train
 from mlrl.training.self_play import ELO, LATEST, WIN_RATE, expected_result
 from tests.support.runs import SMALL, settings_of, small_run
@@ -94,7 +94,10 @@ def test_the_last_reward_and_group_reward_decide_a_game_and_a_time_limit_is_a_dr
 @pytest.mark.parametrize(("cards", "rate"), [([0], 1), ([1], 0.5), ([2], 0), ([0, 0, 1, 2], 0.625)])
 def test_a_win_rate_takes_both_sides_and_every_opponent_equally(cards, rate):
     opponents = {str(number): Always(card) for number, card in enumerate(cards)}
-    matches, role = Matches(HighCardSettings().build(0), high_card("eval.episodes=16"), 0), Role(Always(1))
+    matches, role = (
+        Matches(HighCardSettings().build(0), high_card("eval.episodes=16"), 0),
+        ActorAssignment(Always(1)),
+    )
     score = matches.against(lambda behavior, team: role, opponents).scores["HighCard"]
     assert (score.mean, score.episodes, score.kind) == (rate, 16, "win_rate")
 
@@ -112,7 +115,7 @@ def test_one_team_learns_at_a_time_against_a_window_of_snapshots():
         league = run.session.league
         for _ in range(60):
             run.loop.step()
-            experience = run.session.trainees["HighCard"].algorithm.experience
+            experience = run.session.trainers["HighCard"].algorithm.experience
             assert set(experience["team"][experience.newest(20)]) == {league.learning}
             turns.append(league.learning)
             opponents |= {seat.opponent for seat in league.seats.values()}
@@ -241,7 +244,7 @@ def test_either_side_s_model_brings_the_other_s_along():
     saved, rng = SavedRun.open(folder), np.random.default_rng(0)
     specs = {"Team": saved.spec("striker"), "Team2": saved.spec("keeper")}
     (folder / "striker.onnx").rename(folder / "Team.onnx")
-    player = open_frozen(str((folder / "keeper.onnx").rename(folder / "Team2-best.onnx")))
+    player = load_policy(str((folder / "keeper.onnx").rename(folder / "Team2-best.onnx")))
     only_third = np.array([[False, False, True]])
     choice = player.actor("Team", specs, rng, True).act(
         [np.ones((1, 1), np.float32)], only_third, np.ones((1, 0))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
 
-from mlrl.cli.playing.arguments import add_subject, open_subject
+from mlrl.cli.playing.arguments import add_target_arguments, open_target
 from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser, print_json
 from mlrl.utils.files import user_path
@@ -31,7 +31,7 @@ def _record(arguments: Sequence[str]) -> int:
         description="Record a trained policy as a .demo file, in the game that `mlrl eval` would play.",
         epilog="example: mlrl demo record teacher --out Teacher.demo --episodes 50",
     )
-    add_subject(parser)
+    add_target_arguments(parser)
     add = parser.add_argument
     add("--out", type=Path, required=True, metavar="FILE", help="the .demo file to write")
     add("--behavior", metavar="NAME", help="which to record, in a game that has several")
@@ -46,7 +46,7 @@ def _record(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.playing.recording import record
 
-    record(open_subject(options), out, options.behavior)
+    record(open_target(options), out, options.behavior)
     _describe(out, as_json=options.json)
     return 0
 

@@ -6,11 +6,11 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlrl.cli.playing.arguments import add_subject, open_subject
+from mlrl.cli.playing.arguments import add_target_arguments, open_target
 from mlrl.utils.arguments import Parser, print_json
 
 if TYPE_CHECKING:
-    from mlrl.cli.playing.subject import Subject
+    from mlrl.training.evaluation.target import EvalTarget
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str]) -> int:
         description=__doc__,
         epilog="example: mlrl eval 3DBall.onnx env=3dball eval.parameters.gravity=15 --episodes 100",
     )
-    add_subject(parser)
+    add_target_arguments(parser)
     add = parser.add_argument
     add("--policy", choices=["best", "last"], help="of a run (default: the one that it ships)")
     add("--video", type=Path, metavar="FILE", help="film the first agent, as .gif, .webp or .mp4")
@@ -30,15 +30,15 @@ def main(arguments: Sequence[str]) -> int:
     from mlrl.core.seeding import derive_seed
     from mlrl.training.evaluation.episodes import evaluate
     from mlrl.training.evaluation.matches import Matches
-    from mlrl.training.rollout.actors import open_opponents
+    from mlrl.training.rollout.actors import load_opponents
 
     video = options.video and Video(options.video)
-    subject = open_subject(options, options.policy)
+    subject = open_target(options, options.policy)
     settings = subject.settings
     if settings.sequence and not video:
         return _report_held_out(subject, options.json)
     game = subject.game()
-    opponents = open_opponents("eval.opponents", subject.opponents, settings.run.root)
+    opponents = load_opponents("eval.opponents", subject.opponents, settings.run.root)
     seed = derive_seed(settings.seed, "eval command")
     with ExitStack() as stack:
         environment = stack.enter_context(game.build(seed))
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _report_held_out(subject: "Subject", as_json: bool) -> int:
+def _report_held_out(subject: "EvalTarget", as_json: bool) -> int:
     name, score = subject.settings.env.name, subject.examine()
     if as_json:
         print_json({"behaviors": {name: asdict(score)}})

@@ -30,7 +30,7 @@ def main(arguments: Sequence[str]) -> int:
         raise InputError(f"{options.run} is an exported model. Name its run's folder or id, or a checkpoint.")
 
     from mlrl.core.seeding import generator
-    from mlrl.networks.sequence import SequencePolicy
+    from mlrl.sequences.network import SequencePolicy
     from mlrl.training.checkpoints.saved_run import SavedRun
 
     saved = SavedRun.open(options.run)

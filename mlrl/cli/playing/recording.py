@@ -4,18 +4,18 @@ from functools import cache
 from pathlib import Path
 
 from mlrl.cli.playing.agents import pick_behavior
-from mlrl.cli.playing.subject import Subject
 from mlrl.core.seeding import derive_seed
 from mlrl.demos import DemoWriter
 from mlrl.demos.experience import first_episodes
 from mlrl.experience.store import Experience
 from mlrl.training.evaluation.episodes import evaluate
-from mlrl.training.rollout.collector import Role
+from mlrl.training.evaluation.target import EvalTarget
+from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.utils.arguments import require_writable
 from mlrl.utils.files import atomic_write
 
 
-def record(subject: Subject, path: Path, behavior: str | None) -> None:
+def record(subject: EvalTarget, path: Path, behavior: str | None) -> None:
     """Play as `mlrl eval` does, and write one behavior's episodes one after another."""
     require_writable(path, "--out")
     settings, rows = subject.settings, dict[str, Experience]()
@@ -27,11 +27,11 @@ def record(subject: Subject, path: Path, behavior: str | None) -> None:
         playing = subject.cast(environment, seed)
 
         @cache
-        def cast(name: str, team: int) -> Role:
+        def cast(name: str, team: int) -> ActorAssignment:
             actor = playing(name, team).actor
             if behavior in (None, name) and name not in rows:
                 rows[name] = Experience(environment.specs[name], memory_size=actor.memory_size)
-            return Role(actor, rows.get(name))
+            return ActorAssignment(actor, rows.get(name))
 
         evaluate(environment, cast, settings.eval, settings.evaluation_parameters, seed)
         pick_behavior(behavior, environment.specs)

@@ -19,7 +19,7 @@ from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.utils.files import user_path
 from mlrl.utils.redaction import restore_secrets
 
-Which = Literal["best", "last"]
+BestOrLast = Literal["best", "last"]
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class SavedRun:
         """The algorithm's latest state: the policy under `policy.`, and whatever else it learns."""
         return self._trainee(behavior)["learners"]["algorithm"]
 
-    def policy(self, behavior: str, which: Which | None = None) -> Policy:
+    def policy(self, behavior: str, which: BestOrLast | None = None) -> Policy:
         """On the CPU in float32. By default the one that the run ships. With no best, the last."""
         own = self.settings.behavior(behavior)
         with seeded_weights(0):
@@ -78,8 +78,8 @@ class SavedRun:
 
     def extract(self, behavior: str, path: Path) -> None:
         """Write a small checkpoint of one behavior's latest weights, to evaluate, export or start from."""
-        trainee = {"spec": self._trainee(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
-        state = {"config": self.state["config"], "trainees": {behavior: trainee}, "judge": {"standings": {}}}
+        trainer = {"spec": self._trainee(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
+        state = {"config": self.state["config"], "trainees": {behavior: trainer}, "judge": {"standings": {}}}
         io.save(path, state)
 
     def _trainee(self, behavior: str) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from typing import Any
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten
 from mlrl.runs.folder import RunFolder
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.checkpoints import mlagents
 from mlrl.training.checkpoints.io import Checkpoints, DamagedCheckpoint
 from mlrl.training.checkpoints.mlagents import StockRun
@@ -28,7 +28,7 @@ _MISFITS_SHOWN = 8
 Origin = SavedRun | StockRun
 
 
-class InitialWeights:
+class WarmStart:
     """Reads every checkpoint at once, so that a bad one is found before the game starts."""
 
     def __init__(self, settings: TrainingSettings, *, restored: bool) -> None:
@@ -51,13 +51,13 @@ class InitialWeights:
         """Those that ML-Agents had reached."""
         return self._taken_over.lessons
 
-    def give(self, trainee: Trainee) -> None:
-        if trainee.name in self._taken_over.saved:
-            _take_over(trainee, self._taken_over)
+    def give(self, trainer: BehaviorTrainer) -> None:
+        if trainer.name in self._taken_over.saved:
+            _take_over(trainer, self._taken_over)
         elif self._taken_over.saved:
-            log.warning(f"{trainee.name} starts untrained: ML-Agents left no checkpoint of it.")
-        elif origin := self._origins.get(trainee.settings.trainer.init_path or self._default or ""):
-            _initialize(trainee, origin, f"behaviors.{trainee.name}." if trainee.name in self._listed else "")
+            log.warning(f"{trainer.name} starts untrained: ML-Agents left no checkpoint of it.")
+        elif origin := self._origins.get(trainer.settings.trainer.init_path or self._default or ""):
+            _initialize(trainer, origin, f"behaviors.{trainer.name}." if trainer.name in self._listed else "")
 
 
 def _open(location: str, root: Path, key: str) -> Origin:
@@ -77,53 +77,53 @@ def _open(location: str, root: Path, key: str) -> Origin:
     return SavedRun.open(location, root)
 
 
-def _weights(trainee: Trainee, origin: Origin, behavior: str) -> dict[str, Any]:
+def _weights(trainer: BehaviorTrainer, origin: Origin, behavior: str) -> dict[str, Any]:
     if isinstance(origin, SavedRun):
         return origin.weights(behavior)
-    return translated(origin.saved[behavior], trainee.algorithm, list(trainee.settings.reward_signal))
+    return translated(origin.saved[behavior], trainer.algorithm, list(trainer.settings.reward_signal))
 
 
-def _initialize(trainee: Trainee, origin: Origin, prefix: str) -> None:
+def _initialize(trainer: BehaviorTrainer, origin: Origin, prefix: str) -> None:
     """`prefix` begins the keys that set this behavior's own settings."""
     # A lone behavior may have been renamed since.
-    behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainee.name
+    behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainer.name
     if behavior not in origin.behaviors:
-        log.warning(f"{trainee.name} starts untrained: {origin.location} has no such behavior.")
+        log.warning(f"{trainer.name} starts untrained: {origin.location} has no such behavior.")
         return
     try:
-        weights = trainee.algorithm.adapted(_weights(trainee, origin, behavior))
-        misfits = load_what_fits(trainee.algorithm, weights)
+        weights = trainer.algorithm.adapted(_weights(trainer, origin, behavior))
+        misfits = load_what_fits(trainer.algorithm, weights)
     except InputError as error:
-        raise InputError(f"{trainee.name} cannot start from {origin.location}: {error}") from None
-    log.info(f"{trainee.name} starts from the weights in {origin.location}.")
+        raise InputError(f"{trainer.name} cannot start from {origin.location}: {error}") from None
+    log.info(f"{trainer.name} starts from the weights in {origin.location}.")
     if misfits:
         if (rest := len(misfits) - _MISFITS_SHOWN) > 1:
             misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
         log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
-        if isinstance(origin, SavedRun) and (keys := _other_network(trainee, origin, behavior)):
+        if isinstance(origin, SavedRun) and (keys := _other_network(trainer, origin, behavior)):
             words = " ".join(prefix + key for key in keys)
             log.warning(f"{origin.location} has another network. To keep all its policy, set {words}")
 
 
-def _other_network(trainee: Trainee, origin: SavedRun, behavior: str) -> list[str]:
+def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) -> list[str]:
     """The overrides that would give the trainee the origin's network."""
     theirs, ours = (
-        flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainee.settings)
+        flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainer.settings)
     )
     changed = {key: value for key, value in theirs.items() if key not in ours or ours[key] != value}
     return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
 
 
-def _take_over(trainee: Trainee, run: StockRun) -> None:
+def _take_over(trainer: BehaviorTrainer, run: StockRun) -> None:
     """The step goes on only with the whole policy."""
-    name, weights = trainee.name, _weights(trainee, run, trainee.name)
+    name, weights = trainer.name, _weights(trainer, run, trainer.name)
     try:
-        require_same_shapes(trainee.algorithm.policy, under("policy", weights))
+        require_same_shapes(trainer.algorithm.policy, under("policy", weights))
     except InputError as error:
         raise InputError(f"{name} cannot resume from ML-Agents' checkpoint: {error}") from None
-    misfits = load_what_fits(trainee.algorithm, weights)
-    trainee.step = trainee.summarized = trainee.updated = run.step(name)
-    trainee.inherited_elo = run.elo(name)
-    log.info(f"{name} goes on from ML-Agents' checkpoint at step {trainee.step:,}, which stays as it is.")
+    misfits = load_what_fits(trainer.algorithm, weights)
+    trainer.step = trainer.summarized = trainer.updated = run.step(name)
+    trainer.inherited_elo = run.elo(name)
+    log.info(f"{name} goes on from ML-Agents' checkpoint at step {trainer.step:,}, which stays as it is.")
     if parts := dict.fromkeys(misfit.partition(".")[0] for misfit in misfits):
         log.warning(f"of {name}'s other networks, these start untrained: {', '.join(parts)}.")

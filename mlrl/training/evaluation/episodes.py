@@ -11,7 +11,7 @@ import numpy as np
 from mlrl.core.events import Score
 from mlrl.core.samplers import Sampler
 from mlrl.envs.base import Environment
-from mlrl.training.rollout.collector import Cast, Collector, Played
+from mlrl.training.rollout.collector import Collector, PolicyMapping, TeamStep
 from mlrl.training.rollout.episodes import Episodes
 from mlrl.training.settings import EvalSettings
 
@@ -26,21 +26,21 @@ class Evaluation:
 
 def evaluate(
     environment: Environment,
-    cast: Cast,
+    cast: PolicyMapping,
     settings: EvalSettings,
     parameters: Mapping[str, Sampler],
     seed: int,
     *,
     behaviors: Collection[str] = (),
     each_frame: Callable[[], object] = lambda: None,
-    new_tally: Callable[[], "Tally"] | None = None,
+    new_tally: Callable[[], "EpisodeQuota"] | None = None,
     counts: Callable[[int], bool] = lambda team: True,
 ) -> Evaluation:
     """Play until `behaviors`, or all that appear, have each had their episodes.
 
     `counts` says whether a team's episodes are scored.
     """
-    new_tally = new_tally or partial(Tally, settings.episode_count)
+    new_tally = new_tally or partial(EpisodeQuota, settings.episode_count)
     environment.set_parameters(parameters)
     collector = Collector(environment, cast)
     collector.reset(seed)
@@ -84,7 +84,7 @@ def evaluate(
 _PATIENCE = 5
 
 
-class Tally:
+class EpisodeQuota:
     """Picks the episodes that count as they begin, since the first to finish are the short ones.
 
     Each agent gets an equal quota, so that one with short episodes does not crowd out the others. A partial
@@ -112,7 +112,7 @@ class Tally:
     def _over_budget(self) -> bool:
         return self._cut > 0 and self.decisions >= self._budget
 
-    def add(self, played: Played) -> None:
+    def add(self, played: TeamStep) -> None:
         self.decisions += played.decisions
         if ended := played.ended:
             self.skip(ended.agent[ended.partial].tolist())

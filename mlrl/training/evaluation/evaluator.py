@@ -17,11 +17,11 @@ from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
-from mlrl.training.behavior import Trainee
-from mlrl.training.evaluation.episodes import Evaluation, Tally, evaluate, pooled
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.evaluation.episodes import EpisodeQuota, Evaluation, evaluate, pooled
 from mlrl.training.evaluation.matches import Matches
-from mlrl.training.rollout.actors import RANDOM, Chance, Frozen, Specs, open_opponents
-from mlrl.training.rollout.collector import Role
+from mlrl.training.rollout.actors import RANDOM, FixedPolicy, RandomPolicy, Specs, load_opponents
+from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings
 
@@ -37,7 +37,7 @@ _CLEAR_LEAD = 2.0
 
 
 @dataclass
-class Standing:
+class EvalHistory:
     """One behavior's evaluations so far."""
 
     evaluated: int = 0
@@ -56,7 +56,7 @@ class Standing:
     """Evaluations since the score last rose."""
 
 
-class Judge:
+class Evaluator:
     """Plays in a copy of the game with generators of its own, so training is the same with it or without.
 
     A game that cannot be copied, such as the Unity Editor, is scored by its latest training episodes,
@@ -67,14 +67,14 @@ class Judge:
     def __init__(
         self,
         settings: TrainingSettings,
-        trainees: Mapping[str, Trainee],
+        trainers: Mapping[str, BehaviorTrainer],
         league: League,
         logs: Path,
         each_frame: Callable[[], None],
     ) -> None:
         self.settings = settings
-        self.trainees = trainees
-        self.standings: dict[str, Standing] = {}
+        self.trainers = trainers
+        self.standings: dict[str, EvalHistory] = {}
         self._logs = logs
         self._each_frame = each_frame
         self.frames = 0
@@ -86,7 +86,7 @@ class Judge:
         self.has_saved_scores = False
         """Whether scores from before a resume have yet to be measured again."""
         self._league = league
-        self._opponents = open_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
+        self._opponents = load_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
         if self._opponents and self._copy is None:
             raise InputError(
                 "eval.opponents needs a second copy of the game to play in, which the Editor and "
@@ -103,10 +103,10 @@ class Judge:
         return self.plays and bool(self._opponents or not self.opponents)
 
     @property
-    def opponents(self) -> dict[str, Frozen]:
+    def opponents(self) -> dict[str, FixedPolicy]:
         """Whom scores are win rates against. With nobody, they are returns."""
         self_play = self.plays and len(self._league.teams) > 1
-        return self._opponents or ({RANDOM: Chance()} if self_play else {})
+        return self._opponents or ({RANDOM: RandomPolicy()} if self_play else {})
 
     def require_opponents_fit(self, behavior: str, specs: Specs) -> None:
         """Now, and not at the first evaluation, which may be the end of the run."""
@@ -116,9 +116,9 @@ class Judge:
         except InputError as error:
             raise InputError(f"eval.opponents: {error}") from None
 
-    def standing(self, behavior: str) -> Standing:
-        standing = self.standings.setdefault(behavior, Standing())
-        if not self.picks_best and self.trainees[behavior].step > self._resumed_at.get(behavior, math.inf):
+    def standing(self, behavior: str) -> EvalHistory:
+        standing = self.standings.setdefault(behavior, EvalHistory())
+        if not self.picks_best and self.trainers[behavior].step > self._resumed_at.get(behavior, math.inf):
             standing.superseded = True
         return standing
 
@@ -129,20 +129,20 @@ class Judge:
             return False
         if interval:
             return any(
-                trainee.step // interval > self.standing(name).evaluated // interval
-                for name, trainee in self.trainees.items()
+                trainer.step // interval > self.standing(name).evaluated // interval
+                for name, trainer in self.trainers.items()
             )
-        return any(map(self._due_by_default, self.trainees.values()))
+        return any(map(self._due_by_default, self.trainers.values()))
 
     def behind(self) -> bool:
         """Whether the latest policies should be evaluated at the end, to have their chance of being best."""
         return self.plays and any(
-            trainee.step > (standing := self.standing(name)).evaluated
+            trainer.step > (standing := self.standing(name)).evaluated
             and (
                 standing.best_weights is not None
-                or (self.settings.eval.interval != 0 and not self._looks_endless(trainee))
+                or (self.settings.eval.interval != 0 and not self._looks_endless(trainer))
             )
-            for name, trainee in self.trainees.items()
+            for name, trainer in self.trainers.items()
         )
 
     def evaluate(self, *, last_lesson: bool) -> dict[str, Score]:
@@ -152,13 +152,13 @@ class Judge:
         """
         self._rescore_best()
         evaluation = self._play_latest()
-        for name, trainee in self.trainees.items():
+        for name, trainer in self.trainers.items():
             standing, score = self.standing(name), evaluation.scores.get(name)
-            standing.evaluated, standing.cost = trainee.step, evaluation.decisions.get(name, 0)
+            standing.evaluated, standing.cost = trainer.step, evaluation.decisions.get(name, 0)
             standing.endless = score is not None and score.cut == score.episodes
             # Training episodes of an early lesson say nothing about the last one.
             if score and (self.plays or last_lesson):
-                rose = self._record(trainee, score)
+                rose = self._record(trainer, score)
                 standing.stale = 0 if rose or not last_lesson else standing.stale + 1
         return evaluation.scores
 
@@ -168,49 +168,49 @@ class Judge:
             return
         self._rescore_best()
         current = [
-            name for name, each in self.trainees.items() if 0 < self.standing(name).evaluated == each.step
+            name for name, each in self.trainers.items() if 0 < self.standing(name).evaluated == each.step
         ]
         if self.plays and current:
             for name, score in self._play_latest().scores.items():
                 if name in current:
-                    self._record(self.trainees[name], score)
+                    self._record(self.trainers[name], score)
 
-    def _due_by_default(self, trainee: Trainee) -> bool:
-        standing = self.standing(trainee.name)
-        gap = trainee.max_steps // _EVALUATIONS_PER_RUN
-        if trainee.updated > standing.evaluated:
+    def _due_by_default(self, trainer: BehaviorTrainer) -> bool:
+        standing = self.standing(trainer.name)
+        gap = trainer.max_steps // _EVALUATIONS_PER_RUN
+        if trainer.updated > standing.evaluated:
             gap = min(gap, max(_SHORTEST_GAP, int(_GAP_SHARE * standing.evaluated)))
-        since = trainee.step - standing.evaluated
-        return since > gap and since > _TRAINING_STEPS_PER_EVALUATION_STEP * self._expected_cost(trainee)
+        since = trainer.step - standing.evaluated
+        return since > gap and since > _TRAINING_STEPS_PER_EVALUATION_STEP * self._expected_cost(trainer)
 
-    def _expected_cost(self, trainee: Trainee) -> float:
+    def _expected_cost(self, trainer: BehaviorTrainer) -> float:
         """The decisions that the next evaluation will take, going by the last one or else by training."""
-        rules, standing = self.settings.eval, self.standing(trainee.name)
+        rules, standing = self.settings.eval, self.standing(trainer.name)
         if standing.evaluated or not self._trains_in_game or not self.plays:
             return standing.cost
-        if trainee.episodes:
-            return rules.episode_count * min(trainee.step / trainee.episodes, rules.max_steps)
-        return rules.max_steps * (rules.episodes or max(trainee.agents // self.settings.env.num_envs, 1))
+        if trainer.episodes:
+            return rules.episode_count * min(trainer.step / trainer.episodes, rules.max_steps)
+        return rules.max_steps * (rules.episodes or max(trainer.agents // self.settings.env.num_envs, 1))
 
     @property
     def _trains_in_game(self) -> bool:
         return not (self.settings.offline or self.settings.trainer.sequential)
 
-    def _looks_endless(self, trainee: Trainee) -> bool:
-        standing = self.standing(trainee.name)
-        unseen = self._trains_in_game and trainee.step > 0 and not trainee.episodes
+    def _looks_endless(self, trainer: BehaviorTrainer) -> bool:
+        standing = self.standing(trainer.name)
+        unseen = self._trains_in_game and trainer.step > 0 and not trainer.episodes
         return standing.endless if standing.evaluated else unseen
 
-    def _record(self, trainee: Trainee, score: Score) -> bool:
+    def _record(self, trainer: BehaviorTrainer, score: Score) -> bool:
         """Keep the policy if it is as good as the best. Returns whether it is better."""
-        standing = self.standing(trainee.name)
+        standing = self.standing(trainer.name)
         standing.last = score.mean
         rose = standing.best is None or score.mean > standing.best
         if rose or score.mean == standing.best:
-            standing.best, self._best_scores[trainee.name] = score.mean, score
+            standing.best, self._best_scores[trainer.name] = score.mean, score
             if self.picks_best:
-                standing.best_step = trainee.step
-                standing.best_weights = copy.deepcopy(trainee.algorithm.policy.state_dict())
+                standing.best_step = trainer.step
+                standing.best_weights = copy.deepcopy(trainer.algorithm.policy.state_dict())
         return rose
 
     def _rescore_best(self) -> None:
@@ -219,7 +219,7 @@ class Judge:
             return
         for standing in () if self.plays else self.standings.values():
             standing.last, standing.best, standing.stale = None, None, 0
-        saved = {name: best for name in self.trainees if self.picks_best and (best := self.best_policy(name))}
+        saved = {name: best for name in self.trainers if self.picks_best and (best := self.best_policy(name))}
         for name, score in self._play(self._latest | saved, "periodic").scores.items() if saved else ():
             standing = self.standing(name)
             if name in saved:
@@ -253,11 +253,11 @@ class Judge:
 
     @property
     def _latest(self) -> dict[str, Policy]:
-        return {name: trainee.algorithm.policy for name, trainee in self.trainees.items()}
+        return {name: trainer.algorithm.policy for name, trainer in self.trainers.items()}
 
     def verdict(self) -> str | None:
         """The `stop` key that every behavior has met."""
-        stop, standings = self.settings.stop, [self.standing(name) for name in self.trainees]
+        stop, standings = self.settings.stop, [self.standing(name) for name in self.trainers]
         if stop.score is not None and all(
             each.last is not None and each.last >= stop.score for each in standings
         ):
@@ -270,7 +270,7 @@ class Judge:
         weights = self.standing(behavior).best_weights
         if weights is None:
             return None
-        policy = copy.deepcopy(self.trainees[behavior].algorithm.policy)
+        policy = copy.deepcopy(self.trainers[behavior].algorithm.policy)
         policy.load_state_dict(weights)
         return policy
 
@@ -285,13 +285,13 @@ class Judge:
 
     @property
     def _steps(self) -> list[int]:
-        return [trainee.step for trainee in self.trainees.values()]
+        return [trainer.step for trainer in self.trainers.values()]
 
     def _game(self, seed: int, budget: float) -> Environment:
         """The copy to play in. While episodes seem endless, it has only the agents that `budget` pays for."""
         rules = self.settings.eval
         episodes = rules.episode_count
-        if any(map(self._looks_endless, self.trainees.values())):
+        if any(map(self._looks_endless, self.trainers.values())):
             episodes = max(int(min(budget / rules.max_steps, episodes)), 1)
         game = self.settings.env.for_evaluation(episodes)
         assert game
@@ -307,26 +307,26 @@ class Judge:
     def _play(self, policies: Mapping[str, Policy], occasion: str) -> Evaluation:
         settings = self.settings
         if self._copy is None:
-            recent = {name: trainee.recent for name, trainee in self.trainees.items() if trainee.recent}
+            recent = {name: trainer.recent for name, trainer in self.trainers.items() if trainer.recent}
             return Evaluation({name: Score(fmean(r), pstdev(r), len(r)) for name, r in recent.items()}, {})
         seed = derive_seed(settings.seed, "evaluation", occasion)
         budget = math.inf if settings.eval.episodes else _ENDLESS_SHARE * max(self._steps, default=0)
         environment = self._game(seed, budget)
-        roles: dict[str, Role] = {}
+        roles: dict[str, ActorAssignment] = {}
 
-        def cast(behavior: str, team: int) -> Role:
+        def cast(behavior: str, team: int) -> ActorAssignment:
             if behavior not in roles:
                 # A behavior that training has not met yet plays untrained.
-                trainee = self.trainees.get(behavior) or Trainee(
+                trainer = self.trainers.get(behavior) or BehaviorTrainer(
                     behavior, environment.specs[behavior], settings, 1
                 )
-                if not trainee.spec.fits(spec := environment.specs[behavior]):
+                if not trainer.spec.fits(spec := environment.specs[behavior]):
                     raise InputError(
-                        f"{behavior} trains with {trainee.spec}, and is scored in a game with {spec}."
+                        f"{behavior} trains with {trainer.spec}, and is scored in a game with {spec}."
                     )
                 rng = None if settings.deterministic_evaluation else generator(seed, behavior)
-                roles[behavior] = Role(
-                    PolicyActor(policies.get(behavior, trainee.algorithm.policy), trainee.compute, rng)
+                roles[behavior] = ActorAssignment(
+                    PolicyActor(policies.get(behavior, trainer.algorithm.policy), trainer.compute, rng)
                 )
             return roles[behavior]
 
@@ -342,7 +342,7 @@ class Judge:
                 seed,
                 behaviors=policies,
                 each_frame=self._count_frame,
-                new_tally=lambda: Tally(settings.eval.episode_count, budget),
+                new_tally=lambda: EpisodeQuota(settings.eval.episode_count, budget),
             )
         finally:
             self.frames = 0
@@ -354,11 +354,11 @@ class Judge:
 
     def load_state_dict(self, state: dict[str, Any], *, keep_best: bool = True) -> None:
         self.standings = {
-            name: Standing(**saved) if keep_best else Standing(saved["evaluated"], saved["cost"])
+            name: EvalHistory(**saved) if keep_best else EvalHistory(saved["evaluated"], saved["cost"])
             for name, saved in state["standings"].items()
         }
         self.has_saved_scores = True
-        self._resumed_at = {name: trainee.step for name, trainee in self.trainees.items()}
+        self._resumed_at = {name: trainer.step for name, trainer in self.trainers.items()}
 
 
 def _within_noise(one: Score, other: Score) -> bool:

@@ -15,9 +15,9 @@ from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.steps import Steps
 from mlrl.envs.base import Environment
-from mlrl.training.evaluation.episodes import Evaluation, Tally, evaluate, pooled
-from mlrl.training.rollout.actors import Frozen, open_opponents
-from mlrl.training.rollout.collector import Cast, Played, Role
+from mlrl.training.evaluation.episodes import EpisodeQuota, Evaluation, evaluate, pooled
+from mlrl.training.rollout.actors import FixedPolicy, load_opponents
+from mlrl.training.rollout.collector import ActorAssignment, PolicyMapping, TeamStep
 from mlrl.training.rollout.episodes import Episodes
 from mlrl.training.settings import TrainingSettings
 
@@ -29,7 +29,7 @@ def results(endings: Steps) -> np.ndarray:
     return np.where(endings.truncated, DRAW, DRAW + DRAW * np.sign(endings.reward + endings.group_reward))
 
 
-class GameTally(Tally):
+class MatchQuota(EpisodeQuota):
     """Counts a group's game once, when its last member leaves. One member, its captain, stands for it."""
 
     def __init__(self, wanted: int, budget: float = math.inf) -> None:
@@ -38,7 +38,7 @@ class GameTally(Tally):
         self._partial: set[int] = set()
         """The sides whose game began before the match."""
 
-    def add(self, played: Played) -> None:
+    def add(self, played: TeamStep) -> None:
         self.decisions += played.decisions
         if played.ended and (endings := played.endings) is not None:
             sides = _sides(endings.agent, endings.group)
@@ -68,14 +68,16 @@ def _sides(agents: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.where(groups != 0, groups, -1 - agents)
 
 
-def cast_of(player: Frozen, environment: Environment, seed: int, deterministic: bool) -> Cast:
+def fixed_mapping(
+    player: FixedPolicy, environment: Environment, seed: int, deterministic: bool
+) -> PolicyMapping:
     """The player on every team."""
-    roles: dict[str, Role] = {}
+    roles: dict[str, ActorAssignment] = {}
 
-    def role(behavior: str, team: int) -> Role:
+    def role(behavior: str, team: int) -> ActorAssignment:
         if behavior not in roles:
             rng = generator(seed, behavior)
-            roles[behavior] = Role(player.actor(behavior, environment.specs, rng, deterministic))
+            roles[behavior] = ActorAssignment(player.actor(behavior, environment.specs, rng, deterministic))
         return roles[behavior]
 
     return role
@@ -88,9 +90,9 @@ class Matches:
     seed: int
     each_frame: Callable[[], object] = lambda: None
     budget: float = math.inf
-    """For each match: see `Tally`."""
+    """For each match: see `EpisodeQuota`."""
 
-    def against(self, player: Cast, opponents: Mapping[str, Frozen]) -> Evaluation:
+    def against(self, player: PolicyMapping, opponents: Mapping[str, FixedPolicy]) -> Evaluation:
         """Win rates by behavior. The player takes each team in turn, and an opponent all the others.
 
         `eval.episodes` games are shared evenly among the opponents and two sides.
@@ -115,16 +117,16 @@ class Matches:
         rates = {behavior: replace(pooled(each), kind="win_rate") for behavior, each in scores.items()}
         return Evaluation(rates, dict(decisions))
 
-    def cast(self, player: Frozen, *purpose: str | int) -> Cast:
+    def cast(self, player: FixedPolicy, *purpose: str | int) -> PolicyMapping:
         seed = derive_seed(self.seed, *purpose)
-        return cast_of(player, self.environment, seed, self.settings.deterministic_evaluation)
+        return fixed_mapping(player, self.environment, seed, self.settings.deterministic_evaluation)
 
     def _match(
-        self, player: Cast, rival: Cast, teams: list[int], side: int, games: int, seed: int
+        self, player: PolicyMapping, rival: PolicyMapping, teams: list[int], side: int, games: int, seed: int
     ) -> Evaluation:
         """The player is `teams[side]`. Teams are added to that list as they appear."""
 
-        def cast(behavior: str, team: int) -> Role:
+        def cast(behavior: str, team: int) -> ActorAssignment:
             if team not in teams:
                 teams.append(team)
             return (player if team == teams[side] else rival)(behavior, team)
@@ -136,14 +138,14 @@ class Matches:
             self.settings.evaluation_parameters,
             seed,
             each_frame=self.each_frame,
-            new_tally=lambda: GameTally(games, self.budget),
+            new_tally=lambda: MatchQuota(games, self.budget),
             counts=lambda team: team == teams[side],
         )
 
 
 def round_robin(runs: list[str], settings: TrainingSettings, logs: Path | None = None) -> dict[str, float]:
     """Each run's win rate against all the others, over `eval.episodes` games a pair, on both sides."""
-    players = open_opponents("the round robin", runs, settings.run.root)
+    players = load_opponents("the round robin", runs, settings.run.root)
     game, seed = settings.env.for_evaluation(settings.eval.episode_count) or settings.env, settings.seed
     rates: dict[str, list[float]] = {run: [] for run in runs}
     with game.build(derive_seed(seed, "round robin"), logs) as environment:

@@ -15,22 +15,22 @@ from mlrl.export.loading import load_model
 from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
 from mlrl.networks.policy import PolicyActor
-from mlrl.training.checkpoints.saved_run import SavedRun, Which
+from mlrl.training.checkpoints.saved_run import BestOrLast, SavedRun
 from mlrl.utils.files import file_name, user_path
 
 RANDOM = "random"
 Specs = Mapping[str, BehaviorSpec]
 
 
-class Frozen(Protocol):
+class FixedPolicy(Protocol):
     def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
         """Raises `InputError` if it cannot play this one of the game's behaviors."""
 
 
 @dataclass(frozen=True)
-class FrozenRun:
+class RunPolicy:
     run: SavedRun = field(repr=False)
-    which: Which | None = None
+    which: BestOrLast | None = None
 
     @property
     def path(self) -> Path:
@@ -47,7 +47,7 @@ class FrozenRun:
 
 
 @dataclass(frozen=True)
-class FrozenModel:
+class OnnxPolicy:
     """A game's other behaviors are played by the models of their names beside this one."""
 
     path: Path
@@ -67,7 +67,7 @@ class FrozenModel:
             raise InputError(f"{path} cannot play {behavior}: {error}") from None
 
 
-class Chance:
+class RandomPolicy:
     def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
         return RandomActor(specs[behavior].actions, rng)
 
@@ -90,19 +90,22 @@ class RandomActor:
         return Choice(Actions(continuous, discrete), memory, {})
 
 
-def open_frozen(name: str, which: Which | None = None, root: Path | None = None) -> FrozenRun | FrozenModel:
+def load_policy(
+    name: str, which: BestOrLast | None = None, root: Path | None = None
+) -> RunPolicy | OnnxPolicy:
     """From a model's file, a checkpoint, or a run's folder or id."""
     path = user_path(name)
     if path.suffix == ".pt" or not (path.is_file() or path.suffix.lower() == ".onnx"):
-        return FrozenRun(SavedRun.open(name, root), which)
-    return FrozenModel(path, load_model(path))
+        return RunPolicy(SavedRun.open(name, root), which)
+    return OnnxPolicy(path, load_model(path))
 
 
-def open_opponents(key: str, names: Sequence[str], root: str) -> dict[str, Frozen]:
+def load_opponents(key: str, names: Sequence[str], root: str) -> dict[str, FixedPolicy]:
     """By name. `key` is the setting that lists them, and `root` is `run.root`."""
     try:
         return {
-            name: Chance() if name == RANDOM else open_frozen(name, root=user_path(root)) for name in names
+            name: RandomPolicy() if name == RANDOM else load_policy(name, root=user_path(root))
+            for name in names
         }
     except InputError as error:
         raise InputError(f"{key}: {error}") from None

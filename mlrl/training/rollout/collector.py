@@ -18,19 +18,19 @@ _NOBODY = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
-class Role:
+class ActorAssignment:
     """Who plays a team, and where its rows go. With no experience, nothing learns from them."""
 
     actor: Actor
     experience: Experience | None = None
 
 
-Cast = Callable[[str, int], Role]
+PolicyMapping = Callable[[str, int], ActorAssignment]
 """The role for a behavior's name and a team. Asked at every frame; a different role takes over at once."""
 
 
 @dataclass(frozen=True, slots=True)
-class Played:
+class TeamStep:
     """One team's part in one frame."""
 
     behavior: str
@@ -59,16 +59,16 @@ class Played:
 
 
 @dataclass(frozen=True, slots=True)
-class Harvest:
+class StepResult:
     """What one frame brought."""
 
-    played: Sequence[Played]
+    played: Sequence[TeamStep]
     lost: Sequence[int] = ()
     stats: Sequence[Stat] = ()
 
 
 class Collector:
-    def __init__(self, environment: Environment, cast: Cast) -> None:
+    def __init__(self, environment: Environment, cast: PolicyMapping) -> None:
         self.environment = environment
         self.cast = cast
         self.seconds = {"environment": 0.0, "inference": 0.0}
@@ -76,14 +76,14 @@ class Collector:
         """How many agents each behavior had in its first frame."""
         self._teams: dict[tuple[str, int], _Team] = {}
 
-    def advance(self) -> Harvest:
+    def advance(self) -> StepResult:
         """Receive one frame and answer it."""
         start = awake_seconds()
         frame = self.environment.receive()
         received = awake_seconds()
         if len(frame.lost):
             self.forget(frame.lost)
-        played: list[Played] = []
+        played: list[TeamStep] = []
         actions = {}
         for behavior, steps in frame.steps.items():
             _require_finite(behavior, self.environment.specs[behavior], steps)
@@ -97,7 +97,7 @@ class Collector:
         self.environment.send(actions)
         self.seconds["environment"] += received - start + awake_seconds() - answered
         self.seconds["inference"] += answered - received
-        return Harvest(played, frame.lost, frame.stats)
+        return StepResult(played, frame.lost, frame.stats)
 
     def reset(self, seed: int | None = None) -> None:
         self.environment.reset(seed)
@@ -121,7 +121,7 @@ class Collector:
         for (behavior, _), team in self._teams.items():
             yield behavior, team.roster.running()
 
-    def _play(self, behavior: str, steps: Steps, played: list[Played]) -> Actions | None:
+    def _play(self, behavior: str, steps: Steps, played: list[TeamStep]) -> Actions | None:
         teams = sorted(set(steps.team.tolist()))
         if len(teams) == 1:
             return self._team(behavior, teams[0]).play(steps, played)
@@ -158,20 +158,20 @@ class Collector:
 class _Team:
     """The agents of one behavior on one team."""
 
-    def __init__(self, behavior: str, number: int, role: Role) -> None:
+    def __init__(self, behavior: str, number: int, role: ActorAssignment) -> None:
         self.behavior = behavior
         self.number = number
         self.role = role
         self.roster = Roster(role.actor.memory_size)
 
-    def hand_over(self, role: Role) -> None:
+    def hand_over(self, role: ActorAssignment) -> None:
         if self.role.experience is not None:
             self.role.experience.cut(self.roster.agents)
         self.roster.clear_memory(role.actor.memory_size)
         self.roster.mark_partial(self.roster.agents)
         self.role = role
 
-    def play(self, steps: Steps, played: list[Played]) -> Actions | None:
+    def play(self, steps: Steps, played: list[TeamStep]) -> Actions | None:
         experience, roster = self.role.experience, self.roster
         ended = endings = actions = None
         outlived = began = groups = _NOBODY
@@ -199,7 +199,7 @@ class _Team:
             actions = choice.actions
         learning = experience is not None
         played.append(
-            Played(
+            TeamStep(
                 self.behavior,
                 self.number,
                 learning,

@@ -9,7 +9,7 @@ import numpy as np
 from mlrl.core.errors import InputError
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos import read_demo
-from mlrl.training.rollout.collector import Cast, Harvest, Played
+from mlrl.training.rollout.collector import PolicyMapping, StepResult, TeamStep
 from mlrl.training.rollout.sources import Source
 from mlrl.training.settings import TrainingSettings
 
@@ -23,13 +23,15 @@ class DatasetSource(Source):
     The rows stay out of `Algorithm.experience`, or every checkpoint would hold a copy of them.
     """
 
-    def __init__(self, specs: Mapping[str, BehaviorSpec], steps: Mapping[str, int], cast: Cast) -> None:
+    def __init__(
+        self, specs: Mapping[str, BehaviorSpec], steps: Mapping[str, int], cast: PolicyMapping
+    ) -> None:
         self._cast = cast
         self._specs = specs
         self._steps = steps
 
     @classmethod
-    def of_recordings(cls, settings: TrainingSettings, cast: Cast) -> Self:
+    def of_recordings(cls, settings: TrainingSettings, cast: PolicyMapping) -> Self:
         specs, steps = {}, {}
         # With no behavior listed, the game that scores the policy names it, or else the recording does.
         named = list(settings.env.behavior_names or ())
@@ -54,7 +56,7 @@ class DatasetSource(Source):
         return cls(specs, steps, cast)
 
     @classmethod
-    def of_sequence(cls, settings: TrainingSettings, cast: Cast) -> Self:
+    def of_sequence(cls, settings: TrainingSettings, cast: PolicyMapping) -> Self:
         name = settings.env.name
         trainer: Any = settings.behavior(name).trainer
         return cls({name: trainer.coding(settings.sequence).spec}, {name: trainer.batch_size}, cast)
@@ -63,10 +65,10 @@ class DatasetSource(Source):
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return self._specs
 
-    def advance(self) -> Harvest:
-        return Harvest(
+    def advance(self) -> StepResult:
+        return StepResult(
             [
-                Played(name, 0, self._cast(name, 0).experience is not None, steps, _NOBODY, None, None)
+                TeamStep(name, 0, self._cast(name, 0).experience is not None, steps, _NOBODY, None, None)
                 for name, steps in self._steps.items()
             ]
         )

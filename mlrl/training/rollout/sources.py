@@ -7,19 +7,19 @@ from typing import Any
 
 from mlrl.core.samplers import Sampler
 from mlrl.core.specs import BehaviorSpec
-from mlrl.training.rollout.collector import Cast, Collector, Harvest
+from mlrl.training.rollout.collector import Collector, PolicyMapping, StepResult
 from mlrl.training.settings import TrainingSettings
 
 
 class Source(ABC):
-    """A game or a dataset. It asks its `Cast` for a behavior's role before that behavior's first rows."""
+    """A game or a dataset."""
 
     @property
     @abstractmethod
     def specs(self) -> Mapping[str, BehaviorSpec]: ...
 
     @abstractmethod
-    def advance(self) -> Harvest:
+    def advance(self) -> StepResult:
         """Bring in some rows. It returns a few times a second even when there are none."""
 
     def agents(self, behavior: str) -> int:
@@ -60,7 +60,7 @@ class GameSource(Source):
     def specs(self) -> Mapping[str, BehaviorSpec]:
         return self.environment.specs
 
-    def advance(self) -> Harvest:
+    def advance(self) -> StepResult:
         return self._collector.advance()
 
     def agents(self, behavior: str) -> int:
@@ -97,7 +97,7 @@ class GameSource(Source):
         self.environment.close()
 
 
-def open_source(settings: TrainingSettings, cast: Cast, seed: int, logs: Path) -> Source:
+def open_source(settings: TrainingSettings, cast: PolicyMapping, seed: int, logs: Path) -> Source:
     if settings.offline or settings.trainer.sequential:
         from mlrl.training.rollout.dataset import DatasetSource
 

@@ -30,8 +30,8 @@ RUNS = {
 def trained(words):
     with Run(settings_of(*f"{SMALL} {words} seed=1".split())) as run:
         run.loop.train()
-        (trainee,) = run.session.trainees.values()
-    return trainee.algorithm
+        (trainer,) = run.session.trainers.values()
+    return trainer.algorithm
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -27,8 +27,8 @@ def test_a_checkpoint_without_multipliers_follows_the_schedule():
 def test_an_update_uses_the_adapted_rates(trainer):
     with Run(settings_of(*SMALL, f"trainer={trainer}")) as run:
         run.loop.train()
-        (trainee,) = run.session.trainees.values()
-    algorithm = trainee.algorithm
+        (trainer,) = run.session.trainers.values()
+    algorithm = trainer.algorithm
     algorithm.rates.scale("learning_rate", 0)
     before = [weight.clone() for weight in algorithm.parameters()]
     assert algorithm.learn(Progress(0, 100))["Policy/Learning Rate"] == 0

@@ -10,8 +10,8 @@ import torch
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.runs.folder import RunFolder
-from mlrl.training.behavior import Trainee
-from mlrl.training.checkpoints.warm_start import InitialWeights
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.settings import training_settings
 from tests.support.mlagents import learn, status, stock_run, summary
 
@@ -143,9 +143,11 @@ def test_branches_are_joined_and_each_signal_finds_its_value_head():
     )
 
     def started(branches):
-        trainee = Trainee("A", BehaviorSpec((Sensor((5,)),), ActionSpec(branches=branches)), settings, 1)
-        InitialWeights(settings, restored=False).give(trainee)
-        return trainee.algorithm
+        trainer = BehaviorTrainer(
+            "A", BehaviorSpec((Sensor((5,)),), ActionSpec(branches=branches)), settings, 1
+        )
+        WarmStart(settings, restored=False).give(trainer)
+        return trainer.algorithm
 
     algorithm = started((3, 2))
     assert algorithm.policy.logits.weight[:, 0].tolist() == [1, 1, 1, 2, 2]

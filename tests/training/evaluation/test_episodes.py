@@ -5,7 +5,7 @@ from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions, Choice, Steps
 from mlrl.envs.base import Environment, Frame
 from mlrl.training.evaluation.episodes import evaluate
-from mlrl.training.rollout.collector import Role
+from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.training.settings import EvalSettings
 
 
@@ -44,7 +44,7 @@ class Idle:
 
 
 def score(game, **settings):
-    role = Role(Idle())
+    role = ActorAssignment(Idle())
     return evaluate(game, lambda *_: role, EvalSettings(**settings), {}, 0).scores["A"]
 
 

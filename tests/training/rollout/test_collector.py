@@ -8,7 +8,7 @@ from mlrl.envs.base import Frame
 from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows
-from mlrl.training.rollout.collector import Collector, Role
+from mlrl.training.rollout.collector import ActorAssignment, Collector
 from tests.support.chaos import SPEC, Chaos, Echo
 
 GAMMA, LAMBDA, HORIZON = 0.9, 0.8, 4
@@ -51,7 +51,7 @@ def fast_advantages(experience):
 @pytest.mark.parametrize("seed", range(25))
 def test_advantages_equal_a_per_agent_loop_through_resets_and_updates(seed):
     rng, game, experience = np.random.default_rng(seed), Chaos(seed), Experience(SPEC, 4, memory_size=1)
-    role = Role(Echo(), experience)
+    role = ActorAssignment(Echo(), experience)
     collector, learnt = Collector(game, lambda *_: role), set()
     for _ in range(150):
         collector.advance()
@@ -69,7 +69,7 @@ def test_advantages_equal_a_per_agent_loop_through_resets_and_updates(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_episode_totals_and_memory_equal_a_per_agent_count(seed):
     game, experience = Chaos(seed), Experience(SPEC, memory_size=1)
-    role = Role(Echo(), experience)
+    role = ActorAssignment(Echo(), experience)
     collector = Collector(game, lambda *_: role)
     ended = [played.ended for _ in range(150) for played in collector.advance().played if played.ended]
 
@@ -84,7 +84,7 @@ def test_episode_totals_and_memory_equal_a_per_agent_count(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_windows_hold_each_transition_once_and_never_cross_an_episode(seed):
     game, experience = Chaos(seed), Experience(SPEC, memory_size=1)
-    role = Role(Echo(), experience)
+    role = ActorAssignment(Echo(), experience)
     collector = Collector(game, lambda *_: role)
     for _ in range(100):
         collector.advance()
@@ -98,7 +98,7 @@ def test_windows_hold_each_transition_once_and_never_cross_an_episode(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_ring_links_only_rows_that_it_still_holds(seed):
     game, ring = Chaos(seed), Experience(SPEC, 37, memory_size=1, ring=True)
-    role = Role(Echo(), ring)
+    role = ActorAssignment(Echo(), ring)
     collector = Collector(game, lambda *_: role)
     for _ in range(150):
         collector.advance()
@@ -120,7 +120,7 @@ def test_a_ring_links_only_rows_that_it_still_holds(seed):
 
 def test_a_frozen_actor_plays_one_team_and_only_the_other_is_learnt_from():
     game, experience = Chaos(0, teams=2), Experience(SPEC, memory_size=1)
-    roles = [Role(Echo(), experience), Role(Echo(sign=-1))]
+    roles = [ActorAssignment(Echo(), experience), ActorAssignment(Echo(sign=-1))]
     collector = Collector(game, lambda behavior, team: roles[team])
     played = [each for _ in range(100) for each in collector.advance().played]
 
@@ -134,12 +134,12 @@ def test_a_frozen_actor_plays_one_team_and_only_the_other_is_learnt_from():
 
 def test_a_team_that_is_handed_over_leaves_only_rows_that_bootstrap():
     game, experience = Chaos(1), Experience(SPEC, memory_size=1)
-    roles = [Role(Echo(), experience)]
+    roles = [ActorAssignment(Echo(), experience)]
     collector = Collector(game, lambda *_: roles[-1])
     for _ in range(30):
         collector.advance()
     rows, open_rows = len(experience), (experience["next"] == NO_ROW) & ~experience["ending"]
-    roles.append(Role(Echo()))
+    roles.append(ActorAssignment(Echo()))
     for _ in range(5):
         collector.advance()
 
@@ -162,7 +162,7 @@ def test_a_value_that_is_not_finite_is_named(spoil, message):
                 spoil(steps)
             return frame
 
-    collector = Collector(Spoilt(0), lambda *_: Role(Echo()))
+    collector = Collector(Spoilt(0), lambda *_: ActorAssignment(Echo()))
     with pytest.raises(NonFiniteError, match=message):
         for _ in range(20):
             collector.advance()

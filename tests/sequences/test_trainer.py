@@ -10,7 +10,7 @@ import torch
 from benchmarks.sequences import prose, seasons
 from mlrl import InputError
 from mlrl.cli.main import main
-from mlrl.core.sequences import Changes, SequenceData, Vocabulary
+from mlrl.sequences.data import Changes, SequenceData, Vocabulary
 from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.imitation import report
 from tests.support.toys import tiny

@@ -3,8 +3,8 @@ from pathlib import Path
 import pytest
 
 from mlrl.core.errors import InputError
-from mlrl.envs.sequence import SeriesSettings
-from mlrl.envs.table import read_column
+from mlrl.sequences.csv_column import read_column
+from mlrl.sequences.settings import SeriesSettings
 
 VALUES = [1200.5, -3.25, 40.0, 0.75]
 CLEAN = "day,level\nMon,1200.5\nTue,-3.25\nWed,40\nThu,0.75\n"

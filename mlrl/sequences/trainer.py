@@ -13,7 +13,6 @@ from torch.nn.functional import cross_entropy
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings
 from mlrl.core.errors import InputError, setting_name
 from mlrl.core.events import ACCURACY, HeldOut, Score
-from mlrl.core.sequences import Changes, Coding, SequenceData, Vocabulary, coding_from_data
 from mlrl.core.settings import Count, CountOrZero, NonNegative, Positive, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import Experience
@@ -21,8 +20,9 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
-from mlrl.networks.sequence import SequencePolicy
 from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.sequences.data import Changes, Coding, SequenceData, Vocabulary, coding_from_data
+from mlrl.sequences.network import SequencePolicy
 
 log = logging.getLogger("mlrl")
 MOST_ITEMS_SCORED = 20_000
@@ -56,7 +56,7 @@ class SequenceTrainerSettings(TrainerSettings):
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
         if unused := [name for name in signals if name != "extrinsic"]:
             log.warning(f"reward_signal {', '.join(unused)} has no effect: a sequence has no rewards.")
-        return NextItem(self, setup, network)
+        return SequenceTrainer(self, setup, network)
 
     def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> SequencePolicy:
         return SequencePolicy(spec, network, self.sequence_length, self.embedding_size)
@@ -93,7 +93,7 @@ def judged(outputs: Tensor, codes: np.ndarray, coding: Coding) -> tuple[Tensor, 
 
 
 @dataclass(frozen=True)
-class Exam:
+class HeldOutResult:
     score: Score
     places: np.ndarray
     """Where in the data the items are."""
@@ -104,7 +104,7 @@ class Exam:
 @torch.no_grad()
 def examine(
     policy: SequencePolicy, codes: np.ndarray, taught: int, part: range, most: int = MOST_ITEMS_SCORED
-) -> Exam:
+) -> HeldOutResult:
     """Predict a held-out part, or about `most` items spread evenly over it. The score is minus the loss.
 
     Each stretch is predicted after as many items before it have filled the memory.
@@ -128,10 +128,10 @@ def examine(
     baseline = policy.coding.baseline_losses(codes[:taught], codes[places - 1], codes[places])
     figures = HeldOut(float(losses.mean()), float(right.mean()), float(baseline.mean()))
     score = Score(-figures.loss, float(losses.std()), len(places), kind="negative_loss", held_out=figures)
-    return Exam(score, places, predicted)
+    return HeldOutResult(score, places, predicted)
 
 
-class NextItem(Algorithm):
+class SequenceTrainer(Algorithm):
     policy: SequencePolicy
 
     def __init__(self, settings: SequenceTrainerSettings, setup: Setup, network: NetworkSettings) -> None:
@@ -168,7 +168,7 @@ class NextItem(Algorithm):
             "Policy/Learning Rate": learning_rate,
         }
 
-    def examine(self, policy: SequencePolicy, *, final: bool, most: int = MOST_ITEMS_SCORED) -> Exam:
+    def examine(self, policy: SequencePolicy, *, final: bool, most: int = MOST_ITEMS_SCORED) -> HeldOutResult:
         return examine(policy, self.codes, self.data.taught, self.data.held_out(final=final), most)
 
     def adapted(self, saved: Mapping[str, Any]) -> Mapping[str, Any]:

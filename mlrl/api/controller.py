@@ -7,13 +7,13 @@ from threading import RLock
 
 import torch
 
-from mlrl.api.amount import Amount, Target
-from mlrl.api.monitor import HostListener, Monitor, MonitorSettings
+from mlrl.api.budget import Budget, Target
+from mlrl.api.monitor import ApiListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
 from mlrl.tracking.tracker import Tracker
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.files import user_path
@@ -24,11 +24,11 @@ _CLOSED = Stop("closed", evaluate=False)
 _POLL_SECONDS = 0.05
 
 
-class Driver:
+class RunController:
     """Lets one thread at a time train or use the run, and ends it exactly once."""
 
     def __init__(
-        self, settings: TrainingSettings, watching: MonitorSettings, listeners: Sequence[HostListener]
+        self, settings: TrainingSettings, watching: MonitorSettings, listeners: Sequence[ApiListener]
     ) -> None:
         hearing = list(listeners)
         if isinstance(settings, JobSettings):
@@ -48,7 +48,7 @@ class Driver:
         self._found = run.earlier_summary
         """The summary of a finished run that was resumed, which holds until `train` is called."""
 
-    def train(self, amount: Amount) -> None:
+    def train(self, amount: Budget) -> None:
         run = self.run
         with keep_awake(), self._driving(), deferred_interrupts(run.interrupt) as signals:
             self.monitor.stop_reason, self._found, stop = None, None, INTERRUPTED
@@ -105,26 +105,26 @@ class Driver:
         if self._closing and not self._training:
             raise MlrlError("the trainer was closed while it played.")
 
-    def trainees(self) -> dict[str, Trainee]:
+    def trainers(self) -> dict[str, BehaviorTrainer]:
         """Unity names its behaviors only as it plays, so that may take the first step."""
         run = self.run
-        while not run.session.trainees and not self._closing:
+        while not run.session.trainers and not self._closing:
             # Another thread's `train` keeps the lock for long after it has met a behavior.
             if self._lock.acquire(timeout=_POLL_SECONDS):
                 try:
                     with self._driving(), run.guarded():
-                        while not run.session.trainees and not self._closing:
+                        while not run.session.trainers and not self._closing:
                             run.loop.step()
                 finally:
                     self._lock.release()
                 break
-        if not run.session.trainees:
+        if not run.session.trainers:
             raise MlrlError("the game ended before any agent had played.")
-        return run.session.trainees
+        return run.session.trainers
 
-    def _goal(self, amount: Amount) -> Callable[[], Stop | None]:
+    def _goal(self, amount: Budget) -> Callable[[], Stop | None]:
         """What the loop asks before each step."""
-        target = Target(amount, self.run.session.trainees.values()) if amount.units else None
+        target = Target(amount, self.run.session.trainers.values()) if amount.units else None
 
         def reached() -> Stop | None:
             self.monitor.look()

@@ -2,18 +2,19 @@
 
 from abc import abstractmethod
 from collections.abc import Collection
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import Field, InstanceOf
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
-from mlrl.core.sequences import SequenceData
 from mlrl.core.settings import Count, Positive, settings
 from mlrl.envs.base import Environment, EnvSettings
-from mlrl.envs.table import read_column
+from mlrl.sequences.csv_column import read_column
+from mlrl.sequences.data import SequenceData
 from mlrl.utils.files import user_path
 from mlrl.utils.reading import read_text
 
@@ -21,6 +22,8 @@ from mlrl.utils.reading import read_text
 @settings
 class SequenceSettings(EnvSettings):
     """Its one behavior has the environment's name."""
+
+    sequential: ClassVar[bool] = True
 
     held_out: Annotated[Positive, Field(le=0.5)] = 0.2
     """The share at the end that is never learnt from. Half picks the best model, and half scores it."""
@@ -81,6 +84,33 @@ class SeriesSettings(SequenceSettings):
             _text(self.path, limits.TABLE_BYTES, "a CSV file"), self.path, self.column, self.decimal
         )
         return SequenceData.of(values, self.path, self.held_out, self.buckets)
+
+
+@dataclass(frozen=True, eq=False)
+class UserSequence:
+    items: Any
+    tokens: tuple[Any, ...] | None
+
+
+@settings
+class UserSequenceSettings(SequenceSettings):
+    name: str = "host_sequence"
+    buckets: Count = 64
+    """How many values `trainer=sequence` tells apart, if the items are floats."""
+    supplied: InstanceOf[UserSequence] | None = field(default=None, compare=False, repr=False)
+
+    def read(self) -> SequenceData:
+        if self.supplied is None:
+            raise InputError("this run's data came from a Python program. Give it to `mlrl.Trainer` again.")
+        return SequenceData.of(self.supplied.items, "data", self.held_out, self.buckets, self.supplied.tokens)
+
+    def as_data(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "num_envs": self.num_envs,
+            "held_out": self.held_out,
+            "buckets": self.buckets,
+        }
 
 
 def _text(path: str, limit: int, kind: str) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from mlrl.core.events import Stop
 from mlrl.core.settings import BadKey, Count, NonNegative, settings
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 
 _COUNTERS = {"steps": "step", "episodes": "episodes", "updates": "updates"}
-"""By unit, the attribute of a `Trainee` that counts it."""
+"""By unit, the attribute of a `BehaviorTrainer` that counts it."""
 
 
 @settings
-class Amount:
+class Budget:
     steps: Count | None = None
     episodes: Count | None = None
     updates: Count | None = None
@@ -29,22 +29,22 @@ class Amount:
 class Target:
     """An amount of training from now on, as a total over the behaviors. `trainees` may still grow."""
 
-    def __init__(self, amount: Amount, trainees: Collection[Trainee]) -> None:
+    def __init__(self, amount: Budget, trainers: Collection[BehaviorTrainer]) -> None:
         (self._unit,) = amount.units
-        self._trainees = trainees
+        self._trainees = trainers
         self._total = self._count() + getattr(amount, self._unit)
 
     def check(self) -> Stop | None:
         """Stop if it is reached. Otherwise raise any `max_steps` that would end the run before it."""
         if (left := self._total - self._count()) <= 0:
             return Stop(self._unit, evaluate=False)
-        for trainee in self._trainees:
+        for trainer in self._trainees:
             # By a whole length, or short calls would all run at the end of the learning rate's fall.
-            if trainee.finished:
-                trainee.max_steps = trainee.step + max(trainee.settings.trainer.max_steps, 1)
+            if trainer.finished:
+                trainer.max_steps = trainer.step + max(trainer.settings.trainer.max_steps, 1)
             if self._unit == "steps":
-                trainee.max_steps = max(trainee.max_steps, trainee.step + left)
+                trainer.max_steps = max(trainer.max_steps, trainer.step + left)
         return None
 
     def _count(self) -> int:
-        return sum(getattr(trainee, _COUNTERS[self._unit]) for trainee in self._trainees)
+        return sum(getattr(trainer, _COUNTERS[self._unit]) for trainer in self._trainees)

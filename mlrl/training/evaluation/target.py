@@ -4,30 +4,30 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from mlrl.algorithms.sequence import examine
 from mlrl.config.compose import Request, compose
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Score
 from mlrl.envs.base import Environment, EnvSettings
-from mlrl.networks.sequence import SequencePolicy
 from mlrl.runs.folder import RunFolder
-from mlrl.training.checkpoints.saved_run import Which
-from mlrl.training.evaluation.matches import cast_of
-from mlrl.training.rollout.actors import RANDOM, FrozenModel, FrozenRun, open_frozen
-from mlrl.training.rollout.collector import Cast
+from mlrl.sequences.network import SequencePolicy
+from mlrl.sequences.trainer import examine
+from mlrl.training.checkpoints.saved_run import BestOrLast
+from mlrl.training.evaluation.matches import fixed_mapping
+from mlrl.training.rollout.actors import RANDOM, OnnxPolicy, RunPolicy, load_policy
+from mlrl.training.rollout.collector import PolicyMapping
 
 
 @dataclass(frozen=True)
-class Subject:
+class EvalTarget:
     settings: JobSettings
-    player: FrozenRun | FrozenModel
+    player: RunPolicy | OnnxPolicy
 
     @classmethod
-    def open(cls, target: str, request: Request, which: Which | None = None) -> Self:
+    def open(cls, target: str, request: Request, which: BestOrLast | None = None) -> Self:
         """The overrides lie over the run's own settings. A model in a run's folder has that run's."""
-        player = open_frozen(target, which)
-        if isinstance(player, FrozenRun):
+        player = load_policy(target, which)
+        if isinstance(player, RunPolicy):
             return cls(compose(request, _playable(player.run.state["config"])), player)
         home = RunFolder(player.path.parent)
         if not home.exists() and not request.config_dir and not _names_a_game(request.overrides):
@@ -39,7 +39,7 @@ class Subject:
     @property
     def opponents(self) -> Sequence[str]:
         """With none named, a self-play run meets random play, as it did while it trained."""
-        league = self.player.run.state.get("league", {}) if isinstance(self.player, FrozenRun) else {}
+        league = self.player.run.state.get("league", {}) if isinstance(self.player, RunPolicy) else {}
         teams = {team for _, team, *_ in league.get("seats", ())}
         return self.settings.eval.opponents or ([RANDOM] if len(teams) > 1 else [])
 
@@ -53,7 +53,7 @@ class Subject:
         """A sequence run's score on the last part of the data, by the coding that it was trained with."""
         data = self.settings.sequence
         player, policy = self.player, None
-        if isinstance(player, FrozenRun):
+        if isinstance(player, RunPolicy):
             policy = player.run.policy(player.run.behaviors[0], player.which)
         if data is None or not isinstance(policy, SequencePolicy):
             raise InputError(
@@ -61,8 +61,8 @@ class Subject:
             )
         return examine(policy, policy.coding.encode(data.items), data.taught, data.held_out(final=True)).score
 
-    def cast(self, environment: Environment, seed: int) -> Cast:
-        return cast_of(self.player, environment, seed, self.settings.deterministic_evaluation)
+    def cast(self, environment: Environment, seed: int) -> PolicyMapping:
+        return fixed_mapping(self.player, environment, seed, self.settings.deterministic_evaluation)
 
 
 def _playable(config: dict) -> dict:

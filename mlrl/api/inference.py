@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from mlrl.algorithms.sequence import MOST_ITEMS_SCORED, NextItem
 from mlrl.api.configuration import plain_items
 from mlrl.api.records import Tested
 from mlrl.core.errors import InputError
@@ -19,24 +18,25 @@ from mlrl.core.steps import Actions, Choice
 from mlrl.envs.adapters.base import Adapter
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
-from mlrl.networks.sequence import SequencePolicy
-from mlrl.training.behavior import Trainee
-from mlrl.training.evaluation.episodes import Tally, evaluate
+from mlrl.sequences.network import SequencePolicy
+from mlrl.sequences.trainer import MOST_ITEMS_SCORED, SequenceTrainer
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.evaluation.episodes import EpisodeQuota, evaluate
 from mlrl.training.evaluation.matches import Matches
-from mlrl.training.rollout.collector import Cast, Collector, Role
+from mlrl.training.rollout.collector import ActorAssignment, Collector, PolicyMapping
 from mlrl.training.rollout.sources import GameSource
 from mlrl.training.run import Run
 
 
-class Use(ABC):
+class Inference(ABC):
     """One behavior's. It draws from a generator of its own, so training is the same with it or without."""
 
-    def __init__(self, run: Run, trainee: Trainee, each_frame: Callable[[], None]) -> None:
+    def __init__(self, run: Run, trainer: BehaviorTrainer, each_frame: Callable[[], None]) -> None:
         self.settings = run.settings
         self.session = run.session
-        self.trainee = trainee
+        self.trainer = trainer
         self.each_frame = each_frame
-        self.rng = generator(run.settings.seed, "host", trainee.name)
+        self.rng = generator(run.settings.seed, "host", trainer.name)
 
     @abstractmethod
     def act(self, policy: Policy, observation: Any, mask: Any, first: bool) -> Any: ...
@@ -48,7 +48,7 @@ class Use(ABC):
     def test(self, policy: Policy, steps: int | None, episodes: int | None) -> Tested: ...
 
 
-class SequenceUse(Use):
+class SequenceInference(Inference):
     def act(self, policy: Policy, observation: Any, mask: Any, first: bool) -> Any:
         return self.run(policy, 1, observation, 0.0)[0]
 
@@ -60,8 +60,8 @@ class SequenceUse(Use):
         return policy.generate(prompt, count, temperature, self.rng)
 
     def test(self, policy: Policy, steps: int | None, episodes: int | None) -> Tested:
-        algorithm = self.trainee.algorithm
-        assert isinstance(policy, SequencePolicy) and isinstance(algorithm, NextItem)
+        algorithm = self.trainer.algorithm
+        assert isinstance(policy, SequencePolicy) and isinstance(algorithm, SequenceTrainer)
         if episodes:
             raise InputError("a sequence has no episodes. Give `steps`, which counts items.")
         exam = algorithm.examine(policy, final=True, most=steps or MOST_ITEMS_SCORED)
@@ -72,13 +72,13 @@ class SequenceUse(Use):
         return Tested(-figures.loss, outputs, (), targets, figures.loss, figures.accuracy, "negative_loss")
 
 
-class GameUse(Use):
-    def __init__(self, run: Run, trainee: Trainee, each_frame: Callable[[], None]) -> None:
-        super().__init__(run, trainee, each_frame)
+class GameInference(Inference):
+    def __init__(self, run: Run, trainer: BehaviorTrainer, each_frame: Callable[[], None]) -> None:
+        super().__init__(run, trainer, each_frame)
         source = self.session.source
         self._trained_in = game = source.environment if isinstance(source, GameSource) else None
-        self._translator = game.translator(trainee.name) if isinstance(game, Adapter) else None
-        self._memory = np.zeros((1, trainee.algorithm.policy.memory_size), np.float32)
+        self._translator = game.translator(trainer.name) if isinstance(game, Adapter) else None
+        self._memory = np.zeros((1, trainer.algorithm.policy.memory_size), np.float32)
         self._acting: PolicyActor | None = None
 
     def act(self, policy: Policy, observation: Any, mask: Any, first: bool) -> Any:
@@ -98,7 +98,7 @@ class GameUse(Use):
         if not all(np.isfinite(part).all() for part in obs):
             raise InputError("the observation holds NaN or infinity.")
         if self._acting is None or self._acting.policy is not policy:
-            self._acting = self._actor(policy, self.trainee)
+            self._acting = self._actor(policy, self.trainer)
         choice = self._acting.act(obs, allowed, self._memory * (not first))
         self._memory = choice.memory
         return self._native(choice.actions)[0]
@@ -113,7 +113,7 @@ class GameUse(Use):
             self.settings.eval, episodes=1 if steps else episodes or self.settings.eval.episode_count
         )
         seed = derive_seed(self.settings.seed, "test", int(self.rng.integers(2**31)))
-        recorder = _Recorder(self._actor(policy, self.trainee))
+        recorder = _Recorder(self._actor(policy, self.trainer))
         opponents = self.session.judge.opponents
         with self._game(rules.episode_count, seed) as game:
             cast, parameters = self._cast(recorder), self.settings.evaluation_parameters
@@ -122,10 +122,10 @@ class GameUse(Use):
                 returns, cut = self._play_steps(Collector(game, cast), seed, steps)
             elif opponents:
                 matches = Matches(game, replace(self.settings, eval=rules), seed, self.each_frame)
-                score = matches.against(cast, opponents).scores[self.trainee.name]
+                score = matches.against(cast, opponents).scores[self.trainer.name]
                 return Tested(score.mean, self._outputs(recorder), kind="win_rate", cut=score.cut)
             else:
-                tally, names = Tally(rules.episode_count), [self.trainee.name]
+                tally, names = EpisodeQuota(rules.episode_count), [self.trainer.name]
                 evaluate(
                     game,
                     cast,
@@ -144,7 +144,7 @@ class GameUse(Use):
 
     def _play_steps(self, collector: Collector, seed: int, steps: int) -> tuple[list[float], int]:
         """The returns of the episodes that ended, or if none did, of those under way, which count as cut."""
-        name = self.trainee.name
+        name = self.trainer.name
         returns: list[float] = []
         collector.reset(seed)
         while steps > 0:
@@ -170,21 +170,21 @@ class GameUse(Use):
         finally:
             self.session.source.set_parameters(self.session.curriculum.parameters, reset=True)
 
-    def _cast(self, recorder: "_Recorder") -> Cast:
-        roles = {self.trainee.name: Role(recorder)}
-        for name, other in self.session.trainees.items():
-            roles.setdefault(name, Role(self._actor(other.algorithm.policy, other)))
+    def _cast(self, recorder: "_Recorder") -> PolicyMapping:
+        roles = {self.trainer.name: ActorAssignment(recorder)}
+        for name, other in self.session.trainers.items():
+            roles.setdefault(name, ActorAssignment(self._actor(other.algorithm.policy, other)))
 
-        def cast(behavior: str, team: int) -> Role:
+        def cast(behavior: str, team: int) -> ActorAssignment:
             if behavior not in roles:
                 raise InputError(f"the game has the behavior '{behavior}', which training has not met yet.")
             return roles[behavior]
 
         return cast
 
-    def _actor(self, policy: Policy, trainee: Trainee) -> PolicyActor:
+    def _actor(self, policy: Policy, trainer: BehaviorTrainer) -> PolicyActor:
         return PolicyActor(
-            policy, trainee.compute, None if self.settings.deterministic_evaluation else self.rng
+            policy, trainer.compute, None if self.settings.deterministic_evaluation else self.rng
         )
 
     def _native(self, actions: Actions) -> list[Any]:

@@ -7,15 +7,20 @@ from typing import Any
 
 import numpy as np
 import torch
+from onnx import TensorProto
 from torch import Tensor, nn
 
-from mlrl.core.sequences import Changes, Coding, Items, coding_from_data
 from mlrl.core.specs import BehaviorSpec, Sensor
+from mlrl.export.body import emit_body
+from mlrl.export.graph import Graph
+from mlrl.export.heads import Head, emit_continuous
+from mlrl.export.layers import emit
 from mlrl.networks.body import MemorySettings, NetworkSettings
 from mlrl.networks.policy import Policy
+from mlrl.sequences.data import Changes, Coding, Items, coding_from_data
 
 
-class Embedded(nn.Module):
+class EmbeddingBody(nn.Module):
     """A body that takes a token's place in the vocabulary, and looks up the vector that stands for it."""
 
     def __init__(self, tokens: int, size: int, network: NetworkSettings) -> None:
@@ -46,7 +51,7 @@ class SequencePolicy(Policy):
         super().__init__(spec, network)
         self.window = memory.sequence_length
         if spec.actions.branches:
-            self.body = Embedded(spec.actions.choices, embedding_size, network)  # type: ignore[assignment]
+            self.body = EmbeddingBody(spec.actions.choices, embedding_size, network)  # type: ignore[assignment]
 
     def to_environment(self, sample: Tensor) -> Tensor:
         return sample
@@ -83,3 +88,18 @@ class SequencePolicy(Policy):
 
     def set_extra_state(self, state: Any) -> None:
         self.coding, self.tail = coding_from_data(state["coding"]), list(state["tail"])
+
+
+@emit_body.register
+def _emit_embedding(body: EmbeddingBody, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:  # type: ignore[misc]
+    table = body.embedding.weight
+    place = graph.op("Cast", graph.op("Clip", obs[0], min=0.0, max=len(table) - 1.0), to=TensorProto.INT64)
+    vector = graph.reshape(graph.op("Gather", table, place, axis=0), [-1, table.shape[1]])
+    return emit_body(body.inner, graph, [vector], memory)
+
+
+@emit_continuous.register
+def _emit_change(policy: SequencePolicy, graph: Graph, features: str) -> Head:
+    assert policy.mean is not None
+    change = emit(policy.mean, graph, features)
+    return Head(change, change)

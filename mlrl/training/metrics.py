@@ -5,7 +5,7 @@ from time import monotonic
 
 from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
 from mlrl.runs.folder import RunFolder
-from mlrl.training.behavior import Trainee
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.state import Session
 
 _PROGRESS_SECONDS = 0.2
@@ -25,36 +25,36 @@ class Reporter:
             if isinstance(answer := listener(event), Stop):
                 self.stop = self.stop or answer
 
-    def summarize(self, trainee: Trainee) -> None:
+    def summarize(self, trainer: BehaviorTrainer) -> None:
         session, curriculum = self._session, self._session.curriculum
         lessons = {f"Environment/Lesson Number/{name}": at for name, at in curriculum.lessons.items()}
-        metrics, seconds = trainee.meter.take() | lessons, session.clock.seconds
-        trainee.summarized = trainee.step
-        self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
-        curriculum.add_metrics(trainee.name, metrics)
-        if trainee.updates and trainee.episodes:
-            curriculum.require_readable(trainee.name, session.trainees, session.settings.behaviors)
-        returns, trainee.returns = tuple(trainee.returns), []
-        self.tell(Summary(trainee.name, trainee.step, seconds, metrics, curriculum.describe(), returns))
+        metrics, seconds = trainer.meter.take() | lessons, session.clock.seconds
+        trainer.summarized = trainer.step
+        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
+        curriculum.add_metrics(trainer.name, metrics)
+        if trainer.updates and trainer.episodes:
+            curriculum.require_readable(trainer.name, session.trainers, session.settings.behaviors)
+        returns, trainer.returns = tuple(trainer.returns), []
+        self.tell(Summary(trainer.name, trainer.step, seconds, metrics, curriculum.describe(), returns))
 
-    def evaluated(self, trainee: Trainee, score: Score) -> None:
+    def evaluated(self, trainer: BehaviorTrainer, score: Score) -> None:
         session = self._session
-        seconds, standing = session.clock.seconds, session.judge.standing(trainee.name)
+        seconds, standing = session.clock.seconds, session.judge.standing(trainer.name)
         metrics = {SCORE: score.mean} | (score.held_out.metrics if score.held_out else {})
         metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
-        self._folder.append_metrics(trainee.name, trainee.step, seconds, metrics)
-        session.curriculum.add_metrics(trainee.name, {SCORE: score.mean})
+        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
+        session.curriculum.add_metrics(trainer.name, {SCORE: score.mean})
         best = (
             session.judge.picks_best
             and standing.best_weights is not None
-            and standing.best_step == trainee.step
+            and standing.best_step == trainer.step
         )
-        self.tell(Evaluated(trainee.name, trainee.step, seconds, score, best))
+        self.tell(Evaluated(trainer.name, trainer.step, seconds, score, best))
 
     def show_progress(self, *, now: bool = False) -> None:
         if now or monotonic() - self._shown >= _PROGRESS_SECONDS:
             self._shown, session = monotonic(), self._session
             seconds, minutes = session.clock.seconds, session.settings.stop.minutes
             shared = session.curriculum.describe(), minutes and 60 * minutes, session.judge.frames
-            for name, each in session.trainees.items():
+            for name, each in session.trainers.items():
                 self.tell(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, *shared))

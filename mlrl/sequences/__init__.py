@@ -1,0 +1,1 @@
+"""Sequence models of text and time series: their data, network, trainer and evaluator."""
