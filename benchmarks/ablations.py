@@ -47,8 +47,8 @@ def score(overrides: Sequence[str], folder: Path) -> float:
     settings = untracked(*SCORING, *overrides)
     digest = hashlib.sha256(json.dumps(as_data(settings), sort_keys=True).encode()).hexdigest()
     folder /= f"seed{settings.seed}-{digest[:10]}"
-    (behavior,) = trained(settings, folder).summary()["behaviors"].values()
-    return behavior["score"]
+    (behavior,) = trained(settings, folder).summary().behaviors.values()
+    return behavior.score
 
 
 def arms(row: Row, folder: Path) -> list[list[float]]:

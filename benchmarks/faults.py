@@ -71,11 +71,11 @@ def sleep(home: Path) -> None:
         episode = Episode(replace(SCENARIOS[name], first=f"{SCENARIOS[name].first} {budget}"), home / name)
         status, output = _run(episode, {"updating": _nap})
         summaries = [folder.summary() for folder in episode.folders()]
-        reasons = {summary["stop_reason"] for summary in summaries}
+        reasons = {summary.stop_reason for summary in summaries}
         episode.require(
             not status and "warning" not in output and reasons <= {"max_steps", "trials"}, str(reasons)
         )
-        longest = max(max(each["seconds"], sum(each.get("time_split", {}).values())) for each in summaries)
+        longest = max(max(each.seconds, sum(each.time_split.values())) for each in summaries)
         episode.require(longest < ASLEEP, f"{longest} s were counted")
         print(f"{name}: finished after {ASLEEP} s asleep, and counted {longest:.1f} s", flush=True)
 
@@ -162,7 +162,7 @@ def _serve(served: Server, episode: Episode, uri: str, fault: Callable, cure: Ca
         episode.require(syncing.wait() == 0, "sync failed")
     output, (run,) = (episode.folder / "output.log").read_text(), served.runs(name)
     steps = [point.step for point in served.store.client.get_metric_history(run.info.run_id, REWARD)]
-    wanted = [line["step"] for line in episode.folders()[0].metrics() if REWARD in line["metrics"]]
+    wanted = [line.step for line in episode.folders()[0].metrics() if REWARD in line.metrics]
     episode.require(sorted(steps) == wanted and output.endswith("is up to date.\n"), "the curves differ")
     files = [
         path for folder in (episode.folder, served.store.root) for path in folder.rglob("*") if path.is_file()

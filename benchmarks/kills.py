@@ -84,7 +84,7 @@ class Scenario:
         """A command that was killed before it had written its settings is simply given again."""
         run = RunFolder(folder / "outputs/run")
         many = self.first.startswith(("sweep", "-m"))
-        return (self.again if (run.marker if many else run.config_path).exists() else self.first).split()
+        return (self.again if (run.info_path if many else run.config_path).exists() else self.first).split()
 
 
 def together(first: str, phases: list[str], exact: bool = True) -> Scenario:
@@ -154,22 +154,22 @@ class Episode:
             kept = io.Checkpoints(saved.parent).paths()
             self.require(kept and kept[-1] >= saved, f"{saved} is lost")
         for trial in self.folders()[1:]:
-            if (trial.summary() or {}).get("status") == "finished":
+            if trial.status() == "finished":
                 self._finished.setdefault(trial.path, trial.metrics_path.stat().st_mtime_ns)
         for trial, written in ((RunFolder(path), at) for path, at in self._finished.items()):
             same = trial.metrics_path.stat().st_mtime_ns == written
-            self.require(same and trial.summary()["status"] == "finished", f"{trial.path} was finished")
+            self.require(same and trial.summary().status == "finished", f"{trial.path} was finished")
 
     def check_end(self, alone: "Episode") -> None:
         self.require(self.totals() == alone.totals(), f"{self.totals()} should be {alone.totals()}")
         self.require(not self.scenario.exact or self.results() == alone.results(), "the results differ")
         for folder in self.folders():
-            lines = [(line["behavior"], line["step"], *line["metrics"]) for line in folder.metrics()]
+            lines = [(line.behavior, line.step, *line.metrics) for line in folder.metrics()]
             self.require(len(set(lines)) == len(lines), f"{folder.metrics_path} repeats a step")
             if self.scenario.tracked:
-                run = f"run_uuid = '{folder.summary()['mlflow_run_id']}'"
+                run = f"run_uuid = '{folder.summary().mlflow_run_id}'"
                 steps = self.mlflow(f"SELECT step FROM metrics WHERE {run} AND key = '{REWARD}' ORDER BY 1")
-                wanted = [line["step"] for line in folder.metrics() if REWARD in line["metrics"]]
+                wanted = [line.step for line in folder.metrics() if REWARD in line.metrics]
                 self.require(steps == wanted, f"MLflow's curve of {folder.path} has {steps}, not {wanted}")
         if self.scenario.tracked:
             statuses = self.mlflow("SELECT status FROM runs")
@@ -182,16 +182,21 @@ class Episode:
         ]
 
     def totals(self) -> list[object]:
-        own, statuses = self.folders()[0], [folder.summary()["status"] for folder in self.folders()]
+        own, statuses = self.folders()[0], [folder.summary().status for folder in self.folders()]
         files = sorted(path.name for path in own.contents() if path.is_file())
-        return [statuses, files, own.summary().get("trials", {}).get("failed"), own.summary().get("runs")]
+        return [
+            statuses,
+            files,
+            own.summary().as_dict().get("trials", {}).get("failed"),
+            own.summary().as_dict().get("runs"),
+        ]
 
     def results(self) -> list[object]:
-        curves = [[line | {"seconds": 0} for line in folder.metrics()] for folder in self.folders()]
+        curves = [[line.replace(seconds=0) for line in folder.metrics()] for folder in self.folders()]
         files = [*self._glob("run/*.onnx"), *self._glob("run/[tc]*-*/*.onnx"), *self._glob("run/best.yaml")]
         return [
             curves,
-            [folder.summary().get("behaviors") for folder in self.folders()],
+            [folder.summary().behaviors for folder in self.folders()],
             *map(Path.read_bytes, files),
         ]
 

@@ -34,7 +34,7 @@ def train(config: Path, folder: RunFolder, seed: int, steps: int) -> None:
     with subprocess.Popen(command) as trainer:
         while trainer.poll() is None:
             time.sleep(1)
-            step = max((line["step"] for line in folder.metrics()), default=0)
+            step = max((line.step for line in folder.metrics()), default=0)
             if step >= KILL_AFTER and not killed:
                 kill_player(trainer.pid)
                 killed = True
@@ -67,15 +67,15 @@ def main() -> int:
     rows, passed = [], True
     for seed in options.seeds:
         folder = RunFolder(options.out / f"{options.config.parent.name}-{options.config.stem}-{seed}")
-        if (folder.summary() or {}).get("status") != "finished":
+        if folder.status() != "finished":
             train(options.config, folder, seed, options.steps)
         lines = folder.metrics()
-        step = next((line["step"] for line in lines if line["metrics"].get(SCORE, 0) >= TARGET), None)
-        reward = [line["metrics"][REWARD] for line in lines if REWARD in line["metrics"]][-1]
-        (behavior,) = (folder.summary() or {})["behaviors"].values()
+        step = next((line.step for line in lines if line.metrics.get(SCORE, 0) >= TARGET), None)
+        reward = [line.metrics[REWARD] for line in lines if REWARD in line.metrics][-1]
+        (behavior,) = folder.summary().behaviors.values()
         passed &= step is not None and step <= options.steps and crashed(folder)
         rows.append(
-            f"{seed:<6}{step or 'never':<14}{behavior.get('score', 0):<16.1f}{reward:<17.1f}{crashed(folder)}"
+            f"{seed:<6}{step or 'never':<14}{behavior.score or 0:<16.1f}{reward:<17.1f}{crashed(folder)}"
         )
     print(f"seed  steps to {TARGET}   scored afresh   training reward  restarted", *rows, sep="\n")
     return int(not passed)

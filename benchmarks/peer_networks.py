@@ -72,7 +72,7 @@ def rewards(trainer: Path, task: str, seed: int) -> list[float]:
         if done.returncode:
             sys.exit(f"{trainer.name} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
         if ours:
-            logged = (line["metrics"] for line in RunFolder(RESULTS / name).metrics())
+            logged = (line.metrics for line in RunFolder(RESULTS / name).metrics())
             found = [metrics[REWARD] for metrics in logged if REWARD in metrics]
         else:
             found = list(map(float, re.findall(r"Mean Reward: (\S+)\. ", done.stdout + done.stderr)))

@@ -45,7 +45,7 @@ def stop_at_target(event: Event) -> Stop | None:
 
 
 def steps_to_target(folder: RunFolder) -> float:
-    reached = (line["step"] for line in folder.metrics() if line["metrics"].get(REWARD, 0) >= TARGET_REWARD)
+    reached = (line.step for line in folder.metrics() if line.metrics.get(REWARD, 0) >= TARGET_REWARD)
     return next(reached, math.inf)
 
 
@@ -56,11 +56,11 @@ def main() -> int:
     missed = False
     for task, (overrides, mark) in TASKS.items():
         runs = [trained(untracked(*overrides, f"seed={seed}"), root / f"{task}-{seed}") for seed in range(3)]
-        ends = [end for run in runs for end in (run.summary() or {})["behaviors"].values()]
-        scores = [round(end["score"], 2) for end in ends]
+        ends = [end for run in runs for end in run.summary().behaviors.values()]
+        scores = [round(end.score, 2) for end in ends]
         missed |= median(scores) < mark
         print(
-            f"{task}, {ends[0]['steps']:,} steps: median {median(scores)} of {scores}; mark {mark}",
+            f"{task}, {ends[0].steps:,} steps: median {median(scores)} of {scores}; mark {mark}",
             flush=True,
         )
     runs = [

@@ -41,7 +41,7 @@ def measured(root: Path, task: str, seed: int, overrides: Sequence[str]) -> dict
         with redirect_stdout(io.StringIO()) as printed:
             eval_command.main([str(folder / f"{game}.onnx"), "--episodes", str(EPISODES), "--json"])
         score = json.loads(printed.getvalue())["behaviors"][game]["mean"]
-        steps = summary["behaviors"][game]["steps"]
+        steps = summary.behaviors[game].steps
         record.write_text(json.dumps({"score": score, "steps": steps, "seconds": seconds}))
     return json.loads(record.read_text())
 

@@ -19,8 +19,8 @@ def untracked(*overrides: str) -> JobSettings:
 def trained(settings: JobSettings, path: Path, listeners: Sequence[Listener] = ()) -> RunFolder:
     """The finished run in `path`, trained now if it is not there. An interruption ends the benchmark."""
     folder = RunFolder(path)
-    if (folder.summary() or {}).get("status") != "finished":
+    if folder.status() != "finished":
         run = replace(settings.run, root=str(path.parent), id=path.name, force=True)
-        if job.run(replace(settings, run=run), listeners)["status"] != "finished":
+        if job.run(replace(settings, run=run), listeners).status != "finished":
             sys.exit(130)
     return folder

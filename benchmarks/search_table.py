@@ -41,7 +41,7 @@ def train(task: str, rate: float, buffer: int, epochs: int, gamma: float, seed: 
         f"trainer.num_epoch={epochs} reward_signal.extrinsic.gamma={gamma}"
     )
     with tempfile.TemporaryDirectory() as root:
-        if job.run(compose(Request([*words.split(), f"run.root={root}"])))["status"] == "interrupted":
+        if job.run(compose(Request([*words.split(), f"run.root={root}"]))).status == "interrupted":
             raise SystemExit(130)
         result = Result.read(RunFolder(Path(root, "run")), None, steps, None)
     curve = [score for _, score in result.scores("step")][:LOOKS]

@@ -41,11 +41,11 @@ def main() -> int:
         for seed in SEEDS:
             words = [f"trainer={trainer}", f"env={env}", f"env.path={path}", f"seed={seed}"]
             settings = untracked(*words, f"trainer.max_steps={STEPS[trainer]}")
-            figures = trained(settings, root / f"{trainer}-{seed}").summary()["behaviors"][env]["held_out"]
-            lost |= figures["loss"] >= figures["baseline_loss"]
+            figures = trained(settings, root / f"{trainer}-{seed}").summary().behaviors[env].held_out
+            lost |= figures.loss >= figures.baseline_loss
             print(
-                f"{trainer}, seed {seed}: loss {figures['loss']:.3f}, "
-                f"baseline {figures['baseline_loss']:.3f}, accuracy {figures['accuracy']:.1%}",
+                f"{trainer}, seed {seed}: loss {figures.loss:.3f}, "
+                f"baseline {figures.baseline_loss:.3f}, accuracy {figures.accuracy:.1%}",
                 flush=True,
             )
     return int(lost)

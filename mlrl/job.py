@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import RunSummary
 from mlrl.tracking.tracker import Tracker
 from mlrl.training.run import train
 from mlrl.utils.files import user_path
@@ -18,7 +18,7 @@ def run(
     parent: Path | None = None,
     *,
     show_hint: Callable[[str], object] = lambda hint: None,
-) -> dict[str, Any]:
+) -> RunSummary:
     """Train, and return summary.json. A failure is raised once it has been recorded there.
 
     `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
@@ -27,5 +27,6 @@ def run(
     ended = train(settings, [*listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)
-    written = None if ended.summary.get("unchanged") else RunFolder(ended.folder).summary()
-    return written or dict(ended.summary)
+    summary = RunSummary(**ended.summary)
+    # The tracker adds the MLflow run id to the file.
+    return summary if summary.unchanged else RunFolder(ended.folder).summary() or summary

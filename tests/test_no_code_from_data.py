@@ -88,7 +88,7 @@ def test_an_interpolation_in_a_run_s_config_stays_text():
 @pytest.mark.parametrize("text", [TEXT, rf"\{TEXT}", rf"\\{TEXT} \ ${{", "???", "${oc.decode:'???'}"])
 def test_any_text_survives_a_run_s_config_and_a_conversion(text):
     folder = RunFolder(Path("run"))
-    folder.mark()
+    folder.write_info()
     folder.write_config({"run": {"id": text}})
     assert folder.config() == {"run": {"id": text}}
     written({"env_settings": {"env_path": "Game", "env_args": [text]}})

@@ -2,8 +2,8 @@
 
 import sys
 
-from mlrl.cli.display.board import Board
 from mlrl.cli.display.comparison import print_comparison
+from mlrl.cli.display.trials import TrialTable
 from mlrl.config.compose import Request
 from mlrl.report.wording import counted, some
 from mlrl.search.group import REPORT
@@ -11,7 +11,7 @@ from mlrl.search.multirun import multirun
 
 
 def main(request: Request) -> int:
-    with Board() as board:
+    with TrialTable() as board:
         parent, comparison = multirun(request, board)
     path = parent.folder.path
     if comparison:

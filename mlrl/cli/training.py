@@ -17,4 +17,4 @@ def train(
     """Returns the exit status. Leaving Play mode is how a run in the Editor normally ends, so that is 0."""
     with closing(RunConsole(resume_hint)) as console:
         summary = job.run(settings, [*listeners, console], show_hint=lambda hint: print(f"Curves: {hint}"))
-    return INTERRUPTED if summary["stop_reason"] == "interrupted" else 0
+    return INTERRUPTED if summary.stop_reason == "interrupted" else 0

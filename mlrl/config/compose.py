@@ -107,13 +107,13 @@ def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
     if not isinstance(run, dict) or run.get("resume") in (None, False):
         return None
     if any(override.key == "run.resume" for override in layers.values):
-        from mlrl.training.run_setup import require_resumable
+        from mlrl.runs.lookup import require_resumable
 
         # Without the run's own settings, the other overrides would be blamed.
         require_resumable(str(run.get("root", "outputs")), None if run.get("id") is None else str(run["id"]))
     place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
     folder = RunFolder(user_path(place["root"], place["id"]))
-    if not folder.exists() or folder.facts().get("kind"):
+    if not folder.exists() or folder.info().kind:
         return {}
     if not folder.config_path.exists():
         raise InputError(

@@ -123,7 +123,7 @@ def _caveats(runs: Sequence[Run], left_out: Sequence[LeftOut], behavior: str | N
         yield "Search trials are among these runs. The best of many trials owes part of its score to luck."
     if len({run.behavior for run in runs}) > 1:
         yield "These runs trained different behaviors, whose scores may not be on one scale."
-    trained = (runs[0].folder.summary() or {})["behaviors"]
+    trained = summary.behaviors if (summary := runs[0].folder.summary()) else {}
     if behavior is None and len(trained) > 1:
         yield f"This is {runs[0].behavior} alone. --behavior picks one of {some(sorted(trained))}."
 

@@ -44,9 +44,9 @@ FAILED = "failed"
 def read_curve(folder: RunFolder, metric: str, behavior: str) -> Curve:
     """The finite values that a run logged for one metric."""
     points = {
-        line["step"]: line["metrics"][metric]
+        line.step: line.metrics[metric]
         for line in folder.metrics()
-        if line["behavior"] == behavior and _is_finite(line["metrics"].get(metric))
+        if line.behavior == behavior and _is_finite(line.metrics.get(metric))
     }
     steps = sorted(points)
     return Curve(steps, [points[step] for step in steps])
@@ -86,7 +86,7 @@ def describe_left_out(left_out: Sequence[LeftOut]) -> list[str]:
 
 
 def _expand(folder: RunFolder) -> Iterator[RunFolder]:
-    if folder.facts().get("kind") in ("multirun", "sweep"):
+    if folder.info().kind in ("multirun", "sweep"):
         yield from folder.runs()
     else:
         yield folder
@@ -105,31 +105,32 @@ def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, 
     summary = folder.summary()
     if summary is None:
         raise InputError("unfinished (still training, or killed)")
-    status, reason = summary.get("status"), summary.get("stop_reason")
+    status, reason = summary.status, summary.stop_reason
     if status == "failed":
-        cause = summary.get("error", reason)
+        cause = summary.error or reason
         raise InputError(f"{FAILED} ({folder.redact(str(cause))})" if cause else FAILED)
     if status != "finished":
         raise InputError(f"unfinished ({status})")
     if reason == "pruned":
         raise InputError("pruned")
-    behaviors = summary.get("behaviors", {})
-    behavior = behavior or min(behaviors, default="")
+    behaviors = summary.behaviors
+    behavior = behavior or summary.default_behavior
     if behavior not in behaviors:
         raise InputError(f"has no behavior '{behavior}'. {suggest(behavior, behaviors)}")
+    score: float | None
     if metric:
         score, kind = _last_value(folder, metric, behavior), metric
     else:
-        score, kind = behaviors[behavior].get("score"), behaviors[behavior].get("score_kind", "return")
-        if not _is_finite(score):
-            raise InputError("has no score; --metric compares a logged metric instead")
+        score, kind = behaviors[behavior].score, behaviors[behavior].score_kind
+    if score is None or not math.isfinite(score):
+        raise InputError("has no score; --metric compares a logged metric instead")
     return Run(folder, name, behavior, score, kind, folder.config(), role)
 
 
 def _last_value(folder: RunFolder, metric: str, behavior: str) -> float:
     if values := read_curve(folder, metric, behavior).values:
         return values[-1]
-    known = {name for line in folder.metrics() if line["behavior"] == behavior for name in line["metrics"]}
+    known = {name for line in folder.metrics() if line.behavior == behavior for name in line.metrics}
     raise InputError(f"logged no value of '{metric}'. {suggest(metric, known - {metric})}")
 
 

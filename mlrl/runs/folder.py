@@ -12,16 +12,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from omegaconf import OmegaConf
 
-from mlrl.core.errors import InputError, StorageError, setting_name, suggest
-from mlrl.runs import records
+from mlrl.core.errors import InputError, StorageError, setting_name
+from mlrl.runs.records import FORMAT, MetricsLine, RunInfo, RunSummary
 from mlrl.utils import yaml_loading
 from mlrl.utils.files import appending, file_name, write_json, write_text, writing
 from mlrl.utils.reading import read_lines, read_record
 from mlrl.utils.redaction import redact, redact_text
 
-FORMAT = 1
-"""The version of the folder's layout, kept in run.json."""
-ROOTS = ("outputs", "results")
 CHECKPOINT = "step-" + "[0-9]" * 12 + ".pt"
 TRANSIENT = r"\.(.*\.)?(lock|partial)"
 MOVING, PREVIOUS, REPLACED = ".moving", ".previous", ".replaced"
@@ -38,21 +35,8 @@ _MARKS = "${oc.decode:'???'}"
 class RunFolder:
     path: Path
 
-    @classmethod
-    def find(cls, run: str | Path) -> "RunFolder":
-        """The run that a user named by its folder, or by its id under outputs/ or results/."""
-        from mlrl.runs.replacement import recover_after_kill
-
-        for folder in map(cls, (Path(run), *(Path(root, run) for root in ROOTS))):
-            recover_after_kill(folder)
-            if folder.exists():
-                return folder
-        known = [folder.path.name for root in ROOTS for folder in cls(Path(root)).runs()]
-        hint = suggest(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
-        raise InputError(f"'{run}' is not an mlrl run. {hint}")
-
     @property
-    def marker(self) -> Path:
+    def info_path(self) -> Path:
         """Written first, so it shows that a run made the folder."""
         return self.path / "run.json"
 
@@ -81,13 +65,12 @@ class RunFolder:
 
     def exists(self) -> bool:
         """Other programs write a run.json too. One of ours that is damaged is known by its neighbours."""
-        if not self.marker.is_file():
+        if not self.info_path.is_file():
             return False
         with suppress(InputError):
-            facts = read_record(self.marker, records.Facts)
-            if "format" in facts and (
-                len(facts) == 1 or "mlrl" in facts.get("versions", ()) or facts.get("kind") in _KINDS
-            ):
+            info = read_record(self.info_path, RunInfo)
+            keys = info.as_dict().keys()
+            if "format" in keys and (len(keys) == 1 or "mlrl" in info.versions or info.kind in _KINDS):
                 return True
         with suppress(InputError):
             run = self._config()["run"]
@@ -97,12 +80,12 @@ class RunFolder:
     def kind(self) -> str | None:
         """`multirun` or `sweep`. None for any other folder, and where run.json cannot be read."""
         with suppress(InputError):
-            return self.facts().get("kind") if self.exists() else None
+            return self.info().kind if self.exists() else None
         return None
 
     def runs(self, *, nested: bool = False) -> list["RunFolder"]:
         """The runs in this folder, or with `nested` at any depth, but none that was replaced."""
-        markers = self.path.glob(f"*/**/{self.marker.name}" if nested else f"*/{self.marker.name}")
+        markers = self.path.glob(f"*/**/{self.info_path.name}" if nested else f"*/{self.info_path.name}")
         return [
             folder
             for marker in sorted(markers, key=lambda path: (len(str(path)), path))
@@ -114,7 +97,7 @@ class RunFolder:
         return (self.path / MOVING).is_dir() or (self.path / PREVIOUS).is_dir()
 
     @contextmanager
-    def owned(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Hold the folder against other processes. The operating system lets go if this one is killed."""
         lock = FileLock(self.path / _LOCK)
         with require_writable(self.path):
@@ -145,23 +128,21 @@ class RunFolder:
         """What the folder holds, apart from its locks and writes that a kill left unfinished."""
         return [entry for entry in self.path.glob("*") if not re.fullmatch(TRANSIENT, entry.name)]
 
-    def mark(self, **facts: Any) -> None:
-        """Write run.json: the format, and facts such as library versions."""
-        write_json(self.marker, {"format": FORMAT, **facts})
+    def info(self) -> RunInfo:
+        info = read_record(self.info_path, RunInfo)
+        if info.format > FORMAT:
+            raise InputError(f"{self.path} has run format {info.format}, from a newer mlrl. Upgrade mlrl.")
+        return info
 
-    def facts(self) -> dict[str, Any]:
-        facts = read_record(self.marker, records.Facts)
-        if facts.get("format", FORMAT) > FORMAT:
-            raise InputError(
-                f"{self.path} has run format {facts['format']}, from a newer mlrl. Upgrade mlrl."
-            )
-        return facts
+    def write_info(self, info: RunInfo | None = None, **changes: Any) -> None:
+        """Write run.json, which marks the folder as a run: `info` if there is one, with `changes`."""
+        write_json(self.info_path, (info or RunInfo()).replace(format=FORMAT, **changes).as_dict())
 
     def write_config(self, config: Mapping[str, Any]) -> None:
         write_text(self.config_path, config_yaml(config))
 
     def config(self) -> dict[str, Any]:
-        self.facts()
+        self.info()
         return self._config()
 
     def _config(self) -> dict[str, Any]:
@@ -178,12 +159,17 @@ class RunFolder:
             return redact_text(text, self.config())
         return redact(text)
 
-    def summary(self) -> dict[str, Any] | None:
+    def summary(self) -> RunSummary | None:
         """None while the run trains, and after a kill."""
-        return read_record(self.summary_path, records.Summary) if self.summary_path.exists() else None
+        return read_record(self.summary_path, RunSummary) if self.summary_path.exists() else None
 
-    def write_summary(self, summary: Mapping[str, Any]) -> None:
-        write_json(self.summary_path, summary)
+    def status(self) -> str | None:
+        """How the run ended: `finished`, `interrupted` or `failed`. None without a summary."""
+        summary = self.summary()
+        return summary.status if summary else None
+
+    def write_summary(self, summary: RunSummary) -> None:
+        write_json(self.summary_path, summary.as_dict())
 
     def append_metrics(self, behavior: str, step: int, seconds: float, metrics: Mapping[str, float]) -> None:
         line = {"behavior": behavior, "step": step, "seconds": round(seconds, 3), "metrics": dict(metrics)}
@@ -198,11 +184,11 @@ class RunFolder:
             os.fsync(file.fileno())
             return file.tell()
 
-    def metrics(self) -> list[dict[str, Any]]:
+    def metrics(self) -> list[MetricsLine]:
         """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
         if not self.metrics_path.exists():
             return []
-        return [line.data for line in read_lines(self.metrics_path, records.Metrics)]
+        return [line.data for line in read_lines(self.metrics_path, MetricsLine)]
 
 
 @contextmanager

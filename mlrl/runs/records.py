@@ -1,42 +1,95 @@
-"""What must hold of a run's JSON files for their readers to work. Each may have other keys too."""
+"""The JSON files of a run folder as typed records: run.json, summary.json and metrics.jsonl."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
-from pydantic import StrictFloat, StrictInt
+from pydantic import BaseModel, ConfigDict, StrictFloat, StrictInt
+
+from mlrl.core.events import HeldOut
+
+FORMAT = 1
+"""The version of the run folder's layout."""
 
 
-@dataclass
-class Facts:
-    """run.json."""
+class Record(BaseModel):
+    """An immutable JSON object. Keys that it does not declare are kept, so a rewrite loses nothing."""
 
-    format: StrictInt = 1
-    search_format: StrictInt = 1
+    model_config = ConfigDict(frozen=True, extra="allow", defer_build=True, protected_namespaces=())
+
+    def as_dict(self) -> dict[str, Any]:
+        """The keys that were given, without the defaults of the others."""
+        return self.model_dump(exclude_unset=True)
+
+    def replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class RunInfo(Record):
+    """run.json, which marks a folder as a run."""
+
+    format: StrictInt = FORMAT
     kind: str | None = None
-    versions: dict[str, str] = field(default_factory=dict)
-    combinations: tuple[str, ...] = ()
-    mlagents_files: tuple[str, ...] = ()
+    """`multirun` or `sweep`, and None for a single run."""
+    versions: dict[str, str] = {}
+    combinations: list[str] = []
+    """The overrides of each run of a multirun, in the order of the runs' numbers."""
+    mlagents_files: list[str] = []
+    """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 
 
-@dataclass
-class _Behavior:
+class BehaviorSummary(Record):
+    """One behavior's entry in summary.json."""
+
     steps: StrictInt = 0
+    episodes: int = 0
+    updates: int = 0
+    best_model: str | None = None
+    """The file name of the best policy, when the exported model is the last one."""
+    model: str | None = None
+    """The file name of the exported model."""
+    model_is: str | None = None
+    """`best` or `last`."""
+    model_step: int = 0
     score: StrictFloat | None = None
-    score_kind: str = ""
+    """The exported model's final score."""
+    score_kind: str = "return"
+    score_against: list[str] = []
+    """The opponents behind a win rate."""
+    score_std: float = 0
+    score_episodes: int = 0
+    score_cut_episodes: int = 0
+    """How many of the scored episodes were cut short."""
+    score_from: str = "sampled"
+    """`sampled`, `deterministic`, `training` or `held_out`."""
+    held_out: HeldOut | None = None
 
 
-@dataclass
-class Summary:
-    """summary.json."""
+class RunSummary(Record):
+    """summary.json, which is written when a run, multirun or sweep ends."""
 
     status: str
+    stop_reason: str | None = None
+    error: str | None = None
     seconds: StrictFloat = 0
-    behaviors: dict[str, _Behavior] = field(default_factory=dict)
+    time_split: dict[str, float] = {}
+    seed: int | None = None
+    mlflow_run_id: str | None = None
+    lessons: dict[str, int] = {}
+    behaviors: dict[str, BehaviorSummary] = {}
+    verdict: str | None = None
+    """Whether a sweep found better settings."""
+    refused: bool = False
+    """Whether a resume failed on bad input, so that the same command would fail again."""
+    unchanged: bool = False
+    """Whether the run ended before it wrote anything. Only listeners see such a summary."""
+
+    @property
+    def default_behavior(self) -> str:
+        """The behavior that stands for the run when none is named: the first in alphabetical order."""
+        return min(self.behaviors, default="")
 
 
-@dataclass
-class Metrics:
-    """A line of metrics.jsonl."""
+class MetricsLine(Record):
+    """One line of metrics.jsonl."""
 
     behavior: str
     step: StrictInt

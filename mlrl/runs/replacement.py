@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from mlrl.core.errors import InputError
+from mlrl.runs import mlagents
 from mlrl.runs.folder import MOVING, PREVIOUS, REPLACED, RunFolder
 from mlrl.utils.files import file_name, remove, replace, writing
 
@@ -44,10 +45,10 @@ def run_files(folder: RunFolder, behaviors: Iterable[str] = ()) -> list[Path]:
     files = [path for path in _files(folder.path) if own.fullmatch(path.relative_to(folder.path).as_posix())]
     files += [path for trial in trials for path in run_files(trial)]
     # The marker is last, so that what a kill leaves is still known as a run's.
-    return sorted(files, key=lambda path: path == folder.marker)
+    return sorted(files, key=lambda path: path == folder.info_path)
 
 
-def clear(folder: RunFolder) -> None:
+def delete_run_files(folder: RunFolder) -> None:
     """Delete the files of a run that has nothing to lose."""
     files = run_files(folder)
     for path in files:
@@ -56,7 +57,7 @@ def clear(folder: RunFolder) -> None:
 
 
 def set_aside(folder: RunFolder, behaviors: Iterable[str] = ()) -> None:
-    """Move the run's files, all or none. Follow it with `recover`, or with `keep`."""
+    """Move the run's files, all or none. Follow it with `recover`, or with `commit`."""
     files, moving = run_files(folder, behaviors), folder.path / MOVING
     try:
         with writing(moving):
@@ -69,7 +70,7 @@ def set_aside(folder: RunFolder, behaviors: Iterable[str] = ()) -> None:
         raise
 
 
-def keep(folder: RunFolder) -> None:
+def commit(folder: RunFolder) -> None:
     """Make the run that was set aside the last replaced one, unless that would trade a model for none."""
     previous, replaced = folder.path / PREVIOUS, folder.path / REPLACED
     with writing(replaced):
@@ -88,9 +89,9 @@ def recover(folder: RunFolder) -> None:
     moving, previous = folder.path / MOVING, folder.path / PREVIOUS
     if previous.is_dir():
         if _has_model(run_files(folder)):
-            keep(folder)
+            commit(folder)
             return
-        clear(folder)
+        delete_run_files(folder)
         with writing(previous):
             replace(previous, moving)
     if moving.is_dir():
@@ -103,7 +104,7 @@ def recover(folder: RunFolder) -> None:
 def recover_after_kill(folder: RunFolder) -> None:
     """For a command that does not own the folder yet."""
     if folder.being_replaced() and not folder.in_use():
-        with folder.owned():
+        with folder.lock():
             recover(folder)
 
 
@@ -116,13 +117,10 @@ def show_events(folder: RunFolder) -> None:
 
 def _behaviors(folder: RunFolder) -> set[str]:
     """As file names, from whichever records can still be read."""
-    from mlrl.training.checkpoints import io, mlagents
-
     readers = (
-        lambda: (folder.summary() or {}).get("behaviors", ()),
-        lambda: [line["behavior"] for line in folder.metrics()],
+        lambda: summary.behaviors if (summary := folder.summary()) else (),
+        lambda: [line.behavior for line in folder.metrics()],
         lambda: mlagents.read_status(folder.path),
-        lambda: (io.Checkpoints(folder.checkpoints).latest() or {}).get("trainees", ()),
     )
     names: set[str] = set()
     for read in readers:

@@ -14,6 +14,7 @@ from mlrl.core.settings import as_data, flatten, parse
 from mlrl.report.wording import setting, some
 from mlrl.runs import replacement
 from mlrl.runs.folder import CHECKPOINT, PREVIOUS, RunFolder
+from mlrl.runs.records import RunSummary
 from mlrl.search import grammar
 from mlrl.search.workers.messages import Job
 from mlrl.tracking.uploader import Uploader
@@ -23,8 +24,6 @@ from mlrl.utils.files import remove, user_path, write_bytes
 from mlrl.utils.redaction import redact_config, redact_text
 
 log = logging.getLogger("mlrl")
-FORMAT = 1
-"""The version of what a multirun or sweep keeps for a resume: `search_format` in its run.json."""
 REPORT = "report.html"
 _OWN_KEYS = ("id", "resume", "force", "workers", "scheduler")
 
@@ -67,7 +66,7 @@ class Parent:
 
     def status(self, name: str) -> str | None:
         """How a run of an earlier sitting ended, if it did."""
-        return (RunFolder(self.run.path / name).summary() or {}).get("status")
+        return RunFolder(self.run.path / name).status()
 
     def job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
         """A run inside this folder."""
@@ -105,30 +104,30 @@ def open_parent(
         return _changes(flatten(identity(_saved_config(kind, folder))), flatten(identity(config)))
 
     if not run.resume:
-        run = run_setup.named(replace(base, run=run), prefix=f"{kind}-").run
+        run = run_setup.with_run_id(replace(base, run=run), prefix=f"{kind}-").run
         run_setup.require_available(run)
     elif run.id is None:
         run = replace(run, id=_latest(kind, run, changes))
     folder = RunFolder(run.path)
-    with folder.owned(), ExitStack() as leaving:
+    with folder.lock(), ExitStack() as leaving:
         if not run.resume:
             leaving.callback(replacement.recover, folder)
-            if run_setup.holds_a_run(folder):
+            if run_setup.has_results(folder):
                 replacement.set_aside(folder)
                 log.info(
                     f"What {folder.path} held waits in {PREVIOUS}, and comes back unless a run saves a model."
                 )
-            replacement.clear(folder)
-            folder.mark(kind=kind, search_format=FORMAT)
+            replacement.delete_run_files(folder)
+            folder.write_info(kind=kind)
         elif not folder.config_path.exists():
-            if folder.contents() != [folder.marker]:
+            if folder.contents() != [folder.info_path]:
                 raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
         elif changed := changes(folder):
             raise InputError(
                 f"run.resume: {some(changed, 3, '; ')}. New runs could not be compared with those in "
                 f"{folder.path}. Undo the change, or choose another run.id."
             )
-        records = (folder.config_path, folder.summary_path, folder.marker)
+        records = (folder.config_path, folder.summary_path, folder.info_path)
         found = {
             path: path.read_bytes() for path in records if folder.summary_path.exists() and path.exists()
         }
@@ -139,7 +138,7 @@ def open_parent(
             parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
             uploader.follow(folder.path)
             for path in folder.path.glob("*/summary.json"):  # What an earlier sitting could not upload.
-                if not (RunFolder(path.parent).summary() or {}).get("mlflow_run_id"):
+                if (summary := RunFolder(path.parent).summary()) and not summary.mlflow_run_id:
                     uploader.finish(path.parent, folder.path)
             try:
                 yield parent
@@ -154,9 +153,9 @@ def open_parent(
                     for path, content in found.items():  # A resume that trained nothing.
                         write_bytes(path, content)
                 else:
-                    folder.write_summary(parent.summary)
+                    folder.write_summary(RunSummary(**parent.summary))
         if parent.summary["status"] == "finished" and folder.being_replaced():
-            replacement.keep(folder)
+            replacement.commit(folder)
 
 
 def _checkpoints(folder: RunFolder) -> set[Path]:
@@ -164,7 +163,7 @@ def _checkpoints(folder: RunFolder) -> set[Path]:
 
 
 def _latest(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
-    for folder in sorted(RunFolder(run.path).runs(), key=lambda each: -each.marker.stat().st_mtime):
+    for folder in sorted(RunFolder(run.path).runs(), key=lambda each: -each.info_path.stat().st_mtime):
         with suppress(InputError):
             if not changes(folder):
                 return folder.path.name
@@ -172,11 +171,8 @@ def _latest(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str
 
 
 def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
-    facts = folder.facts()
-    if facts.get("kind") != kind:
-        raise InputError(f"run.resume: {folder.path} holds a {facts.get('kind', 'single run')}, not a {kind}")
-    if (version := facts.get("search_format", FORMAT)) > FORMAT:
-        raise InputError(f"{folder.path} has {kind} format {version}, from a newer mlrl. Upgrade mlrl.")
+    if (found := folder.info().kind) != kind:
+        raise InputError(f"run.resume: {folder.path} holds a {found or 'single run'}, not a {kind}")
     return folder.config()
 
 

@@ -105,15 +105,15 @@ def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
 
 def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[RunProgress]:
     """A combination keeps its folder from one sitting to the next."""
-    facts = folder.facts()
-    numbers = {words: number for number, words in enumerate(facts.get("combinations", []))}
+    info = folder.info()
+    numbers = {words: number for number, words in enumerate(info.combinations)}
     rows = [
         RunProgress(
             trial_name(numbers.setdefault(" ".join(sorted(grammar.overrides(point))), len(numbers))), point
         )
         for point in points
     ]
-    folder.mark(**facts | {"combinations": list(numbers)})
+    folder.write_info(info, combinations=list(numbers))
     return rows
 
 
@@ -138,13 +138,9 @@ class _Runs(Schedule):
         if done.error:
             return self._fail(row, done.error)
         self.finished += 1
-        behaviors = (job.folder.summary() or {})["behaviors"]
-        return replace(
-            row,
-            state="complete",
-            fraction=1,
-            value=behaviors.get(min(behaviors, default=""), {}).get("score"),
-        )
+        summary = job.folder.summary()
+        result = summary.behaviors.get(summary.default_behavior) if summary else None
+        return replace(row, state="complete", fraction=1, value=result.score if result else None)
 
     def seconds_left(self, run_seconds: float) -> float:
         return self._crew.rounds(len(self._waiting)) * run_seconds

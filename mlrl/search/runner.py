@@ -9,6 +9,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from mlrl.core.errors import InputError, StorageError
+from mlrl.runs.records import RunSummary
 from mlrl.search.group import Parent
 from mlrl.search.progress import ProgressDisplay, RunProgress
 from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
@@ -135,11 +136,11 @@ class Crew:
         if done.storage:
             remove(job.folder.summary_path)  # It has not failed, and a resume goes on with it.
             raise StorageError(f"{done.error} Then add run.resume=true to go on.")
-        summary = job.folder.summary() or {}
+        summary = job.folder.summary()
         asked = job.name in self._stopped
         self._stopped.discard(job.name)
-        if summary.get("status") == "finished":
-            done = Done(done.name, done.seconds or summary["seconds"])
+        if summary and summary.status == "finished":
+            done = Done(done.name, done.seconds or summary.seconds)
         elif self._interrupted and (done.died or not done.error):
             self.watcher.update(replace(row, state="stopped", note="saved for a resume"))
             return
@@ -166,8 +167,8 @@ def _record_failure(job: Job, error: str) -> None:
     """In the run's place, if it could not."""
     folder = job.folder
     if not folder.exists():
-        folder.mark()
+        folder.write_info()
     if not folder.config_path.exists():
         folder.write_config(job.config)
-    if (folder.summary() or {}).get("status") != "failed":
-        folder.write_summary({"status": "failed", "stop_reason": "error", "error": error, "behaviors": {}})
+    if folder.status() != "failed":
+        folder.write_summary(RunSummary(status="failed", stop_reason="error", error=error, behaviors={}))

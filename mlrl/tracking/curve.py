@@ -1,12 +1,13 @@
 """The picture of a run's learning curve."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from mlrl.core.events import REWARD, SCORE
+from mlrl.runs.records import MetricsLine
 
 _SERIES: dict[str, dict[str, Any]] = {
     REWARD: {"label": "Training episodes", "color": "#4477aa", "linewidth": 1.5},
@@ -14,13 +15,13 @@ _SERIES: dict[str, dict[str, Any]] = {
 }
 
 
-def learning_curve(name: str, lines: Sequence[Mapping[str, Any]]) -> Figure | None:
+def learning_curve(name: str, lines: Sequence[MetricsLine]) -> Figure | None:
     """One panel for each behavior in the lines of a metrics.jsonl. None if no episode has ended."""
     panels: dict[str, dict[str, list[tuple[int, float]]]] = {}
     for line in lines:
-        for metric in _SERIES.keys() & line["metrics"].keys():
-            series = panels.setdefault(line["behavior"], {}).setdefault(metric, [])
-            series.append((line["step"], line["metrics"][metric]))
+        for metric in _SERIES.keys() & line.metrics.keys():
+            series = panels.setdefault(line.behavior, {}).setdefault(metric, [])
+            series.append((line.step, line.metrics[metric]))
     if not panels:
         return None
     figure = Figure(figsize=(7, 3.5 * len(panels)), dpi=120, layout="constrained")

@@ -14,6 +14,7 @@ import yaml
 from filelock import FileLock
 
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import MetricsLine, RunSummary
 from mlrl.tracking import records
 from mlrl.tracking.store import Store
 from mlrl.utils import yaml_loading
@@ -86,24 +87,25 @@ class Mirror:
                 self._send(lines, running)
         self._current = True
 
-    def _send(self, lines: list[dict[str, Any]], running: bool) -> None:
+    def _send(self, lines: list[MetricsLine], running: bool) -> None:
         config = self._folder.config()
         run = self._client.get_run(self.run_id)
         if run.info.lifecycle_stage == "deleted":
             return
         if saved_key(self._folder.path) is None:  # A sweep started this trial over in an emptied folder.
             write_text(self._folder.path / _KEY_FILE, run.data.tags[KEY])
-        summary = {} if running else self._folder.summary() or {}
-        status = "running" if running else summary.get("status", "killed")
+        saved = None if running else self._folder.summary()
+        summary = saved or RunSummary(status="running" if running else "killed")
+        status = summary.status
         tags = self._tags(config, summary, run) | {"mlrl.status": status}
         self._send_points(run, lines, records.final_lines(summary), config.get("behaviors") or ())
         # The run may have been resumed while the points were sent, and its old summary must not come back.
-        if summary and summary.get("mlflow_run_id") != self.run_id and summary == self._folder.summary():
-            self._folder.write_summary(summary | {"mlflow_run_id": self.run_id})
+        if saved and saved.mlflow_run_id != self.run_id and saved == self._folder.summary():
+            self._folder.write_summary(saved.replace(mlflow_run_id=self.run_id))
         if not running:
             tags[FILES] = self._send_files(run.data.tags.get(FILES))
         self._send_text(run, records.params(config), tags)
-        self._send_status(run, _STATUS.get(status, "KILLED"), summary.get("seconds"))
+        self._send_status(run, _STATUS.get(status, "KILLED"), summary.seconds or None)
 
     def _find(self) -> str | None:
         key = saved_key(self._folder.path)
@@ -121,7 +123,7 @@ class Mirror:
 
     def _create(self) -> str:
         tags = {KEY: saved_key(self._folder.path), **self._place()}
-        started = int(1000 * self._folder.marker.stat().st_mtime)
+        started = int(1000 * self._folder.info_path.stat().st_mtime)
         run = self._client.create_run(self._experiment_id, started, tags, self._folder.path.name)
         return run.info.run_id
 
@@ -130,13 +132,13 @@ class Mirror:
         parent = {"mlflow.parentRunId": self._parent.run_id} if self._parent else {}
         return {FOLDER: path.as_posix(), ORIGIN: self._store.origin, **parent}
 
-    def _tags(self, config: Mapping[str, Any], summary: Mapping[str, Any], run: "Run") -> dict[str, str]:
-        facts = self._folder.facts()
-        tags = self._place() | records.as_text(facts.get("versions", {}), "version.")
-        tags["mlrl.kind"] = facts.get("kind", "run")
-        for key in ("stop_reason", "verdict"):
-            if key in summary or f"mlrl.{key}" in run.data.tags:
-                tags[f"mlrl.{key}"] = self._folder.redact(str(summary.get(key) or ""))[:1000]
+    def _tags(self, config: Mapping[str, Any], summary: RunSummary, run: "Run") -> dict[str, str]:
+        info = self._folder.info()
+        tags = self._place() | records.as_text(info.versions, "version.")
+        tags["mlrl.kind"] = info.kind or "run"
+        for key, text in (("stop_reason", summary.stop_reason), ("verdict", summary.verdict)):
+            if text or f"mlrl.{key}" in run.data.tags:
+                tags[f"mlrl.{key}"] = self._folder.redact(text or "")[:1000]
         # A param can never change in MLflow, so its value after a resume is a tag.
         for key, value in records.params(config).items():
             if run.data.params.get(key, value) != value or f"resumed.{key}" in run.data.tags:
@@ -153,13 +155,13 @@ class Mirror:
             self.changed = True
 
     def _send_points(
-        self, run: "Run", lines: list[dict[str, Any]], final: list[dict[str, Any]], configured: Iterable[str]
+        self, run: "Run", lines: list[MetricsLine], final: list[MetricsLine], configured: Iterable[str]
     ) -> None:
         """MLflow cannot forget a point, so after a rollback each curve goes on from its highest step."""
         from mlflow.entities import Metric
 
         had_one = len(self._behaviors) == 1
-        self._behaviors.update(line["behavior"] for line in lines + final)
+        self._behaviors.update(line.behavior for line in lines + final)
         if had_one and len(self._behaviors) > 1:
             self._tail.rewind()
             lines = self._tail.read()
@@ -201,8 +203,8 @@ class Mirror:
             data = yaml_loading.load(yaml_loading.config_text(path), path, hydra=True)
             shown = redact_config(data)
             text = yaml.safe_dump(shown, sort_keys=False, allow_unicode=True)
-        elif path == self._folder.summary_path:
-            data = self._folder.summary() or {}
+        elif path == self._folder.summary_path and (summary := self._folder.summary()):
+            data = summary.as_dict()
             shown = redact_config(data)
             shown |= {
                 key: self._folder.redact(str(data[key])) for key in ("error", "stop_reason") if data.get(key)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mlrl.core.settings import flatten
-from mlrl.runs.records import Metrics
+from mlrl.runs.records import MetricsLine, RunSummary
 from mlrl.utils.reading import opened, read_lines
 from mlrl.utils.redaction import redact, redact_config
 
@@ -46,22 +46,21 @@ def params(config: Mapping[str, Any]) -> dict[str, str]:
     return {key: value for key, value in texts.items() if not key.startswith(_BOOKKEEPING)}
 
 
-def final_lines(summary: Mapping[str, Any]) -> list[dict[str, Any]]:
+def final_lines(summary: RunSummary) -> list[MetricsLine]:
     """The scores of summary.json, as lines of metrics.jsonl."""
-    seconds = summary.get("seconds", 0)
     return [
-        {"behavior": name, "step": end["steps"], "seconds": seconds, "metrics": {FINAL_SCORE: end["score"]}}
-        for name, end in summary.get("behaviors", {}).items()
-        if "score" in end
+        MetricsLine(behavior=name, step=end.steps, seconds=summary.seconds, metrics={FINAL_SCORE: end.score})
+        for name, end in summary.behaviors.items()
+        if end.score is not None
     ]
 
 
-def points(lines: Iterable[Mapping[str, Any]], prefixed: bool) -> Iterator[Point]:
+def points(lines: Iterable[MetricsLine], prefixed: bool) -> Iterator[Point]:
     for line in lines:
-        prefix = f"{line['behavior']}/" if prefixed else ""
-        for name, value in line["metrics"].items():
+        prefix = f"{line.behavior}/" if prefixed else ""
+        for name, value in line.metrics.items():
             if isinstance(value, int | float):
-                yield Point(valid_name(prefix + name), line["step"], line["seconds"], value)
+                yield Point(valid_name(prefix + name), line.step, line.seconds, value)
 
 
 class Tail:
@@ -76,14 +75,14 @@ class Tail:
         self._last = b""
         """The last line read, which begins at `_start` for as long as the file only grows."""
 
-    def read(self) -> list[dict[str, Any]]:
+    def read(self) -> list[MetricsLine]:
         if not self._path.exists():
             return []
         with opened(self._path) as file:
             file.seek(self._start)
             if file.read(len(self._last)) != self._last:
                 self.rewind()
-        lines = list(read_lines(self._path, Metrics, self._start + len(self._last)))
+        lines = list(read_lines(self._path, MetricsLine, self._start + len(self._last)))
         if lines:
             self._start, self._last, _ = lines[-1]
         return [line.data for line in lines]

@@ -14,6 +14,7 @@ from mlrl.core.settings import as_data
 from mlrl.runs import replacement
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import Backlog, PendingFolder
+from mlrl.runs.records import RunSummary
 from mlrl.training import run_setup
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
@@ -60,7 +61,7 @@ class Run:
             run_setup.require_available(settings.run)
         settings.check()
         require_device(settings.device)
-        self.settings = settings = run_setup.named(settings)
+        self.settings = settings = run_setup.with_run_id(settings)
         run_setup.require_available(settings.run)
         self.folder = RunFolder(settings.run.path)
         self._checkpoints = Checkpoints(self.folder.checkpoints)
@@ -68,7 +69,7 @@ class Run:
         self._cut_short: Stop | None = None
         self._source_is_sound = True
         with ExitStack() as resources:
-            resources.enter_context(self.folder.owned())
+            resources.enter_context(self.folder.lock())
             resources.callback(replacement.recover, self.folder)
             run_setup.require_available(
                 settings.run
@@ -78,10 +79,10 @@ class Run:
             self.earlier_summary = _finished_summary(self.folder) if checkpoint else None
             game_logs = self.folder.path / settings.run.game_logs
             self.session = Session(settings, game_logs, self._heed_interrupt, checkpoint)
-            self._backlog = Backlog(holding=resume or run_setup.holds_a_run(self.folder))
+            self._backlog = Backlog(holding=resume or run_setup.has_results(self.folder))
             if not self.pending:
-                replacement.clear(self.folder)
-                run_setup.begin_afresh(self.folder, settings)
+                replacement.delete_run_files(self.folder)
+                run_setup.create_run_folder(self.folder, settings)
             self.session.start()
             resources.callback(self.session.close)
             if checkpoint:
@@ -142,7 +143,7 @@ class Run:
             self.session.replay_files.prune()
             self.reporter.tell(Checkpointed(path, steps))
         if replacing:
-            replacement.keep(self.folder)
+            replacement.commit(self.folder)
 
     def _count_frame(self) -> bool:
         """Whether steps were counted since the last call."""
@@ -157,11 +158,10 @@ class Run:
 
     def _take_folder(self) -> None:
         if self.settings.run.resume:
-            run_setup.roll_back(self.folder, self.settings, self._resumed_at)
+            run_setup.rewind_to_checkpoint(self.folder, self.settings, self._resumed_at)
             self._checkpoints.set_aside_damaged()
         else:
-            replacement.set_aside(self.folder, self.session.trainers)
-            run_setup.begin_afresh(self.folder, self.settings)
+            run_setup.replace_run(self.folder, self.settings, self.session.trainers)
         self._output.release()
 
     @contextmanager
@@ -270,7 +270,7 @@ class Run:
         ended = Ended(self.folder.path, summary["status"], summary)
         try:
             if not self.pending:
-                self.folder.write_summary(summary)
+                self.folder.write_summary(RunSummary(**summary))
         finally:
             self.session.close()
             self.reporter.tell(ended)
@@ -288,10 +288,10 @@ class Run:
 def _finished_summary(folder: RunFolder) -> dict[str, Any] | None:
     """A damaged one must not stand in the way of a resume, which writes another."""
     try:
-        summary = folder.summary() or {}
+        summary = folder.summary()
     except InputError:
         return None
-    return summary if summary.get("status") == "finished" else None
+    return summary.as_dict() if summary and summary.status == "finished" else None
 
 
 def _waiting_for_scores(settings: TrainingSettings) -> list[str]:

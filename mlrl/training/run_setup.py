@@ -3,7 +3,7 @@
 import logging
 import os
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -12,14 +12,15 @@ from itertools import count
 from typing import Any, TypeVar
 
 from mlrl import __version__
-from mlrl.core.errors import InputError, setting_name, suggest
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.settings import as_data, flatten
-from mlrl.runs import replacement
+from mlrl.runs import mlagents, replacement
 from mlrl.runs.folder import REPLACED, RunFolder, require_writable
-from mlrl.training.checkpoints import mlagents
+from mlrl.runs.lookup import require_resumable
+from mlrl.runs.records import RunInfo
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.settings import RunSettings, TrainingSettings
-from mlrl.utils.files import discard, file_name, remove, user_path
+from mlrl.utils.files import discard, file_name, remove
 from mlrl.utils.redaction import redact_config, restore_secrets
 
 S = TypeVar("S", bound=TrainingSettings)
@@ -29,7 +30,7 @@ _ONCE = {"resume": False, "force": False, "reset": []}
 """Keys of `run` that speak of one command, not of the run."""
 
 
-def named(settings: S, prefix: str = "") -> S:
+def with_run_id(settings: S, prefix: str = "") -> S:
     """These settings with a `run.id`. A made-up one is reserved by creating its folder."""
     if settings.run.id is not None:
         return settings
@@ -64,7 +65,7 @@ def require_available(run: RunSettings) -> None:
             f"or choose another {setting_name('run.id')}.",
             key="run.id",
         )
-    if not run.force and holds_a_run(folder):
+    if not run.force and has_results(folder):
         raise InputError(
             f"the run {run.path} exists. Go on with {setting_name('run.resume=true')}, "
             f"replace it with {setting_name('run.force=true')}, "
@@ -72,23 +73,7 @@ def require_available(run: RunSettings) -> None:
         )
 
 
-def require_resumable(root: str, run_id: str | None) -> None:
-    if run_id is None:
-        raise InputError(f"say which run with {setting_name('run.id')}=NAME.", key="run.resume")
-    folder = RunFolder(path := user_path(root, run_id))
-    replacement.recover_after_kill(folder)
-    if folder.exists():
-        if kind := folder.facts().get("kind"):
-            raise InputError(f"{path} is a {kind}. Resume it with the command that started it.")
-    elif folder.marker.exists() or not mlagents.is_results_folder(path):
-        known = [run.path.name for run in RunFolder(path.parent).runs()]
-        hint = suggest(path.name, known) if known else f"Leave out {setting_name('run.resume')} to start one."
-        raise InputError(f"there is no run to resume in {path}. {hint}")
-    elif not mlagents.latest_checkpoints(folder):
-        raise InputError(f"{path} cannot resume: ML-Agents left no <Behavior>/{mlagents.LATEST} in it.")
-
-
-def holds_a_run(folder: RunFolder) -> bool:
+def has_results(folder: RunFolder) -> bool:
     """One whose game failed to start has nothing to lose, so the same command may be tried again."""
     files = replacement.run_files(folder)
     if not folder.exists():
@@ -110,21 +95,33 @@ def checkpoint_to_resume(checkpoints: Checkpoints, settings: TrainingSettings) -
     return state | {"config": restore_secrets(state["config"], as_data(settings))}
 
 
-def begin_afresh(folder: RunFolder, settings: TrainingSettings) -> None:
-    folder.mark(versions=_versions())
+def create_run_folder(folder: RunFolder, settings: TrainingSettings) -> None:
+    folder.write_info(versions=_versions())
     (folder.path / settings.run.game_logs).mkdir(exist_ok=True)
     folder.write_config(_lasting(as_data(settings)))
 
 
-def roll_back(folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping[str, Any] | None) -> None:
+def replace_run(folder: RunFolder, settings: TrainingSettings, behaviors: Iterable[str]) -> None:
+    """Set the folder's run aside, and start a new one that trains `behaviors`."""
+    saved: Iterable[str] = ()
+    with suppress(InputError):  # If the old run lost its records, only a checkpoint names its models.
+        if checkpoint := Checkpoints(folder.checkpoints).latest():
+            saved = checkpoint["trainees"]
+    replacement.set_aside(folder, [*behaviors, *saved])
+    create_run_folder(folder, settings)
+
+
+def rewind_to_checkpoint(
+    folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping[str, Any] | None
+) -> None:
     """Forget what happened after the checkpoint."""
     config = _lasting(as_data(settings))
     replacement.show_events(folder)
     for partial in folder.path.rglob(".*.partial"):
         discard(partial)
-    facts = folder.facts() if folder.exists() else {mlagents.FILES: mlagents.inherited_files(folder)}
+    info = folder.info() if folder.exists() else RunInfo(mlagents_files=mlagents.inherited_files(folder))
     folder.write_config(config)
-    folder.mark(**facts | {"versions": _versions()})
+    folder.write_info(info, versions=_versions())
     remove(folder.summary_path)  # Only now, so that a full disk does not cost a finished run its summary.
     if folder.metrics_path.exists():
         with folder.metrics_path.open("rb") as file:
@@ -149,7 +146,7 @@ def _require_no_file_in_the_way(run: RunSettings) -> None:
 
 
 def _made_by_a_run(folder: RunFolder) -> bool:
-    if folder.marker.exists():
+    if folder.info_path.exists():
         return folder.exists()
     return mlagents.is_results_folder(folder.path) or (folder.path / REPLACED).is_dir()
 

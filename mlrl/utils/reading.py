@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.settings import parse
 
+T = TypeVar("T")
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -55,18 +56,18 @@ def read_text(path: Path, limit: int, kind: str) -> str:
     raise InputError(f"{path} is not UTF-8 text, from line {line}. If it is {kind}, save it as UTF-8.")
 
 
-def read_record(path: Path, shape: type) -> dict[str, Any]:
-    """A JSON file that a program wrote. `shape` is a dataclass that says what must hold of it."""
+def read_record(path: Path, shape: type[T]) -> T:
+    """A JSON file that a program wrote. `shape` is the class to parse it into."""
     return _checked(read_bytes(path, limits.RECORD_BYTES, "a run's record"), shape, path)
 
 
-class Line(NamedTuple):
+class Line(NamedTuple, Generic[T]):
     start: int
     content: bytes
-    data: dict[str, Any]
+    data: T
 
 
-def read_lines(path: Path, shape: type, start: int = 0) -> Iterator[Line]:
+def read_lines(path: Path, shape: type[T], start: int = 0) -> Iterator[Line[T]]:
     """A record a line, from byte `start` on. A last line that is not yet whole is left out."""
     with opened(path) as file:
         file.seek(start)
@@ -80,12 +81,11 @@ def read_lines(path: Path, shape: type, start: int = 0) -> Iterator[Line]:
             start += len(line)
 
 
-def _checked(content: bytes, shape: type, path: Path) -> dict[str, Any]:
+def _checked(content: bytes, shape: type[T], path: Path) -> T:
     try:
         data = json.loads(content)
         if not isinstance(data, dict):
             raise ValueError("it should hold a JSON object")
-        parse(shape, data)
+        return parse(shape, data)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {str(error).rstrip('.')}.") from None
-    return data

@@ -53,7 +53,7 @@ def test_only_poca_learns_to_leave_for_a_reward_that_comes_later(trainer, seed):
     ended = train(replace(chosen, env=SacrificeSettings(agents=64)))
     score = ended.summary["behaviors"]["Sacrifice"]["score"]
     assert score > 0.47 if trainer == "poca" else score < 0.35
-    logged = {tag for line in RunFolder(ended.folder).metrics() for tag in line["metrics"]}
+    logged = {tag for line in RunFolder(ended.folder).metrics() for tag in line.metrics}
     assert "Environment/Group Cumulative Reward" in logged
     assert ("Losses/Baseline Loss" in logged) == (trainer == "poca")
 
@@ -66,4 +66,4 @@ def test_learns_with_no_groups():
         "trainer.beta=0.02",
     )
     run = small_run("run", "trainer=poca", "env=basic", "env.agents=32", *LEARN, *more, "seed=1")
-    assert run.summary()["behaviors"]["Basic"]["score"] > 0.9
+    assert run.summary().behaviors["Basic"].score > 0.9

@@ -76,7 +76,7 @@ def test_values_see_past_a_time_limit(games):
     run = small_run(
         "run", *game, *LEARN, "trainer.max_steps=6000", "trainer.clip_value=false", "network.normalize=false"
     )
-    assert run.metrics()[-1]["metrics"]["Policy/Extrinsic Value Estimate"] == pytest.approx(4, abs=0.2)
+    assert run.metrics()[-1].metrics["Policy/Extrinsic Value Estimate"] == pytest.approx(4, abs=0.2)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -90,7 +90,7 @@ def test_learns_hybrid_actions(games, seed):
         f"seed={seed}",
         "trainer.max_steps=4000",
     )
-    assert run.summary()["behaviors"]["Hybrid-v0"]["score"] == 1
+    assert run.summary().behaviors["Hybrid-v0"].score == 1
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -105,9 +105,9 @@ def test_learns_basic(shared, seed):
     run = small_run(
         "run", "env=basic", "env.agents=32", *LEARN, *more, f"trainer.shared_critic={shared}", f"seed={seed}"
     )
-    assert run.summary()["behaviors"]["Basic"]["score"] > 0.9
+    assert run.summary().behaviors["Basic"].score > 0.9
 
 
 def test_trains_in_float64():
     run = small_run("run", "precision=float64")
-    assert math.isfinite(run.summary()["behaviors"]["3DBall"]["score"])
+    assert math.isfinite(run.summary().behaviors["3DBall"].score)

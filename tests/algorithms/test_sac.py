@@ -82,7 +82,7 @@ def learn(monkeypatch):
         monkeypatch.setitem(gymnasium.registry, spec.id, spec)
         toy = ("env=gym", "env.id=Toy-v0", "env.num_envs=8", f"trainer.max_steps={steps}")
         ended = train(settings_of(*QUICK, *toy, *overrides))
-        return ended.summary["behaviors"]["Toy-v0"], RunFolder(ended.folder).metrics()[-1]["metrics"]
+        return ended.summary["behaviors"]["Toy-v0"], RunFolder(ended.folder).metrics()[-1].metrics
 
     return run
 

@@ -67,8 +67,8 @@ def test_a_run_outlives_criteria_on_its_last_lesson(tmp_path, unity_files):
     assert len(game.launches) <= 2  # One to train in and one to score in: neither met a forbidden action.
     assert (summary()["stop_reason"], status()["difficulty"]) == ("max_steps", {"lesson_num": 2})
     last = RunFolder(Path("results/ppo")).metrics()[-1]
-    assert last["step"] >= 30_000 and last["metrics"]["Parameter/difficulty"] == 3
-    assert "Losses/Curiosity Forward Loss" in last["metrics"]
+    assert last.step >= 30_000 and last.metrics["Parameter/difficulty"] == 3
+    assert "Losses/Curiosity Forward Loss" in last.metrics
     assert Path("results/ppo/Spy.onnx").is_file()
 
 
@@ -166,8 +166,8 @@ def test_the_command_line_of_2018(tmp_path, capsys):
     assert main(["learn", *QUICK, *flags.split(), f"--docker-target-name={volume}"]) == 0
     assert "although --train is not given" in capsys.readouterr().err
     (line,) = RunFolder(volume / "results/old").metrics()
-    assert (line["step"], line["metrics"]["Parameter/height"]) == (500, 2)
-    assert "Losses/Pretraining Loss" in line["metrics"]
+    assert (line.step, line.metrics["Parameter/height"]) == (500, 2)
+    assert "Losses/Pretraining Loss" in line.metrics
     assert "-nographics" in game.launches[0]["arguments"]
 
 

@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from mlrl.cli.main import command_names, main
-from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.metrics import Reporter
 from tests.support.runs import SMALL
@@ -76,6 +76,6 @@ def test_a_run_whose_reader_leaves_saves_and_exports(monkeypatch):
 
         patch.setattr(Reporter, "summarize", leave_first)
         assert main([*SMALL, "run.id=run"]) == 130
-    run = RunFolder.find("run")
-    assert run.summary()["status"] == "interrupted" and run.model("3DBall").exists()
+    run = find_run("run")
+    assert run.summary().status == "interrupted" and run.model("3DBall").exists()
     assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] >= 400

@@ -153,7 +153,7 @@ def test_a_mistyped_override():
 def test_a_run_s_damaged_record(name):
     folders = [RunFolder(Path(shutil.copytree(CURRENT / run, run))) for run in ("ppo", "sac")]
     path = folders[0].path / name
-    line = next(each for each in folders[0].metrics() if "Policy/Entropy" in each["metrics"])
+    line = next(each.as_dict() for each in folders[0].metrics() if "Policy/Entropy" in each.metrics)
     data = line if name.endswith("jsonl") else yaml.safe_load(path.read_bytes())
 
     def attempt(case):

@@ -16,11 +16,11 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl import Trainer
 from mlrl.cli.main import main
-from mlrl.runs import folder
+from mlrl.runs import records
 from mlrl.training.checkpoints import io
 
 HERE = Path(__file__).resolve().parent
-CURRENT = HERE / f"run-{folder.FORMAT}-checkpoint-{io.FORMAT}"
+CURRENT = HERE / f"run-{records.FORMAT}-checkpoint-{io.FORMAT}"
 ARCHIVE = CURRENT.with_suffix(".tar.xz")
 TEXT = "the quick brown fox jumps over the lazy dog. " * 8
 

@@ -94,8 +94,8 @@ def stored_keys(folder):
 @pytest.mark.parametrize("name", ["ppo", "sac", "text", *RUNS])
 def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
     folder = RunFolder(outputs / name)
-    ((behavior, before),), curve = folder.summary()["behaviors"].items(), folder.metrics()
-    keys, steps = stored_keys(folder.path), before["steps"] + 96
+    ((behavior, before),), curve = folder.summary().behaviors.items(), folder.metrics()
+    keys, steps = stored_keys(folder.path), before.steps + 96
 
     assert run(f"export {name} --out again.onnx") == 0
     np.testing.assert_allclose(likeliest(Path("again.onnx")), likeliest(folder.model(behavior)), atol=1e-5)
@@ -105,9 +105,9 @@ def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
 
     assert run(f"run.id={name} run.resume=true trainer.max_steps={steps}") == 0
     assert "warning" not in capsys.readouterr().err
-    assert folder.summary()["behaviors"][behavior]["steps"] >= steps
+    assert folder.summary().behaviors[behavior].steps >= steps
     assert folder.metrics()[: len(curve)] == curve
-    assert folder.metrics()[len(curve)]["step"] > before["steps"]
+    assert folder.metrics()[len(curve)].step > before.steps
     assert not keys - stored_keys(folder.path)
 
 
@@ -171,7 +171,7 @@ def test_runs_and_sweeps_compare(outputs, capsys):
         for each in group["runs"]
     }
     assert len(compared) == 4
-    assert compared[outputs / "ppo"] == RunFolder(outputs / "ppo").summary()["behaviors"]["3DBall"]["score"]
+    assert compared[outputs / "ppo"] == RunFolder(outputs / "ppo").summary().behaviors["3DBall"].score
 
 
 def test_a_sweep_goes_on_and_its_winner_composes(outputs, monkeypatch):
@@ -179,7 +179,7 @@ def test_a_sweep_goes_on_and_its_winner_composes(outputs, monkeypatch):
     workers = FakePool(monkeypatch)
     assert run(f"{RESUME_SWEEP} sweep.trials=3") == 0
     assert [job.name for job in workers.jobs] == ["trial-2"]
-    assert RunFolder(outputs / "sweep").summary()["trials"]["complete"] == 3
+    assert RunFolder(outputs / "sweep").summary().as_dict()["trials"]["complete"] == 3
 
 
 READERS = ["eval ppo", "export ppo", "run.id=ppo run.resume=true", "tracking=none run.init_from=ppo"]
@@ -192,7 +192,6 @@ READERS = ["eval ppo", "export ppo", "run.id=ppo run.resume=true", "tracking=non
         *(("ppo/run.json", "format", command) for command in [*READERS, "compare ppo", "sync ppo"]),
         ("sweep/run.json", "format", "compare sweep"),
         ("sweep/run.json", "format", RESUME_SWEEP),
-        ("sweep/run.json", "search_format", RESUME_SWEEP),
     ],
     ids=lambda text: text[:14],
 )

@@ -16,6 +16,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.events import Checkpointed, Stop
 from mlrl.runs import replacement
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.loop import TrainingLoop
 from tests.support.mlagents import learn, written
@@ -50,7 +51,7 @@ def test_force_moves_the_runs_own_files_aside_and_says_where(caplog):
     small_run("run", *FORCED)
     assert files(run.path / ".replaced") == old
     assert mine.items() <= files(run.path).items()
-    assert run.summary()["seed"] == 2 and max(line["step"] for line in run.metrics()) == 300
+    assert run.summary().seed == 2 and max(line.step for line in run.metrics()) == 300
     assert f"kept in {run.path / '.replaced'}" in caplog.text
     assert RunFolder(Path("outputs")).runs(nested=True) == [run]
 
@@ -105,7 +106,7 @@ def test_a_kill_while_the_files_move_is_undone_by_the_next_command(moves, monkey
         patch.setattr(replacement, "replace", move_or_die)
         patch.setattr(replacement, "recover", lambda folder: None)
         small_run("run", *FORCED)
-    run = RunFolder.find("run")
+    run = find_run("run")
     assert files(run.path if moves < 7 else run.path / ".replaced") == before
 
 
@@ -271,5 +272,5 @@ def test_a_multirun_is_replaced_only_by_one_that_saves_a_model():
 
     assert main([*words, "seed=3", "run.force=true"]) == 0
     assert files("outputs/many/.replaced") | {"trial-0/notes.txt": b"mine"} == before
-    assert [run.summary()["seed"] for run in RunFolder.find("many").runs(nested=True)] == [3]
+    assert [run.summary().seed for run in find_run("many").runs(nested=True)] == [3]
     assert Path("outputs/many/trial-0/notes.txt").exists()

@@ -59,7 +59,7 @@ def test_a_sweep_on_two_dask_workers_outlives_one_of_them(tmp_path, capsys):
     runs = [RunFolder(path.parent) for path in Path("outputs/s").glob("*/run.json")]
     assert len(runs) == 7
     for run in runs:
-        assert run.summary()["status"] == "finished" and run.model("Basic").exists()
+        assert run.summary().status == "finished" and run.model("Basic").exists()
         assert run.config()["run"]["root"] == "outputs"
     assert not any((home / "outputs").exists() for home in workers)
 

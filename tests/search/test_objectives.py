@@ -2,13 +2,14 @@ import pytest
 
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import SCORE
+from mlrl.runs.records import MetricsLine
 from mlrl.search.sweep.objectives import Result, find_goal
 
 
 def measure(objective, scores, final=None, target=None, horizon=None, **metrics):
     """An evaluation every 100 steps, and every two seconds."""
     lines = [
-        {"step": 100 * look, "seconds": 2 * look, "metrics": {SCORE: score} | metrics}
+        MetricsLine(behavior="A", step=100 * look, seconds=2 * look, metrics={SCORE: score} | metrics)
         for look, score in enumerate(scores, 1)
     ]
     steps = 100 * len(scores)

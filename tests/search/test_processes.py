@@ -78,7 +78,7 @@ def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_tra
     assert all(path.stat().st_mtime_ns == written for path, written in checkpoints)
     assert len(list(Path("outputs/s").glob("trial-*"))) == 6 and before.keys() < finished_runs().keys()
     for number in range(6):
-        steps = [(line["step"], *line["metrics"]) for line in RunFolder(root / f"s/trial-{number}").metrics()]
+        steps = [(line.step, *line.metrics) for line in RunFolder(root / f"s/trial-{number}").metrics()]
         assert len(set(steps)) == len(steps)
 
     tracked = runs(root)

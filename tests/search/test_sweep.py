@@ -183,9 +183,9 @@ def test_a_resume_refuses_other_settings_and_a_newer_format(pretence, capsys):
         assert sweep("rates.yaml", *words, status=2) == before
         assert message in capsys.readouterr().err
     marker = Path("outputs/s/run.json")
-    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"search_format": 2}))
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"format": 2}))
     sweep("rates.yaml", "run.resume=true", status=2)
-    assert "sweep format 2, from a newer mlrl" in capsys.readouterr().err
+    assert "run format 2, from a newer mlrl" in capsys.readouterr().err
     assert counted(sweep("rates.yaml", "run.force=true", "sweep.trials=1")) == 1
     assert list(finished_runs()) == ["trial-0"]
 

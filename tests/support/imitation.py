@@ -10,7 +10,7 @@ from mlrl.config.compose import Request, compose
 
 def train(name, *overrides):
     """Trains outputs/NAME, and returns its behaviors' part of the summary."""
-    return job.run(compose(Request([f"run.id={name}", "tracking=none", *overrides])))["behaviors"]
+    return job.run(compose(Request([f"run.id={name}", "tracking=none", *overrides]))).as_dict()["behaviors"]
 
 
 def report(capsys, *arguments):

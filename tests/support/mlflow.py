@@ -11,6 +11,7 @@ from pathlib import Path
 
 from mlrl.core.events import REWARD
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import RunSummary
 from mlrl.tracking.settings import DATABASE
 from mlrl.tracking.store import Store
 
@@ -52,7 +53,7 @@ def artifacts(root, run):
 def start_run(path, kind=None, **config):
     """A folder as it is when `Started` is sent. With `kind`, that of a multirun or sweep."""
     folder = RunFolder(Path(path))
-    folder.mark(versions={"mlrl": "0.1.0", "torch": "2.6.0"}, **({"kind": kind} if kind else {}))
+    folder.write_info(versions={"mlrl": "0.1.0", "torch": "2.6.0"}, **({"kind": kind} if kind else {}))
     folder.write_config(
         {"seed": 7, "trainer": {"learning_rate": 0.001}, "run": {"id": folder.path.name}} | config
     )
@@ -70,13 +71,13 @@ def end_run(folder, status="finished", steps=30, score=99.0):
     folder.model("Ball").write_bytes(b"a model")
     behaviors = {"Ball": {"steps": steps, "score": score}}
     folder.write_summary(
-        {
-            "status": status,
-            "stop_reason": "max_steps",
-            "seconds": 2.5,
-            "mlflow_run_id": None,
-            "behaviors": behaviors,
-        }
+        RunSummary(
+            status=status,
+            stop_reason="max_steps",
+            seconds=2.5,
+            mlflow_run_id=None,
+            behaviors=behaviors,
+        )
     )
     return folder
 

@@ -7,17 +7,18 @@ from mlrl.report.statistics import Curve
 from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
 from mlrl.report.verdict import BASELINE, judge
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import RunSummary
 
 
 def fake_parent(path, kind):
-    RunFolder(path).mark(kind=kind)
+    RunFolder(path).write_info(kind=kind)
     return RunFolder(path)
 
 
 def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), summary=None, **sections):
     """A finished run. `sections` replace those of its config, and `summary` keys of its summary."""
     folder = RunFolder(path)
-    folder.mark()
+    folder.write_info()
     config = {"trainer": {"name": "ppo", "learning_rate": 3e-4}, "env": {"name": "3dball"}}
     folder.write_config({**config, "seed": seed, "run": {"id": path.name}, **sections})
     results = {}
@@ -28,7 +29,7 @@ def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), summary=N
             folder.append_metrics(behavior, step, 1.0, {REWARD: (own or 0) * step / 800})
             folder.append_metrics(behavior, step, 1.0, {SCORE: (own or 0) * step / 400})
     folder.write_summary(
-        {"status": "finished", "stop_reason": "max_steps", "behaviors": results, **(summary or {})}
+        RunSummary(status="finished", stop_reason="max_steps", behaviors=results).replace(**summary or {})
     )
     return folder
 

@@ -101,7 +101,7 @@ def same_weights(first, second):
 
 def curve(folder):
     """metrics.jsonl without its clock."""
-    return [{key: value for key, value in line.items() if key != "seconds"} for line in folder.metrics()]
+    return [line.replace(seconds=0) for line in folder.metrics()]
 
 
 def start(*arguments):
@@ -111,6 +111,6 @@ def start(*arguments):
 
 def wait_for_step(process, folder: Path, step):
     """Until a run in another process has logged this step."""
-    while not any(line["step"] >= step for line in RunFolder(folder).metrics()):
+    while not any(line.step >= step for line in RunFolder(folder).metrics()):
         assert process.poll() is None, process.communicate()[0]
         time.sleep(0.01)

@@ -16,6 +16,7 @@ from mlrl.cli.main import main
 from mlrl.core.errors import StorageError
 from mlrl.core.events import SCORE
 from mlrl.runs import replacement
+from mlrl.runs.records import RunSummary
 from mlrl.search.workers.messages import INTERRUPTED, Done, Report
 
 TINY = [
@@ -83,8 +84,8 @@ class FakePool:
         if self.dies(job):
             yield Done(job.name, error="the worker was killed", died=True)
         folder, steps, began = job.folder, job.config["trainer"]["max_steps"], self.now
-        replacement.clear(folder)
-        folder.mark()
+        replacement.delete_run_files(folder)
+        folder.write_info()
         folder.config_path.write_text(json.dumps(job.config))  # It is YAML too, and far quicker to write.
         for look in range(1, 9):
             self.now += 1 / self.size
@@ -92,7 +93,7 @@ class FakePool:
             try:
                 score = self.curve(job.config, look / 8)
             except StorageError as error:
-                folder.write_summary({"status": "failed", "behaviors": {}})
+                folder.write_summary(RunSummary(status="failed", behaviors={}))
                 yield Done(job.name, error=str(error), storage=True)
             except RuntimeError as error:
                 yield Done(job.name, error=str(error))
@@ -103,7 +104,7 @@ class FakePool:
         status = "interrupted" if stop == INTERRUPTED else "finished"
         behaviors = {"Basic": {"steps": step} | ({} if stop else {"score": score})}
         folder.write_summary(
-            {"status": status, "stop_reason": stop or "max_steps", "seconds": look, "behaviors": behaviors}
+            RunSummary(status=status, stop_reason=stop or "max_steps", seconds=look, behaviors=behaviors)
         )
         yield Done(job.name, self.now - began)
 

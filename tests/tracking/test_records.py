@@ -2,6 +2,7 @@ import io
 import random
 
 from mlrl.core.events import REWARD
+from mlrl.runs.records import MetricsLine
 from mlrl.tracking.curve import learning_curve
 from mlrl.tracking.records import Tail, valid_name
 from tests.support.mlflow import start_run, train
@@ -21,7 +22,7 @@ def test_the_tail_waits_for_whole_lines_and_starts_over_after_a_rollback():
     tail = Tail(folder.metrics_path)
 
     def steps():
-        return [line["step"] for line in tail.read()]
+        return [line.step for line in tail.read()]
 
     assert steps() == []
     whole = train(folder, [10, 20, 30]).metrics_path.read_bytes()
@@ -37,7 +38,7 @@ def test_the_tail_waits_for_whole_lines_and_starts_over_after_a_rollback():
 def test_the_picture_has_a_panel_for_each_behavior_and_keeps_names_as_text():
     names = [r"$\nonsense{$", "Goalie"]
     figure = learning_curve(
-        "run", [{"behavior": name, "step": 5, "metrics": {REWARD: 1.0}} for name in names]
+        "run", [MetricsLine(behavior=name, step=5, seconds=0, metrics={REWARD: 1.0}) for name in names]
     )
     figure.savefig(io.BytesIO())
     assert [axes.get_title("left") for axes in figure.axes] == [f"run: {name}" for name in names]

@@ -9,7 +9,7 @@ import pytest
 from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl.cli.main import main
-from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.tracking.uploader import Uploader
 from mlrl.utils.redaction import redact_config, restore_secrets
 from tests.support.mlagents import SMALL as CONFIG
@@ -116,7 +116,7 @@ def test_a_games_secret_reaches_neither_mlflow_a_report_nor_a_checkpoint(monkeyp
     monkeypatch.setattr(Online, "down", True)
     with suppress(ConnectionError):
         main(["run.id=all/a", "run.resume=true", "trainer.max_steps=500"])
-    assert "the server refused ***" in RunFolder.find("all/a").summary()["error"]
+    assert "the server refused ***" in find_run("all/a").summary().error
     assert main(["sync", "all/a"]) == 0
     files = [path for path in Path().rglob("*") if path.is_file()]
     assert sum(path.name == "config.yaml" for path in files) == 3

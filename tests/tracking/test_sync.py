@@ -8,6 +8,7 @@ from sqlalchemy import make_url
 
 from mlrl.cli.main import main
 from mlrl.core.events import REWARD
+from mlrl.runs.records import RunSummary
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.records import FINAL_SCORE
 from mlrl.tracking.store import Store
@@ -39,7 +40,7 @@ def test_an_untracked_run_is_uploaded_once(root, capsys):
     assert run.data.metrics[FINAL_SCORE] == 99
     assert curve(root, run) == [(step, step) for step in range(1, 1201)]
     assert artifacts(root, run) == {"config.yaml", "summary.json", "Ball.onnx", "learning_curve.png"}
-    assert folder.summary()["mlflow_run_id"] == run.info.run_id
+    assert folder.summary().mlflow_run_id == run.info.run_id
     assert list(Path.cwd().iterdir()) == [root]
 
 
@@ -52,7 +53,7 @@ def test_the_status_is_true(root, status, shown):
 
 
 def test_a_run_without_a_summary_is_running_only_while_it_is_owned(root):
-    with start_run(root / "a").owned():
+    with start_run(root / "a").lock():
         main(["sync", "a"])
     assert runs(root)["a"].info.status == "RUNNING"
     main(["sync", "a"])
@@ -91,11 +92,11 @@ def test_a_late_second_behavior_gives_both_their_whole_curves(root):
 
 def test_a_sweep_brings_its_trials_and_a_damaged_one_spoils_no_other(root, capsys):
     sweep = start_run(root / "sweep", kind="sweep", tracking={"experiment": "tuning"})
-    sweep.write_summary({"status": "finished", "verdict": "better"})
+    sweep.write_summary(RunSummary(status="finished", verdict="better"))
     (sweep.path / "report.html").write_text("<p>")
     for name in "012":
         start_run(sweep.path / "trials" / name, tracking={"name": "none"}).write_summary(
-            {"status": "finished"}
+            RunSummary(status="finished")
         )
     (sweep.path / "trials/1/metrics.jsonl").write_text("{cut\n")
     assert main(["sync", "sweep/trials/2"]) == 0
@@ -152,7 +153,7 @@ def test_abandoned_runs_are_closed_and_live_ones_are_not(root):
     train(folders["dead"], [10])
     shutil.rmtree(root / "gone")
     store = Store(root)
-    with folders["live"].owned():
+    with folders["live"].lock():
         close_abandoned(store, [store.experiment_id("mlrl")])
     found = runs(root)
     assert [found[name].info.status for name in folders] == ["RUNNING", "KILLED", "KILLED"]
@@ -183,7 +184,7 @@ def test_a_slow_upload_does_not_bring_back_the_summary_of_a_run_that_was_resumed
     slow = Mirror(store, store.experiment_id("mlrl"), folder.path, on_progress=lambda: end_run(folder))
     slow._send_files = lambda digest: ""
     slow.upload(running=False)
-    assert folder.summary()["status"] == "finished"
+    assert folder.summary().status == "finished"
 
 
 @pytest.mark.parametrize("name", ["My Game", "100% é"])

@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 
 from mlrl.core.events import Ended, Started
+from mlrl.runs.records import RunSummary
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.tracker import Tracker
 from mlrl.tracking.uploader import Uploader
@@ -28,7 +29,7 @@ sys.stdin.read()
 
 
 def ended(folder):
-    return Ended(folder.path, "finished", end_run(folder).summary())
+    return Ended(folder.path, "finished", end_run(folder).summary().as_dict())
 
 
 def test_trackers_that_start_together_share_a_store_whose_creation_was_once_killed(caplog):
@@ -42,7 +43,7 @@ def test_trackers_that_start_together_share_a_store_whose_creation_was_once_kill
         tracker(ended(folder))
         run = runs(root)[folder.path.name]
         assert run.info.status == "FINISHED"
-        assert folder.summary()["mlflow_run_id"] == run.info.run_id
+        assert folder.summary().mlflow_run_id == run.info.run_id
         assert curve(root, run) == [(10, 10), (20, 20)]
         assert tracker.hint == "mlrl ui"
     assert not caplog.records
@@ -77,7 +78,7 @@ def is_gone(process):
 def test_an_uploader_nests_trials_whenever_their_folders_arrive(caplog):
     root = with_store("my results")
     sweep = start_run(root / "sweep", kind="sweep")
-    with sweep.owned(), Uploader(TrackingSettings(), root) as uploader:
+    with sweep.lock(), Uploader(TrackingSettings(), root) as uploader:
         uploader.follow(sweep.path)
         for name in ("late", "died", "never"):
             uploader.follow(sweep.path / name, parent=sweep.path)
@@ -85,7 +86,7 @@ def test_an_uploader_nests_trials_whenever_their_folders_arrive(caplog):
         wait_for(lambda: "remote" in runs(root))
         uploader.finish(start_run(sweep.path / "died").path)
         end_run(start_run(sweep.path / "late"))
-        sweep.write_summary({"status": "finished"})
+        sweep.write_summary(RunSummary(status="finished"))
     found = runs(root)
     statuses = {name: run.info.status for name, run in found.items()}
     assert statuses == {"sweep": "FINISHED", "remote": "FINISHED", "late": "FINISHED", "died": "KILLED"}

@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from mlrl.cli.main import main
+from mlrl.runs.records import RunSummary
 from tests.support.browser import open_page
 from tests.support.mlflow import end_run, runs, start_run, train, ui, with_store
 
@@ -21,7 +22,7 @@ def served(tmp_path_factory):
     for name, rate in (("trial-0", 0.001), ("trial-1", 0.002)):
         trial = start_run(sweep.path / name, trainer={"learning_rate": rate}, env={"name": MARKUP + name})
         end_run(train(trial, range(10, 40, 10), reward=lambda step, rate=rate: 1000 * step * rate))
-    sweep.write_summary({"status": "finished"})
+    sweep.write_summary(RunSummary(status="finished"))
     end_run(train(start_run(root / "a&lt;b"), [10, 20]))
     assert main(["sync", str(sweep.path)]) == main(["sync", str(root / "a&lt;b")]) == 0
     with ui(root) as (process, link), open_page(height=2000) as page:

@@ -5,7 +5,7 @@ from mlrl.cli.main import main
 from mlrl.core.errors import InputError
 from mlrl.core.events import LessonChanged
 from mlrl.core.settings import parse
-from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.curriculum import Curriculum
 from mlrl.training.lessons import CurriculumField
 from mlrl.training.rollout.episodes import Episodes
@@ -65,8 +65,8 @@ def test_episodes_that_began_in_the_last_lesson_do_not_end_the_next():
     course = f"curriculum.gravity={{lessons:[{{value:1.62,{gate}}},{{value:99,{gate}}},{{value:99}}]}}"
     crowd = ("env.agents=40", "trainer.max_steps=4000", "trainer.learning_rate=0", "eval.interval=0", course)
     run = small_run("run", *crowd, listeners=[interrupt_at(1200)])
-    assert run.summary()["lessons"] == {"gravity": 1}
-    assert resume("run").summary()["lessons"] == {"gravity": 1}
+    assert run.summary().lessons == {"gravity": 1}
+    assert resume("run").summary().lessons == {"gravity": 1}
 
 
 def test_the_last_lesson_never_ends_even_with_criteria():
@@ -78,7 +78,7 @@ def test_the_last_lesson_never_ends_even_with_criteria():
 
 def test_a_gate_reads_any_logged_metric():
     run = small_run("run", gravity("measure:'Policy/Learning Rate',threshold:1.5e-4,below:true"))
-    lines = [line["metrics"] for line in run.metrics() if LESSON in line["metrics"]]
+    lines = [line.metrics for line in run.metrics() if LESSON in line.metrics]
     opened = [line["Policy/Learning Rate"] < 1.5e-4 for line in lines].index(True)
     assert [line[LESSON] for line in lines] == [0] * (opened + 1) + [1] * (len(lines) - opened - 1)
 
@@ -103,7 +103,7 @@ def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     course = gravity("measure:progress,threshold:0.2,require_reset:true", "measure:progress,threshold:0.7")
     heard = []
     run = small_run("run", course, listeners=[interrupt_at(700)])
-    assert run.summary()["lessons"] == {"gravity": 1}
+    assert run.summary().lessons == {"gravity": 1}
 
     resume("run", listeners=[heard.append])
     assert [event.lesson for event in heard if isinstance(event, LessonChanged)] == [1, 2]
@@ -111,7 +111,7 @@ def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     assert same_weights(run, alone) and curve(run) == curve(alone)
 
     resume("run", "run.reset=[lessons]", listeners=[heard.append])
-    assert run.summary()["lessons"] == {"gravity": 0}
+    assert run.summary().lessons == {"gravity": 0}
 
 
 def test_a_curriculum_ships_a_model_that_is_good_at_its_last_lesson(capsys):
@@ -119,18 +119,16 @@ def test_a_curriculum_ships_a_model_that_is_good_at_its_last_lesson(capsys):
     assert main([*short, "run.id=run", gravity("threshold:3,min_lesson_length:20", last="20")]) == 0
     assert "reward " in (output := capsys.readouterr().out) and "needs above 3" in output
 
-    summary = RunFolder.find("run").summary()
-    assert summary["lessons"] == {"gravity": 1}
-    assert summary["behaviors"]["3DBall"]["score"] > 8.5, (
-        "10 is the most in 100 decisions, and random has 0.3"
-    )
+    summary = find_run("run").summary()
+    assert summary.lessons == {"gravity": 1}
+    assert summary.behaviors["3DBall"].score > 8.5, "10 is the most in 100 decisions, and random has 0.3"
 
 
 def test_scores_use_the_last_lesson_whatever_lesson_training_is_in():
     untrained = ("trainer.max_steps=0", "eval.episodes=50")
 
     def score(name, *overrides):
-        return small_run(name, *untrained, *overrides).summary()["behaviors"]["3DBall"]["score"]
+        return small_run(name, *untrained, *overrides).summary().behaviors["3DBall"].score
 
     heavy = score("heavy", "curriculum.gravity=30")
     assert score("taught", gravity("threshold:99", last="30")) == heavy

@@ -7,6 +7,7 @@ import pytest
 from mlrl.core.errors import InputError
 from mlrl.core.events import Evaluated
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints import io
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.checkpoints.saved_run import SavedRun
@@ -38,11 +39,8 @@ def test_a_signal_saves_and_exports(number, tmp_path):
     output = process.communicate()[0]
 
     assert process.returncode == 130 and "mlrl run.id=run run.resume=true" in output
-    assert run.summary()["status"] == "interrupted" and run.model("3DBall").exists()
-    assert (
-        SavedRun.open("run").state["trainees"]["3DBall"]["step"]
-        == run.summary()["behaviors"]["3DBall"]["steps"]
-    )
+    assert run.summary().status == "interrupted" and run.model("3DBall").exists()
+    assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] == run.summary().behaviors["3DBall"].steps
 
 
 @pytest.mark.parametrize(
@@ -67,8 +65,8 @@ def test_a_finished_run_goes_on_with_changed_settings(caplog):
     resume("run", "trainer.max_steps=4000", "trainer.learning_rate=1e-2", "env.agents=5")
 
     assert curve(run)[: len(before)] == before
-    assert run.summary()["behaviors"]["3DBall"]["steps"] >= 4000
-    later = [line for line in curve(run)[len(before) :] if "Policy/Learning Rate" in line["metrics"]]
+    assert run.summary().behaviors["3DBall"].steps >= 4000
+    later = [line for line in curve(run)[len(before) :] if "Policy/Learning Rate" in line.metrics]
     assert later[0]["metrics"]["Policy/Learning Rate"] == pytest.approx(1e-2 * (1 - 2200 / 4000), rel=0.1)
     assert "trainer.max_steps was 2000, is now 4000" in caplog.text
     assert run.config()["trainer"]["max_steps"] == 4000 and not run.config()["run"]["resume"]
@@ -76,8 +74,8 @@ def test_a_finished_run_goes_on_with_changed_settings(caplog):
 
 def test_a_game_that_cannot_be_saved_resumes_with_new_episodes():
     run = small_run("run", "env=gym", "env.id=CartPole-v1", "env.num_envs=4", listeners=[interrupt_at(500)])
-    assert resume("run").summary()["behaviors"]["CartPole-v1"]["steps"] == 2000
-    steps = [line["step"] for line in run.metrics()]
+    assert resume("run").summary().behaviors["CartPole-v1"].steps == 2000
+    steps = [line.step for line in run.metrics()]
     assert steps == sorted(steps)
 
 
@@ -109,13 +107,13 @@ def test_a_copy_resumes_where_it_lies_and_spares_its_original():
     shutil.copytree(original.path, "outputs/run")
     resume("run", "trainer.max_steps=240")
     assert snapshot(original) == before
-    assert RunFolder.find("run").summary()["behaviors"]["3DBall"]["steps"] == 240
+    assert find_run("run").summary().behaviors["3DBall"].steps == 240
 
 
 @pytest.mark.parametrize("kind", ["sweep", "multirun"])
 def test_a_sweep_or_multirun_is_not_resumed_as_one_run(kind, tmp_path):
     folder = RunFolder(tmp_path / "outputs/many")
-    folder.mark(kind=kind)
+    folder.write_info(kind=kind)
     folder.write_config({"sweep": {"trials": 3}, "varied": {}})
     with pytest.raises(InputError, match=f"is a {kind}. Resume it with the command that started it"):
         resume("many")

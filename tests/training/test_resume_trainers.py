@@ -46,7 +46,7 @@ def run(name, *overrides, listeners=()):
 
 def assert_alike(stopped, alone):
     assert same_weights(stopped, alone) and curve(stopped) == curve(alone)
-    assert stopped.summary()["behaviors"] == alone.summary()["behaviors"]
+    assert stopped.summary().behaviors == alone.summary().behaviors
     ours, theirs = (SavedRun.open(each.path).state["league"] for each in (stopped, alone))
     assert ours["learning"] == theirs["learning"] and ours["turn_began"] == theirs["turn_began"]
     for name, pool in theirs["pools"].items():
@@ -58,7 +58,7 @@ def assert_alike(stopped, alone):
 def test_interruptions_change_nothing(name):
     stopped = run("stopped", *RUNS[name], listeners=[interrupt_at(500)])
     resume("stopped", listeners=[interrupt_at(1300)])
-    assert stopped.summary()["status"] == "interrupted"
+    assert stopped.summary().status == "interrupted"
     resume("stopped")
     assert_alike(stopped, run("alone", *RUNS[name]))
 

@@ -8,6 +8,7 @@ from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import REWARD, SCORE, Stop
 from mlrl.envs.builtin.ball import BallSettings
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import train
@@ -24,7 +25,7 @@ from tests.support.runs import (
 
 
 def scores(folder):
-    return {line["step"]: line["metrics"][SCORE] for line in folder.metrics() if SCORE in line["metrics"]}
+    return {line.step: line.metrics[SCORE] for line in folder.metrics() if SCORE in line.metrics}
 
 
 def test_a_run_leaves_its_files_and_tells_its_listeners():
@@ -38,7 +39,7 @@ def test_a_run_leaves_its_files_and_tells_its_listeners():
     assert (summary["status"], summary["stop_reason"]) == ("finished", "max_steps")
     assert summary["behaviors"]["3DBall"]["steps"] == 2004
     assert summary["behaviors"]["3DBall"]["score_episodes"] == 4
-    assert {REWARD, "Losses/Policy Loss", "Policy/Entropy"} <= run.metrics()[-2]["metrics"].keys()
+    assert {REWARD, "Losses/Policy Loss", "Policy/Entropy"} <= run.metrics()[-2].metrics.keys()
     assert (type(heard[0]), type(heard[-1])) == (events.Started, events.Ended)
     assert {events.Summary, events.Evaluated, events.Checkpointed} <= set(map(type, heard))
 
@@ -61,11 +62,11 @@ def test_the_saved_config_runs_it_again():
 def test_the_best_policy_is_shipped_and_scored_afresh():
     """Returns come in tenths, so means of a few episodes are often equal by chance."""
     run = small_run("run", "eval.interval=250", "eval.episodes=60", "trainer.learning_rate=0.3")
-    behavior, evaluations = run.summary()["behaviors"]["3DBall"], scores(run)
+    behavior, evaluations = run.summary().behaviors["3DBall"], scores(run)
 
-    assert evaluations[behavior["model_step"]] == max(evaluations.values())
-    assert behavior["model_step"] < behavior["steps"]
-    assert behavior["score"] not in evaluations.values()
+    assert evaluations[behavior.model_step] == max(evaluations.values())
+    assert behavior.model_step < behavior.steps
+    assert behavior.score not in evaluations.values()
 
 
 @pytest.mark.parametrize(
@@ -74,7 +75,7 @@ def test_the_best_policy_is_shipped_and_scored_afresh():
 )
 def test_each_way_to_stop_is_recorded(override, reason):
     run = small_run("run", "trainer.max_steps=1e9", "trainer.learning_rate=0", "eval.interval=300", override)
-    assert (run.summary()["status"], run.summary()["stop_reason"]) == ("finished", reason)
+    assert (run.summary().status, run.summary().stop_reason) == ("finished", reason)
     assert run.model("3DBall").exists()
 
 
@@ -82,7 +83,7 @@ def test_a_listener_can_stop_the_run():
     def prune(event):
         return Stop("pruned", evaluate=False) if isinstance(event, events.Summary) else None
 
-    summary = small_run("run", listeners=[prune]).summary()
+    summary = small_run("run", listeners=[prune]).summary().as_dict()
     assert summary["stop_reason"] == "pruned"
     assert summary["behaviors"]["3DBall"]["steps"] == 408 and "score" not in summary["behaviors"]["3DBall"]
 
@@ -110,7 +111,7 @@ def test_force_spares_a_folder_that_no_run_made(tmp_path):
 
 def test_two_processes_cannot_own_one_run():
     run = finished_run("run")
-    with run.owned(), pytest.raises(InputError, match="in use"):
+    with run.lock(), pytest.raises(InputError, match="in use"):
         resume("run")
 
 
@@ -133,8 +134,8 @@ def test_a_loss_that_is_not_finite_is_named_and_never_saved():
     with pytest.raises(NonFiniteError, match=r"3DBall: 'Losses/.* Loss' became"):
         small_run("run", "reward_signal.extrinsic.strength=1e30", "run.checkpoint_interval=100")
 
-    run = RunFolder.find("run")
-    assert run.summary()["status"] == "failed"
+    run = find_run("run")
+    assert run.summary().status == "failed"
     assert all(values.isfinite().all() for values in weights(run).values())
 
 
@@ -148,9 +149,9 @@ def test_a_sensor_that_turns_nan_is_named_and_the_run_can_go_on(monkeypatch):
         with pytest.raises(NonFiniteError, match=r"3DBall: sensor 0.* gave nan"):
             small_run("run", "trainer.max_steps=20000", "eval.interval=0")
 
-    failed_at = RunFolder.find("run").summary()["behaviors"]["3DBall"]["steps"]
+    failed_at = find_run("run").summary().behaviors["3DBall"].steps
     assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] == failed_at > 0
-    assert resume("run", f"trainer.max_steps={failed_at + 600}").summary()["status"] == "finished"
+    assert resume("run", f"trainer.max_steps={failed_at + 600}").summary().status == "finished"
 
 
 def test_an_export_fault_ends_the_run_before_its_first_step(monkeypatch):
@@ -159,4 +160,4 @@ def test_an_export_fault_ends_the_run_before_its_first_step(monkeypatch):
     monkeypatch.setattr(graph.Graph, "constant_output", lambda *_: None)
     with pytest.raises(Exception, match="Unity would not load"):
         small_run("run")
-    assert RunFolder.find("run").metrics() == []
+    assert find_run("run").metrics() == []

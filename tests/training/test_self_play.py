@@ -77,7 +77,7 @@ def high_card(*overrides, game=None):
 
 
 def logged(folder, metric):
-    return [line["metrics"][metric] for line in RunFolder(folder).metrics() if metric in line["metrics"]]
+    return [line.metrics[metric] for line in RunFolder(folder).metrics() if metric in line.metrics]
 
 
 def test_elo_expects_ten_wins_to_one_from_400_points():
@@ -155,8 +155,8 @@ def test_runs_checkpoints_and_models_serve_as_opponents_and_pick_the_best(capsys
     listed = json.dumps(names)
     guests = (f"self_play.opponents={listed}", "self_play.play_against_latest_model_ratio=0")
     run = small_run("run", *SOCCER, *guests, f"eval.opponents={listed}", "eval.interval=1500")
-    result = run.summary()["behaviors"]["Soccer"]
-    assert (result["model_is"], result["score_against"]) == ("best", names)
+    result = run.summary().behaviors["Soccer"]
+    assert (result.model_is, result.score_against) == ("best", names)
     assert SavedRun.open("run").state["league"]["pools"]["Soccer"]["ratings"].keys() > set(names)
 
     capsys.readouterr()
@@ -192,7 +192,7 @@ def test_a_lesson_waits_for_group_reward_elo_or_a_win_rate(measure, low, high):
             f"curriculum.ball_touch={{lessons: [{{value: 1, completion_criteria: {gate}}}, {{value: 0}}]}}"
         )
         short = ("env.agents=8", "trainer.max_steps=500", "eval.interval=300", "eval.max_steps=2")
-        return small_run(name, *SOCCER, course, *short).summary()["lessons"]
+        return small_run(name, *SOCCER, course, *short).summary().lessons
 
     assert (lessons("low", low), lessons("high", high)) == ({"ball_touch": 1}, {"ball_touch": 0})
 

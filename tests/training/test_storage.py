@@ -12,6 +12,7 @@ import torch
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError, StorageError
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.utils.files import same_file_name
 from tests.support.demos import demo_bytes, random_rows
@@ -40,12 +41,12 @@ def test_a_full_disk_is_one_line_that_names_the_file_and_the_run_resumes(name, p
         assert main([*SMALL, *SHORT, "run.id=run"]) == 1
     (error,) = capsys.readouterr().err.split("error: ")[1].splitlines()
     assert name in error and "cannot be written: No space left on device" in error
-    run = RunFolder.find("run")
+    run = find_run("run")
     assert bool(Checkpoints(run.checkpoints).latest()) == ((name, passes) != ("step-", 0))
     assert not list(run.path.rglob("*.partial"))
     assert run.metrics_path.read_bytes().endswith(b"\n")
 
-    assert resume("run").summary()["status"] == "finished" and run.model("3DBall").exists()
+    assert resume("run").summary().status == "finished" and run.model("3DBall").exists()
     if passes:
         alone = small_run("alone", *SHORT)
         assert same_weights(run, alone) and curve(run) == curve(alone)
@@ -56,7 +57,7 @@ def test_a_resume_that_cannot_write_leaves_a_finished_run_finished(monkeypatch):
     full_at(monkeypatch, "")
     with pytest.raises(StorageError, match=r"config\.yaml"):
         resume("run", "trainer.max_steps=240")
-    assert run.summary()["status"] == "finished" and run.config()["trainer"]["max_steps"] == 180
+    assert run.summary().status == "finished" and run.config()["trainer"]["max_steps"] == 180
 
 
 @pytest.mark.parametrize("words", [["run.id=run"], []])
@@ -162,16 +163,16 @@ def test_case_parts_two_files_only_on_linux(system, same, monkeypatch):
 def test_a_look_at_a_runs_lock_does_not_refuse_its_resume(monkeypatch):
     monkeypatch.setattr("mlrl.runs.folder._LOCK_SECONDS", 60)
     folder, looking = RunFolder(Path("run")), threading.Event()
-    folder.mark()
+    folder.write_info()
 
     def look():
-        with folder.owned():
+        with folder.lock():
             looking.set()
             time.sleep(0.2)
 
     threading.Thread(target=look).start()
     looking.wait()
-    with folder.owned():
+    with folder.lock():
         assert folder.in_use()
     assert not folder.in_use()
 

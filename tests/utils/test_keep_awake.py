@@ -57,4 +57,4 @@ def test_a_system_that_is_slow_to_answer_and_then_fails_costs_the_run_nothing(vi
     run = small_run("run", "trainer.max_steps=100", listeners=[lambda event: asked.wait()])
     ended.set()
     vigil._thread.join()
-    assert run.summary()["status"] == "finished"
+    assert run.summary().status == "finished"

@@ -26,9 +26,9 @@ def main(arguments: Sequence[str]) -> int:
 
     from mlrl.cli.display.comparison import print_comparison
     from mlrl.report.comparison import compare
-    from mlrl.runs.folder import RunFolder
+    from mlrl.runs.lookup import find_run
 
-    comparison = compare([RunFolder.find(run) for run in options.runs], options.behavior, options.metric)
+    comparison = compare([find_run(run) for run in options.runs], options.behavior, options.metric)
     if options.json:
         print_json(comparison.as_json())
     else:

@@ -46,7 +46,7 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
 
-    from mlrl.cli.display.board import Board
+    from mlrl.cli.display.trials import TrialTable
     from mlrl.cli.display.verdict import print_outcome
     from mlrl.config.compose import Request
     from mlrl.search.sweep.driver import sweep
@@ -55,7 +55,7 @@ def main(arguments: Sequence[str]) -> int:
     overrides = [word for word in options.words if word not in files]
     request = Request(overrides, options.config_dir, options.config_name)
     plan = make_plan(files, request)
-    with Board(plan.sweep.objectives[0].maximize) as board:
+    with TrialTable(plan.sweep.objectives[0].maximize) as board:
         outcome = sweep(plan, board)
     print_outcome(outcome)
     return 0

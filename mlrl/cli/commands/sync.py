@@ -16,11 +16,12 @@ def main(arguments: Sequence[str]) -> int:
     from mlrl.core.settings import parse
     from mlrl.mlagents.config.sections import section
     from mlrl.runs.folder import RunFolder
+    from mlrl.runs.lookup import find_run
     from mlrl.tracking.settings import TrackingSettings
     from mlrl.tracking.store import Store, explain
     from mlrl.tracking.sync import enclosing, sync
 
-    folder = RunFolder.find(options.run).path.resolve()
+    folder = find_run(options.run).path.resolve()
     outermost = enclosing(folder) or folder
     config = RunFolder(outermost).config()
     for read in (RunFolder.summary, RunFolder.metrics):  # A damaged one is refused before a store is made.

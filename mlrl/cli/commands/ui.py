@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
     if not 0 <= options.port <= 65535:
         parser.error(f"argument --port: {options.port} is not between 0 and 65535")
 
-    from mlrl.runs.folder import ROOTS
+    from mlrl.runs.lookup import ROOTS
     from mlrl.tracking.server import serve
     from mlrl.tracking.settings import DATABASE
 

@@ -1,11 +1,10 @@
 """Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from pathlib import Path
 from time import monotonic
-from typing import Any
 
 from rich.console import RenderableType
 from rich.progress import BarColumn, Progress, TaskID, TextColumn
@@ -20,7 +19,6 @@ from mlrl.core.events import (
     Ended,
     Evaluated,
     Event,
-    HeldOut,
     LessonChanged,
     Progressed,
     Started,
@@ -28,6 +26,7 @@ from mlrl.core.events import (
     cut_note,
 )
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import RunSummary
 from mlrl.training.checkpoints.io import Checkpoints
 
 _EVALUATION_LINE_SECONDS = 5
@@ -99,7 +98,7 @@ class RunConsole:
                 say(f"{parameter} is in lesson {number}, '{name}': {value}")
             case Ended(folder, _, summary):
                 self.close()
-                self._show_ending(folder, summary)
+                self._show_ending(folder, RunSummary(**summary))
 
     def close(self) -> None:
         if self._bars.live.is_started:
@@ -134,31 +133,28 @@ class RunConsole:
             figures += [f"{rate:,.0f} steps/s", f"{timedelta(seconds=round(max(left, 0)))} left"]
         return "  ".join(figures)
 
-    def _show_ending(self, folder: Path, summary: Mapping[str, Any]) -> None:
-        say, reason = self._console.print, summary["stop_reason"]
+    def _show_ending(self, folder: Path, summary: RunSummary) -> None:
+        say, reason = self._console.print, summary.stop_reason or "error"
         ending = _REASONS.get(reason, f"Stopped ({reason})")
-        if summary.get("unchanged"):
+        if summary.unchanged:
             say(f"{ending} before there was anything to save. {folder} is as it was.")
             return
-        stepped = any(each["steps"] for each in summary["behaviors"].values())
+        stepped = any(each.steps for each in summary.behaviors.values())
         saved = stepped and bool(Checkpoints(RunFolder(folder).checkpoints).paths())
-        say(f"{ending}{_SAVED.get(reason, '') if saved else ''} after {summary['seconds']:,.1f} s.")
-        if total := sum(summary["time_split"].values()):
-            say(
-                "Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary["time_split"].items())
-            )
-        for name, behavior in summary["behaviors"].items():
-            if "held_out" in behavior:
-                figures = HeldOut(**behavior["held_out"])
-                say(f"Score:  {name} {figures} over {behavior['score_episodes']:,} items")
-            elif "score" in behavior:
-                episodes = f"{behavior['score_episodes']} {_SCORED_ON[behavior['score_from']]}"
-                what = "win rate " if behavior["score_kind"] == "win_rate" else ""
-                score = f"{what}{behavior['score']:.4g} (sd {behavior['score_std']:.2g})"
-                cut = cut_note(behavior["score_cut_episodes"], behavior["score_episodes"])
+        say(f"{ending}{_SAVED.get(reason, '') if saved else ''} after {summary.seconds:,.1f} s.")
+        if total := sum(summary.time_split.values()):
+            say("Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary.time_split.items()))
+        for name, behavior in summary.behaviors.items():
+            if behavior.held_out:
+                say(f"Score:  {name} {behavior.held_out} over {behavior.score_episodes:,} items")
+            elif behavior.score is not None:
+                episodes = f"{behavior.score_episodes} {_SCORED_ON[behavior.score_from]}"
+                what = "win rate " if behavior.score_kind == "win_rate" else ""
+                score = f"{what}{behavior.score:.4g} (sd {behavior.score_std:.2g})"
+                cut = cut_note(behavior.score_cut_episodes, behavior.score_episodes)
                 say(f"Score:  {name} {score}{cut} over {episodes}")
-            if "model" in behavior:
-                origin = f"{behavior['model_is']}, step {behavior['model_step']:,}"
-                say(f"Model:  {folder / behavior['model']} ({origin})")
-        if summary["status"] != "finished" and saved and not summary.get("refused"):
+            if behavior.model:
+                origin = f"{behavior.model_is}, step {behavior.model_step:,}"
+                say(f"Model:  {folder / behavior.model} ({origin})")
+        if summary.status != "finished" and saved and not summary.refused:
             say(f"Resume: {self._resume_hint(folder)}")

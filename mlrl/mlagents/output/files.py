@@ -1,7 +1,6 @@
 """The files of ML-Agents' results folder, written beside mlrl's own."""
 
 import time
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +12,10 @@ from mlrl.export.writer import export
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.launch import reusable
 from mlrl.mlagents.timers import timers
+from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import Recorder
-from mlrl.training.checkpoints import mlagents
+from mlrl.runs.records import RunSummary
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.self_play import ELO
 from mlrl.training.settings import RunSettings
@@ -56,7 +56,8 @@ class Results(Recorder):
             case Checkpointed():
                 self._latest = event
                 self._save(event, final=False)
-            case Ended(folder, _, summary):
+            case Ended(folder):
+                summary = RunSummary(**event.summary)
                 self._finish(summary)
                 write_json(
                     folder / mlagents.STATUS.parent / "timers.json", timers(summary, self._folder.metrics())
@@ -111,13 +112,17 @@ class Results(Recorder):
             for path in self._pair(behavior, record["steps"]):
                 discard(path)
 
-    def _finish(self, summary: Mapping[str, Any]) -> None:
-        for parameter, lesson in summary["lessons"].items():
+    def _finish(self, summary: RunSummary) -> None:
+        for parameter, lesson in summary.lessons.items():
             self._entry(parameter)["lesson_num"] = lesson
         if self._latest:
             self._save(self._latest, final=True)
-        for behavior, facts in summary["behaviors"].items():
-            if (records := self._records(behavior)) and facts.get("model_step") == records[-1]["steps"]:
+        for behavior, result in summary.behaviors.items():
+            if (
+                (records := self._records(behavior))
+                and result.model
+                and result.model_step == records[-1]["steps"]
+            ):
                 model = str(self._folder.model(behavior))
                 self._entry(behavior)["final_checkpoint"] = records[-1] | {"file_path": model}
         write_json(self._folder.path / mlagents.STATUS, self._status)

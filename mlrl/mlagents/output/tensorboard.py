@@ -31,7 +31,7 @@ class Board(Recorder):
         match event:
             case Started(folder):
                 self._folder = RunFolder(folder)
-                self._recorded = {line["behavior"]: line["step"] for line in self._folder.metrics()}
+                self._recorded = {line.behavior: line.step for line in self._folder.metrics()}
             case Summary(behavior, step):
                 self._write(behavior, step, event.metrics, event.returns)
             case Evaluated(behavior, step):

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from mlrl.core.errors import InputError, NonFiniteError, suggest
 from mlrl.core.events import SCORE
 from mlrl.core.settings import BadKey
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import MetricsLine, RunSummary
 
 DEFAULT = "score_and_speed"
 LOOKS = 8
@@ -26,7 +26,7 @@ class Result:
     """One behavior's part of a finished run."""
 
     behavior: str
-    lines: list[dict[str, Any]]
+    lines: list[MetricsLine]
     """Its lines of metrics.jsonl."""
     steps: int
     seconds: float
@@ -37,16 +37,16 @@ class Result:
 
     @classmethod
     def read(cls, folder: RunFolder, behavior: str | None, horizon: int, target: float | None) -> "Result":
-        summary = folder.summary() or {}
-        trained = summary.get("behaviors", {})
-        behavior = behavior or min(trained, default="")
+        summary = folder.summary() or RunSummary(status="killed")
+        trained = summary.behaviors
+        behavior = behavior or summary.default_behavior
         if behavior not in trained:
             raise InputError(
                 f"sweep.behavior: no behavior '{behavior}' trained. {suggest(behavior, trained)}"
             )
-        lines = [line for line in folder.metrics() if line["behavior"] == behavior]
+        lines = [line for line in folder.metrics() if line.behavior == behavior]
         end = trained[behavior]
-        return cls(behavior, lines, end["steps"], summary["seconds"], end.get("score"), horizon, target)
+        return cls(behavior, lines, end.steps, summary.seconds, end.score, horizon, target)
 
     @property
     def score(self) -> float:
@@ -56,7 +56,7 @@ class Result:
 
     def scores(self, along: str) -> list[tuple[float, float]]:
         """Each evaluation and the final score, by `step` or by `seconds`."""
-        looks = [(line[along], line["metrics"][SCORE]) for line in self.lines if SCORE in line["metrics"]]
+        looks = [(getattr(line, along), line.metrics[SCORE]) for line in self.lines if SCORE in line.metrics]
         end = self.steps if along == "step" else self.seconds
         return looks if looks and looks[-1][0] >= end else [*looks, (end, self.score)]
 
@@ -104,9 +104,9 @@ def to_target(along: str, result: Result) -> float:
 
 def last_value(metric: str, result: Result) -> float:
     for line in reversed(result.lines):
-        if metric in line["metrics"]:
-            return line["metrics"][metric]
-    known = {name for line in result.lines for name in line["metrics"]}
+        if metric in line.metrics:
+            return line.metrics[metric]
+    known = {name for line in result.lines for name in line.metrics}
     raise InputError(f"sweep.objective: the run logged no '{metric}'. {suggest(metric, known)}")
 
 

@@ -48,5 +48,5 @@ def hold(plan: Plan, parent: Parent, entrants: Mapping[str, Entrant]) -> dict[st
 
 
 def _scored_by_wins(folder: RunFolder) -> bool:
-    behaviors = (folder.summary() or {}).get("behaviors", {})
-    return any(each.get("score_kind") == "win_rate" for each in behaviors.values())
+    summary = folder.summary()
+    return summary is not None and any(each.score_kind == "win_rate" for each in summary.behaviors.values())

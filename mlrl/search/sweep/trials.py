@@ -100,7 +100,7 @@ class Search(Schedule):
         number, reason = self._numbers.pop(job.name), self._reasons.pop(job.name, "")
         if done.error:
             return self._tell(number, row, "failed", reason=done.error)
-        if (job.folder.summary() or {}).get("stop_reason") == PRUNED:
+        if (summary := job.folder.summary()) and summary.stop_reason == PRUNED:
             return self._tell(number, row, PRUNED, reason=reason)
         try:
             values = self._plan.measure(job.folder)

@@ -29,13 +29,13 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
             pass  # The worker of a driver that was killed may still be saving.
     started = awake_seconds()
     try:
-        summary = folder.summary() or {}
-        if summary.get("status") == "finished":
-            return Done(job.name, summary["seconds"])
+        summary = folder.summary()
+        if summary and summary.status == "finished":
+            return Done(job.name, summary.seconds)
         resume = bool(Checkpoints(folder.checkpoints).paths())
         if not resume:
-            replacement.clear(folder)
-            folder.mark()
+            replacement.delete_run_files(folder)
+            folder.write_info()
         run = job.config["run"] | {"resume": resume, "force": not resume}
         # The driver uploads every run, so that no worker pays for importing MLflow.
         config = job.config | {"run": run, "tracking": {"name": "none"}}

@@ -13,6 +13,7 @@ from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints import io
 from mlrl.training.checkpoints.weights import under
 from mlrl.training.settings import TrainingSettings, training_settings
@@ -39,8 +40,8 @@ class SavedRun:
             return cls(path, _with_secrets(state, RunFolder(path.absolute().parent.parent)))
         if path.suffix == ".pt":
             raise InputError(f"{path} does not exist.")
-        folder = RunFolder.find(root / path if root and RunFolder(root / path).exists() else path)
-        if kind := folder.facts().get("kind"):
+        folder = find_run(root / path if root and RunFolder(root / path).exists() else path)
+        if kind := folder.info().kind:
             raise InputError(f"{folder.path} is a {kind}. Name one of the runs inside it.")
         state = io.Checkpoints(folder.checkpoints).latest()
         if state is None:

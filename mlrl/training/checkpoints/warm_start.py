@@ -11,11 +11,11 @@ from typing import Any
 
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten
+from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.checkpoints import mlagents
 from mlrl.training.checkpoints.io import Checkpoints, DamagedCheckpoint
-from mlrl.training.checkpoints.mlagents import StockRun
+from mlrl.training.checkpoints.mlagents import MLAgentsCheckpoint
 from mlrl.training.checkpoints.mlagents_weights import translated
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.checkpoints.weights import load_what_fits, require_same_shapes, under
@@ -25,7 +25,7 @@ from mlrl.utils.files import user_path
 log = logging.getLogger("mlrl")
 _MISFITS_SHOWN = 8
 
-Origin = SavedRun | StockRun
+Origin = SavedRun | MLAgentsCheckpoint
 
 
 class WarmStart:
@@ -34,9 +34,9 @@ class WarmStart:
     def __init__(self, settings: TrainingSettings, *, restored: bool) -> None:
         """`restored` says that the run goes on from a checkpoint of its own."""
         folder = RunFolder(settings.run.path)
-        self._taken_over = StockRun(folder.path, {})
+        self._taken_over = MLAgentsCheckpoint(folder.path, {})
         if settings.run.resume and mlagents.latest_checkpoints(folder):
-            self._taken_over = StockRun.of_folder(folder)
+            self._taken_over = MLAgentsCheckpoint.from_folder(folder)
         self._default, self._listed = settings.run.init_from, set(settings.behaviors)
         paths = {
             self._default,
@@ -66,12 +66,12 @@ def _open(location: str, root: Path, key: str) -> Origin:
         try:
             return SavedRun.open(path)
         except DamagedCheckpoint:
-            return StockRun.of_file(path)
+            return MLAgentsCheckpoint.from_file(path)
     for folder in (RunFolder(root / path), RunFolder(path)):
         if Checkpoints(folder.checkpoints).paths():
             return SavedRun.open(folder.path)
         if mlagents.latest_checkpoints(folder):
-            return StockRun.of_folder(folder)
+            return MLAgentsCheckpoint.from_folder(folder)
         if not folder.exists() and mlagents.is_results_folder(folder.path):
             raise InputError(f"{folder.path} has no <Behavior>/{mlagents.LATEST} to start from.", key=key)
     return SavedRun.open(location, root)
@@ -114,7 +114,7 @@ def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) ->
     return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
 
 
-def _take_over(trainer: BehaviorTrainer, run: StockRun) -> None:
+def _take_over(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> None:
     """The step goes on only with the whole policy."""
     name, weights = trainer.name, _weights(trainer, run, trainer.name)
     try:

@@ -74,7 +74,7 @@ def train(config, run):
         tracking=replace(settings.tracking, name="none"),
         eval=replace(settings.eval, interval=0, episodes=2),
     )
-    return job.run(settings), RunFolder(settings.run.path)
+    return job.run(settings).as_dict(), RunFolder(settings.run.path)
 
 
 @pytest.mark.parametrize("file", CONFIGS)
@@ -96,7 +96,7 @@ def test_a_real_config_takes_an_update_and_exports(unity_files, caplog, file):
     for name, behavior in behaviors.items():
         assert summary["behaviors"][name]["updates"] > 0
         assert not check_model(onnx.load(folder.model(name)), spec_of(name))
-        logged = {tag for line in folder.metrics() if line["behavior"] == name for tag in line["metrics"]}
+        logged = {tag for line in folder.metrics() if line.behavior == name for tag in line.metrics}
         losses = [SIGNAL_METRICS[key] for key in behavior["reward_signals"] if key != "extrinsic"]
         losses += ["Policy", *(["Pretraining"] if behavior["behavioral_cloning"] else [])]
         assert logged >= {f"Losses/{loss} Loss" for loss in losses}

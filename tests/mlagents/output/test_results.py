@@ -39,7 +39,7 @@ def test_the_folder_has_the_layout_and_tags_of_ml_agents(unity_files):
     tags = {tag for kind in ("scalars", "histograms", "tensors") for tag in board.Tags()[kind]}
     wanted = next(iter(json.loads((real / "expected.json").read_bytes())["tfevents_tags"].values()))
     assert tags >= set(wanted)
-    rewards = {line["step"]: line["metrics"][REWARD] for line in lines if REWARD in line["metrics"]}
+    rewards = {line.step: line.metrics[REWARD] for line in lines if REWARD in line.metrics}
     assert {event.step: event.value for event in board.Scalars(REWARD)} == pytest.approx(rewards)
     gauges = json.loads((RUN / "run_logs/timers.json").read_bytes())["gauges"]
     assert gauges["Basic.Environment.CumulativeReward.mean"]["max"] == max(rewards.values())
@@ -79,5 +79,5 @@ def test_tensorboard_forgets_what_a_resume_rolled_back():
     for later in sorted((RUN / "checkpoints").glob("*.pt"))[1:]:
         later.unlink()
     assert learn("--resume --set trainer.summary_freq=150", config=config) == 0
-    steps = [line["step"] for line in RunFolder(RUN).metrics() if REWARD in line["metrics"]]
+    steps = [line.step for line in RunFolder(RUN).metrics() if REWARD in line.metrics]
     assert [event.step for event in events().Scalars(REWARD)] == steps

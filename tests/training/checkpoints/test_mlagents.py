@@ -79,7 +79,7 @@ def test_resuming_keeps_its_elo(unity_files):
     file = stock_run(unity_files) / "run_logs/training_status.json"
     file.write_text(json.dumps({"3DBall": {"elo": 1534.5}}))
     assert ball("--run-id old --resume --set eval.max_steps=5", STEP + 50, "    self_play: {}") == 0
-    assert RunFolder(Path("results/old")).metrics()[-1]["metrics"]["Self-play/ELO"] == 1534.5
+    assert RunFolder(Path("results/old")).metrics()[-1].metrics["Self-play/ELO"] == 1534.5
     assert status("old")["3DBall"]["elo"] == 1534.5
 
 

@@ -76,7 +76,7 @@ def test_a_run_keeps_one_buffer_and_resumes_without_it_if_it_is_gone(caplog):
     folder = train(settings_of(*SMALL_SAC, "run.id=run", "run.checkpoint_interval=300")).folder
     assert "experience" not in SavedRun.open("run").state["trainees"]["3DBall"]
     shutil.rmtree(folder / "checkpoints/replay")
-    assert resume("run", "trainer.max_steps=2400").summary()["status"] == "finished"
+    assert resume("run", "trainer.max_steps=2400").summary().status == "finished"
     assert "resumes with an empty replay buffer" in caplog.text
 
 

@@ -9,6 +9,7 @@ from mlrl.cli.main import main
 from mlrl.core.events import CUT_EPISODES, REWARD, SCORE, Evaluated, Progressed, Score, Stop, Summary
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.evaluation.episodes import evaluate
 from mlrl.training.evaluation.evaluator import Evaluator
@@ -34,11 +35,11 @@ def in_process(game, *overrides, listeners=()):
 
 
 def logged(run, metric):
-    return [line["metrics"][metric] for line in run.metrics() if metric in line["metrics"]]
+    return [line.metrics[metric] for line in run.metrics() if metric in line.metrics]
 
 
 def only(run):
-    (behavior,) = run.summary()["behaviors"].values()
+    (behavior,) = run.summary().behaviors.values()
     return behavior
 
 
@@ -46,7 +47,7 @@ def only(run):
 def test_no_evaluation_counts_a_round_that_outlived_reset(tmp_path, pause):
     run = small_run("run", *unity(tmp_path, Rounds(pause=pause, grouped=pause)), "eval.interval=400")
     assert logged(run, SCORE) == pytest.approx([1] * 5)
-    assert (only(run)["score"], only(run)["score_episodes"]) == (pytest.approx(1), 4)
+    assert (only(run).score, only(run).score_episodes) == (pytest.approx(1), 4)
 
 
 def test_an_agent_keeps_its_place_while_its_partial_episode_ends(tmp_path):
@@ -82,23 +83,23 @@ def test_a_team_is_not_rated_on_games_that_it_took_over():
     """Every game lasts longer than a team's turn, so the learner never plays a whole one."""
     swaps = "self_play=default", "self_play.team_change=15", "eval.interval=0", "eval.episodes=2"
     run = in_process(Rounds(lengths=(20,), teams=2), *swaps, "trainer.max_steps=200")
-    assert only(run)["episodes"] > 5
+    assert only(run).episodes > 5
     assert logged(run, REWARD) == logged(run, WIN_RATE) == []
 
 
 def test_an_endless_game_gets_a_score_that_says_so(tmp_path, capsys):
     game = unity(tmp_path, Rounds(lengths=(ENDLESS,) * 3))
     assert main([*SMALL, *game, "run.id=run", "eval.interval=1000"]) == 0
-    run = RunFolder.find("run")
+    run = find_run("run")
     assert logged(run, CUT_EPISODES) == [4, 4]
-    assert only(run)["score_cut_episodes"] == only(run)["score_episodes"] == 4
+    assert only(run).score_cut_episodes == only(run).score_episodes == 4
     shown = [line for line in capsys.readouterr().out.splitlines() if "score" in line.lower()]
     assert len(shown) == 3 and all("4 of 4 episodes cut short" in line for line in shown)
 
 
 def test_an_endless_game_with_no_second_copy_gets_a_score(tmp_path):
     run = small_run("run", *unity(tmp_path, Rounds(lengths=(ENDLESS,) * 3)), "env.eval_player=false")
-    assert only(run)["score_cut_episodes"] == only(run)["score_episodes"] == 3
+    assert only(run).score_cut_episodes == only(run).score_episodes == 3
 
 
 @pytest.fixture
@@ -122,13 +123,13 @@ def test_evaluation_of_an_endless_game_keeps_to_its_share(spent):
 
 def test_a_short_run_of_an_endless_game_is_evaluated_once(spent):
     run = in_process(Rounds(lengths=(ENDLESS,) * 4), "eval.max_steps=1000")
-    assert (spent, only(run)["score_episodes"]) == ([4 * 1001], 4)
+    assert (spent, only(run).score_episodes) == ([4 * 1001], 4)
 
 
 def test_long_episodes_are_played_whole_and_in_full_number():
     run = in_process(Rounds(lengths=(300,) * 10), "eval.max_steps=300")
-    assert only(run)["episodes"] == 0
-    assert [only(run)[key] for key in ("score", "score_episodes", "score_cut_episodes")] == [
+    assert only(run).episodes == 0
+    assert [getattr(only(run), key) for key in ("score", "score_episodes", "score_cut_episodes")] == [
         pytest.approx(1),
         20,
         0,
@@ -140,7 +141,7 @@ def test_a_run_with_no_real_step_limit_is_evaluated_and_obeys_stop_score():
         return Stop("too late") if isinstance(event, Summary) and event.step > 20_000 else None
 
     run = in_process(Rounds(), "trainer.max_steps=1e9", "stop.score=0.9", listeners=[give_up])
-    assert (run.summary()["stop_reason"], only(run)["model_is"]) == ("score", "best")
+    assert (run.summary().stop_reason, only(run).model_is) == ("score", "best")
 
 
 def test_progress_goes_on_during_an_evaluation(monkeypatch):
@@ -181,28 +182,28 @@ def test_a_resume_keeps_the_best_model_and_scores_it_in_todays_game(tmp_path, mo
     """The policy first learns to push. It then trains on where pulling pays, but is scored on pushing."""
     pushing = build(tmp_path, Lever(), name="Push")
     run = small_run("run", "env=unity", f"env.path={pushing}", *LEARNS)
-    learnt = only(run)["score"]
+    learnt = only(run).score
     assert learnt > 0.1
 
     pulling = build(tmp_path, Lever(sign=-1), name="Pull")
     resume("run", f"env.path={pulling}", f"env.eval_path={pushing}", "trainer.max_steps=5000")
     model, before = run.model("Lever").read_bytes(), only(run)
-    assert before["score"] >= learnt and before["model_step"] < 5000
+    assert before.score >= learnt and before.model_step < 5000
     resume("run")
     assert run.model("Lever").read_bytes() == model
-    assert (only(run)["score"], only(run)["model_step"]) == (before["score"], before["model_step"])
+    assert (only(run).score, only(run).model_step) == (before.score, before.model_step)
 
     resume("run", "env.eval_path=null")
-    assert only(run)["model_step"] == 5000 and only(run)["score"] > -before["score"]
+    assert only(run).model_step == 5000 and only(run).score > -before.score
 
 
 def test_a_resume_after_the_reward_was_edited_goes_past_stop_score_and_ships_the_new_policy(monkeypatch):
     game = "env=gym", f"env.id={toys.__name__}:Edited-v0"
     run = small_run("run", *game, *LEARNS, "stop.score=9")
-    assert (run.summary()["stop_reason"], only(run)["score"]) == ("score", 10)
+    assert (run.summary().stop_reason, only(run).score) == ("score", 10)
     monkeypatch.setenv("EDITED", "1")
     resume("run", game[1], "trainer.max_steps=6000")
-    assert (only(run)["steps"], only(run)["score"]) == (6000, 1)
+    assert (only(run).steps, only(run).score) == (6000, 1)
 
 
 def test_training_on_without_a_second_copy_ships_the_latest_and_keeps_the_best(tmp_path):
@@ -212,7 +213,7 @@ def test_training_on_without_a_second_copy_ships_the_latest_and_keeps_the_best(t
     assert run.model("Lever").read_bytes() == best
 
     resume("run", "trainer.max_steps=3000")
-    assert (only(run)["model_is"], run.model("Lever", "-best").read_bytes()) == ("last", best)
+    assert (only(run).model_is, run.model("Lever", "-best").read_bytes()) == ("last", best)
     saved = SavedRun.open("run")
     assert all(
         map(torch.equal, saved.policy("Lever").parameters(), saved.policy("Lever", "last").parameters())

@@ -19,7 +19,7 @@ _RECENT_ROWS = 8
 _STYLES = {"running": "cyan", "complete": "green", "pruned": "dim", "failed": "red", "stopped": "yellow"}
 
 
-class Board(ProgressDisplay):
+class TrialTable(ProgressDisplay):
     """A context manager. Everything is `Text`, so that brackets in a value are never read as markup."""
 
     def __init__(self, maximize: bool = True) -> None:
