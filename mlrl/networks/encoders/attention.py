@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mlrl.networks.layers import dense, linear
 
 PADDING = 0.01
-"""Unity pads a list with zeros. A row whose squares sum to less than this is padding."""
+"""Unity pads entity lists with zeros. A row whose squares sum to less than this is ignored."""
 _SMALL_GAIN = 0.35
 """Each weight here feeds a layer norm, behind which small weights learn faster."""
 

@@ -33,7 +33,7 @@ _STAGES: dict[VisualEncoder, tuple[_Stage, ...]] = {
 
 @recordable
 class Residual(nn.Module):
-    """Adds two convolutions of a image to the image."""
+    """Adds two convolutions of an image to the image."""
 
     def __init__(self, channels: int) -> None:
         super().__init__()
