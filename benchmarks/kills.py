@@ -259,7 +259,7 @@ def preload(scenarios: list[Scenario]) -> None:
     modules = ["mlrl.cli.training", "mlrl.cli.learn.run", "mlrl.cli.multirun", "mlrl.envs.unity.environment"]
     if any(scenario.tracked for scenario in scenarios):
         load_mlflow(5)
-        modules += ["mlflow.store.tracking.sqlalchemy_store", "mlrl.tracking.curve"]
+        modules += ["mlflow.store.tracking.sqlalchemy_store", "mlrl.tracking.learning_curve"]
     for module in modules:
         import_module(module)
     for scenario in scenarios:  # Hydra's part is slow, and is remembered for each choice of groups.

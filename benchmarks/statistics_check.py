@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from mlrl.report.statistics import iqm, iqm_interval
-from mlrl.report.verdict import FINALISTS, SEEDS, judge
+from mlrl.report.verdict import FINALISTS, SEEDS, decide_verdict
 
 Noise = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 TRIALS = 40
@@ -72,7 +72,7 @@ def sweep_verdicts(
         picked = {
             f"trial-{trial}": list(scores[trial, 1:]) for trial in np.argsort(-scores[:, 0])[:finalists]
         }
-        shares[judge(list(baseline(random, (seeds,))), picked, margin).verdict] += 1
+        shares[decide_verdict(list(baseline(random, (seeds,))), picked, margin).verdict] += 1
     return Counter({verdict: count / repeats for verdict, count in shares.items()})
 
 

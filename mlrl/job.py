@@ -7,7 +7,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
-from mlrl.tracking.tracker import Tracker
+from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.run import train
 from mlrl.utils.files import user_path
 
@@ -23,7 +23,7 @@ def run(
 
     `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
     """
-    tracker = Tracker(settings.tracking, user_path(settings.run.root), parent)
+    tracker = MLflowListener(settings.tracking, user_path(settings.run.root), parent)
     ended = train(settings, [*listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)

@@ -12,7 +12,7 @@ from mlrl.api.monitor import ApiListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
-from mlrl.tracking.tracker import Tracker
+from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
 from mlrl.training.settings import TrainingSettings
@@ -32,7 +32,7 @@ class RunController:
     ) -> None:
         hearing = list(listeners)
         if isinstance(settings, JobSettings):
-            hearing.append(Tracker(settings.tracking, user_path(settings.run.root)))
+            hearing.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()
         self._training = self._closing = self._closed = False
         self._ending = _CLOSED

@@ -5,7 +5,7 @@ import sys
 from mlrl.cli.display.comparison import print_comparison
 from mlrl.cli.display.trials import TrialTable
 from mlrl.config.compose import Request
-from mlrl.report.wording import counted, some
+from mlrl.report.formatting import format_list, pluralize
 from mlrl.search.group import REPORT
 from mlrl.search.multirun import multirun
 
@@ -25,7 +25,8 @@ def main(request: Request) -> int:
     if failures := parent.summary["failures"]:
         name, reason = next(iter(failures.items()))
         print(
-            f"error: {counted(len(failures), 'run')} failed: {some(list(failures))}. {name}: {reason}",
+            f"error: {pluralize(len(failures), 'run')} failed: {format_list(list(failures))}. "
+            f"{name}: {reason}",
             file=sys.stderr,
         )
     return 1 if failures else 0

@@ -6,22 +6,22 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError
-from mlrl.report.labels import differences, distinct, essentials, short_labels
-from mlrl.report.runs import FAILED, SEARCH, LeftOut, Run, describe_left_out, read_runs
+from mlrl.report.formatting import format_list, pluralize
+from mlrl.report.labels import comparable_config, differences, number_duplicates, short_labels
+from mlrl.report.runs import FAILED, SEARCH, ExcludedRun, ScoredRun, describe_excluded, read_runs
 from mlrl.report.statistics import MIN_SEEDS, Estimate, estimate, probability_of_improvement
-from mlrl.report.wording import counted, some
 from mlrl.runs.folder import RunFolder
 from mlrl.utils.redaction import redact_config
 
 
 @dataclass(frozen=True)
-class Group:
+class SeedGroup:
     """Runs that differ only in their seeds."""
 
     label: str
     settings: Mapping[str, Any]
     """What sets the group apart from the others, by dotted key."""
-    runs: Sequence[Run]
+    runs: Sequence[ScoredRun]
 
     @property
     def scores(self) -> list[float]:
@@ -34,11 +34,11 @@ class Group:
 
 @dataclass(frozen=True)
 class Comparison:
-    groups: Sequence[Group]
+    groups: Sequence[SeedGroup]
     """Highest interquartile mean first."""
     metric: str | None
     """The logged metric that is compared, or None for the final score."""
-    left_out: Sequence[LeftOut]
+    left_out: Sequence[ExcludedRun]
     warnings: Sequence[str]
 
     @property
@@ -46,9 +46,9 @@ class Comparison:
         """What the numbers are."""
         runs = [run for group in self.groups for run in group.runs]
         measure = f"Last {self.metric}" if self.metric else f"Final {runs[0].kind.replace('_', ' ')}"
-        return f"{measure} of {some(sorted({run.behavior for run in runs}))}"
+        return f"{measure} of {format_list(sorted({run.behavior for run in runs}))}"
 
-    def top_beats(self, group: Group) -> float:
+    def top_beats(self, group: SeedGroup) -> float:
         """The probability of improvement of the first group over `group`."""
         return probability_of_improvement(self.groups[0].scores, group.scores)
 
@@ -75,7 +75,7 @@ def compare(
     """
     runs, left_out = read_runs(folders, behavior, metric)
     if not runs:
-        raise InputError("\n  ".join(["there is no run to compare.", *describe_left_out(left_out)[:5]]))
+        raise InputError("\n  ".join(["there is no run to compare.", *describe_excluded(left_out)[:5]]))
     if other := next((run for run in runs if run.kind != runs[0].kind), None):
         raise InputError(
             f"the score of {runs[0].name} is a {runs[0].kind} and that of {other.name} is a {other.kind}. "
@@ -87,28 +87,28 @@ def compare(
     return Comparison(groups, metric, left_out + repeats, warnings)
 
 
-def _group(runs: Sequence[Run]) -> tuple[list[Group], list[LeftOut]]:
+def _group(runs: Sequence[ScoredRun]) -> tuple[list[SeedGroup], list[ExcludedRun]]:
     configs: list[dict[str, Any]] = []
-    members: list[list[Run]] = []
+    members: list[list[ScoredRun]] = []
     repeats = []
     for run in runs:
-        config = essentials(run.config)
+        config = comparable_config(run.config)
         if config not in configs:
             configs.append(config)
             members.append([])
         peers = members[configs.index(config)]
         if twin := next((peer for peer in peers if peer.seed == run.seed), None):
-            repeats.append(LeftOut(run.name, f"same settings and seed as {twin.name}"))
+            repeats.append(ExcludedRun(run.name, f"same settings and seed as {twin.name}"))
         else:
             peers.append(run)
     settings = [redact_config(differences(config, configs)) for config in configs]
-    labels = distinct(
+    labels = number_duplicates(
         [peers[0].role or label for peers, label in zip(members, short_labels(settings), strict=True)]
     )
-    return [Group(*fields) for fields in zip(labels, settings, members, strict=True)], repeats
+    return [SeedGroup(*fields) for fields in zip(labels, settings, members, strict=True)], repeats
 
 
-def _doubts(groups: Sequence[Group]) -> Iterator[str]:
+def _doubts(groups: Sequence[SeedGroup]) -> Iterator[str]:
     if few := sum(len(group.runs) < MIN_SEEDS for group in groups):
         which = "every group" if few == len(groups) else f"{few} of {len(groups)} groups"
         yield f"Too few seeds to tell: fewer than {MIN_SEEDS} in {which}, so luck may explain any difference."
@@ -116,19 +116,21 @@ def _doubts(groups: Sequence[Group]) -> Iterator[str]:
         yield "The intervals of the top two groups overlap, so other seeds may reverse their order."
 
 
-def _caveats(runs: Sequence[Run], left_out: Sequence[LeftOut], behavior: str | None) -> Iterator[str]:
+def _caveats(
+    runs: Sequence[ScoredRun], left_out: Sequence[ExcludedRun], behavior: str | None
+) -> Iterator[str]:
     if failed := sum(run.reason.startswith(FAILED) for run in left_out):
-        yield f"{counted(failed, 'run')} failed. Leaving failures out flatters the settings that fail."
+        yield f"{pluralize(failed, 'run')} failed. Leaving failures out flatters the settings that fail."
     if any(run.role == SEARCH for run in runs):
         yield "Search trials are among these runs. The best of many trials owes part of its score to luck."
     if len({run.behavior for run in runs}) > 1:
         yield "These runs trained different behaviors, whose scores may not be on one scale."
     trained = summary.behaviors if (summary := runs[0].folder.summary()) else {}
     if behavior is None and len(trained) > 1:
-        yield f"This is {runs[0].behavior} alone. --behavior picks one of {some(sorted(trained))}."
+        yield f"This is {runs[0].behavior} alone. --behavior picks one of {format_list(sorted(trained))}."
 
 
-def _group_json(group: Group) -> dict[str, Any]:
+def _group_json(group: SeedGroup) -> dict[str, Any]:
     return {
         "label": group.label,
         "seeds": len(group.runs),

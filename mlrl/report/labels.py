@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from mlrl.report.wording import setting, some
+from mlrl.report.formatting import format_list, format_value
 
 _INCIDENTAL = ("seed", "run", "tracking", "tuned", "sweep")
 _OF_THE_RESULT = ("init_from", "ship")
@@ -12,7 +12,7 @@ _OF_THE_RESULT = ("init_from", "ship")
 _KEYS_IN_LABEL = 3
 
 
-def essentials(config: Mapping[str, Any]) -> dict[str, Any]:
+def comparable_config(config: Mapping[str, Any]) -> dict[str, Any]:
     """A config without what only says which seed ran, where, and where it was recorded."""
     kept = {key: value for key, value in config.items() if key not in _INCIDENTAL}
     if isinstance(kept.get("env"), Mapping):
@@ -49,11 +49,11 @@ def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABE
     keys = {key for group in groups for key in group}
     uses = Counter(key.rpartition(".")[2] for key in keys)
     short = {key: last if uses[last := key.rpartition(".")[2]] == 1 else key for key in keys}
-    parts = [[f"{short[key]}={setting(value)}" for key, value in group.items()] for group in groups]
-    return [some(words, limit, " ") or "all runs" for words in parts]
+    parts = [[f"{short[key]}={format_value(value)}" for key, value in group.items()] for group in groups]
+    return [format_list(words, limit, " ") or "all runs" for words in parts]
 
 
-def distinct(labels: Sequence[str]) -> list[str]:
+def number_duplicates(labels: Sequence[str]) -> list[str]:
     """The labels, numbered where they repeat."""
     uses, seen = Counter(labels), Counter[str]()
     numbered = []

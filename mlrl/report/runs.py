@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError, suggest
+from mlrl.report.formatting import format_list
 from mlrl.report.statistics import Curve
-from mlrl.report.wording import some
 from mlrl.runs.folder import RunFolder
 
 
 @dataclass(frozen=True)
-class Run:
+class ScoredRun:
     """A finished run and the number that it is compared by."""
 
     folder: RunFolder
@@ -32,7 +32,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class LeftOut:
+class ExcludedRun:
     name: str
     reason: str
 
@@ -54,12 +54,12 @@ def read_curve(folder: RunFolder, metric: str, behavior: str) -> Curve:
 
 def read_runs(
     folders: Iterable[RunFolder], behavior: str | None, metric: str | None
-) -> tuple[list[Run], list[LeftOut]]:
+) -> tuple[list[ScoredRun], list[ExcludedRun]]:
     """The usable runs among `folders`, and the rest. A multirun or sweep stands for its runs."""
     found = {folder.path.resolve(): folder for parent in folders for folder in _expand(parent)}
     unique = len({path.name for path in found}) == len(found)
-    runs: list[Run] = []
-    left_out: list[LeftOut] = []
+    runs: list[ScoredRun] = []
+    left_out: list[ExcludedRun] = []
     confirmed = set()
     # Confirmation runs come first, since they decide whether their sweep's trials are read at all.
     for path, folder in sorted(found.items(), key=lambda item: item[0].name.startswith("trial-")):
@@ -70,19 +70,19 @@ def read_runs(
                 raise InputError("a search trial, whose score may be luck; the confirmation runs are used")
             runs.append(_read(folder, name, role, behavior, metric))
         except InputError as error:
-            left_out.append(LeftOut(name, str(error)))
+            left_out.append(ExcludedRun(name, str(error)))
             continue
         if role:
             confirmed.add(path.parent)
     return runs, left_out
 
 
-def describe_left_out(left_out: Sequence[LeftOut]) -> list[str]:
+def describe_excluded(left_out: Sequence[ExcludedRun]) -> list[str]:
     """One line for each reason."""
     names: dict[str, list[str]] = {}
     for run in left_out:
         names.setdefault(run.reason, []).append(run.name)
-    return [f"{some(names[reason])}: {reason}" for reason in names]
+    return [f"{format_list(names[reason])}: {reason}" for reason in names]
 
 
 def _expand(folder: RunFolder) -> Iterator[RunFolder]:
@@ -100,7 +100,9 @@ def _role(folder: RunFolder) -> str | None:
     return None
 
 
-def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, metric: str | None) -> Run:
+def _read(
+    folder: RunFolder, name: str, role: str | None, behavior: str | None, metric: str | None
+) -> ScoredRun:
     """Raises `InputError` with the reason to leave the run out."""
     summary = folder.summary()
     if summary is None:
@@ -124,7 +126,7 @@ def _read(folder: RunFolder, name: str, role: str | None, behavior: str | None, 
         score, kind = behaviors[behavior].score, behaviors[behavior].score_kind
     if score is None or not math.isfinite(score):
         raise InputError("has no score; --metric compares a logged metric instead")
-    return Run(folder, name, behavior, score, kind, folder.config(), role)
+    return ScoredRun(folder, name, behavior, score, kind, folder.config(), role)
 
 
 def _last_value(folder: RunFolder, metric: str, behavior: str) -> float:

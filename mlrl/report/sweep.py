@@ -12,13 +12,13 @@ from mlrl.report.verdict import Confirmation
 
 
 @dataclass(frozen=True)
-class Objective:
+class ObjectiveInfo:
     name: str
     maximize: bool = True
 
 
 @dataclass(frozen=True)
-class Trial:
+class TrialRecord:
     number: int
     run: str
     """The id of its run."""
@@ -47,12 +47,12 @@ class Candidate:
 @dataclass(frozen=True)
 class SweepReport:
     name: str
-    objectives: Sequence[Objective]
+    objectives: Sequence[ObjectiveInfo]
     """One or two. The first is the one that was confirmed."""
     confirmation: Confirmation
     candidates: Mapping[str, Candidate]
     """By the labels in `confirmation`, so with the user's settings under `verdict.BASELINE`."""
-    trials: Sequence[Trial]
+    trials: Sequence[TrialRecord]
     command: str
     """The command that trains the winner."""
     importance: Mapping[str, float] = field(default_factory=dict)
@@ -61,11 +61,11 @@ class SweepReport:
     """Set when trials and confirmation runs were shorter than a full run."""
     curve_metric: str = SCORE
     """What the candidates' curves hold."""
-    confirmed_by: Objective | None = None
+    confirmed_by: ObjectiveInfo | None = None
     """Set when the confirmation measured something other than the first objective."""
 
     @property
-    def confirmed(self) -> Objective:
+    def confirmed(self) -> ObjectiveInfo:
         return self.confirmed_by or self.objectives[0]
 
     @property
@@ -74,12 +74,12 @@ class SweepReport:
         scores = self.confirmation.scores
         return any(each.finals and each.finals != scores[label] for label, each in self.candidates.items())
 
-    def ranked(self) -> list[Trial]:
+    def ranked(self) -> list[TrialRecord]:
         """The complete trials, best first by the first objective."""
         complete = [trial for trial in self.trials if trial.state == "complete"]
         return sorted(complete, key=lambda trial: trial.values[0], reverse=self.objectives[0].maximize)
 
-    def pareto_front(self) -> list[Trial]:
+    def pareto_front(self) -> list[TrialRecord]:
         """The complete trials that no other matches on every objective and beats on one."""
         trials = self.ranked()
         signs = [1 if objective.maximize else -1 for objective in self.objectives]

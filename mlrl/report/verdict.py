@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Literal
 
+from mlrl.report.formatting import format_interval, format_number, pluralize
 from mlrl.report.statistics import MIN_SEEDS, gain_interval, probability_of_improvement
-from mlrl.report.wording import counted, interval, number
 
 Verdict = Literal["better", "no_better", "undecided"]
 Scores = Sequence[float | None]
@@ -51,7 +51,7 @@ class Confirmation:
     """By finalist. Empty when the baseline has no score."""
 
 
-def judge(
+def decide_verdict(
     baseline: Scores, finalists: Mapping[str, Scores], margin: float | None = None, maximize: bool = True
 ) -> Confirmation:
     """Test each finalist against the baseline, with `ERROR` shared among the finalists.
@@ -121,28 +121,31 @@ def _explain(
     if not gains:
         return "There are no scores of both your settings and a finalist on unseen seeds to compare."
     if verdict == "no_better":
-        return f"On unseen seeds, the intervals rule out a gain above {number(margin)} for every finalist."
+        limit = format_number(margin)
+        return f"On unseen seeds, the intervals rule out a gain above {limit} for every finalist."
     open_labels = [label for label in gains if gains[label].verdict != "no_better"]
     if not open_labels:
         return "Not every finalist was trained on unseen seeds."
     label = winner if winner in gains else max(open_labels, key=lambda label: gains[label].mean)
     gain, seeds = gains[label], min(len(scores[label]), len(scores[BASELINE]))
     side = "better" if gain.mean >= 0 else "worse"
-    lead = f"On unseen seeds, {label} did {number(abs(gain.mean))} {side} than your settings on average"
+    lead = (
+        f"On unseen seeds, {label} did {format_number(abs(gain.mean))} {side} than your settings on average"
+    )
     if seeds < MIN_SEEDS:
         return f"{lead}, but a verdict takes {MIN_SEEDS} finished seeds on each side, and one has {seeds}."
     if math.isinf(gain.low):
         return f"{lead}, but {seeds} seeds are too few to choose among {len(gains)} finalists."
-    bounds = f"{lead}. The gain's interval, {interval(gain.low, gain.high)},"
+    bounds = f"{lead}. The gain's interval, {format_interval(gain.low, gain.high)},"
     if verdict == "better":
         return f"{bounds} lies above zero."
-    return f"{bounds} holds both zero and the margin of {number(margin)}. More seeds would narrow it."
+    return f"{bounds} holds both zero and the margin of {format_number(margin)}. More seeds would narrow it."
 
 
 def _explain_failures(scores: Mapping[str, Sequence[float]], failures: Mapping[str, int]) -> str:
     return "".join(
         f" {'Your settings' if label == BASELINE else label} failed on {count} of "
-        f"{counted(count + len(scores[label]), 'seed')}."
+        f"{pluralize(count + len(scores[label]), 'seed')}."
         for label, count in failures.items()
         if count
     )

@@ -10,7 +10,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.launch import reusable, with_local_paths
 from mlrl.mlagents.translation import to_mlrl, with_settings
-from mlrl.report.wording import some
+from mlrl.report.formatting import format_list
 from mlrl.search import grammar
 
 log = logging.getLogger("mlrl")
@@ -51,5 +51,5 @@ class Start:
             elif group in ("curriculum", "env"):
                 lacking.append(key)
         if lacking:
-            log.warning(f"best.mlagents.yaml leaves out {some(lacking)}. best.yaml has every setting.")
+            log.warning(f"best.mlagents.yaml leaves out {format_list(lacking)}. best.yaml has every setting.")
         return reusable(config).as_yaml()

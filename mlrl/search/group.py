@@ -11,7 +11,7 @@ from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
-from mlrl.report.wording import setting, some
+from mlrl.report.formatting import format_list, format_value
 from mlrl.runs import replacement
 from mlrl.runs.folder import CHECKPOINT, PREVIOUS, RunFolder
 from mlrl.runs.records import RunSummary
@@ -124,7 +124,7 @@ def open_parent(
                 raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
         elif changed := changes(folder):
             raise InputError(
-                f"run.resume: {some(changed, 3, '; ')}. New runs could not be compared with those in "
+                f"run.resume: {format_list(changed, 3, '; ')}. New runs could not be compared with those in "
                 f"{folder.path}. Undo the change, or choose another run.id."
             )
         records = (folder.config_path, folder.summary_path, folder.info_path)
@@ -179,7 +179,8 @@ def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
 def _changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
     saved, current = redact_config(saved), redact_config(current)  # A renewed token changes no result.
     return [
-        f"{key} was {setting(saved.get(key, 'absent'))} and is now {setting(current.get(key, 'absent'))}"
+        f"{key} was {format_value(saved.get(key, 'absent'))} "
+        f"and is now {format_value(current.get(key, 'absent'))}"
         for key in {**saved, **current}
         if saved.get(key) != current.get(key)
     ]

@@ -15,7 +15,7 @@ from filelock import FileLock
 
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import MetricsLine, RunSummary
-from mlrl.tracking import records
+from mlrl.tracking import entities
 from mlrl.tracking.store import Store
 from mlrl.utils import yaml_loading
 from mlrl.utils.files import write_text
@@ -60,7 +60,7 @@ class Mirror:
         self._parent = parent
         self._run_id = run_id
         self._on_progress = on_progress
-        self._tail = records.Tail(self._folder.metrics_path)
+        self._tail = entities.Tail(self._folder.metrics_path)
         self._behaviors: set[str] = set()
         self._current = False
         self.points = 0
@@ -98,13 +98,13 @@ class Mirror:
         summary = saved or RunSummary(status="running" if running else "killed")
         status = summary.status
         tags = self._tags(config, summary, run) | {"mlrl.status": status}
-        self._send_points(run, lines, records.final_lines(summary), config.get("behaviors") or ())
+        self._send_points(run, lines, entities.final_lines(summary), config.get("behaviors") or ())
         # The run may have been resumed while the points were sent, and its old summary must not come back.
         if saved and saved.mlflow_run_id != self.run_id and saved == self._folder.summary():
             self._folder.write_summary(saved.replace(mlflow_run_id=self.run_id))
         if not running:
             tags[FILES] = self._send_files(run.data.tags.get(FILES))
-        self._send_text(run, records.params(config), tags)
+        self._send_text(run, entities.params(config), tags)
         self._send_status(run, _STATUS.get(status, "KILLED"), summary.seconds or None)
 
     def _find(self) -> str | None:
@@ -134,13 +134,13 @@ class Mirror:
 
     def _tags(self, config: Mapping[str, Any], summary: RunSummary, run: "Run") -> dict[str, str]:
         info = self._folder.info()
-        tags = self._place() | records.as_text(info.versions, "version.")
+        tags = self._place() | entities.as_text(info.versions, "version.")
         tags["mlrl.kind"] = info.kind or "run"
         for key, text in (("stop_reason", summary.stop_reason), ("verdict", summary.verdict)):
             if text or f"mlrl.{key}" in run.data.tags:
                 tags[f"mlrl.{key}"] = self._folder.redact(text or "")[:1000]
         # A param can never change in MLflow, so its value after a resume is a tag.
-        for key, value in records.params(config).items():
+        for key, value in entities.params(config).items():
             if run.data.params.get(key, value) != value or f"resumed.{key}" in run.data.tags:
                 tags[f"resumed.{key}"] = value
         return tags
@@ -168,7 +168,7 @@ class Mirror:
         prefixed = len(self._behaviors) > 1 or len(list(configured)) > 1
         highest = {metric.key: metric.step for metric in run.data.to_proto().metrics}
         metrics = []
-        for name, step, seconds, value in records.points(lines + final, prefixed):
+        for name, step, seconds, value in entities.points(lines + final, prefixed):
             if step > highest.get(name, -1):
                 highest[name] = step
                 # With a fixed time, a point that two uploaders send at once is stored once.
@@ -180,7 +180,7 @@ class Mirror:
         self.changed |= bool(metrics)
 
     def _send_files(self, sent_digest: str | None) -> str:
-        from mlrl.tracking.curve import learning_curve
+        from mlrl.tracking.learning_curve import learning_curve
 
         files = [path for pattern in _ARTIFACTS for path in sorted(self._folder.path.glob(pattern))]
         digest = hashlib.sha256()

@@ -66,7 +66,7 @@ def runs_page(server: str, experiment_id: str) -> str:
     return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
 
 
-def explain(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """The first cause of a failure, in one line and without secrets."""
     while not isinstance(error, MlrlError) and (cause := error.__cause__ or error.__context__):
         error = cause

@@ -11,24 +11,24 @@ from mlrl.tracking.store import Store
 
 
 @dataclass
-class Outcome:
+class SyncResult:
     updated: int = 0
     """How many runs MLflow lacked something of."""
     points: int = 0
-    faults: list[InputError] = field(default_factory=list)
+    errors: list[InputError] = field(default_factory=list)
     """One for each folder that could not be read."""
 
 
-def enclosing(folder: Path) -> Path | None:
+def enclosing_group(folder: Path) -> Path | None:
     """The multirun or sweep that a run's folder lies in."""
     return next((outer for outer in folder.parents if RunFolder(outer).kind()), None)
 
 
-def sync(store: Store, experiment_id: str, folder: Path) -> Outcome:
+def sync(store: Store, experiment_id: str, folder: Path) -> SyncResult:
     """Upload a run, or a multirun or sweep and the runs in it. A damaged folder does not stop the rest."""
-    outer = enclosing(folder)
+    outer = enclosing_group(folder)
     children = [run.path for run in RunFolder(folder).runs(nested=True) if run.config_path.exists()]
-    outcome = Outcome()
+    result = SyncResult()
     mirrors: dict[Path, Mirror] = {}
     for path in [*([outer] if outer else []), folder, *children]:
         parent = next((mirrors[above] for above in path.parents if above in mirrors), None)
@@ -36,10 +36,10 @@ def sync(store: Store, experiment_id: str, folder: Path) -> Outcome:
         try:
             mirror.upload(running=_is_running(path))
         except InputError as error:
-            outcome.faults.append(error)
-        outcome.updated += mirror.changed
-        outcome.points += mirror.points
-    return outcome
+            result.errors.append(error)
+        result.updated += mirror.changed
+        result.points += mirror.points
+    return result
 
 
 def close_abandoned(store: Store, experiment_ids: list[str]) -> None:
@@ -62,4 +62,4 @@ def _is_running(folder: Path) -> bool:
     """A trial on another machine holds no lock here, so its sweep's lock speaks for it."""
     if RunFolder(folder).summary() is not None:
         return False
-    return any(RunFolder(path).in_use() for path in (folder, enclosing(folder)) if path)
+    return any(RunFolder(path).in_use() for path in (folder, enclosing_group(folder)) if path)

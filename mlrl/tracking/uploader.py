@@ -10,6 +10,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
 
+from mlrl.core.events import Ended, Event, Started
+from mlrl.runs.pending import Recorder
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.utils.processes import start_module
 from mlrl.utils.shell import command_line
@@ -88,7 +90,7 @@ class Uploader:
 
     def _start(self) -> None:
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        self._helper = start_module("mlrl.tracking.helper", subprocess.DEVNULL, environment)
+        self._helper = start_module("mlrl.tracking.worker", subprocess.DEVNULL, environment)
         self._reader.start()
         # The URI may hold a password, which a command line would show to every user of the machine.
         self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
@@ -116,6 +118,33 @@ class Uploader:
                 problem,
                 command_line("mlrl", "sync", str(self._first)),
             )
+
+
+class MLflowListener(Recorder):
+    """Uploads from `Started` on. After `Ended`, summary.json holds `mlflow_run_id` if MLflow answered.
+
+    `root` holds the local store. `parent` is the folder of a multirun or sweep to nest the run under.
+    """
+
+    def __init__(self, settings: TrackingSettings, root: Path, parent: Path | None = None) -> None:
+        self._uploader = Uploader(settings, root)
+        self._parent = parent
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Started):
+            self._uploader.follow(event.folder, self._parent)
+        elif isinstance(event, Ended):
+            self._uploader.close()
+
+    @property
+    def link(self) -> str | None:
+        """The experiment's page on an MLflow server. The local store has none."""
+        return self._uploader.link
+
+    @property
+    def hint(self) -> str | None:
+        """After `Ended`, a link or command that shows the run, or the command that uploads it."""
+        return self._uploader.hint
 
 
 def _pipe(pipe: IO[bytes] | None) -> IO[bytes]:

@@ -134,7 +134,7 @@ class Reader:
         monkeypatch.setattr("mlrl.search.workers.cluster.ClusterPool", InlinePool)
         monkeypatch.setattr(mlrl, "Trainer", partial(mlrl.Trainer, "tracking=none"))
         # These two would wait for ever.
-        monkeypatch.setattr("mlrl.tracking.server.serve", lambda *arguments: None)
+        monkeypatch.setattr("mlrl.tracking.ui.serve", lambda *arguments: None)
         monkeypatch.setattr("mlrl.envs.unity.player.play", lambda *arguments: None)
 
     def follow(self, block):

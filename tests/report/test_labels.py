@@ -1,8 +1,8 @@
-from mlrl.report.labels import differences, distinct, short_labels
+from mlrl.report.labels import differences, number_duplicates, short_labels
 
 
 def labels(*configs):
-    return distinct(short_labels([differences(config, configs) for config in configs]))
+    return number_duplicates(short_labels([differences(config, configs) for config in configs]))
 
 
 def test_another_choice_hides_the_keys_that_come_with_it():

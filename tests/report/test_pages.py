@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 
 from mlrl.report.comparison import compare
-from mlrl.report.pages import write_comparison, write_sweep_report
+from mlrl.report.html.pages import write_comparison, write_sweep_report
 from mlrl.report.statistics import Curve
-from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
-from mlrl.report.verdict import BASELINE, judge
+from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
+from mlrl.report.verdict import BASELINE, decide_verdict
 from tests.support.browser import open_page
 from tests.support.reports import fake_report, fake_run
 
@@ -72,12 +72,12 @@ def test_markup_in_a_report_stays_text(page):
     candidate = Candidate({MARKUP: MARKUP}, [MARKUP], [Curve([1, 2], [0, 1])])
     report = SweepReport(
         name=MARKUP,
-        objectives=[Objective(MARKUP), Objective(MARKUP)],
-        confirmation=judge([1] * 5, {MARKUP: [9] * 5}),
+        objectives=[ObjectiveInfo(MARKUP), ObjectiveInfo(MARKUP)],
+        confirmation=decide_verdict([1] * 5, {MARKUP: [9] * 5}),
         candidates={BASELINE: candidate, MARKUP: candidate},
         trials=[
-            Trial(0, MARKUP, "complete", {MARKUP: MARKUP}, (1, 2)),
-            Trial(1, MARKUP, "failed", {MARKUP: [MARKUP]}, reason=MARKUP),
+            TrialRecord(0, MARKUP, "complete", {MARKUP: MARKUP}, (1, 2)),
+            TrialRecord(1, MARKUP, "failed", {MARKUP: [MARKUP]}, reason=MARKUP),
         ],
         command=MARKUP,
         importance={MARKUP: 1},
@@ -119,11 +119,11 @@ def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"confirmation": judge([], {}), "candidates": {}, "trials": []}, "too thin to tell"),
-        ({"confirmation": judge([1], {"a": [None]})}, "+ 1 failed"),
-        ({"confirmation": judge([100] * 5, {"a": [100] * 5})}, "Keep your settings"),
-        ({"trials": [Trial(0, "trial-0", "failed", {})]}, "No reason was recorded"),
-        ({"trials": [Trial(0, "trial-0", "pruned", {}, [math.nan])]}, "1 pruned"),
+        ({"confirmation": decide_verdict([], {}), "candidates": {}, "trials": []}, "too thin to tell"),
+        ({"confirmation": decide_verdict([1], {"a": [None]})}, "+ 1 failed"),
+        ({"confirmation": decide_verdict([100] * 5, {"a": [100] * 5})}, "Keep your settings"),
+        ({"trials": [TrialRecord(0, "trial-0", "failed", {})]}, "No reason was recorded"),
+        ({"trials": [TrialRecord(0, "trial-0", "pruned", {}, [math.nan])]}, "1 pruned"),
         ({"candidates": {BASELINE: Candidate({}, [], [Curve([5], [1]), Curve([], [])])}}, "Learning curves"),
     ],
 )
@@ -134,6 +134,6 @@ def test_a_sparse_sweep_still_has_a_report(fields, expected):
 
 def test_the_pareto_front_respects_each_direction():
     values = [(10, 5), (10, 6), (8, 2), (7, 3), (1, 1)]
-    trials = [Trial(number, "", "complete", {}, pair) for number, pair in enumerate(values)]
+    trials = [TrialRecord(number, "", "complete", {}, pair) for number, pair in enumerate(values)]
     report = replace(fake_report(trials=0, objectives=2), trials=trials)
     assert [trial.number for trial in report.pareto_front()] == [0, 2, 4]

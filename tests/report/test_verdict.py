@@ -3,7 +3,7 @@ import math
 import pytest
 
 from benchmarks.statistics_check import NULLS, normal, sweep_verdicts
-from mlrl.report.verdict import BASELINE, judge
+from mlrl.report.verdict import BASELINE, decide_verdict
 
 LOW, HIGH = [4, 5, 6, 5, 7, 3], [100, 98, 100, 97, 100, 100]
 
@@ -32,65 +32,66 @@ def test_a_real_gain_is_found():
     ids=["five seeds", "no variance", "bad finalists", "one dud", "one failure", "baseline failure"],
 )
 def test_a_large_gain_is_better(baseline, finalists):
-    result = judge(baseline, finalists)
+    result = decide_verdict(baseline, finalists)
     assert (result.verdict, result.winner) == ("better", "a")
     assert 0 < result.gains["a"].low <= result.gains["a"].mean + 1e-9
 
 
 @pytest.mark.parametrize("finalist", [HIGH[:4], [-100] * 4])
 def test_four_seeds_decide_nothing(finalist):
-    result = judge(LOW[:4], {"a": finalist})
+    result = decide_verdict(LOW[:4], {"a": finalist})
     assert result.verdict == "undecided"
     assert result.winner == ("a" if finalist[0] > 0 else BASELINE)
     assert "takes 5 finished seeds" in result.explanation
 
 
 def test_a_tie_at_the_ceiling_is_no_better():
-    result = judge([100] * 5, {"a": [100] * 5, "b": LOW[:5]})
+    result = decide_verdict([100] * 5, {"a": [100] * 5, "b": LOW[:5]})
     assert (result.verdict, result.winner, result.margin) == ("no_better", BASELINE, 5)
 
 
 def test_the_margin_decides_whether_a_sure_small_gain_matters():
-    assert judge([100] * 5, {"a": [101] * 5}).verdict == "no_better"
-    assert judge([100] * 5, {"a": [101] * 5}, margin=0.5).verdict == "better"
+    assert decide_verdict([100] * 5, {"a": [101] * 5}).verdict == "no_better"
+    assert decide_verdict([100] * 5, {"a": [101] * 5}, margin=0.5).verdict == "better"
 
 
 def test_one_open_finalist_keeps_the_sweep_undecided():
-    result = judge(LOW, {"worse": [0] * 6, "open": [0, 100, 0, 100, 0, 0]})
+    result = decide_verdict(LOW, {"worse": [0] * 6, "open": [0, 100, 0, 100, 0, 0]})
     assert (result.verdict, result.winner) == ("undecided", "open")
     assert result.gains["worse"].verdict == "no_better"
 
 
 def test_more_finalists_need_more_evidence():
     finalist = [100] * 4 + [5]
-    assert judge([5] * 5, {"a": finalist}).verdict == "better"
-    assert judge([5] * 5, {"a": finalist, "b": [5] * 5, "c": [5] * 5}).verdict == "undecided"
+    assert decide_verdict([5] * 5, {"a": finalist}).verdict == "better"
+    assert decide_verdict([5] * 5, {"a": finalist, "b": [5] * 5, "c": [5] * 5}).verdict == "undecided"
     assert (
-        "too few to choose among 13" in judge([5] * 5, dict.fromkeys("abcdefghijklm", HIGH[:5])).explanation
+        "too few to choose among 13"
+        in decide_verdict([5] * 5, dict.fromkeys("abcdefghijklm", HIGH[:5])).explanation
     )
 
 
 def test_a_finalists_failures_count_as_the_worst_score():
-    result = judge(LOW, {"a": [100, 100, 100, None, math.nan, math.inf]})
+    result = decide_verdict(LOW, {"a": [100, 100, 100, None, math.nan, math.inf]})
     assert result.verdict == "undecided"
     assert result.gains["a"].mean == (300 + 3 * 3) / 6 - 5
     assert "a failed on 3 of 6 seeds" in result.explanation
-    assert judge(LOW, {"a": [None] * 6}).verdict == "no_better"
+    assert decide_verdict(LOW, {"a": [None] * 6}).verdict == "no_better"
 
 
 def test_a_baseline_that_always_fails_proves_nothing_but_does_not_win():
-    result = judge([None] * 6, {"b": LOW, "a": HIGH})
+    result = decide_verdict([None] * 6, {"b": LOW, "a": HIGH})
     assert (result.verdict, result.winner) == ("undecided", "a")
     assert "Your settings failed on 6 of 6 seeds" in result.explanation
 
 
 def test_without_confirmation_the_searchs_choice_stands_unproven():
-    result = judge([], {"first": [], "second": []})
+    result = decide_verdict([], {"first": [], "second": []})
     assert (result.verdict, result.winner) == ("undecided", "first")
-    assert (judge(LOW, {}).verdict, judge(LOW, {}).winner) == ("undecided", BASELINE)
+    assert (decide_verdict(LOW, {}).verdict, decide_verdict(LOW, {}).winner) == ("undecided", BASELINE)
 
 
 def test_a_lower_value_can_be_the_better_one():
-    result = judge(HIGH, {"a": LOW}, maximize=False)
+    result = decide_verdict(HIGH, {"a": LOW}, maximize=False)
     assert (result.verdict, result.gains["a"].probability, result.scores["a"]) == ("better", 1, LOW)
-    assert judge(LOW, {"a": HIGH}, maximize=False).verdict == "no_better"
+    assert decide_verdict(LOW, {"a": HIGH}, maximize=False).verdict == "no_better"

@@ -4,8 +4,8 @@ import numpy as np
 
 from mlrl.core.events import REWARD, SCORE
 from mlrl.report.statistics import Curve
-from mlrl.report.sweep import Candidate, Objective, SweepReport, Trial
-from mlrl.report.verdict import BASELINE, judge
+from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
+from mlrl.report.verdict import BASELINE, decide_verdict
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 
@@ -50,7 +50,7 @@ def fake_report(trials=40, objectives=1, **fields):
             6: ("pruned", (), ""),
             9: ("failed", (), "the loss became NaN"),
         }.get(number % 10, ("complete", values, ""))
-        history.append(Trial(number, f"trial-{number}", state, parameters, values, reason))
+        history.append(TrialRecord(number, f"trial-{number}", state, parameters, values, reason))
 
     steps = np.arange(1, 21) * 5000
     candidates, scores = {}, {}
@@ -66,8 +66,8 @@ def fake_report(trials=40, objectives=1, **fields):
         scores[label] = list(values[:, -1])
     report = {
         "name": "ball",
-        "objectives": [Objective("Score"), Objective("Seconds", maximize=False)][:objectives],
-        "confirmation": judge(scores.pop(BASELINE), scores),
+        "objectives": [ObjectiveInfo("Score"), ObjectiveInfo("Seconds", maximize=False)][:objectives],
+        "confirmation": decide_verdict(scores.pop(BASELINE), scores),
         "candidates": candidates,
         "trials": history,
         "command": "mlrl --config-dir outputs/ball --config-name best",

@@ -9,8 +9,8 @@ from sqlalchemy import make_url
 from mlrl.cli.main import main
 from mlrl.core.events import REWARD
 from mlrl.runs.records import RunSummary
+from mlrl.tracking.entities import FINAL_SCORE
 from mlrl.tracking.mirror import Mirror
-from mlrl.tracking.records import FINAL_SCORE
 from mlrl.tracking.store import Store
 from mlrl.tracking.sync import close_abandoned
 from tests.support.mlflow import artifacts, curve, end_run, runs, start_run, train, with_store

@@ -34,7 +34,7 @@ def main(arguments: Sequence[str]) -> int:
     else:
         print_comparison(comparison)
     if options.html:
-        from mlrl.report.pages import write_comparison
+        from mlrl.report.html.pages import write_comparison
 
         write_comparison(comparison, options.html)
         logging.getLogger("mlrl").info("Wrote %s", options.html)

@@ -46,8 +46,8 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
 
+    from mlrl.cli.display.sweep import print_outcome
     from mlrl.cli.display.trials import TrialTable
-    from mlrl.cli.display.verdict import print_outcome
     from mlrl.config.compose import Request
     from mlrl.search.sweep.driver import sweep
     from mlrl.search.sweep.plan import make_plan

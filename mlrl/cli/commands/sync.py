@@ -18,11 +18,11 @@ def main(arguments: Sequence[str]) -> int:
     from mlrl.runs.folder import RunFolder
     from mlrl.runs.lookup import find_run
     from mlrl.tracking.settings import TrackingSettings
-    from mlrl.tracking.store import Store, explain
-    from mlrl.tracking.sync import enclosing, sync
+    from mlrl.tracking.store import Store, describe_error
+    from mlrl.tracking.sync import enclosing_group, sync
 
     folder = find_run(options.run).path.resolve()
-    outermost = enclosing(folder) or folder
+    outermost = enclosing_group(folder) or folder
     config = RunFolder(outermost).config()
     for read in (RunFolder.summary, RunFolder.metrics):  # A damaged one is refused before a store is made.
         read(RunFolder(folder))
@@ -33,15 +33,15 @@ def main(arguments: Sequence[str]) -> int:
     place = settings.place(root)
     try:
         store = Store(root, settings.address())
-        outcome = sync(store, store.experiment_id(settings.experiment), folder)
+        result = sync(store, store.experiment_id(settings.experiment), folder)
     except Exception as error:  # MLflow lets through whatever its drivers and transports raise.
-        raise MlrlError(f"could not upload to {place}: {explain(error)}") from None
-    if outcome.updated:
-        runs = "1 run" if outcome.updated == 1 else f"{outcome.updated:,} runs"
-        print(f"Updated {runs} in {place}, with {outcome.points:,} new metric values.")
-    elif not outcome.faults:
+        raise MlrlError(f"could not upload to {place}: {describe_error(error)}") from None
+    if result.updated:
+        runs = "1 run" if result.updated == 1 else f"{result.updated:,} runs"
+        print(f"Updated {runs} in {place}, with {result.points:,} new metric values.")
+    elif not result.errors:
         print(f"{place} is up to date.")
-    if outcome.faults:
-        others = f" (and {len(outcome.faults) - 1} more)" if outcome.faults[1:] else ""
-        raise InputError(f"{outcome.faults[0]}{others}")
+    if result.errors:
+        others = f" (and {len(result.errors) - 1} more)" if result.errors[1:] else ""
+        raise InputError(f"{result.errors[0]}{others}")
     return 0

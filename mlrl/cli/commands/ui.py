@@ -18,8 +18,8 @@ def main(arguments: Sequence[str]) -> int:
         parser.error(f"argument --port: {options.port} is not between 0 and 65535")
 
     from mlrl.runs.lookup import ROOTS
-    from mlrl.tracking.server import serve
     from mlrl.tracking.settings import DATABASE
+    from mlrl.tracking.ui import serve
 
     roots = [options.root] if options.root else list(map(Path, ROOTS))
     root = next((root for root in roots if (root / DATABASE).is_file()), None)

@@ -6,8 +6,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mlrl.report.comparison import Comparison
-from mlrl.report.runs import describe_left_out
-from mlrl.report.wording import interval, number, setting
+from mlrl.report.formatting import format_interval, format_number, format_value
+from mlrl.report.runs import describe_excluded
 
 
 def print_comparison(comparison: Comparison, console: Console | None = None) -> None:
@@ -17,18 +17,19 @@ def print_comparison(comparison: Comparison, console: Console | None = None) -> 
     console.print(_table(comparison))
     lines = [
         Text(
-            f"{group.label}: " + " ".join(f"{key}={setting(value)}" for key, value in group.settings.items())
+            f"{group.label}: "
+            + " ".join(f"{key}={format_value(value)}" for key, value in group.settings.items())
         )
         for group in comparison.groups
         if not all(
-            f"{key.rpartition('.')[2]}={setting(v)}" in group.label for key, v in group.settings.items()
+            f"{key.rpartition('.')[2]}={format_value(v)}" in group.label for key, v in group.settings.items()
         )
     ]
     legend = "IQM: the mean of the middle half of the seeds."
     if len(comparison.groups) > 1:
         legend += "\nTop beats it: the chance that a seed of the first group scores higher."
     lines.append(Text(legend, style="dim"))
-    lines += [Text(f"Left out {line}") for line in describe_left_out(comparison.left_out)]
+    lines += [Text(f"Left out {line}") for line in describe_excluded(comparison.left_out)]
     lines += [Text(warning, style="yellow") for warning in comparison.warnings]
     for line in lines:
         console.print(line, soft_wrap=True)
@@ -47,8 +48,8 @@ def _table(comparison: Comparison) -> Table:
         cells = [
             group.label,
             str(len(group.runs)),
-            number(estimate.iqm),
-            interval(estimate.low, estimate.high),
+            format_number(estimate.iqm),
+            format_interval(estimate.low, estimate.high),
         ]
         if rank:
             cells.append(f"{comparison.top_beats(group):.0%}")

@@ -11,8 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mlrl.cli.display.console import SavingConsole
+from mlrl.report.formatting import format_duration, format_number
 from mlrl.report.labels import short_labels
-from mlrl.report.wording import duration, number
 from mlrl.search.progress import ProgressDisplay, RunProgress
 
 _RECENT_ROWS = 8
@@ -71,7 +71,7 @@ class TrialTable(ProgressDisplay):
 
     def set_time_left(self, seconds: float) -> None:
         if self._left is None and seconds:
-            self._print(Text(f"Expected to take up to {duration(seconds)} more."))
+            self._print(Text(f"Expected to take up to {format_duration(seconds)} more."))
         self._left = seconds
 
     def _merit(self, row: RunProgress | None) -> float:
@@ -90,7 +90,7 @@ class TrialTable(ProgressDisplay):
         states = ("earlier", "pruned", "failed")
         parts += [f"{self._counts[state]:,} {state}" for state in states if self._counts[state]]
         if self._left and self._running:
-            parts.append(f"up to {duration(self._left)} left in all")
+            parts.append(f"up to {format_duration(self._left)} left in all")
         return Text.assemble((f"{self._title}: ", "bold"), ", ".join(parts))
 
     def _picture(self) -> RenderableType:
@@ -112,7 +112,7 @@ class TrialTable(ProgressDisplay):
             table.add_row(
                 Text(row.name),
                 ProgressBar(1, row.fraction, width=10) if row.state == "running" else state,
-                Text("" if row.value is None else number(row.value)),
+                Text("" if row.value is None else format_number(row.value)),
                 Text(_settings(row)),
                 style="bold" if row is self._best else None,
             )
@@ -124,7 +124,7 @@ def _settings(row: RunProgress) -> str:
 
 
 def _line(row: RunProgress) -> Text:
-    value = f" {number(row.value)}" if row.value is not None and row.state != "failed" else ""
+    value = f" {format_number(row.value)}" if row.value is not None and row.state != "failed" else ""
     note = f" ({row.note})" if row.note else ""
     return Text.assemble(
         f"{row.name}: ", (row.state, _STYLES[row.state]), f"{value}{note}  {_settings(row)}".rstrip()

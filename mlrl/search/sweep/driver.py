@@ -9,10 +9,10 @@ from typing import Any
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
-from mlrl.report.labels import essentials
+from mlrl.report.formatting import pluralize
+from mlrl.report.labels import comparable_config
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
-from mlrl.report.wording import counted
 from mlrl.search.group import Parent, open_parent, trial_name
 from mlrl.search.progress import ProgressDisplay
 from mlrl.search.runner import Crew, open_pool
@@ -85,17 +85,17 @@ def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = as_data(parse(JobSettings, {key: value for key, value in config.items() if key != "sweep"}))
     kept = {key: config["sweep"].get(key) for key in _KEPT_ON_RESUME}
     grid = {"sampler": "grid" if config["sweep"].get("sampler") == "grid" else "not grid"}
-    return {"sweep": kept | grid, "seed": settings["seed"], **essentials(settings)}
+    return {"sweep": kept | grid, "seed": settings["seed"], **comparable_config(settings)}
 
 
 def _announcement(plan: Plan, study: Study, parent: Parent) -> str:
     sweep = plan.sweep
-    limits = [counted(study.budget, "trial")] if sweep.trials or not sweep.minutes else []
+    limits = [pluralize(study.budget, "trial")] if sweep.trials or not sweep.minutes else []
     limits += [f"{sweep.minutes:g} minutes"] if sweep.minutes else []
     runs = sweep.confirm_seeds * (sweep.finalists + 1)
     lines = [
         f"Sweep {parent.folder.path}: {' or '.join(limits)}, with {plan.rules.steps:,} steps a trial, "
-        f"and {counted(runs, 'confirmation run')}.",
+        f"and {pluralize(runs, 'confirmation run')}.",
         f"Objective: {' and '.join(sweep.objective)}. Sampler: {sweep.sampler}. Pruner: {sweep.pruning}.",
         *(f"  {key}: {values}" for key, values in plan.space.as_data().items()),
     ]

@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from mlrl.core.events import SCORE
-from mlrl.report.pages import write_sweep_report
+from mlrl.report.html.pages import write_sweep_report
 from mlrl.report.runs import read_curve
-from mlrl.report.sweep import Candidate, Objective, SweepReport
-from mlrl.report.verdict import BASELINE, Confirmation, judge
+from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
+from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
 from mlrl.runs.folder import RunFolder, config_yaml
 from mlrl.search.group import REPORT, Parent, alone
 from mlrl.search.sweep import round_robin
@@ -28,7 +28,7 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
     played = round_robin.hold(plan, parent, entrants)
     entrants = played or entrants
     values = {label: [each.values[run] for run in sorted(each.values)] for label, each in entrants.items()}
-    confirmation = judge(values.pop(BASELINE), values, plan.sweep.margin, goals[0].maximize)
+    confirmation = decide_verdict(values.pop(BASELINE), values, plan.sweep.margin, goals[0].maximize)
     winner = entrants[confirmation.winner].parameters
     best = plan.full_config(winner)
     write_text(path / BEST, config_yaml(best | {"run": alone(best["run"]), "tuned": "none"}))
@@ -51,7 +51,7 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
         )
     report = SweepReport(
         name=parent.run.id or "",
-        objectives=[Objective(goal.title, goal.maximize) for goal in goals],
+        objectives=[ObjectiveInfo(goal.title, goal.maximize) for goal in goals],
         confirmation=confirmation,
         candidates=candidates,
         trials=[
@@ -61,7 +61,7 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
         command=command_line("mlrl", "--config-dir", str(path), "--config-name", "best"),
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,
-        confirmed_by=Objective(round_robin.TITLE) if played else None,
+        confirmed_by=ObjectiveInfo(round_robin.TITLE) if played else None,
     )
     write_sweep_report(report, path / REPORT)
     parent.summary.update(

@@ -4,8 +4,8 @@ import logging
 from collections.abc import Mapping
 from dataclasses import replace
 
+from mlrl.report.formatting import pluralize
 from mlrl.report.verdict import BASELINE
-from mlrl.report.wording import counted
 from mlrl.runs.folder import RunFolder
 from mlrl.search.group import Parent
 from mlrl.search.sweep.confirmation import Entrant
@@ -35,7 +35,7 @@ def hold(plan: Plan, parent: Parent, entrants: Mapping[str, Entrant]) -> dict[st
 
     games = len(folders) * (len(folders) - 1) // 2 * plan.base.eval.episode_count
     log.info(
-        f"Round robin: {len(folders)} runs play {counted(games, 'game')}, since eval.opponents is empty."
+        f"Round robin: {len(folders)} runs play {pluralize(games, 'game')}, since eval.opponents is empty."
     )
     paths = {run: str(folder.path.absolute()) for run, folder in folders.items()}
     played = round_robin(list(paths.values()), plan.base, parent.folder.logs)

@@ -19,7 +19,7 @@ from optuna.trial import FrozenTrial, TrialState
 from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
-from mlrl.report.sweep import Trial
+from mlrl.report.sweep import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.sweep.objectives import LOOKS
@@ -99,7 +99,7 @@ class Study:
             trial.report(score if self._sweep.objectives[0].maximize else -score, look)
         return trial.should_prune() and number > 0
 
-    def tell(self, number: int, state: str, values: Sequence[float] = (), **notes: Any) -> Trial:
+    def tell(self, number: int, state: str, values: Sequence[float] = (), **notes: Any) -> TrialRecord:
         """End a trial as `complete`, `pruned` or `failed`. A `reason` among the notes says why."""
         trial = self._trial(number)
         for name, note in notes.items():
@@ -158,13 +158,15 @@ class Study:
         study_id = self._storage.get_study_id_from_name(self._study.study_name)
         return self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
 
-    def _record(self, trial: FrozenTrial) -> Trial:
+    def _record(self, trial: FrozenTrial) -> TrialRecord:
         parameters = self._space.pick(lambda each: trial.params[each.name]) if trial.number else self._own
         values = trial.values or []
         if trial.state == TrialState.PRUNED and not self._sweep.objectives[0].maximize:
             values = []  # Its last score, which is not in the objective's units.
         reason = trial.user_attrs.get("reason", "")
-        return Trial(trial.number, trial_name(trial.number), _STATES[trial.state], parameters, values, reason)
+        return TrialRecord(
+            trial.number, trial_name(trial.number), _STATES[trial.state], parameters, values, reason
+        )
 
 
 class _Journal(JournalFileBackend):

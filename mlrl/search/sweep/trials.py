@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import Final
 
 from mlrl.core.errors import InputError, MlrlError, NonFiniteError
-from mlrl.report.sweep import Trial
+from mlrl.report.sweep import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.progress import RunProgress
 from mlrl.search.runner import Crew, Schedule
@@ -181,9 +181,9 @@ class Search(Schedule):
         return replace(row, state=trial.state, note=trial.reason)
 
 
-def rank(trials: Sequence[Trial], maximize: bool) -> list[Trial]:
+def rank(trials: Sequence[TrialRecord], maximize: bool) -> list[TrialRecord]:
     """The complete trials, best first. Trials with the same values count once, by their mean."""
-    alike: dict[str, list[Trial]] = {}
+    alike: dict[str, list[TrialRecord]] = {}
     for trial in sorted(trials, key=lambda trial: trial.number):
         if trial.state == "complete":
             alike.setdefault(repr(trial.parameters), []).append(trial)

@@ -10,8 +10,7 @@ import psutil
 from mlrl.core.events import Ended, Started
 from mlrl.runs.records import RunSummary
 from mlrl.tracking.settings import TrackingSettings
-from mlrl.tracking.tracker import Tracker
-from mlrl.tracking.uploader import Uploader
+from mlrl.tracking.uploader import MLflowListener, Uploader
 from tests.support.mlflow import curve, end_run, runs, start_run, train, ui, wait_for, with_store
 
 TRAINER = """
@@ -19,10 +18,10 @@ import signal, sys
 from pathlib import Path
 from mlrl.core.events import Started
 from mlrl.tracking.settings import TrackingSettings
-from mlrl.tracking.tracker import Tracker
+from mlrl.tracking.uploader import MLflowListener
 
 signal.signal(signal.SIGINT, lambda *_: None)
-Tracker(TrackingSettings(), Path("outputs"))(Started(Path("outputs/a"), False))
+MLflowListener(TrackingSettings(), Path("outputs"))(Started(Path("outputs/a"), False))
 print(sorted({"mlflow", "matplotlib"} & sys.modules.keys()), flush=True)
 sys.stdin.read()
 """
@@ -36,7 +35,7 @@ def test_trackers_that_start_together_share_a_store_whose_creation_was_once_kill
     root = Path("outputs")
     folders = [train(start_run(root / name), [10, 20]) for name in "abc"]
     (root / ".mlflow.db.partial").write_bytes(b"half a migration")
-    trackers = [Tracker(TrackingSettings(), root) for _ in folders]
+    trackers = [MLflowListener(TrackingSettings(), root) for _ in folders]
     for tracker, folder in zip(trackers, folders, strict=True):
         tracker(Started(folder.path, False))
     for tracker, folder in zip(trackers, folders, strict=True):
@@ -101,7 +100,7 @@ def test_a_hung_server_gives_one_warning_and_lets_the_run_end(caplog, monkeypatc
     folder = start_run("outputs/a")
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"http://ada:hunter2@127.0.0.1:{silent.getsockname()[1]}"
-        tracker = Tracker(TrackingSettings(uri=uri), Path("outputs"))
+        tracker = MLflowListener(TrackingSettings(uri=uri), Path("outputs"))
         tracker(Started(folder.path, False))
         tracker(ended(folder))
     [warning] = caplog.messages
@@ -117,7 +116,9 @@ def test_a_server_that_comes_up_mid_run_gets_everything(caplog):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         port = closed.getsockname()[1]
-        tracker = Tracker(TrackingSettings(uri=f"http://ada:hunter2@127.0.0.1:{port}"), Path("outputs"))
+        tracker = MLflowListener(
+            TrackingSettings(uri=f"http://ada:hunter2@127.0.0.1:{port}"), Path("outputs")
+        )
         tracker(Started(folder.path, False))
         wait_for(lambda: caplog.messages)
     with ui(served, port):
@@ -133,7 +134,7 @@ def test_a_server_that_comes_up_mid_run_gets_everything(caplog):
 
 def test_tracking_none_leaves_nothing():
     folder = start_run("outputs/a")
-    tracker = Tracker(TrackingSettings(name="none"), Path("outputs"))
+    tracker = MLflowListener(TrackingSettings(name="none"), Path("outputs"))
     tracker(Started(folder.path, False))
     tracker(ended(folder))
     assert tracker.hint is None
@@ -146,7 +147,7 @@ def test_the_helper_imports_mlflow_with_no_read_waiting_on_standard_input():
 import os, runpy, mlrl.tracking.store as store
 store.load_mlflow = lambda _: os._exit(0 if os.path.samestat(os.fstat(0), nothing) else 1)
 nothing = os.fstat(os.open(os.devnull, os.O_RDONLY))
-runpy.run_module("mlrl.tracking.helper", run_name="__main__")
+runpy.run_module("mlrl.tracking.worker", run_name="__main__")
 """
     assert (
         subprocess.run([sys.executable, "-c", script], input=b'{"settings": {}, "root": "."}\n').returncode

@@ -19,7 +19,7 @@ from mlrl.core.errors import InputError
 from mlrl.runs.folder import RunFolder
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.settings import TrackingSettings
-from mlrl.tracking.store import Store, explain, load_mlflow, runs_page
+from mlrl.tracking.store import Store, describe_error, load_mlflow, runs_page
 from mlrl.tracking.sync import close_abandoned
 from mlrl.utils.processes import take_input
 from mlrl.utils.redaction import without_secrets
@@ -53,7 +53,9 @@ class Helper:
 
     def run(self) -> None:
         load_mlflow(_REQUEST_SECONDS)
-        import_module("mlrl.tracking.curve")  # Now, while the run trains, and not when the user waits.
+        import_module(
+            "mlrl.tracking.learning_curve"
+        )  # Now, while the run trains, and not when the user waits.
         if not (self._settings.address() or "sqlite").startswith("sqlite"):
             self._patience = _STALL_SECONDS
         self._progress.set()
@@ -63,7 +65,7 @@ class Helper:
             try:
                 self._upload_all()
             except Exception as error:  # MLflow lets through whatever its drivers and transports raise.
-                self._answer(problem=explain(error))
+                self._answer(problem=describe_error(error))
                 if self._closed.is_set():
                     return
                 self._closed.wait(_POLL_SECONDS)
@@ -104,7 +106,7 @@ class Helper:
                 if RunFolder(folder).exists() and RunFolder(folder).config_path.exists():
                     self._mirror(store, folder).upload(running)
             except InputError as error:
-                self._answer(problem=explain(error))
+                self._answer(problem=describe_error(error))
                 self._complete &= running
             if not running:
                 del self._running[folder]

@@ -3,8 +3,8 @@ import random
 
 from mlrl.core.events import REWARD
 from mlrl.runs.records import MetricsLine
-from mlrl.tracking.curve import learning_curve
-from mlrl.tracking.records import Tail, valid_name
+from mlrl.tracking.entities import Tail, valid_name
+from mlrl.tracking.learning_curve import learning_curve
 from tests.support.mlflow import start_run, train
 
 

@@ -7,9 +7,9 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
+from mlrl.report.formatting import format_interval, format_number, format_value, pluralize
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
-from mlrl.report.wording import counted, interval, number, setting
 from mlrl.search.group import REPORT
 from mlrl.search.sweep.driver import SweepResult
 from mlrl.search.sweep.results import BEST_MLAGENTS
@@ -28,11 +28,13 @@ def print_outcome(outcome: SweepResult) -> None:
         )
     ]
     if report.trial_steps:
-        lines.append(Text(f"This holds for runs of {counted(report.trial_steps, 'step')}."))
+        lines.append(Text(f"This holds for runs of {pluralize(report.trial_steps, 'step')}."))
     if len(report.objectives) == 2:
         names = " and ".join(objective.name for objective in report.objectives)
         lines.append(Text(f"Pareto front of {names}, as the search measured them:"))
-        lines += [Text(f"  {t.run}: {' and '.join(map(number, t.values))}") for t in report.pareto_front()]
+        lines += [
+            Text(f"  {t.run}: {' and '.join(map(format_number, t.values))}") for t in report.pareto_front()
+        ]
     if confirmation.winner == BASELINE:
         lines.append(Text("best.yaml holds your own settings."))
     else:
@@ -41,7 +43,9 @@ def print_outcome(outcome: SweepResult) -> None:
         yours = report.candidates[BASELINE].parameters
         for key, value in report.candidates[confirmation.winner].parameters.items():
             lines.append(
-                Text.assemble(f"  {key}={setting(value)}", (f"  (yours: {setting(yours.get(key))})", "dim"))
+                Text.assemble(
+                    f"  {key}={format_value(value)}", (f"  (yours: {format_value(yours.get(key))})", "dim")
+                )
             )
     lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
     if (converted := outcome.group.folder.path / BEST_MLAGENTS).exists():
@@ -64,8 +68,8 @@ def _table(report: SweepReport) -> Table:
     for label, values in confirmation.scores.items():
         columns = [report.candidates[label].finals, values] if report.shows_finals else [values]
         cells = ["your settings" if label == BASELINE else label, str(len(values))]
-        cells += [number(fmean(column)) if column else "" for column in columns]
+        cells += [format_number(fmean(column)) if column else "" for column in columns]
         if gain := confirmation.gains.get(label):
-            cells += [number(gain.mean), interval(gain.low, gain.high)]
+            cells += [format_number(gain.mean), format_interval(gain.low, gain.high)]
         table.add_row(*map(Text, cells))
     return table

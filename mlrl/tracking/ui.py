@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mlrl.core.errors import InputError
 from mlrl.tracking.settings import DATABASE
-from mlrl.tracking.store import Store, explain, runs_page
+from mlrl.tracking.store import Store, describe_error, runs_page
 from mlrl.tracking.sync import close_abandoned
 
 _HOST = "127.0.0.1"
@@ -26,7 +26,7 @@ def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
             store = Store(root)
             experiment = _tidy(store)
         except Exception as error:  # MLflow lets through whatever SQLite and its migrations raise.
-            raise InputError(f"{root / DATABASE} cannot be opened: {explain(error)}") from None
+            raise InputError(f"{root / DATABASE} cannot be opened: {describe_error(error)}") from None
         _configure(store)
         import uvicorn
 

@@ -13,9 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
+from mlrl.report.formatting import format_number
 from mlrl.report.statistics import Curve, band
-from mlrl.report.sweep import Objective, SweepReport
-from mlrl.report.wording import number
+from mlrl.report.sweep import ObjectiveInfo, SweepReport
 
 COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
 """Mid-tones, which show on a light page and on a dark one."""
@@ -51,7 +51,7 @@ def _chart(draw: Callable[Concatenate[Axes, _P], None]) -> Callable[_P, Markup]:
         with style.context(["default", _STYLE]):
             figure = Figure(figsize=(9, 3.4), layout="constrained")
             axes = figure.add_subplot()
-            axes.yaxis.set_major_formatter(lambda value, _: number(round(value, 12)))
+            axes.yaxis.set_major_formatter(lambda value, _: format_number(round(value, 12)))
             draw(axes, *args, **kwargs)
             metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
             figure.savefig(text, format="svg", transparent=True, metadata=metadata)
@@ -114,8 +114,8 @@ def pareto(axes: Axes, report: SweepReport) -> None:
     second, first = np.array([trial.values[::-1] for trial in report.pareto_front()]).T
     axes.plot(second, first, "o-", color=COLORS[0], drawstyle="steps-pre", linewidth=1.2)
     axes.set(xlabel=_axis_name(report.objectives[1]), ylabel=_axis_name(report.objectives[0]))
-    axes.xaxis.set_major_formatter(lambda value, _: number(round(value, 12)))
+    axes.xaxis.set_major_formatter(lambda value, _: format_number(round(value, 12)))
 
 
-def _axis_name(objective: Objective) -> str:
+def _axis_name(objective: ObjectiveInfo) -> str:
     return f"{objective.name} ({'higher' if objective.maximize else 'lower'} is better)"

@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 
-def number(value: float) -> str:
+def format_number(value: float) -> str:
     """Four significant digits, and whole thousands without an exponent."""
     return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value + 0.0:.4g}"
 
 
-def interval(low: float, high: float) -> str:
-    return f"{number(low)} to {number(high)}" if math.isfinite(high - low) else "too few seeds"
+def format_interval(low: float, high: float) -> str:
+    return f"{format_number(low)} to {format_number(high)}" if math.isfinite(high - low) else "too few seeds"
 
 
-def setting(value: Any) -> str:
+def format_value(value: Any) -> str:
     """A setting's value, with floats rounded for reading."""
     if value is None:
         return "none"
@@ -24,19 +24,19 @@ def setting(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
-def duration(seconds: float) -> str:
+def format_duration(seconds: float) -> str:
     """Rounded up, in the largest unit that leaves two or more."""
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
-            return counted(math.ceil(seconds / length), unit)
-    return counted(math.ceil(seconds), "second")
+            return pluralize(math.ceil(seconds / length), unit)
+    return pluralize(math.ceil(seconds), "second")
 
 
-def counted(count: int, noun: str) -> str:
+def pluralize(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def some(names: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
+def format_list(names: Sequence[str], limit: int = 5, separator: str = ", ") -> str:
     """The first few names, and how many more there are."""
     more = len(names) - limit
     return separator.join(names[:limit]) + (f" and {more:,} more" if more > 0 else "")

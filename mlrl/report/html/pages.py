@@ -11,9 +11,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from mlrl.core.events import REWARD, SCORE
-from mlrl.report import charts, wording
+from mlrl.report import formatting
 from mlrl.report.comparison import Comparison
-from mlrl.report.runs import describe_left_out, read_curve
+from mlrl.report.html import charts
+from mlrl.report.runs import describe_excluded, read_curve
 from mlrl.report.statistics import Curve, Estimate, estimate
 from mlrl.report.sweep import Candidate, SweepReport
 from mlrl.report.verdict import BASELINE
@@ -94,7 +95,7 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
         scale=_Scale(rows),
         drawn=drawn,
         curves=_curves(drawn, metric),
-        left_out=describe_left_out(comparison.left_out),
+        left_out=describe_excluded(comparison.left_out),
     )
 
 
@@ -106,12 +107,16 @@ def _curves(rows: Sequence[_Row], metric: str) -> Markup | None:
 
 def _write(template: str, path: Path, **context: Any) -> None:
     environment = Environment(
-        loader=PackageLoader("mlrl.report"),
+        loader=PackageLoader("mlrl.report.html"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=wording.number, setting=wording.setting, counted=wording.counted)
-    environment.globals.update(interval=wording.interval, some=wording.some, charts=charts, mean=fmean)
+    environment.filters.update(
+        number=formatting.format_number, setting=formatting.format_value, counted=formatting.pluralize
+    )
+    environment.globals.update(
+        interval=formatting.format_interval, some=formatting.format_list, charts=charts, mean=fmean
+    )
     write_text(path, environment.get_template(template).render(context))

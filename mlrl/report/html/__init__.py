@@ -1,0 +1,1 @@
+"""The HTML pages of a comparison and of a sweep, with their charts and templates."""
