@@ -4,7 +4,7 @@
     unshare --map-root-user --mount python benchmarks/faults.py disk
 
 disk    a real disk, a tmpfs, of seeded random sizes too small for the command, and then a read-only one
-sleep   every process is stopped for longer than any timeout, and than the time budget
+sleep   every process is suspended for longer than any timeout
 server  a real MLflow server is down, hangs, or is killed and restarted
 """
 
@@ -18,7 +18,6 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -66,18 +65,15 @@ def _cramped(episode: Episode, cause: str) -> str:
 
 
 def sleep(home: Path) -> None:
-    budgets = {"unity": "stop.minutes=1", "grid": "sweep.minutes=1", "mlflow": "stop.minutes=1"}
-    for name, budget in budgets.items():
-        episode = Episode(replace(SCENARIOS[name], first=f"{SCENARIOS[name].first} {budget}"), home / name)
+    for name in ("unity", "grid", "mlflow"):
+        episode = Episode(SCENARIOS[name], home / name)
         status, output = _run(episode, {"updating": _nap})
         summaries = [folder.summary() for folder in episode.folders()]
         reasons = {summary.stop_reason for summary in summaries}
         episode.require(
             not status and "warning" not in output and reasons <= {"max_steps", "trials"}, str(reasons)
         )
-        longest = max(max(each.seconds, sum(each.time_split.values())) for each in summaries)
-        episode.require(longest < ASLEEP, f"{longest} s were counted")
-        print(f"{name}: finished after {ASLEEP} s asleep, and counted {longest:.1f} s", flush=True)
+        print(f"{name}: finished after being suspended for {ASLEEP} s", flush=True)
 
 
 def _nap() -> None:

@@ -24,11 +24,10 @@ from typing import IO, Any, NamedTuple
 import psutil
 
 from mlrl.cli.main import main
-from mlrl.utils.clock import awake_seconds
 
 PHASES = {
     "mlrl.training.run:Run.__init__": "starting",
-    "mlrl.envs.unity.transport.process:Process.__init__": "launching a player",
+    "mlrl.envs.unity.transport.process:PlayerProcess.__init__": "launching a player",
     "mlrl.training.loop:Loop.train": "collecting",
     "mlrl.training.behavior:Trainee.learn": "updating",
     "mlrl.training.loop:Loop.evaluate": "evaluating",
@@ -146,7 +145,6 @@ def _be_child(work: Callable[[], Any], standard: list[int]) -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         _phases[:] = [ELSEWHERE]
-        awake_seconds.__self__.__init__()  # A fork takes no thread along, so the clock starts afresh.
         status = work()
         sys.stdout.flush()
     except BaseException:

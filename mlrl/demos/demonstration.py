@@ -1,4 +1,4 @@
-"""A recording in memory."""
+"""A demonstration in memory."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +21,7 @@ class Demonstration:
     stored_shapes: tuple[tuple[int, ...], ...]
     """Every sensor's shape as the (first) file states it."""
     steps: Steps
-    """`agent` numbers the files. As everywhere, a row's reward belongs to the action before it."""
+    """`agent` is the index of the file. As in any `Steps`, a reward belongs to the previous action."""
     actions: Actions
     """The action taken from each row's observation, or zeros."""
     acted: np.ndarray
@@ -40,7 +40,8 @@ class Demonstration:
             return np.bincount(episode, self.steps.reward)[episode[ending]]
 
     def fitted(self, spec: BehaviorSpec, name: object, other: object) -> "Demonstration":
-        """This recording with the images in `spec`'s types. `name` and `other` are for the error."""
+        """A copy with images in `spec`'s dtypes. Raises if the specs differ, calling them `name` and
+        `other`."""
         if not self.spec.fits(spec):
             lines = "".join(f"\n  {line}" for line in _differences(self.spec, spec))
             raise InputError(f"{name} does not fit {other}:{lines}")
@@ -49,7 +50,7 @@ class Demonstration:
 
 
 def join(parts: Sequence[Demonstration]) -> Demonstration:
-    """Recordings of one spec, each as an agent of its own."""
+    """Concatenate demonstrations that have the same spec, giving each its own agent id."""
     numbered = [replace(part.steps, agent=np.full(len(part), index)) for index, part in enumerate(parts)]
     return replace(
         parts[0],

@@ -1,4 +1,4 @@
-"""Demonstrations as the rows that algorithms and reward signals learn from."""
+"""Converts between demonstrations and `Experience`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -24,9 +24,9 @@ def load_experience(
     game_order: PixelOrder = "auto",
     memory_size: int = 0,
 ) -> Experience:
-    """A file's or folder's transitions, for an agent of `spec` or else for the agent that was recorded.
+    """Load the transitions of a file or folder, for an agent of `spec` or else for the recorded agent.
 
-    An episode that the recording broke off gets an ending that only bootstraps. Memories are zeros.
+    An unfinished episode is treated as truncated. Recurrent memories are zeros.
     """
     known = spec.actions if spec else None
     demo = read_demo(path, pairing=pairing, pixel_order=pixel_order, actions=known, game_order=game_order)
@@ -44,7 +44,7 @@ def load_experience(
     steps, actions, acted, reached = demo.steps[rows], demo.actions[rows], demo.acted[rows], reached[rows]
     index = np.arange(len(steps))
 
-    # A person can press a key that the mask forbids, and cloning would meet a boundless loss there.
+    # A person can press a key that the mask forbids, which would make the cloning loss infinite.
     offsets = np.cumsum([0, *spec.actions.branches])[:-1]
     steps.action_mask[index[acted, None], actions.discrete[acted] + offsets] = True
 
@@ -91,9 +91,9 @@ def _require_usable(demo: Demonstration, path: Path) -> None:
 
 
 def first_episodes(experience: Experience, count: int) -> Iterator[tuple[Steps, Actions]]:
-    """Every agent's first episode, then every agent's second, and so on, so that short ones gain no lead.
+    """`count` episodes, taken from each agent in turn so that short episodes are not overrepresented.
 
-    An episode that was still running ends as truncated.
+    An unfinished episode is marked as truncated.
     """
     turns: Counter[int] = Counter()
     starts = []

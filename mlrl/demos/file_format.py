@@ -1,7 +1,7 @@
-"""Where the messages lie in a `.demo` file.
+"""The binary layout of a `.demo` file.
 
-Byte 0 holds the metadata's length, and the next 32 bytes the metadata. The brain parameters start at byte
-33 and the records follow, each after its length. Closing appends the metadata again, with no length.
+Byte 0 is the metadata's length, and the next 32 bytes are the metadata. The brain parameters start at byte 33
+and the records follow, each prefixed by its length. Closing appends the metadata again, without a length.
 """
 
 import io
@@ -17,20 +17,20 @@ API_VERSION = 1
 METADATA_SLOT = 32
 HEADER_START = 1 + METADATA_SLOT
 CHANNELS_LAST_MARK = b"\xc0\x3e\x01"
-"""Ends the brain parameters of a file that mlrl wrote. It is field 1000, which other readers skip."""
+"""Appended to the brain parameters of files that mlrl writes. It is field 1000, which other readers skip."""
 
 _TRAILER_START = b"\x08\x01"
-"""`api_version` 1. Taken for a record, it would open with field 0, which no message has."""
+"""How the trailing metadata starts. A record cannot start this way, because no message has a field 0."""
 _LONGEST_LENGTH = 5
 _BATCH_BYTES = 1 << 20
 
 
-class BadDemo(Exception):
-    """Why a file cannot be read as a recording."""
+class DemoFormatError(Exception):
+    """A file is not a valid demonstration. The caller adds its name to the message."""
 
 
-class Layout:
-    """An open file's header, and its records as bytes. A `BadDemo` here leaves the file unnamed."""
+class DemoFile:
+    """Reads the header and the raw records of an open `.demo` file."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
@@ -38,9 +38,11 @@ class Layout:
         file.seek(0)
         slot = file.read(HEADER_START)
         if not slot:
-            raise BadDemo("the file is empty")
+            raise DemoFormatError("the file is empty")
         if slot[0] > METADATA_SLOT and slot[1:3] == _TRAILER_START:
-            raise BadDemo("Unity overwrote its header, which happens to a long recording with a long name")
+            raise DemoFormatError(
+                "Unity overwrote its header, which happens to a long recording with a long name"
+            )
         brain = self._read_message()
         try:
             self.metadata = DemonstrationMeta.FromString(slot[1 : 1 + slot[0]])
@@ -48,9 +50,11 @@ class Layout:
         except DecodeError:
             brain = None
         if brain is None or slot[0] > METADATA_SLOT or self.metadata.number_steps < 0:
-            raise BadDemo("this is not a demonstration, or its header is damaged")
+            raise DemoFormatError("this is not a demonstration, or its header is damaged")
         if self.metadata.api_version not in (0, API_VERSION):
-            raise BadDemo(f"its format version is {self.metadata.api_version}, and only 0 and 1 exist")
+            raise DemoFormatError(
+                f"its format version is {self.metadata.api_version}, and only 0 and 1 exist"
+            )
         self.channels_last = brain.endswith(CHANNELS_LAST_MARK)
         """Whether the file says in which order its pixels are. Unity's own files do not."""
         self._records_start = file.tell()
@@ -62,26 +66,28 @@ class Layout:
         """The counts are written on closing, and one episode is counted even when there are no records."""
         return self.metadata.number_steps > 0 or self.metadata.number_episodes > 0
 
-    def batches(self, most: int | None = None) -> Iterator[list[bytes]]:
-        """The whole records, about a megabyte or `most` of them at a time."""
+    def batches(self, max_records: int | None = None) -> Iterator[list[bytes]]:
+        """The complete records, in batches of about a megabyte or at most `max_records`."""
         self._file.seek(self._records_start)
-        promised, count, size, held = self.metadata.number_steps, 0, 0, 0
+        expected, count, size, yielded = self.metadata.number_steps, 0, 0, 0
         batch: list[bytes] = []
-        while not 0 < promised == count and (record := self._read_message()):
+        while not 0 < expected == count and (record := self._read_message()):
             batch.append(record)
             count += 1
             size += len(record)
-            if size - held > _BATCH_BYTES or len(batch) == most:
+            if size - yielded > _BATCH_BYTES or len(batch) == max_records:
                 yield batch
-                batch, held = [], size
-        if count < promised:
-            raise BadDemo(f"it is cut short or damaged: only {count:,} of its {promised:,} records are whole")
+                batch, yielded = [], size
+        if count < expected:
+            raise DemoFormatError(
+                f"it is cut short or damaged: only {count:,} of its {expected:,} records are whole"
+            )
         self.leftover = self._size - self._file.tell()
         if batch:
             yield batch
 
     def _read_message(self) -> bytes | None:
-        """The next message that is whole. When there is none, the position stays."""
+        """The next complete message. If there is none, the file position is unchanged."""
         length = 0
         for read in range(1, _LONGEST_LENGTH + 1):
             byte = self._file.read(1)

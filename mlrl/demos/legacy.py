@@ -1,4 +1,5 @@
-"""Records of ML-Agents 0.11 and earlier: a bare `AgentInfo`, with its data in fields since retired."""
+"""Reads records of ML-Agents 0.11 and earlier, which are a bare `AgentInfo` with fields that were later
+removed."""
 
 from typing import Any
 
@@ -21,7 +22,7 @@ def is_legacy(record: bytes) -> bool:
 
 
 def camera_shapes(brain: Proto) -> list[tuple[int, int, int]]:
-    """Height, width and channels of each camera. These records do not say, but their header does."""
+    """The height, width and channels of each camera. Legacy files store them only in the header."""
     shapes = []
     for camera in _retired(brain, _CAMERAS):
         fields = {field.field_number: field.data for field in _unknown(Empty.FromString(camera))}
@@ -32,7 +33,7 @@ def camera_shapes(brain: Proto) -> list[tuple[int, int, int]]:
     return shapes
 
 
-def modernise(record: bytes, cameras: list[tuple[int, int, int]]) -> bytes:
+def convert(record: bytes, cameras: list[tuple[int, int, int]]) -> bytes:
     """The record as an `AgentInfoActionPair`, with the cameras first and the vector last."""
     pair = AgentInfoActionPair()
     info = pair.agent_info

@@ -1,6 +1,6 @@
-"""Settles the order of a recording's uncompressed pixels, which changed after Unity's package 4.0.0.
+"""Infers the order of a demonstration's uncompressed pixels, which changed after Unity's package 4.0.0.
 
-A `.demo` file names no package. The evidence is the game that it is used with, and the images themselves.
+A `.demo` file does not state its package version, so this uses the game's order and the images themselves.
 """
 
 from collections.abc import Sequence
@@ -8,20 +8,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from mlrl.core.specs import PixelOrder
-from mlrl.demos.file_format import BadDemo
+from mlrl.demos.file_format import DemoFormatError
 
 _CLEARLY_SMOOTHER = 0.75
 
 
-def settle_order(images: Sequence[np.ndarray], game: PixelOrder) -> PixelOrder:
-    """The order that `images` and the game agree on, or `auto` if neither tells.
+def infer_order(images: Sequence[np.ndarray], game: PixelOrder) -> PixelOrder:
+    """The order that `images` and the game agree on, or `auto` if neither indicates one.
 
     `images` has an array [N, C, H, W] for each sensor, with the values in the file's order.
     """
     seen: set[PixelOrder] = set(map(_apparent_order, images)) - {"auto"}
     apparent: PixelOrder = seen.pop() if len(seen) == 1 else "auto"
     if "auto" not in (apparent, game) and apparent != game:
-        raise BadDemo(
+        raise DemoFormatError(
             f"its uncompressed images look {apparent}, but the game sends {game}. Unity's package changed "
             f"the order after 4.0.0. Beside demo_path, set pixel_order={apparent} if the file was recorded "
             f"on the other side of that change, or else pixel_order={game}"
@@ -30,9 +30,9 @@ def settle_order(images: Sequence[np.ndarray], game: PixelOrder) -> PixelOrder:
 
 
 def _apparent_order(images: np.ndarray) -> PixelOrder:
-    """Read in the right order, neighbouring pixels are more alike, both across and down.
+    """Pick the order in which neighboring pixels are clearly more similar along both axes.
 
-    Noise, and grids with only a few scattered cells, look the same either way.
+    Noise and sparse grids look the same in either order, and give `auto`.
     """
     count, channels, height, width = images.shape
     first, last = images, images.reshape(count, height, width, channels).transpose(0, 3, 1, 2)

@@ -1,4 +1,4 @@
-"""Reads `.demo` files of every age into arrays."""
+"""Reads `.demo` files of all ML-Agents versions into arrays."""
 
 import logging
 from collections.abc import Iterator, Sequence
@@ -16,16 +16,16 @@ from mlrl.core.specs import ActionSpec, BehaviorSpec, PixelOrder
 from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
-from mlrl.demos.file_format import HEADER_START, BadDemo, Layout
-from mlrl.demos.pixel_order import settle_order
+from mlrl.demos.file_format import HEADER_START, DemoFile, DemoFormatError
+from mlrl.demos.pixel_order import infer_order
 from mlrl.demos.settings import Pairing
 from mlrl.envs.unity.protocol.decode import (
     WireError,
     WireSensor,
+    check_sizes,
     read_action_spec,
     read_sensors,
     read_steps,
-    require_sane,
     split_key,
 )
 from mlrl.envs.unity.protocol.messages import AgentInfoActionPair, AgentInfoList, Proto
@@ -54,7 +54,7 @@ def read_demo(
     """Read a file, or all `.demo` files in a folder.
 
     `actions` are the agent's, if known. They fill in for a header that leaves out actuator components.
-    `game_order` is the pixel order of the agent's game, if known. It helps to settle `pixel_order="auto"`.
+    `game_order` is the pixel order of the agent's game, if known. It helps to resolve `pixel_order="auto"`.
     """
     for name, value, kind in (("pairing", pairing, Pairing), ("pixel_order", pixel_order, PixelOrder)):
         if value not in get_args(kind):
@@ -76,40 +76,42 @@ def read_demo(
 def _read_file(path: Path, options: _Options) -> Demonstration:
     try:
         with opened(path) as file, np.errstate(invalid="ignore"):
-            layout = Layout(file)
-            demo = _decode(layout, options, path)
+            source = DemoFile(file)
+            demo = _decode(source, options, path)
     except DecodeError:
         raise InputError(f"{path} is damaged: a record cannot be decoded.") from None
     except WireError as error:
         raise InputError(f"{path} is damaged: {str(error)[:200]}.") from None
-    except BadDemo as error:
+    except DemoFormatError as error:
         raise InputError(f"{path}: {error}.") from None
-    if not layout.closed:
+    if not source.closed:
         log.warning("%s was never closed, as after a crash. Using its %d whole records.", path, len(demo))
-    elif layout.leftover > HEADER_START:
-        log.warning("%s has %d bytes after its last record, which were left out.", path, layout.leftover)
+    elif source.leftover > HEADER_START:
+        log.warning("%s has %d bytes after its last record, which were left out.", path, source.leftover)
     return demo
 
 
-def _decode(layout: Layout, options: _Options, path: Path) -> Demonstration:
-    behavior, team = split_key(layout.brain.brain_name)
-    first = AgentInfoActionPair.FromString(next(_batches(layout), [b""])[0])
+def _decode(source: DemoFile, options: _Options, path: Path) -> Demonstration:
+    behavior, team = split_key(source.brain.brain_name)
+    first = AgentInfoActionPair.FromString(next(_batches(source), [b""])[0])
     stored_shapes = tuple(tuple(each.shape) for each in first.agent_info.observations)
     sensors = read_sensors(first.agent_info, pixel_order="channels_first")
-    spec = _action_spec(layout, first.action_info, options.actions, path)
-    require_sane(sensors, spec)
+    spec = _action_spec(source, first.action_info, options.actions, path)
+    check_sizes(sensors, spec)
     row_bytes = sum(prod(wire.sensor.shape) * np.dtype(wire.sensor.dtype).itemsize for wire in sensors)
     row_bytes += spec.choices + 8 * spec.size + 1
-    if sum(map(len, layout.batches())) * row_bytes > limits.DEMO_BYTES:
-        raise BadDemo(f"its records decode to over {limits.DEMO_BYTES // limits.MB:,} MB, which is too large")
+    if sum(map(len, source.batches())) * row_bytes > limits.DEMO_BYTES:
+        raise DemoFormatError(
+            f"its records decode to over {limits.DEMO_BYTES // limits.MB:,} MB, which is too large"
+        )
 
     batch_size = _DECODED_BATCH_BYTES // row_bytes + 1
-    order = _pixel_order(layout, sensors, batch_size, options, path)
+    order = _pixel_order(source, sensors, batch_size, options, path)
     sensors = read_sensors(first.agent_info, pixel_order=order)
     parts = [read_steps(AgentInfoList(), sensors, spec.choices)]
     stored = [np.zeros((0, spec.size), np.float32)]
     present = [np.zeros(0, bool)]
-    for batch in _batches(layout, batch_size):
+    for batch in _batches(source, batch_size):
         # A pair's first field is a list's repeated one, so pairs laid end to end are a list of their infos.
         infos = AgentInfoList.FromString(b"".join(batch))
         if len(infos.value) != len(batch):
@@ -121,7 +123,7 @@ def _decode(layout: Layout, options: _Options, path: Path) -> Demonstration:
     steps, values, acted = Steps.concatenate(parts), np.concatenate(stored), np.concatenate(present)
 
     # Unity's first examples were converted from the legacy layout, which moved each action up one record.
-    converted = layout.closed and not layout.leftover and not acted[-1:].any()
+    converted = source.closed and not source.leftover and not acted[-1:].any()
     if options.pairing == "next" or (options.pairing == "auto" and not converted):
         values, acted = np.roll(values, -1, axis=0), np.roll(acted, -1)
     acted &= ~steps.ending
@@ -140,10 +142,10 @@ def _decode(layout: Layout, options: _Options, path: Path) -> Demonstration:
 
 
 def _pixel_order(
-    layout: Layout, sensors: Sequence[WireSensor], batch_size: int, options: _Options, path: Path
+    source: DemoFile, sensors: Sequence[WireSensor], batch_size: int, options: _Options, path: Path
 ) -> PixelOrder:
-    """`sensors` read the values as they lie. The order matters only with several channels and pixels."""
-    doubtful = [
+    """`sensors` decode in file order. The order matters only for images with several channels and pixels."""
+    ambiguous = [
         index
         for index, wire in enumerate(sensors)
         if wire.channels_first
@@ -151,12 +153,12 @@ def _pixel_order(
         and len(shape := wire.sensor.shape) == 3
         and 1 < shape[0] < prod(shape)
     ]
-    if layout.channels_last or not doubtful:
+    if source.channels_last or not ambiguous:
         return "channels_last"
     if options.pixel_order != "auto":
         return options.pixel_order
-    sample = read_steps(AgentInfoList.FromString(b"".join(next(_batches(layout, batch_size)))), sensors, 0)
-    order = settle_order([sample.obs[index] for index in doubtful], options.game_order)
+    sample = read_steps(AgentInfoList.FromString(b"".join(next(_batches(source, batch_size)))), sensors, 0)
+    order = infer_order([sample.obs[index] for index in ambiguous], options.game_order)
     if order != "auto":
         return order
     log.warning(
@@ -167,17 +169,17 @@ def _pixel_order(
     return "channels_last"
 
 
-def _batches(layout: Layout, most: int | None = None) -> Iterator[list[bytes]]:
-    """The records, in today's layout. The format's version number did not change when the layout did."""
-    cameras, old = legacy.camera_shapes(layout.brain), None
-    for batch in layout.batches(most):
+def _batches(source: DemoFile, most: int | None = None) -> Iterator[list[bytes]]:
+    """The records in the current layout. The format's version number does not identify the legacy layout."""
+    cameras, old = legacy.camera_shapes(source.brain), None
+    for batch in source.batches(most):
         old = legacy.is_legacy(batch[0]) if old is None else old
-        yield [legacy.modernise(record, cameras) for record in batch] if old else batch
+        yield [legacy.convert(record, cameras) for record in batch] if old else batch
 
 
-def _action_spec(layout: Layout, first: Proto, known: ActionSpec | None, path: Path) -> ActionSpec:
+def _action_spec(source: DemoFile, first: Proto, known: ActionSpec | None, path: Path) -> ActionSpec:
     """The header covers only the Behavior Parameters. Actuator components add to that in each record."""
-    header = read_action_spec(layout.brain)
+    header = read_action_spec(source.brain)
     continuous, branches = len(first.continuous_actions), len(first.discrete_actions)
     stated = len(header.branches)
     if not (continuous or branches) or continuous < header.continuous or branches < stated:
@@ -187,7 +189,7 @@ def _action_spec(layout: Layout, first: Proto, known: ActionSpec | None, path: P
     if known is not None and len(known.branches) == branches:
         return ActionSpec(continuous, header.branches + known.branches[stated:])
     unsized = ActionSpec(continuous, (1,) * branches)
-    largest = np.max([_stored_actions(batch, unsized)[0].max(axis=0) for batch in _batches(layout)], axis=0)
+    largest = np.max([_stored_actions(batch, unsized)[0].max(axis=0) for batch in _batches(source)], axis=0)
     guessed = tuple(int(choice) + 1 for choice in largest[continuous + stated :])
     log.warning("%s does not state its actuators' branch sizes. They are at least %s.", path, list(guessed))
     return ActionSpec(continuous, header.branches + guessed)

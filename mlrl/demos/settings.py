@@ -1,4 +1,4 @@
-"""How settings name demonstrations. `mlrl.demos` reads them."""
+"""Settings that select demonstrations. This module is cheap to import."""
 
 from pathlib import Path
 from typing import Literal
@@ -19,8 +19,9 @@ class DemoSettings:
     pairing: Pairing = "auto"
     """Whether an observation's action is in the `next` record, as Unity writes it, or in the `same` one."""
     pixel_order: PixelOrder = "auto"
-    """Of uncompressed images: `channels_last` if Unity's package 4.0.0 or an earlier one recorded them, else
-    `channels_first`. `auto` goes by the images and by the game's package, and stops if they disagree."""
+    """The pixel order of uncompressed images: `channels_last` if they were recorded with Unity's package
+    4.0.0 or earlier, else `channels_first`. `auto` infers it from the images and the game's package, and
+    reports an error if they disagree."""
 
     @property
     def path(self) -> Path:
@@ -29,5 +30,5 @@ class DemoSettings:
     def check(self) -> None:
         """Raise `InputError` for a missing file, before any environment starts."""
         if not self.demo_path or not self.path.exists():
-            start = "" if self.path.is_absolute() else f" It was looked for from {Path.cwd()}."
+            start = "" if self.path.is_absolute() else f" The working directory is {Path.cwd()}."
             raise InputError(f"'{self.demo_path}' does not exist.{start}", key="demo_path")

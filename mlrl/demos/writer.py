@@ -18,7 +18,7 @@ _LONGEST_NAME = 16
 
 
 class DemoWriter:
-    """Records one agent on a seekable stream, which stays the caller's to close."""
+    """Records one agent to a seekable stream. The caller closes the stream."""
 
     def __init__(self, stream: BinaryIO, behavior: str, spec: BehaviorSpec, *, name: str = "") -> None:
         self._stream = cast("BytesIO", stream)  # Protobuf's stubs ask for one, and any stream serves.
@@ -38,7 +38,8 @@ class DemoWriter:
         serialize_length_prefixed(brain, self._stream)
 
     def record(self, steps: Steps, actions: Actions) -> None:
-        """Append rows in order of time, each with the action taken from it. An ending's is ignored."""
+        """Append steps in time order, each with the action taken from it. A final step's action is
+        ignored."""
         if self._closed or not len(steps):
             return
         # A record holds the action that led to it, and zeros at the start of an episode.
@@ -47,8 +48,8 @@ class DemoWriter:
             np.concatenate([self._previous.continuous, np.where(ending, 0, actions.continuous)]),
             np.concatenate([self._previous.discrete, np.where(ending, 0, actions.discrete)]),
         )
-        nobody = np.zeros_like(steps.agent)
-        infos = write_steps(replace(steps, agent=nobody, group=nobody), self._spec.sensors)
+        no_id = np.zeros_like(steps.agent)
+        infos = write_steps(replace(steps, agent=no_id, group=no_id), self._spec.sensors)
         for info, action in zip(infos.value, write_actions(shifted[:-1]).value, strict=True):
             action.ClearField("vector_actions_deprecated")
             serialize_length_prefixed(AgentInfoActionPair(agent_info=info, action_info=action), self._stream)
@@ -79,7 +80,7 @@ class DemoWriter:
         self.close()
 
     def _metadata(self, **counts: float) -> bytes:
-        """Large counts take their room from the name, so that the slot never overflows."""
+        """Shorten the name if large counts would overflow the metadata slot."""
         metadata = DemonstrationMeta(api_version=API_VERSION, demonstration_name=self._name, **counts)
         while metadata.ByteSize() > METADATA_SLOT:
             metadata.demonstration_name = metadata.demonstration_name[:-1]

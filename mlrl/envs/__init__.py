@@ -1,4 +1,7 @@
-"""Anything that yields `Steps`. To add an environment, name its settings class here and in conf/env/."""
+"""Environments: Unity, Gymnasium, PettingZoo and built-in tasks.
+
+To add one, register its settings class here and add a file to conf/env/.
+"""
 
 from typing import Annotated
 
@@ -36,4 +39,4 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
 )
 
 Chosen = Annotated[EnvSettings, PlainValidator(ENVIRONMENTS.validate)]
-"""The settings of whichever environment a section's `name` picks."""
+"""The settings of the environment that a config section's `name` selects."""

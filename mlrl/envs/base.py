@@ -1,4 +1,4 @@
-"""What every environment offers."""
+"""The interface and the base settings of all environments."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
@@ -17,7 +17,7 @@ from mlrl.core.steps import Actions, Steps
 
 @dataclass(frozen=True, slots=True)
 class Stat:
-    """A figure that the game itself reports, to be logged under its own name."""
+    """A statistic that the game reports. It is logged under its own name."""
 
     name: str
     value: float
@@ -29,13 +29,14 @@ class Frame:
     """What happened since the last `receive`."""
 
     steps: Mapping[str, Steps] = field(default_factory=dict)
-    """By behavior, leaving out those with no rows. The receiver may keep the arrays."""
+    """By behavior, omitting behaviors that have no steps. The caller may keep the arrays."""
     lost: Sequence[int] = ()
-    """Agents whose episodes broke off with no ending, as when their player crashed. Precedes `steps`."""
+    """Agents whose episodes were interrupted without a final step, for example by a crash. Applies before
+    `steps`."""
     stats: Sequence[Stat] = ()
     partial: Sequence[int] = ()
-    """Agents whose first decision in this frame joins an episode that began before the last `reset` or
-    `set_parameters`. Such an episode is learnt from, but counts in no score."""
+    """Agents whose first decision in this frame continues an episode that began before the last `reset` or
+    `set_parameters`. Such an episode is used for training, but not for scores."""
 
 
 class Environment(ABC):
@@ -46,58 +47,60 @@ class Environment(ABC):
     """
 
     specs: Mapping[str, BehaviorSpec]
-    """By behavior. A behavior is here by the time a frame first holds it, which may be late in a run."""
+    """By behavior. A behavior is added no later than the first frame that has it, which can be late in a
+    run."""
     frames_per_second: float = 10
-    """The rate at which one rendered picture for each frame plays in real time."""
+    """The frame rate at which a video with one image per `Frame` plays in real time."""
     reseeds: bool = True
     """Whether `reset` with a seed repeats the same episodes."""
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> None:
-        """Start every agent on a new episode, with no endings for the open ones.
+        """Start a new episode for every agent. Unfinished episodes get no final step.
 
-        With a seed, a game that `reseeds` plays as a new one built with that seed would. A game that cannot
-        restart its episodes names them in `Frame.partial`.
+        If the game `reseeds`, passing a seed is equivalent to building a new game with that seed. A game that
+        cannot restart its episodes reports them in `Frame.partial`.
         """
 
     def reset_agents(self) -> None:
-        """Restart only what Unity's RESET would, for `mlrl player`. That leaves a round that agents share."""
+        """Imitate Unity's RESET for `mlrl player`. It does not restart a round that several agents share."""
         self.reset()
 
     @abstractmethod
     def receive(self) -> Frame:
-        """The agents that ended or want an action. A slow game gives an empty frame a few times a second."""
+        """The agents that ended an episode or need an action. While waiting, a slow game returns empty
+        frames."""
 
     @abstractmethod
     def send(self, actions: Mapping[str, Actions]) -> None:
-        """Answer the last frame, even an empty one. Behaviors that had no decisions are left out."""
+        """Send the actions for the last frame, even an empty one. Behaviors without decisions are omitted."""
 
     @abstractmethod
     def set_parameters(self, parameters: Mapping[str, Sampler]) -> None:
-        """Set environment parameters. Episodes draw them as they begin."""
+        """Set environment parameters. They are sampled at the start of each episode."""
 
     def state_dict(self) -> dict[str, Any] | None:
-        """All that is needed to go on exactly, or None when the game cannot be saved."""
+        """The state needed to resume exactly, or None if the game cannot be saved."""
         return None
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on from a state saved under equal settings. Takes the place of `reset`."""
+        """Restore a state that was saved with the same settings. Call it instead of `reset`."""
         raise NotImplementedError
 
     def render(self) -> np.ndarray | None:
-        """A uint8 [height, width, 3] picture of the first agent's game, or None when it cannot be drawn."""
+        """A uint8 [height, width, 3] image of the first agent's game, or None if it cannot be rendered."""
         return None
 
     def facts(self) -> dict[str, str]:
-        """What the game said about itself, such as `unity_package`."""
+        """Metadata that the game reported, such as `unity_package`."""
         return {}
 
     def seconds(self) -> dict[str, float]:
-        """Known parts of the time spent in `receive` and `send`, such as `transport`."""
+        """A breakdown of the time spent in `receive` and `send`, with keys such as `transport`."""
         return {}
 
     def close(self) -> None:  # noqa: B027
-        """Release the game. Safe to repeat."""
+        """Close the game. Calling it again has no effect."""
 
     def __enter__(self) -> Self:
         return self
@@ -115,17 +118,18 @@ class EnvSettings(ABC):
 
     name: str
     num_envs: Count = 1
-    """Copies of the game that run side by side."""
+    """Number of copies of the game to run."""
 
     @abstractmethod
     def build(self, seed: int, logs: Path | None = None) -> Environment:
-        """Start the game. `logs` is a folder for whatever it writes."""
+        """Start the game. `logs` is the folder for its log files."""
 
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` for a missing build or an unknown id, without starting anything."""
 
     def for_evaluation(self, episodes: int) -> "EnvSettings | None":
-        """Settings for a second copy in which to play `episodes`, or None when there can be only one."""
+        """Settings for a separate copy that plays `episodes` for evaluation, or None if there cannot be
+        one."""
         return self
 
     def image_order(self, package: str = "") -> PixelOrder:
@@ -142,22 +146,24 @@ class EnvSettings(ABC):
 
     @property
     def behavior_names(self) -> Collection[str] | None:
-        """None when only the running game can tell."""
+        """The behaviors, or None if they are known only once the game runs."""
         return None
 
     @property
     def team_count(self) -> int | None:
-        """None when only the running game can tell."""
+        """The number of teams, or None if it is known only once the game runs."""
         return None
 
     @property
     def parameter_names(self) -> Collection[str] | None:
-        """The environment parameters that the game reads. None when it cannot be known."""
+        """The environment parameters that the game reads, or None if they are unknown."""
         return None
 
 
 @settings
 class NoGameSettings(EnvSettings):
+    """No game, for trainers that learn only from demonstrations."""
+
     name: str = "none"
 
     def build(self, seed: int, logs: Path | None = None) -> Environment:

@@ -14,10 +14,10 @@ from mlrl.core.errors import InputError
 from mlrl.core.settings import settings
 from mlrl.core.steps import Steps
 from mlrl.envs.adapters.base import Adapter, AdapterSettings
-from mlrl.envs.adapters.spaces import MASK, Translator, find_mask
-from mlrl.envs.adapters.validation import as_flag, as_reward, game_quit, old_api, reset_result, step_result
+from mlrl.envs.adapters.spaces import MASK, SpaceConverter, find_mask
+from mlrl.envs.adapters.validation import as_flag, as_reward, old_api, quit_error, reset_result, step_result
 from mlrl.envs.adapters.wrappers import (
-    Recorder,
+    RawStepRecorder,
     freeze_observation_normalizers,
     gymnasium_mask,
     reward_normalizer,
@@ -30,7 +30,7 @@ _Result = tuple[Any, float, bool, bool, Any]
 
 
 class GymEnvironment(Adapter):
-    """`copies` of whatever `factory` returns."""
+    """Runs `copies` Gymnasium environments created by `factory`."""
 
     def __init__(
         self, factory: Callable[[], gymnasium.Env], behavior: str, copies: int = 1, seed: int = 0
@@ -40,20 +40,21 @@ class GymEnvironment(Adapter):
         for space in ("observation_space", "action_space"):
             if getattr(first, space, None) is None:
                 raise InputError(f"{behavior} has no {space}. Set it in the game's constructor.")
-        self._translator = self._new_translator(first.observation_space, first.action_space)
-        self._own_rewards = self._bypass_normalizers()
+        self._converter = self._new_converter(first.observation_space, first.action_space)
+        self._recorders = self._bypass_normalizers()
         self._masks = [
-            gymnasium_mask(game) if self._translator.spec.actions.branches else None for game in self.games
+            gymnasium_mask(game) if self._converter.spec.actions.branches else None for game in self.games
         ]
-        self.specs = {behavior: self._translator.spec}
+        self.specs = {behavior: self._converter.spec}
         self._agents = np.arange(copies, dtype=np.int64)
         self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
 
-    def translator(self, behavior: str) -> Translator:
-        return self._translator
+    def translator(self, behavior: str) -> SpaceConverter:
+        return self._converter
 
-    def _bypass_normalizers(self) -> list[Recorder | None]:
-        """Returns, for each copy whose rewards are normalized, where to read the game's own."""
+    def _bypass_normalizers(self) -> list[RawStepRecorder | None]:
+        """Returns a recorder of the raw rewards for each copy that normalizes them, and None for the
+        others."""
         if sum(map(freeze_observation_normalizers, self.games)):
             self._warn(
                 "NormalizeObservation is bypassed, since no model would hold its statistics. "
@@ -65,12 +66,12 @@ class GymEnvironment(Adapter):
                 f"{type(normalizers[0]).__name__} is bypassed, so that scores are the game's own return. "
                 "To scale the rewards that are learned from, set reward_signal.extrinsic.strength."
             )
-        return [wrapper and Recorder.inside(wrapper) for wrapper in normalizers]
+        return [wrapper and RawStepRecorder.inside(wrapper) for wrapper in normalizers]
 
-    def _play(self) -> Frame:
+    def _next_frame(self) -> Frame:
         if self._actions is None:
             return Frame({self.name: self._first_decisions(self._agents)})
-        actions = self._translator.actions(self._actions[self.name])
+        actions = self._converter.actions(self._actions[self.name])
         results = [self._step(copy, action) for copy, action in enumerate(actions)]
         steps = self._steps(self._agents, results)
         if any(terminated or truncated for _, _, terminated, truncated, _ in results):
@@ -84,15 +85,21 @@ class GymEnvironment(Adapter):
     def _step(self, copy: int, action: Any) -> _Result:
         observation, reward, terminated, truncated, info = step_result(self.games[copy].step(action))
         terminated, truncated = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
-        own = self._own_rewards[copy]
+        recorder = self._recorders[copy]
         if self._masks[copy] and not (terminated or truncated):
             info = self._with_mask(copy, observation, info)
-        return observation, own.take_reward() if own else as_reward(reward), terminated, truncated, info
+        return (
+            observation,
+            recorder.take_reward() if recorder else as_reward(reward),
+            terminated,
+            truncated,
+            info,
+        )
 
     def _reset(self, copy: int) -> _Result:
-        observation, info = reset_result(self._begin(copy))
-        if own := self._own_rewards[copy]:
-            own.take_reward()  # A wrapper may play some steps as it resets.
+        observation, info = reset_result(self._reset_game(copy))
+        if recorder := self._recorders[copy]:
+            recorder.take_reward()  # A wrapper may play some steps as it resets.
         return observation, 0.0, False, False, self._with_mask(copy, observation, info)
 
     def _with_mask(self, copy: int, observation: Any, info: Any) -> Any:
@@ -111,8 +118,8 @@ class GymEnvironment(Adapter):
             agents,
             no_id[:count],
             no_id[:count],
-            self._translator.observations(list(observations)),
-            self._translator.masks(observations, infos),
+            self._converter.observations(list(observations)),
+            self._converter.masks(observations, infos),
             np.array(rewards, np.float32),
             no_reward[:count],
             terminated,
@@ -133,7 +140,7 @@ class GymSettings(AdapterSettings):
         spec = self._find()
 
         def make() -> gymnasium.Env:
-            with self._blaming_kwargs(self.id):
+            with self._reporting_bad_kwargs(self.id):
                 try:
                     # Gymnasium's checker looks at one step only. The adapter checks them all.
                     return gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
@@ -154,7 +161,7 @@ class GymSettings(AdapterSettings):
             try:
                 load_env_creator(spec.entry_point)
             except SystemExit as request:
-                raise game_quit(request) from None
+                raise quit_error(request) from None
             except (DependencyNotInstalled, ImportError) as error:
                 raise InputError(f"env.id={self.id}: {error}") from None
         return spec

@@ -1,4 +1,4 @@
-"""PettingZoo's games, parallel or turn-based. Agents with equal spaces share a behavior."""
+"""PettingZoo games, parallel or turn-based (AEC). Agents with equal spaces share a behavior."""
 
 import re
 import sys
@@ -17,16 +17,16 @@ from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
 from mlrl.envs.adapters.base import Adapter, AdapterSettings
-from mlrl.envs.adapters.spaces import Translator
-from mlrl.envs.adapters.turns import Turn, Turns, is_turn_based
-from mlrl.envs.adapters.validation import game_quit
+from mlrl.envs.adapters.spaces import SpaceConverter
+from mlrl.envs.adapters.turns import Turn, TurnStream, is_turn_based
+from mlrl.envs.adapters.validation import quit_error
 from mlrl.envs.adapters.wrappers import layers, refuse_running_statistics
 from mlrl.envs.base import Frame
 from mlrl.envs.imports import import_games
 from mlrl.utils.extras import extra_hint, install_command
 
 
-class _Seat(NamedTuple):
+class _Agent(NamedTuple):
     """An agent of one copy of the game."""
 
     id: int
@@ -43,9 +43,10 @@ def _role(agent: Any) -> str:
 
 
 class PettingZooEnvironment(Adapter):
-    """`copies` of whatever `factory` returns. The keys of `teams` and `groups` are agents or their roles.
+    """Runs `copies` games created by `factory`. The keys of `teams` and `groups` are agent names or roles.
 
-    `behavior` is the name used when all agents have equal spaces. Otherwise roles name the behaviors.
+    If all agents have equal spaces, their behavior is called `behavior`. Otherwise behaviors are named by
+    role.
     """
 
     def __init__(
@@ -69,72 +70,74 @@ class PettingZooEnvironment(Adapter):
             self._teams = {str(agent): team for team, agent in enumerate(agents)}
 
         self.specs: dict[str, BehaviorSpec] = {}
-        self._translators: dict[str, Translator] = {}
-        self._seats: dict[tuple[int, Any], _Seat] = {}
+        self._converters: dict[str, SpaceConverter] = {}
+        self._agents: dict[tuple[int, Any], _Agent] = {}
         spaces = [(game.observation_space(agent), game.action_space(agent)) for agent in agents]
         if spaces and all(pair == spaces[0] for pair in spaces):
-            self._add_behavior(behavior, self._new_translator(*spaces[0]))
+            self._add_behavior(behavior, self._new_converter(*spaces[0]))
         for copy in range(copies):
             for agent in agents:
-                self._seat(copy, agent)
+                self._agent(copy, agent)
 
-    def _add_behavior(self, name: str, translator: Translator) -> None:
-        self._translators[name] = translator
+    def _add_behavior(self, name: str, translator: SpaceConverter) -> None:
+        self._converters[name] = translator
         self.specs[name] = translator.spec
 
-    def _seat(self, copy: int, agent: Any) -> _Seat:
-        if (copy, agent) not in self._seats:
+    def _agent(self, copy: int, agent: Any) -> _Agent:
+        if (copy, agent) not in self._agents:
             game, name, role = self.games[copy], str(agent), _role(agent)
             spaces = game.observation_space(agent), game.action_space(agent)
-            behavior = next((key for key, known in self._translators.items() if known.spaces == spaces), None)
+            behavior = next((key for key, known in self._converters.items() if known.spaces == spaces), None)
             if behavior is None:
                 behavior = name if role in self.specs else role
-                self._add_behavior(behavior, self._new_translator(*spaces))
+                self._add_behavior(behavior, self._new_converter(*spaces))
             team = self._teams.get(name, self._teams.get(role, 0))
             group = self._groups.get(name, self._groups.get(role, 0))
             group_id = group * len(self.games) + copy if group else 0
-            self._seats[copy, agent] = _Seat(len(self._seats), copy, agent, behavior, team, group_id)
-        return self._seats[copy, agent]
+            self._agents[copy, agent] = _Agent(len(self._agents), copy, agent, behavior, team, group_id)
+        return self._agents[copy, agent]
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
-        self._turns = [Turns(game, partial(self._begin, copy)) for copy, game in enumerate(self.games)]
-        self._deciding: dict[str, list[_Seat]] = {}
+        self._turns = [
+            TurnStream(game, partial(self._reset_game, copy)) for copy, game in enumerate(self.games)
+        ]
+        self._deciding: dict[str, list[_Agent]] = {}
 
-    def translator(self, behavior: str) -> Translator:
-        return self._translators[behavior]
+    def translator(self, behavior: str) -> SpaceConverter:
+        return self._converters[behavior]
 
-    def _play(self) -> Frame:
+    def _next_frame(self) -> Frame:
         actions: list[dict[Any, Any]] = [{} for _ in self.games]
         for behavior, batch in (self._actions or {}).items():
-            translated = self._translators[behavior].actions(batch)
-            for seat, action in zip(self._deciding[behavior], translated, strict=True):
-                actions[seat.copy][seat.name] = action
+            translated = self._converters[behavior].actions(batch)
+            for entry, action in zip(self._deciding[behavior], translated, strict=True):
+                actions[entry.copy][entry.name] = action
 
-        rows: dict[str, list[tuple[_Seat, Turn]]] = defaultdict(list)
+        rows: dict[str, list[tuple[_Agent, Turn]]] = defaultdict(list)
         for copy, answers in enumerate(actions):
             for agent, turn in self._turns[copy].play(answers):
-                seat = self._seat(copy, agent)
-                rows[seat.behavior].append((seat, turn))
+                entry = self._agent(copy, agent)
+                rows[entry.behavior].append((entry, turn))
         for behavior, turns in rows.items():
             turns.sort(key=lambda row: not row[1].ending)
-            self._deciding[behavior] = [seat for seat, turn in turns if not turn.ending]
+            self._deciding[behavior] = [entry for entry, turn in turns if not turn.ending]
         return Frame({behavior: self._steps(behavior, turns) for behavior, turns in rows.items()})
 
-    def _steps(self, behavior: str, rows: list[tuple[_Seat, Turn]]) -> Steps:
-        seats, turns = zip(*rows, strict=True)
+    def _steps(self, behavior: str, rows: list[tuple[_Agent, Turn]]) -> Steps:
+        agents, turns = zip(*rows, strict=True)
         observations, rewards, terminations, truncations, infos = zip(*turns, strict=True)
-        translator = self._translators[behavior]
+        translator = self._converters[behavior]
         terminated = np.array(terminations, bool)
         return Steps.of(
-            np.array([seat.id for seat in seats]),
+            np.array([entry.id for entry in agents]),
             translator.observations(list(observations)),
             action_mask=translator.masks(observations, infos),
             reward=np.array(rewards),
             terminated=terminated,
             truncated=np.array(truncations, bool) & ~terminated,
-            team=np.array([seat.team for seat in seats]),
-            group=np.array([seat.group for seat in seats]),
+            team=np.array([entry.team for entry in agents]),
+            group=np.array([entry.group for entry in agents]),
         )
 
 
@@ -145,15 +148,15 @@ def _check_agents(key: str, table: Mapping[str, int], agents: list[Any]) -> None
             raise InputError(f"env.{key}.{name}: the game has no such agent. {suggest(name, known)}")
 
 
-def _short(game: str) -> str:
+def _short_name(game: str) -> str:
     """`tictactoe_v3` for `classic/tictactoe-v3` and `classic.tictactoe_v3`."""
     return re.sub(r"-v(?=\d+$)", "_v", re.split("[./:]", game)[-1])
 
 
-def _offered_by(module: Any, name: str) -> Callable[..., Any] | None:
-    """A module's game class of this name, or else the function that PettingZoo's convention gives it.
+def _module_factory(module: Any, name: str) -> Callable[..., Any] | None:
+    """The module's game class called `name`, or else its `parallel_env`, `env` or `raw_env` function.
 
-    No other function is taken by name, since a config file could then call any function with any arguments.
+    Other functions are not looked up by name, because a config file could then call arbitrary code.
     """
     from pettingzoo import AECEnv, ParallelEnv
 
@@ -169,12 +172,12 @@ def _offered_by(module: Any, name: str) -> Callable[..., Any] | None:
 class PettingZooSettings(AdapterSettings):
     name: str = "pettingzoo"
     teams: dict[str, CountOrZero] = field(default_factory=dict)
-    """The team of an agent (`adversary_0`) or a role (`adversary`). The rest are team 0.
+    """The team of each agent (`adversary_0`) or role (`adversary`). Unlisted agents are in team 0.
 
-    When empty, the two players of a turn-based game are teams 0 and 1.
+    If it is empty, the two players of a turn-based game are teams 0 and 1.
     """
     groups: dict[str, Count] = field(default_factory=dict)
-    """The group of an agent or a role, for trainers that share credit. The rest have none."""
+    """The group of each agent or role, for cooperative trainers such as POCA. Unlisted agents have none."""
 
     def check(self) -> None:
         self._find()
@@ -183,13 +186,14 @@ class PettingZooSettings(AdapterSettings):
         create = self._find()
 
         def make() -> Any:
-            with self._blaming_kwargs(_short(self.id)):
+            with self._reporting_bad_kwargs(_short_name(self.id)):
                 return create(**self.kwargs)
 
-        return PettingZooEnvironment(make, _short(self.id), self.num_envs, seed, self.teams, self.groups)
+        return PettingZooEnvironment(make, _short_name(self.id), self.num_envs, seed, self.teams, self.groups)
 
     def _find(self) -> Callable[..., Any]:
-        """What makes the game, from PettingZoo's registry or else its module. Parallel forms come first."""
+        """The game's factory, from PettingZoo's registry or else its module. The parallel API is
+        preferred."""
         try:
             from pettingzoo import aec_registry, parallel_registry
         except ImportError:
@@ -198,19 +202,19 @@ class PettingZooSettings(AdapterSettings):
         game = import_games(re.sub(r"^mpe2[./]", "mpe2:", self.id))
         specs = {**aec_registry, **parallel_registry}
         spec = specs.get(re.sub(r"_v(?=\d+$)", "-v", game.replace(".", "/")))
-        by_name = {_short(key): spec for key, spec in specs.items()}
-        spec = spec or by_name.get(_short(game))
+        by_name = {_short_name(key): spec for key, spec in specs.items()}
+        spec = spec or by_name.get(_short_name(game))
         if spec is None:
-            if create := _offered_by(sys.modules.get(self.id.rpartition(":")[0]), game):
+            if create := _module_factory(sys.modules.get(self.id.rpartition(":")[0]), game):
                 return create
             raise self._unknown_id(
-                _short(game), by_name, "call pettingzoo.register, or define parallel_env or env"
+                _short_name(game), by_name, "call pettingzoo.register, or define parallel_env or env"
             )
         if isinstance(spec.entry_point, str):
             try:
                 resolve_name(spec.entry_point)
             except SystemExit as request:
-                raise game_quit(request) from None
+                raise quit_error(request) from None
             except ImportError as error:
                 hint = install_command(f"pettingzoo[{spec.namespace}]")
                 raise InputError(f"env.id={self.id}: {error}. Try: {hint}") from None
@@ -218,4 +222,4 @@ class PettingZooSettings(AdapterSettings):
 
     @property
     def label(self) -> str:
-        return f"pettingzoo/{_short(self.id)}"
+        return f"pettingzoo/{_short_name(self.id)}"

@@ -1,1 +1,1 @@
-"""ONNX files as Unity loads them: writing, running and checking."""
+"""Exports policies as ONNX models for Unity, runs such models, and checks that Unity can load them."""

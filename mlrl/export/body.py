@@ -1,4 +1,4 @@
-"""How a network's body is written as ONNX. Another kind of body registers itself with `emit_body`."""
+"""Exports a network's body to ONNX. Register a custom body with `emit_body`."""
 
 import math
 from collections.abc import Sequence
@@ -17,7 +17,8 @@ from mlrl.networks.encoders.conditioning import HyperLayer
 
 @singledispatch
 def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
-    """Features [batch, size], and the next memory. A memory is [batch, 1, memory size], or has no name."""
+    """Returns the features [batch, size] and the next memory [batch, 1, memory size], or "" if there is
+    none."""
     encoded = [emit(encoder, graph, sensor) for encoder, sensor in zip(body.encoders, obs, strict=True)]
     parts = [encoded[index] for index in body.flat_sensors]
     if body.entities:
@@ -57,43 +58,54 @@ def _lstm_step(lstm: nn.LSTM, graph: Graph, features: str, memory: str) -> tuple
         *(graph.op("Transpose", half, perm=[1, 0, 2]) for half in halves),
         hidden_size=size,
     )
-    following = graph.op("Transpose", graph.concat([hidden, cell], axis=2), perm=[1, 0, 2])
-    return graph.reshape(hidden, [-1, size]), following
+    next_memory = graph.op("Transpose", graph.concat([hidden, cell], axis=2), perm=[1, 0, 2])
+    return graph.reshape(hidden, [-1, size]), next_memory
 
 
 def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], own: Sequence[str]) -> str:
     squares = [graph.op("ReduceSum", graph.op("Mul", each, each), axes=[2], keepdims=0) for each in lists]
     absent = graph.op("Cast", graph.op("Less", graph.concat(squares), PADDING), to=TensorProto.FLOAT)
-    members = graph.concat(
-        [_to_each(embed, graph, each) for embed, each in zip(encoder.embeddings, lists, strict=True)]
+    entities = graph.concat(
+        [
+            _linear_per_entity(embed, graph, each)
+            for embed, each in zip(encoder.embeddings, lists, strict=True)
+        ]
     )
     if encoder.context:
         context = emit(encoder.context, graph, graph.concat(own))
-        members = graph.op("Add", members, graph.op("Unsqueeze", context, axes=[1]))
-    return _pool(encoder.pool, graph, emit(nn.SiLU(), graph, members), absent, encoder.max_entities)
+        entities = graph.op("Add", entities, graph.op("Unsqueeze", context, axes=[1]))
+    return _pool(encoder.pool, graph, emit(nn.SiLU(), graph, entities), absent, encoder.max_entities)
 
 
-def _pool(pool: AttentionPool, graph: Graph, members: str, absent: str, places: int) -> str:
-    members = layer_norm(pool.norm, graph, members, axis=2)
+def _pool(pool: AttentionPool, graph: Graph, entities: str, absent: str, max_entities: int) -> str:
+    entities = layer_norm(pool.norm, graph, entities, axis=2)
 
     def heads(layer: nn.Linear, order: list[int]) -> str:
-        split = graph.reshape(_to_each(layer, graph, members), [-1, places, pool.HEADS, pool.head_size])
+        split = graph.reshape(
+            _linear_per_entity(layer, graph, entities), [-1, max_entities, pool.HEADS, pool.head_size]
+        )
         return graph.op("Transpose", split, perm=order)
 
     scores = graph.op("MatMul", heads(pool.query, [0, 2, 1, 3]), heads(pool.key, [0, 2, 3, 1]))
-    penalty = graph.reshape(graph.op("Mul", absent, pool.ABSENT), [-1, 1, 1, places])
+    penalty = graph.reshape(graph.op("Mul", absent, pool.ABSENT), [-1, 1, 1, max_entities])
     scores = graph.op("Add", graph.op("Div", scores, math.sqrt(pool.head_size)), penalty)
-    heard = graph.op("MatMul", graph.op("Softmax", scores, axis=3), heads(pool.value, [0, 2, 1, 3]))
-    heard = graph.reshape(graph.op("Transpose", heard, perm=[0, 2, 1, 3]), [-1, places, pool.out.in_features])
-    members = layer_norm(pool.norm, graph, graph.op("Add", members, _to_each(pool.out, graph, heard)), axis=2)
+    attended = graph.op("MatMul", graph.op("Softmax", scores, axis=3), heads(pool.value, [0, 2, 1, 3]))
+    attended = graph.reshape(
+        graph.op("Transpose", attended, perm=[0, 2, 1, 3]), [-1, max_entities, pool.out.in_features]
+    )
+    entities = layer_norm(
+        pool.norm, graph, graph.op("Add", entities, _linear_per_entity(pool.out, graph, attended)), axis=2
+    )
 
     present = graph.op("Add", graph.op("Mul", absent, -1.0), 1.0)
-    kept = graph.op("Mul", members, graph.op("Unsqueeze", present, axes=[2]))
-    count = graph.op("Clip", graph.op("ReduceSum", present, axes=[1], keepdims=1), min=1.0, max=float(places))
+    kept = graph.op("Mul", entities, graph.op("Unsqueeze", present, axes=[2]))
+    count = graph.op(
+        "Clip", graph.op("ReduceSum", present, axes=[1], keepdims=1), min=1.0, max=float(max_entities)
+    )
     return graph.op("Div", graph.op("ReduceSum", kept, axes=[1], keepdims=0), count)
 
 
-def _to_each(layer: nn.Module, graph: Graph, members: str) -> str:
-    """A linear layer on [batch, places, features], which Gemm does not take."""
+def _linear_per_entity(layer: nn.Module, graph: Graph, entities: str) -> str:
+    """A linear layer on [batch, max_entities, features], which Gemm does not take."""
     assert isinstance(layer, nn.Linear)
-    return graph.op("Add", graph.op("MatMul", members, layer.weight.T), layer.bias)
+    return graph.op("Add", graph.op("MatMul", entities, layer.weight.T), layer.bias)

@@ -19,9 +19,9 @@ Operand = str | Tensor | np.ndarray | float
 
 
 class Graph:
-    """Keep to the operators in `mlrl.export.check.operators`, and state every axis.
+    """Use only the operators in `mlrl.export.check.operators`, and always state the axis.
 
-    Older engines also mishandle Expand, Split, and a constant minus a tensor.
+    Older Unity engines also mishandle Expand, Split, and a constant minus a tensor.
     """
 
     def __init__(self) -> None:
@@ -54,7 +54,7 @@ class Graph:
         return self.op_with_outputs(kind, 1, *inputs, **attributes)[0]
 
     def op_with_outputs(self, kind: str, outputs: int, *inputs: Operand, **attributes: Any) -> list[str]:
-        """An input that is an empty name is left out."""
+        """Pass an empty name to omit an optional input."""
         operands = [each if isinstance(each, str) else self.constant(each) for each in inputs]
         results = [f"{kind}_{next(self._numbers)}" for _ in range(outputs)]
         self._graph.node.append(helper.make_node(kind, operands, results, f"node_{results[0]}", **attributes))

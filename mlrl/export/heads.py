@@ -1,4 +1,4 @@
-"""How a policy's actions are written as ONNX. Unity neither masks, samples nor clips, so the graph does."""
+"""Exports a policy's action heads to ONNX. Unity does not mask, sample or clip actions, so the graph does."""
 
 from collections.abc import Sequence
 from functools import singledispatch
@@ -16,7 +16,7 @@ from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.heads.squashed import SquashedPolicy
 from mlrl.networks.policy import Policy
 
-_LEAST_PROBABILITY = 1e-20
+_MIN_PROBABILITY = 1e-20
 """Keeps the logarithm of a masked choice finite."""
 
 
@@ -55,7 +55,7 @@ def emit_discrete(policy: Policy, graph: Graph, features: str, mask: str) -> Hea
 
 @emit_discrete.register
 def _greedy(policy: QPolicy, graph: Graph, features: str, mask: str) -> Head:
-    """Values are no probabilities, so the sampled output is the best choice too."""
+    """Q-values are not probabilities, so the sampled output is also the greedy action."""
     hidden = emit(nn.SiLU(), graph, emit(policy.hidden.mean, graph, features))
     weight: torch.Tensor = policy.output.mean.weight
     bias: torch.Tensor = policy.output.mean.bias
@@ -75,12 +75,12 @@ def _greedy(policy: QPolicy, graph: Graph, features: str, mask: str) -> Head:
 
 def choose(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> Head:
     """An allowed choice from each branch, given all branches' logits side by side."""
-    sampled, likeliest = [], []
+    sampled, greedy = [], []
     for branch in _masked(graph, logits, mask, branches):
-        log_prob = graph.op("Log", graph.op("Add", graph.op("Softmax", branch, axis=1), _LEAST_PROBABILITY))
+        log_prob = graph.op("Log", graph.op("Add", graph.op("Softmax", branch, axis=1), _MIN_PROBABILITY))
         sampled.append(graph.op("Multinomial", log_prob, dtype=TensorProto.INT64, sample_size=1))
-        likeliest.append(graph.op("ArgMax", branch, axis=1, keepdims=1))
-    return Head(graph.concat(sampled), graph.concat(likeliest))
+        greedy.append(graph.op("ArgMax", branch, axis=1, keepdims=1))
+    return Head(graph.concat(sampled), graph.concat(greedy))
 
 
 def _masked(graph: Graph, logits: str, mask: str, branches: Sequence[int]) -> list[str]:

@@ -1,4 +1,4 @@
-"""How each part of a network is written as ONNX. A new kind of module registers itself here."""
+"""Exports torch modules to ONNX. Register a custom module with `emit`."""
 
 from functools import singledispatch
 
@@ -13,7 +13,7 @@ from mlrl.networks.layers import Normalizer, SigmoidLogits
 
 @singledispatch
 def emit(module: nn.Module, graph: Graph, value: str) -> str:
-    """Add what `module` does to `value`, and return the result's name."""
+    """Add the nodes that apply `module` to `value`, and return the result's name."""
     raise MlrlError(
         f"{type(module).__name__} cannot be written as ONNX. Register it with mlrl.export.layers.emit."
     )

@@ -1,4 +1,4 @@
-"""Opens an ONNX file that may come from anywhere, and starts onnxruntime on it."""
+"""Loads untrusted ONNX files and runs them with onnxruntime."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -51,7 +51,7 @@ def _parse(content: bytes, name: str) -> onnx.ModelProto:
     return model
 
 
-def parts(message: Message, kind: type[M]) -> Iterator[M]:
+def find_all(message: Message, kind: type[M]) -> Iterator[M]:
     """Every message of one kind in a model, those of nested graphs and functions included."""
     if isinstance(message, kind):
         yield message
@@ -60,15 +60,18 @@ def parts(message: Message, kind: type[M]) -> Iterator[M]:
     for field, value in message.ListFields():
         if field.message_type is not None:
             for child in [value] if isinstance(value, Message) else value:
-                yield from parts(child, kind)
+                yield from find_all(child, kind)
 
 
 def has_external_weights(model: onnx.ModelProto) -> bool:
-    return any(map(onnx.external_data_helper.uses_external_data, parts(model, onnx.TensorProto)))
+    return any(map(onnx.external_data_helper.uses_external_data, find_all(model, onnx.TensorProto)))
 
 
 class OnnxSession:
-    """A running model. onnxruntime's errors share no base class, so here they become `InputError`."""
+    """Runs a model on one thread. The same seed and inputs give the same sampled actions.
+
+    onnxruntime's errors have no common base class, so they are converted to `InputError`.
+    """
 
     def __init__(self, model: onnx.ModelProto, seed: int = 0) -> None:
         if has_external_weights(model):
@@ -100,10 +103,10 @@ def _reason(error: Exception) -> str:
 
 
 def _seeded(model: onnx.ModelProto, seed: int) -> onnx.ModelProto:
-    """Start a model on one thread. The same seed and inputs give the same sampled actions."""
+    """A copy of the model with a seed on each random operator."""
     seeded = onnx.ModelProto()
     seeded.CopyFrom(model)
-    for index, node in enumerate(parts(seeded, onnx.NodeProto)):
+    for index, node in enumerate(find_all(seeded, onnx.NodeProto)):
         if node.op_type in _RANDOM_OPERATORS:
             # Each operator gets its own stream. The attribute is a float32, which holds 24 bits.
             own = onnx.helper.make_attribute("seed", float(derive_seed(seed, "onnx", index) % 2**24))

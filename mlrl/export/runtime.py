@@ -1,4 +1,4 @@
-"""Plays an ONNX model as Unity would."""
+"""Runs an ONNX model as Unity does."""
 
 from collections.abc import Sequence
 
@@ -10,13 +10,13 @@ from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
 from mlrl.export.check.inspector import fit_problems, format_problems
-from mlrl.export.check.interface import Interface, read_interface
+from mlrl.export.check.interface import ModelInterface, read_interface
 from mlrl.export.check.package import Package
 from mlrl.export.loading import OnnxSession
 
 
 class OnnxActor:
-    """An `Actor` for a model of version 2 or 3. Like Unity, it neither clips nor masks what comes out."""
+    """An `Actor` for a model of version 2 or 3. Like Unity, it does not clip or mask the outputs."""
 
     def __init__(self, model: onnx.ModelProto, spec: BehaviorSpec, *, deterministic: bool, seed: int) -> None:
         self._model = interface = read_interface(model)
@@ -71,11 +71,11 @@ class OnnxActor:
     def _inputs(
         self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray
     ) -> dict[str, np.ndarray]:
-        count, ports = len(action_mask), self._model.inputs
+        count, infos = len(action_mask), self._model.inputs
         values = {"action_masks": action_mask, "sequence_length": np.ones(1)}
         values["recurrent_in"], values["prev_action"] = np.hsplit(memory, [self._model.memory_size])
-        if "epsilon" in ports:
-            values["epsilon"] = self._rng.standard_normal((count, *ports["epsilon"].shape))
+        if "epsilon" in infos:
+            values["epsilon"] = self._rng.standard_normal((count, *infos["epsilon"].shape))
         for name, sensor in zip(self._sensor_inputs, obs, strict=True):
             if sensor.dtype == np.uint8:
                 sensor = sensor / np.float32(255)
@@ -85,10 +85,10 @@ class OnnxActor:
             values[name] = np.hstack([values[name], sensor]) if name in values else sensor
 
         feed = {}
-        for name, port in ports.items():
-            shape = (1,) * len(port.axes) if name == "sequence_length" else (count, *port.shape)
+        for name, info in infos.items():
+            shape = (1,) * len(info.axes) if name == "sequence_length" else (count, *info.shape)
             if name not in values or values[name].size != np.prod(shape):
-                raise InputError(f"the agent has nothing of size {port} for the model's input `{name}`.")
+                raise InputError(f"the agent has nothing of size {info} for the model's input `{name}`.")
             feed[name] = values[name].reshape(shape).astype(np.float32, copy=False)
         return feed
 
@@ -100,8 +100,8 @@ class OnnxActor:
         return chosen.reshape(len(branches), len(noisy)).T
 
 
-def _require_fit(model: Interface, spec: BehaviorSpec, deterministic: bool) -> None:
-    if deterministic and not model.lookalikes("deterministic_"):
+def _require_fit(model: ModelInterface, spec: BehaviorSpec, deterministic: bool) -> None:
+    if deterministic and not model.outputs_containing("deterministic_"):
         raise InputError(
             "the model has no deterministic outputs. Play it with sampled actions "
             "(eval.deterministic=false), or export it again."

@@ -1,4 +1,4 @@
-"""Writes a policy as a version 3 model for Unity, once it has passed every check."""
+"""Exports a policy as a version 3 ONNX model for Unity, and verifies it before it is written."""
 
 import copy
 import logging
@@ -40,7 +40,7 @@ def checked_model(policy: Policy) -> onnx.ModelProto:
 
 
 def dry_run_export(behavior: str, policy: Policy, unity_package: str | None) -> None:
-    """Export before training, so that a fault costs seconds, and warn if the game's engine will object."""
+    """Export before training, to fail early, and warn if the game's Unity package may reject the model."""
     model = checked_model(policy)
     if valid_version(unity_package):
         for problem in check_model(model, policy.spec, unity_package=unity_package):
@@ -76,12 +76,12 @@ def to_onnx(policy: Policy) -> onnx.ModelProto:
 
 _AGENTS = 16
 _TOLERANCE = 2e-3
-"""Far above rounding in float32, and far below what a wrong operator or weight does."""
+"""Well above float32 rounding error, and well below the effect of a wrong operator or weight."""
 
 
 @torch.no_grad()
 def assert_onnx_matches(model: onnx.ModelProto, policy: Policy) -> None:
-    """Compare the likeliest actions and the memory, on random observations, masks and memories."""
+    """Raise unless the model's greedy actions and memory match the policy's on random inputs."""
     rng, spec, compute = np.random.default_rng(0), policy.spec, Compute()
     obs = [_observations(sensor, rng) for sensor in spec.sensors]
     mask = rng.random((_AGENTS, spec.actions.choices)) < 0.7
@@ -89,10 +89,10 @@ def assert_onnx_matches(model: onnx.ModelProto, policy: Policy) -> None:
     memory = rng.uniform(-1, 1, (_AGENTS, policy.memory_size)).astype(np.float32)
 
     played = OnnxActor(model, spec, deterministic=True, seed=0).act(obs, mask, memory)
-    distribution, following = policy(compute.tensors(obs), compute.tensor(mask), compute.tensor(memory))
+    distribution, next_memory = policy(compute.tensors(obs), compute.tensor(mask), compute.tensor(memory))
     gaps = {
         "continuous actions": policy.to_environment(distribution.mean).numpy() - played.actions.continuous,
-        "memory": following.numpy() - played.memory,
+        "memory": next_memory.numpy() - played.memory,
     }
     for index, branch in enumerate(distribution.branches):
         # Rounding may pick the other of two choices that are equally likely.

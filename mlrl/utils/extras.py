@@ -1,43 +1,22 @@
-"""The commands that add optional packages to this installation."""
+"""Install commands for optional packages."""
 
-import json
+import re
 import sys
-from importlib import metadata
-from pathlib import Path
-from urllib.parse import urlsplit
-from urllib.request import url2pathname
+from importlib import metadata, util
 
 from mlrl.utils.shell import command_line
 
 
-def install_command(*arguments: str) -> str:
-    """It names this interpreter, since the environment may not be activated."""
-    if _recorded("INSTALLER").strip() == "uv":  # Its environments have no pip.
-        return command_line("uv", "pip", "install", "--python", sys.executable, *arguments)
-    return command_line(sys.executable, "-m", "pip", "install", *arguments)
+def install_command(*requirements: str) -> str:
+    """The command names this interpreter, because its environment may not be activated."""
+    if util.find_spec("pip") is None:  # uv creates environments without pip.
+        return command_line("uv", "pip", "install", "--python", sys.executable, *requirements)
+    return command_line(sys.executable, "-m", "pip", "install", *requirements)
 
 
 def extra_hint(extra: str) -> str:
-    """mlrl is on no package index, so the command names the place that it came from (PEP 610)."""
-    origin = json.loads(_recorded("direct_url.json") or "{}")
-    url = origin.get("url", "")
-    if vcs := origin.get("vcs_info"):
-        url = url.replace("file:///", "file://localhost/")  # An older pip refuses a URL with no host here.
-        url = f"{vcs['vcs']}+{url}@{vcs['commit_id']}"
-    elif url.startswith("file:"):
-        parts = urlsplit(url)
-        path = Path(url2pathname(f"//{parts.netloc}{parts.path}" if parts.netloc else parts.path))
-        if path.exists():
-            editable = ["-e"] if origin.get("dir_info", {}).get("editable") else []
-            return f"Run: {install_command(*editable, f'{path}[{extra}]')}"
-        url = ""
-    if not url:
-        return f"In a clone of mlrl, run: {install_command(f'.[{extra}]')}"
-    return f"Run: {install_command(f'mlrl[{extra}] @ {url}')}"
-
-
-def _recorded(name: str) -> str:
-    try:
-        return metadata.distribution("mlrl").read_text(name) or ""
-    except metadata.PackageNotFoundError:
-        return ""
+    """mlrl is on no package index, so the command lists the extra's packages instead of `mlrl[extra]`."""
+    declared = (line.partition(";") for line in metadata.requires("mlrl") or ())
+    requirements = (requirement for requirement, _, marker in declared if extra in marker)
+    # The space makes Windows quote the requirement. Its shells would read a bare > as a redirection.
+    return f"Run: {install_command(*(re.sub('(?=[<>])', ' ', each.strip()) for each in requirements))}"

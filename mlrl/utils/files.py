@@ -1,4 +1,4 @@
-"""Writing files so that a kill or a full disk leaves the old content or the new, never a mix."""
+"""Atomic file writes, so that a kill or a full disk leaves either the old content or the new."""
 
 import errno
 import json
@@ -14,22 +14,22 @@ from typing import Any, BinaryIO
 
 from mlrl.core.errors import StorageError
 
-_LOCKED_WAITS = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1.0, 2.0)
 _ADVICE = {
     **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), " Free some space. What was saved before is whole."),
     errno.EACCES: " Is the folder read-only, or the file open in another program?",
 }
 _DEVICES = r"^(?=(con|prn|aux|nul|com\d|lpt\d)(\.|$))"
-"""Windows keeps these names for itself, whatever follows the dot."""
+"""File names that Windows reserves, with any extension."""
 
 
 @contextmanager
 def writing(path: Path) -> Iterator[None]:
-    """Turns the operating system's refusal into a `StorageError` that names the file."""
+    """Convert an `OSError` to a `StorageError` that names the file."""
     try:
         yield
     except (OSError, RuntimeError) as error:
-        # Torch meets a refusal, tries to finish its file, and raises that second failure.
+        # After an OSError, torch tries to finish its file and raises a RuntimeError instead.
         cause = error if isinstance(error, OSError) else error.__context__
         if not isinstance(cause, OSError) or cause.errno is None:
             raise
@@ -38,23 +38,23 @@ def writing(path: Path) -> Iterator[None]:
 
 
 def replace(source: Path, target: Path) -> None:
-    _once_unlocked(lambda: source.replace(target))
+    _retry_while_locked(lambda: source.replace(target))
 
 
 def remove(path: Path) -> None:
     with writing(path):
-        _once_unlocked(lambda: path.unlink(missing_ok=True))
+        _retry_while_locked(lambda: path.unlink(missing_ok=True))
 
 
 def discard(path: Path) -> None:
-    """Remove a file that is no longer needed, unless a reader holds it. That must not end a run."""
+    """Remove a file if possible. A file that another program has open must not end a run."""
     with suppress(OSError):
         path.unlink()
 
 
-def _once_unlocked(change: Callable[[], object]) -> None:
-    """Windows refuses while a reader or virus scanner has the file open, so try again."""
-    for wait in _LOCKED_WAITS:
+def _retry_while_locked(change: Callable[[], object]) -> None:
+    """Retry, because Windows denies access while a reader or virus scanner has the file open."""
+    for wait in _RETRY_SECONDS:
         try:
             change()
             return
@@ -80,7 +80,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def appending(path: Path) -> Iterator[None]:
-    """Around an addition to a file. If it fails it is taken back, so that no half record stays."""
+    """Wrap an append to a file, and undo it if it fails so that no partial record remains."""
     size = path.stat().st_size if path.exists() else 0
     with writing(path):
         try:
@@ -111,14 +111,14 @@ def file_name(text: str) -> str:
 
 
 def same_file_name(first: str, second: str) -> bool:
-    """Whether two texts would name one file. Windows and macOS do not tell capitals from small letters."""
+    """Whether two texts would name the same file. Windows and macOS ignore case."""
     first, second = file_name(first), file_name(second)
     return first == second if sys.platform == "linux" else first.lower() == second.lower()
 
 
 @cache
 def user_path(*parts: str | Path) -> Path:
-    """With `~` as the home folder. `Path.expanduser` would raise for `~name`, which may be a plain name."""
+    """Expand `~`. `Path.expanduser` would raise for `~name`, which can be an ordinary file name."""
     return Path(os.path.expanduser(Path(*parts)))  # noqa: PTH111
 
 

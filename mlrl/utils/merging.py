@@ -1,4 +1,4 @@
-"""Laying one plain config over another, and the reverse."""
+"""Merges and diffs configs that are plain nested dicts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,14 +7,15 @@ _CHOICES = ("name", "sampler_type")
 
 
 def merge(lower: Any, upper: Any) -> Any:
-    """`upper` over `lower`, section by section. A section that picks another `name` starts afresh."""
+    """Merge `upper` into `lower` recursively. A section with a different `name` is replaced entirely."""
     if not isinstance(lower, Mapping) or not isinstance(upper, Mapping) or _differ_in_kind(lower, upper):
         return upper
     return {**lower, **{key: merge(lower.get(key), value) for key, value in upper.items()}}
 
 
 def difference(lower: Any, whole: Any) -> Any:
-    """The least that gives `whole` when merged over `lower`. A key that `whole` lacks becomes null."""
+    """The smallest config that gives `whole` when merged into `lower`. Keys missing from `whole` become
+    null."""
     if not isinstance(lower, Mapping) or not isinstance(whole, Mapping) or _differ_in_kind(lower, whole):
         return whole
     changed = {

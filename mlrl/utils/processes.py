@@ -1,4 +1,4 @@
-"""Other processes: starting one of mlrl's modules, and the cores to share among them."""
+"""Starts mlrl's modules as subprocesses, and counts the available cores."""
 
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""Reading files that may be missing, empty, cut, of another kind or huge. Each refusal names the file."""
+"""Reads files that may be missing, empty, truncated, too large or of the wrong type. Errors name the file."""
 
 import io
 import json
@@ -44,7 +44,7 @@ def read_bytes(path: Path, limit: int, kind: str) -> bytes:
 
 
 def read_text(path: Path, limit: int, kind: str) -> str:
-    """UTF-8, or the UTF-16 that PowerShell and Excel write. Every line ends in a line feed."""
+    """Decode UTF-8, or the UTF-16 that PowerShell and Excel write, with universal newlines."""
     content = read_bytes(path, limit, kind)
     try:
         text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
@@ -57,7 +57,7 @@ def read_text(path: Path, limit: int, kind: str) -> str:
 
 
 def read_record(path: Path, shape: type[T]) -> T:
-    """A JSON file that a program wrote. `shape` is the class to parse it into."""
+    """Read a JSON object and parse it into the class `shape`."""
     return _checked(read_bytes(path, limits.RECORD_BYTES, "a run's record"), shape, path)
 
 
@@ -68,7 +68,7 @@ class Line(NamedTuple, Generic[T]):
 
 
 def read_lines(path: Path, shape: type[T], start: int = 0) -> Iterator[Line[T]]:
-    """A record a line, from byte `start` on. A last line that is not yet whole is left out."""
+    """Read JSON lines from byte `start` on. An incomplete last line is skipped."""
     with opened(path) as file:
         file.seek(start)
         for line in iter(partial(file.readline, limits.RECORD_BYTES), b""):

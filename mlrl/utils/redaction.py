@@ -1,12 +1,11 @@
-"""Keeps passwords and tokens out of sight: those in a URI, and those that a game is started with."""
+"""Redacts passwords and tokens in URIs and in a game's arguments."""
 
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 HIDDEN = "***"
-_LOGIN = re.compile(r"( @ git\+\S+)|(?<=://)(?!/)\S*@")
-"""The group spares an install command's git URL: pip records it with no secret, and its @ names a commit."""
+_LOGIN = re.compile(r"(?<=://)(?!/)\S*@")
 _SECRET_OPTION = re.compile(
     r"(?<=[?&;])[\w.-]{0,64}(pass|pwd|token|secret|key|sig|credential|auth|odbc_connect)[\w.-]{0,64}=[^&\s]*&?",
     re.IGNORECASE,
@@ -22,30 +21,30 @@ _NAMED_VALUES = [
     re.compile(r"""(?<![\w.-])-([\w.-]{1,64})(?:["']?, ?["']?| +)"""),
     re.compile(r"""(?:[{,] ?["']?|^)([\w.-]{1,64})["']?: ?"""),
 ]
-"""What stands before a value in `--token=x`, `-password x` and `{token: x}`. The group is the name."""
+"""The text before a value in `--token=x`, `-password x` and `{token: x}`. The group is the name."""
 _FOR_THE_GAME = {"args", "kwargs", "env_args"}
-"""Only below these keys does a name say that a value is secret. A lesson may well be called `key`."""
+"""Names mark a value as secret only below these keys. Elsewhere, a lesson could be called `key`."""
 _SHORTEST = 4
-"""A shorter secret cannot be told from the rest of a text."""
+"""Shorter secrets would match unrelated text."""
 
 
 def redact(text: str) -> str:
-    """Text in which no URI has a login, and no option that looks like a password or token has its value."""
+    """Remove logins from URIs, and hide the values of options that look like passwords or tokens."""
     return _without_values(_without_logins(text), _NAMED_VALUES[:2])
 
 
 def without_secrets(uri: str) -> str:
-    """For text that is all one URI, where a password may also hold spaces."""
+    """Redact a single URI, whose password may contain spaces."""
     return _without_logins(uri.replace(" ", "\1")).replace("\1", " ")
 
 
 def redact_config(config: Any) -> Any:
-    """Plain data, nested or with dotted keys, as it may be shared."""
+    """A copy of a config that is safe to share. The config can be nested or have dotted keys."""
     return _redacted(config, for_game=False)
 
 
 def redact_text(text: str, config: Any) -> str:
-    """`redact`, and also wherever the text quotes one of this config's secrets."""
+    """Like `redact`, but also hide every occurrence of the secrets in `config`."""
     for secret in sorted(set(_secrets(config, redact_config(config))), key=len, reverse=True):
         if len(secret) >= _SHORTEST:
             text = text.replace(secret, HIDDEN)
@@ -53,12 +52,12 @@ def redact_text(text: str, config: Any) -> str:
 
 
 def restore_secrets(saved: Any, config: Any) -> Any:
-    """A redacted config, with the value from `config` wherever the two differ only by a secret."""
+    """Fill the secrets from `config` into the redacted config `saved`, where the values otherwise match."""
     return _restored(saved, redact_config(config), config)
 
 
 def _without_logins(text: str) -> str:
-    return _LOGIN.sub(r"\1", re.sub(r"[?&]\0+(?!\S)|\0", "", _SECRET_OPTION.sub("\0", text)))
+    return _LOGIN.sub("", re.sub(r"[?&]\0+(?!\S)|\0", "", _SECRET_OPTION.sub("\0", text)))
 
 
 def _is_secret(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""Commands that we print for a user to paste."""
+"""Formats commands for the user to paste into a shell."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""Turns Ctrl-C and SIGTERM into a request that the loop answers between two steps."""
+"""Turns Ctrl-C and SIGTERM into a stop request that the training loop handles between steps."""
 
 import signal
 import threading
@@ -10,10 +10,10 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") 
 
 @contextmanager
 def deferred_interrupts(request: Callable[[], None]) -> Iterator[list[int]]:
-    """The first signal calls `request`. A third gives up waiting, and raises `KeyboardInterrupt`.
+    """Call `request` on the first two signals, and raise `KeyboardInterrupt` on the third.
 
-    The second is let pass because wrappers such as `uv run` and `timeout` deliver one Ctrl-C twice.
-    Gives a list that gathers the signals.
+    The second is tolerated because wrappers such as `uv run` and `timeout` deliver one Ctrl-C twice. Yields
+    the list of signals received.
     """
     received: list[int] = []
     if threading.current_thread() is not threading.main_thread():

@@ -1,4 +1,4 @@
-"""A config file, in YAML or JSON, as plain data. All keys are text, and no value is ever evaluated."""
+"""Loads a YAML or JSON config as plain data. All keys are strings, and no value is evaluated."""
 
 import logging
 import re
@@ -36,11 +36,11 @@ def config_text(path: Path) -> str:
 def load(text: str, path: Path, *, hydra: bool = False) -> dict[str, Any] | None:
     """None if there are only comments. For `hydra`, `5e5` is a number and a repeated key an error."""
     if path.suffix.lower() == ".json":
-        text = text.replace("\t", " ")  # That alone keeps JSON from being YAML.
+        text = text.replace("\t", " ")  # Tabs are the only JSON syntax that YAML rejects.
     try:
         data = (_HydraLoader if hydra else _Loader)(text, path).get_single_data()
     except yaml.MarkedYAMLError as error:
-        raise InputError(f"{path}, {_describe(error)}{_unseen(text)}") from None
+        raise InputError(f"{path}, {_describe(error)}{_no_break_space_hint(text)}") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise InputError(f"{path}, line {line}: YAML allows no character U+{error.character:04X}") from None
@@ -52,7 +52,7 @@ def load(text: str, path: Path, *, hydra: bool = False) -> dict[str, Any] | None
 
 
 class _Extent(NamedTuple):
-    """Of a node with its aliases written out."""
+    """The size of a node with its aliases expanded."""
 
     values: int
     characters: int
@@ -79,7 +79,7 @@ class _Loader(yaml.SafeLoader):
                 self.anchors[anchor] = node
         self._open -= 1
         if alias and node not in self._extents:
-            raise _fault("an alias holds itself", mark)
+            raise _error("an alias holds itself", mark)
         # An alias gets an entry of its own, so that the entries count what has been read.
         self._extents[yaml.Node("", None, None, None) if alias else node] = self._measure(node)
         _require_within(self._extents[node], mark)
@@ -89,7 +89,7 @@ class _Loader(yaml.SafeLoader):
         if node in self._extents:
             return self._extents[node]
         if isinstance(node, yaml.ScalarNode):
-            node.value = _whole_characters(node)
+            node.value = _join_surrogates(node)
             return _Extent(1, len(node.value), 1)
         children = node.value
         if isinstance(node, yaml.MappingNode):
@@ -103,7 +103,7 @@ class _Loader(yaml.SafeLoader):
         lines: dict[str, int] = {}
         for key in keys:
             if not isinstance(key, yaml.ScalarNode):
-                raise _fault("a key should be a name", key.start_mark)
+                raise _error("a key should be a name", key.start_mark)
             key.tag = _TAG + "str"
             if key.value in lines:
                 self._repeated(key, lines[key.value])
@@ -117,18 +117,18 @@ class _Loader(yaml.SafeLoader):
         if node.tag == _TAG + "timestamp":
             node.tag = _TAG + "str"  # `run_id: 2025-01-31` is a name.
         if node.tag not in _PLAIN:
-            raise _fault(f"the tag {node.tag.replace(_TAG, '!!')} is not allowed", node.start_mark)
+            raise _error(f"the tag {node.tag.replace(_TAG, '!!')} is not allowed", node.start_mark)
         if node.tag in (_TAG + "int", _TAG + "float") and len(node.value) > _LONGEST_NUMBER:
-            raise _fault(f"a number has over {_LONGEST_NUMBER} digits", node.start_mark)
+            raise _error(f"a number has over {_LONGEST_NUMBER} digits", node.start_mark)
         try:
             return super().construct_object(node, deep)
         except (ValueError, LookupError):
-            raise _fault(f"the value is no {node.tag.removeprefix(_TAG)}", node.start_mark) from None
+            raise _error(f"the value is no {node.tag.removeprefix(_TAG)}", node.start_mark) from None
 
 
 class _HydraLoader(_Loader):
     def _repeated(self, key: yaml.Node, first: int) -> None:
-        raise _fault(f"'{key.value}' is on line {first} already. Keep one.", key.start_mark)
+        raise _error(f"'{key.value}' is on line {first} already. Keep one.", key.start_mark)
 
 
 _HydraLoader.add_implicit_resolver(
@@ -151,29 +151,30 @@ def _untagged(node: yaml.Node) -> yaml.Node:
     return node
 
 
-def _whole_characters(node: yaml.ScalarNode) -> str:
-    """JSON writes a rare character as two escapes, which PyYAML leaves apart."""
+def _join_surrogates(node: yaml.ScalarNode) -> str:
+    """Join the surrogate pairs that JSON escapes produce, which PyYAML leaves separate."""
     with suppress(UnicodeError):
         if "\0" not in node.value:
             return node.value.encode("utf-16", "surrogatepass").decode("utf-16")
-    raise _fault("an escape stands for no character", node.start_mark)
+    raise _error("an escape stands for no character", node.start_mark)
 
 
 def _require_within(extent: _Extent, mark: Any) -> None:
     if extent.depth > limits.CONFIG_DEPTH:
-        raise _fault(f"this is nested too deeply, over {limits.CONFIG_DEPTH} levels", mark)
+        raise _error(f"this is nested too deeply, over {limits.CONFIG_DEPTH} levels", mark)
     if extent.values > limits.CONFIG_VALUES:
-        raise _fault(f"there are over {limits.CONFIG_VALUES:,} keys and values, aliases included", mark)
+        raise _error(f"there are over {limits.CONFIG_VALUES:,} keys and values, aliases included", mark)
     if extent.characters > limits.CONFIG_BYTES:
-        raise _fault(f"aliases expand to over {limits.CONFIG_BYTES // limits.MB} MB", mark)
+        raise _error(f"aliases expand to over {limits.CONFIG_BYTES // limits.MB} MB", mark)
 
 
-def _fault(problem: str, mark: Any) -> ConstructorError:
+def _error(problem: str, mark: Any) -> ConstructorError:
     return ConstructorError(problem=problem, problem_mark=mark)
 
 
-def _unseen(text: str) -> str:
-    """Text that was copied from a web page may have spaces that YAML takes for letters."""
+def _no_break_space_hint(text: str) -> str:
+    """A hint about no-break spaces, which come with text copied from web pages and are not YAML
+    whitespace."""
     before, found, _ = text.partition("\N{NO-BREAK SPACE}")
     return f" (line {len(f'{before}.'.splitlines())} has a no-break space)" if found else ""
 

@@ -92,7 +92,7 @@ def test_bad_input(line, words, capsys):
 def test_no_trainer_is_an_error():
     port = free_port()
     with pytest.raises(MlrlError, match=f"no trainer is waiting for a player on port {port}"):
-        player.play(ENVIRONMENTS.validate("basic"), port, patience=0.1)
+        player.play(ENVIRONMENTS.validate("basic"), port, timeout=0.1)
 
 
 def test_it_starts_without_torch():

@@ -85,7 +85,7 @@ def test_a_recording_with_nothing_in_it_is_refused(unity_files, name):
         load_experience(unity_files / "demos" / name)
 
 
-def test_values_that_would_poison_training_are_refused(path):
+def test_invalid_values_are_rejected(path):
     steps, actions = random_rows(SPEC, 5)
     actions.discrete[1] = [3, 0]
     path.write_bytes(demo_bytes(SPEC, steps, actions))

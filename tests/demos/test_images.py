@@ -50,12 +50,12 @@ def test_images_that_contradict_the_game_are_refused_until_the_order_is_given(tm
 
 
 @pytest.mark.parametrize("order", ORDERS)
-def test_images_that_do_not_tell_follow_the_game(tmp_path, order):
+def test_ambiguous_images_use_the_games_order(tmp_path, order):
     loaded = load_experience(recorded(tmp_path, NOISE, order), game_order=order)
     np.testing.assert_array_equal(loaded["obs_0"], NOISE)
 
 
-def test_with_no_evidence_the_older_order_is_taken_aloud(tmp_path, caplog):
+def test_without_evidence_the_older_order_is_used_with_a_warning(tmp_path, caplog):
     np.testing.assert_array_equal(read_demo(recorded(tmp_path, NOISE, "channels_last")).steps.obs[0], NOISE)
     assert "set pixel_order=channels_first" in caplog.text
 

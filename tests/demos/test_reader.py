@@ -229,6 +229,7 @@ def damaged(content, rng):
 
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("source", ["ours", "test_demo_dir/test4.demo", "ExpertGrid_0.10.demo"])
+@pytest.mark.slow
 def test_fuzzing_gives_a_short_error_in_bounded_memory(demos, path, peak_bytes, source):
     spec = BehaviorSpec((Sensor((3, 4, 5), dtype="uint8"), Sensor((2, 3))), SPEC.actions)
     content = demo_bytes(spec, *random_rows(spec, 6)) if source == "ours" else (demos / source).read_bytes()

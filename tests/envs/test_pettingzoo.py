@@ -115,5 +115,5 @@ def test_check_names_the_fault(monkeypatch):
     with pytest.raises(InputError, match="Did you mean 'tictactoe_v3'"):
         PettingZooSettings(id="tictactoe_v1").check()
     monkeypatch.setitem(sys.modules, "pettingzoo", None)
-    with pytest.raises(InputError, match=r"pip install .+\[pettingzoo\]"):
+    with pytest.raises(InputError, match=r"pip install .*pettingzoo >=1"):
         PettingZooSettings(id="tictactoe_v3").check()

@@ -202,7 +202,7 @@ def test_real_models_suit_the_packages_of_their_time(unity_files, name, package,
     assert found(load_model(unity_files / "models" / name), REAL_AGENTS[name], unity_package=package) == ids
 
 
-def test_a_message_gives_both_sides_and_the_way_out():
+def test_a_message_shows_the_model_the_agent_and_the_fix():
     spec = BehaviorSpec((Sensor((56,), "Rays"), Sensor((4,), "Speed")), ActionSpec(2))
     [total] = check(oldest(), spec)
     assert "takes 2 values" in total.message
@@ -225,6 +225,7 @@ def test_a_bad_package_version_is_refused():
         check(v3(), unity_package="release_21")
 
 
+@pytest.mark.slow
 def test_a_damaged_file_gives_problems_or_a_short_error():
     content, rng, outcomes = recurrent().model().SerializeToString(), random.Random(0), set()
     for _ in range(400):

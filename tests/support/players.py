@@ -229,7 +229,7 @@ def editor(env="3dball", *, stop_after=None):
 
     def run():
         with suppress(KeyboardInterrupt):
-            play(_Watched(ENVIRONMENTS.validate(env), stop_after, stop), port, patience=120)
+            play(_Watched(ENVIRONMENTS.validate(env), stop_after, stop), port, timeout=120)
 
     port = free_port()
     thread = threading.Thread(target=run, daemon=True)

@@ -9,10 +9,10 @@ from tests.support.disks import locked
 
 @pytest.fixture(autouse=True)
 def _no_waiting(monkeypatch):
-    monkeypatch.setattr(files, "_LOCKED_WAITS", (0, 0, 0))
+    monkeypatch.setattr(files, "_RETRY_SECONDS", (0, 0, 0))
 
 
-def test_a_file_that_a_reader_holds_is_replaced_or_removed_once_it_lets_go(monkeypatch):
+def test_a_locked_file_is_replaced_or_removed_once_it_is_unlocked(monkeypatch):
     path = Path("model")
     locked(monkeypatch, "replace", times=3)
     locked(monkeypatch, "unlink", times=4)
@@ -22,7 +22,7 @@ def test_a_file_that_a_reader_holds_is_replaced_or_removed_once_it_lets_go(monke
     assert not list(Path().iterdir())
 
 
-def test_a_file_that_stays_held_is_named_and_kept(monkeypatch):
+def test_a_file_that_stays_locked_is_reported_and_kept(monkeypatch):
     Path("model").write_text("old")
     locked(monkeypatch, "replace", times=4)
     with pytest.raises(StorageError, match=r"^model cannot be written: .* open in another program"):

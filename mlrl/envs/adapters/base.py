@@ -1,4 +1,4 @@
-"""What the Gymnasium and PettingZoo environments share: several copies of a game written in Python."""
+"""The base class of the Gymnasium and PettingZoo environments, which run copies of a Python game."""
 
 import dataclasses
 import logging
@@ -18,14 +18,14 @@ from mlrl.core.samplers import Sampler
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.settings import settings
 from mlrl.core.steps import Actions
-from mlrl.envs.adapters.spaces import Translator
-from mlrl.envs.adapters.validation import game_quit, old_api, shows_old_api
+from mlrl.envs.adapters.spaces import SpaceConverter
+from mlrl.envs.adapters.validation import is_old_api_error, old_api, quit_error
 from mlrl.envs.base import Environment, EnvSettings, Frame
 
 log = logging.getLogger("mlrl")
 EVALUATION_COPIES = 16
 _OPEN: "WeakSet[Adapter]" = WeakSet()
-"""A game that holds a device, a port or a window fails when the same process opens it again."""
+"""The open adapters. A game that holds a device, a port or a window can fail when it is opened twice."""
 
 
 def is_open(name: str) -> bool:
@@ -34,13 +34,13 @@ def is_open(name: str) -> bool:
 
 @contextmanager
 def starting(name: str, *, second: bool) -> Iterator[None]:
-    """A copy that fails to start where an earlier one did not is one copy too many."""
+    """Explain errors from starting a game. `second` says that another copy has started successfully."""
     try:
         yield
     except MlrlError:
         raise
     except (Exception, SystemExit) as error:
-        if isinstance(error, Exception) and shows_old_api(error):
+        if isinstance(error, Exception) and is_old_api_error(error):
             raise old_api(str(error)) from None
         if second:
             raise InputError(
@@ -49,12 +49,12 @@ def starting(name: str, *, second: bool) -> Iterator[None]:
                 f"set {setting_name('env.num_envs')}=1 and {setting_name('env.eval_player=false')}."
             ) from error
         if isinstance(error, SystemExit):
-            raise game_quit(error) from None
+            raise quit_error(error) from None
         raise
 
 
 class Adapter(Environment):
-    """Copies of a game, stepped in turn in this process. All the work happens in `receive`."""
+    """Copies of a game that are stepped one after another in this process, during `receive`."""
 
     def __init__(self, factory: Callable[[], Any], name: str, copies: int, seed: int) -> None:
         self.name = name
@@ -70,34 +70,34 @@ class Adapter(Environment):
             raise
         metadata = getattr(self.games[0], "metadata", {})
         self.frames_per_second = metadata.get("render_fps") or self.frames_per_second
-        self._draws = "rgb_array" in metadata.get("render_modes", ())
+        self._can_render = "rgb_array" in metadata.get("render_modes", ())
         self._samplers: dict[str, Sampler] = {}
         self.reset(seed)
 
     @abstractmethod
-    def translator(self, behavior: str) -> Translator: ...
+    def translator(self, behavior: str) -> SpaceConverter: ...
 
     @abstractmethod
-    def _play(self) -> Frame:
-        """Apply `_actions`, or begin every copy when there are none."""
+    def _next_frame(self) -> Frame:
+        """Apply `_actions`, or reset every copy if there are none."""
 
     def receive(self) -> Frame:
         try:
-            return self._play()
+            return self._next_frame()
         except SystemExit as request:
-            raise game_quit(request) from None
+            raise quit_error(request) from None
         except (TypeError, ValueError, AttributeError) as error:
-            if isinstance(error, MlrlError) or not shows_old_api(error):
+            if isinstance(error, MlrlError) or not is_old_api_error(error):
                 raise
             raise old_api(str(error)) from None
 
     def _warn(self, message: str) -> None:
-        """Once for a run, although evaluation opens the game again."""
+        """Warn once per run, although evaluation opens the game again."""
         if not self._already_open:
             log.warning(f"{self.name}: {message}")
 
-    def _new_translator(self, observation_space: Any, action_space: Any) -> Translator:
-        translator = Translator(observation_space, action_space)
+    def _new_converter(self, observation_space: Any, action_space: Any) -> SpaceConverter:
+        translator = SpaceConverter(observation_space, action_space)
         for name in translator.ignored:
             self._warn(f"the observation '{name}' is text, so the policy trains without it.")
         return translator
@@ -122,21 +122,21 @@ class Adapter(Environment):
                 )
         self._samplers.update(parameters)
 
-    def _begin(self, copy: int) -> Any:
-        """Draw the parameters into one copy's attributes and reset it. Only its first episode is seeded."""
+    def _reset_game(self, copy: int) -> Any:
+        """Sample the parameters into one copy's attributes and reset it. Only its first episode is seeded."""
         game = self.games[copy]
         for name, sampler in self._samplers.items():
             value = float(sampler.draw(self._rng, 1)[0])
-            counts = isinstance(getattr(game.unwrapped, name), int) and value.is_integer()
-            setattr(game.unwrapped, name, int(value) if counts else value)
+            integer = isinstance(getattr(game.unwrapped, name), int) and value.is_integer()
+            setattr(game.unwrapped, name, int(value) if integer else value)
         if copy not in self._seeds:
             return game.reset(seed=None)
         with starting(self.name, second=copy > 0 or self._already_open):
             return game.reset(seed=self._seeds.pop(copy))
 
     def render(self) -> np.ndarray | None:
-        """Drawing is switched on only now, since some games draw at every step once it is."""
-        if not self._draws:
+        """Rendering is enabled only here, because some games render at every step once it is on."""
+        if not self._can_render:
             return None
         game = self.games[0]
         game.unwrapped.render_mode = "rgb_array"
@@ -145,7 +145,7 @@ class Adapter(Environment):
                 game.reset(seed=self._seeds[0])
             return game.render()
         except SystemExit as request:
-            raise game_quit(request) from None
+            raise quit_error(request) from None
         except DependencyNotInstalled as error:
             raise InputError(f"cannot draw the game: {error}") from None
         except (AttributeError, RuntimeError) as error:
@@ -166,7 +166,7 @@ class AdapterSettings(EnvSettings):
     kwargs: dict[str, Any] = field(default_factory=dict)
     """Arguments for the game's constructor."""
     eval_player: bool = True
-    """Whether evaluation opens its own copies. Without them, the score is that of the training episodes."""
+    """Whether to open separate copies for evaluation. If false, the score comes from training episodes."""
 
     def for_evaluation(self, episodes: int) -> Self | None:
         if not self.eval_player:
@@ -174,7 +174,7 @@ class AdapterSettings(EnvSettings):
         return dataclasses.replace(self, num_envs=min(episodes, max(self.num_envs, EVALUATION_COPIES)))
 
     def _unknown_id(self, game: str, known: Collection[str], registering: str) -> InputError:
-        """`registering` tells how a module offers a game."""
+        """`registering` says what a module must do to provide a game."""
         module = self.id.rpartition(":")[0]
         hint = "Write module:Id for a game that another package registers."
         if get_close_matches(game.lower(), [name.lower() for name in known]):
@@ -186,11 +186,11 @@ class AdapterSettings(EnvSettings):
         return InputError(f"env.id={self.id}: there is no such game. {hint}")
 
     @contextmanager
-    def _blaming_kwargs(self, name: str) -> Iterator[None]:
-        """Games refuse an argument with whichever of these they like, but not once a copy is open."""
+    def _reporting_bad_kwargs(self, name: str) -> Iterator[None]:
+        """Games raise any of these errors for a bad argument. If a copy is open, the arguments are valid."""
         try:
             yield
         except (TypeError, ValueError, KeyError, AssertionError) as error:
-            if not self.kwargs or is_open(name) or shows_old_api(error):
+            if not self.kwargs or is_open(name) or is_old_api_error(error):
                 raise
             raise InputError(f"env.kwargs={self.kwargs}: {self.id} refused them: {error}") from None

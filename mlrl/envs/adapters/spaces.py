@@ -1,4 +1,4 @@
-"""Gymnasium's spaces, which PettingZoo uses too, as sensors and actions."""
+"""Converts Gymnasium spaces, which PettingZoo also uses, to sensors and actions."""
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -10,23 +10,23 @@ from gymnasium import spaces
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
-from mlrl.envs.adapters.validation import as_numbers, brief, from_old_gym, old_api
+from mlrl.envs.adapters.validation import as_numbers, from_old_gym, old_api, short_repr
 
 MASK = "action_mask"
 """The key, in an observation or an info, that says which actions are allowed."""
 _MASK_KEYS = MASK, "action_masks"
-_SMALLEST_IMAGE = 20
+_MIN_IMAGE_SIDE = 20
 """The default convolutional encoder needs this side. Smaller grids, such as boards, become vectors."""
-_OPEN_SPAN = 6.0
-"""The range given to an action that lacks a bound: three deviations either side of a new policy's mean."""
+_UNBOUNDED_RANGE = 6.0
+"""The range of an unbounded action: three standard deviations on each side of a new policy's mean."""
 
 Keys = tuple[str | int, ...]
 Encode = Callable[[list[Any]], np.ndarray]
 Decode = Callable[[Actions], list[Any]]
 
 
-class Translator:
-    """Turns lists of one kind of agent's observations into arrays, and `Actions` into lists of its own."""
+class SpaceConverter:
+    """Converts a game's observations to batched arrays, and `Actions` to the game's own format."""
 
     def __init__(self, observation_space: spaces.Space, action_space: spaces.Space) -> None:
         if from_old_gym(observation_space) or from_old_gym(action_space):
@@ -35,7 +35,7 @@ class Translator:
         leaves = {keys: space for keys, space in _leaves(observation_space) if keys != (MASK,)}
         kept = {keys: space for keys, space in leaves.items() if not _is_text(space)} or leaves
         self.ignored = [_name(keys) for keys in leaves if keys not in kept]
-        """The names of the observations that are text, which no network reads."""
+        """The names of text observations, which are not given to the network."""
         self._sensors = [(keys, *_sensor(space, _name(keys))) for keys, space in kept.items()]
         self._decode, actions = _decoder(action_space, ActionSpec())
         self.spec = BehaviorSpec(tuple(sensor for _, sensor, _ in self._sensors), actions)
@@ -71,7 +71,9 @@ class Translator:
                 f"({actions}) have {actions.choices} choices"
             )
         if not (mask >= 0).all():
-            raise InputError(f"the game's {MASK} is {brief(given)}. Use 1 for allowed and 0 for forbidden.")
+            raise InputError(
+                f"the game's {MASK} is {short_repr(given)}. Use 1 for allowed and 0 for forbidden."
+            )
         allowed = mask > 0
         playable = np.logical_or.reduceat(allowed, self._branch_starts)
         return allowed if playable.all() else allowed | np.repeat(~playable, actions.branches)
@@ -94,7 +96,7 @@ def _name(keys: Keys) -> str:
 
 
 def _is_text(space: spaces.Space) -> bool:
-    """Going by the dtype covers MiniGrid's `MissionSpace` as well as `Text`."""
+    """Checking the dtype covers MiniGrid's `MissionSpace` as well as `Text`."""
     return getattr(getattr(space, "dtype", None), "kind", None) == "U"
 
 
@@ -114,7 +116,7 @@ def _leaves(space: spaces.Space, keys: Keys = ()) -> Iterator[tuple[Keys, spaces
 
 
 def _flat_mask(mask: Any, space: spaces.Space) -> np.ndarray:
-    """A mask that is flat already, or nested like the space or its branches, as one row."""
+    """Flatten a mask, which can be nested like the action space or by branch."""
     if mask is None:
         return np.ones(_decoder(space, ActionSpec())[1].choices, bool)
     if (numbers := as_numbers(mask)) is not None:
@@ -129,7 +131,7 @@ def _flat_mask(mask: Any, space: spaces.Space) -> np.ndarray:
         pieces = [_flat_mask(mask[key], part) for key, part in parts.items()]
         if all(map(_fills, pieces, parts.values())):
             return np.concatenate(pieces)
-    raise InputError(f"the game's {MASK} is {brief(mask)}, which does not fit its actions, {space}.")
+    raise InputError(f"the game's {MASK} is {short_repr(mask)}, which does not fit its actions, {space}.")
 
 
 def _fills(mask: np.ndarray, space: spaces.Space) -> bool:
@@ -160,7 +162,7 @@ def _sensor(space: spaces.Space, name: str) -> tuple[Sensor, Encode]:
         if not valid.all():
             row = rows[valid.reshape(len(rows), -1).all(axis=1).argmin()]
             raise InputError(
-                f"the observation '{name}' is {brief(row)}, which is outside its space, {space}."
+                f"the observation '{name}' is {short_repr(row)}, which is outside its space, {space}."
             )
 
     if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
@@ -207,10 +209,12 @@ def _sensor(space: spaces.Space, name: str) -> tuple[Sensor, Encode]:
 
 
 def _in_shape(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
-    """Axes of length 1 do not matter, and nor does flattening: neither changes the order of the numbers."""
+    """Reshape a value that is flattened or differs only in axes of length 1. Both keep the element order."""
     array = as_numbers(value)
     if array is None:
-        raise InputError(f"the observation '{name}' is {brief(value)}, which is not an array of numbers.")
+        raise InputError(
+            f"the observation '{name}' is {short_repr(value)}, which is not an array of numbers."
+        )
     given, declared = ([size for size in sizes if size != 1] for sizes in (array.shape, shape))
     if array.size != math.prod(shape) or (given != declared and min(len(given), len(declared)) > 1):
         raise InputError(f"the observation '{name}' has the shape {array.shape}, but its space has {shape}.")
@@ -218,18 +222,18 @@ def _in_shape(value: Any, shape: tuple[int, ...], name: str) -> np.ndarray:
 
 
 def _height_axis(shape: tuple[int, ...]) -> int | None:
-    """The first of an image's two sides. All other axes are channels or stacked frames.
+    """The index of an image's height axis, or None if no two adjacent axes are large enough.
 
-    Where several pairs of axes are large enough, a square one is the image. Failing that, the channels are
-    at the shorter end. None when no pair is large enough.
+    The width follows it, and all other axes are channels or stacked frames. If several pairs of axes are
+    large enough, a square pair is preferred. Otherwise the channels are taken to be at the shorter end.
     """
     usual = len(shape) - (3 if len(shape) > 2 and shape[-1] <= shape[-3] else 2)
-    axes = [axis for axis in range(len(shape) - 1) if min(shape[axis : axis + 2]) >= _SMALLEST_IMAGE]
+    axes = [axis for axis in range(len(shape) - 1) if min(shape[axis : axis + 2]) >= _MIN_IMAGE_SIDE]
     return max(axes, key=lambda axis: (shape[axis] == shape[axis + 1], axis == usual), default=None)
 
 
 def _decoder(space: spaces.Space, before: ActionSpec) -> tuple[Decode, ActionSpec]:
-    """Read a space's actions from the columns that follow `before`, and return the spec with them added."""
+    """A decoder for the action columns that follow `before`, and `before` extended by those columns."""
     if parts := _parts(space):
         decoders = []
         for part in parts.values():
@@ -269,8 +273,8 @@ def _box_decoder(space: spaces.Box, columns: slice) -> Decode:
     low, high = space.low.astype(float).ravel(), space.high.astype(float).ravel()
     # Many games write "no bound" as the largest float.
     has_low, has_high = low > -1e30, high < 1e30
-    low = np.where(has_low, low, np.where(has_high, high - _OPEN_SPAN, -_OPEN_SPAN / 2))
-    high = np.where(has_high, high, low + _OPEN_SPAN)
+    low = np.where(has_low, low, np.where(has_high, high - _UNBOUNDED_RANGE, -_UNBOUNDED_RANGE / 2))
+    high = np.where(has_high, high, low + _UNBOUNDED_RANGE)
     centre, reach = (high + low) / 2, (high - low) / 2
     whole = not np.issubdtype(space.dtype, np.floating)
 

@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 from mlrl.core.errors import InputError
 from mlrl.envs.adapters.spaces import MASK, find_mask
-from mlrl.envs.adapters.validation import as_flag, as_reward, brief, reset_result, step_result
+from mlrl.envs.adapters.validation import as_flag, as_reward, reset_result, short_repr, step_result
 from mlrl.envs.adapters.wrappers import pettingzoo_mask
 
 
 class Turn(NamedTuple):
-    """What the game tells one agent, in the order of `AECEnv.last`."""
+    """One agent's step result, in the order of `AECEnv.last`."""
 
     observation: Any
     reward: float
@@ -33,29 +33,29 @@ def is_turn_based(game: Any) -> bool:
     return hasattr(game, "agent_iter")
 
 
-class Turns:
-    """`begin` resets the game, and returns what its `reset` does."""
+class TurnStream:
+    """Steps one copy of a game. `begin` resets the game and returns the result of its `reset`."""
 
     def __init__(self, game: Any, begin: Callable[[], Any]) -> None:
-        self._game, self._begin = game, begin
+        self._game, self._reset_game = game, begin
         self._turn_based = is_turn_based(game)
         self._mask = pettingzoo_mask(game)
         self._open: dict[Any, Turn] = {}
         """The latest decision of every agent whose episode has not ended."""
-        self._owed: dict[Any, float] = {}
+        self._early_rewards: dict[Any, float] = {}
 
     def play(self, actions: dict[Any, Any]) -> Iterator[tuple[Any, Turn]]:
-        """Run until somebody must decide, in a new episode if this one ends."""
+        """Step until an agent needs an action, starting a new episode if this one ends."""
         if actions:
-            play = self._take_turns if self._turn_based else self._step_together
+            play = self._step_aec if self._turn_based else self._step_parallel
             yield from self._track(play(actions))
         if not actions or not self._game.agents:
-            yield from self._track(self._opening())
+            yield from self._track(self._first_turns())
 
-    def _opening(self) -> dict[Any, Turn]:
-        start = self._begin()
+    def _first_turns(self) -> dict[Any, Turn]:
+        start = self._reset_game()
         if self._turn_based:
-            return self._take_turns({})
+            return self._step_aec({})
         observations, infos = reset_result(start)
         _require_by_agent(observations=observations)
         return {
@@ -63,7 +63,7 @@ class Turns:
             for agent in self._game.agents
         }
 
-    def _step_together(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
+    def _step_parallel(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
         game = self._game
         observations, rewards, terminations, truncations, infos = step_result(game.step(actions))
         _require_by_agent(
@@ -85,8 +85,9 @@ class Turns:
             for agent in dict.fromkeys([*actions, *game.agents])
         }
 
-    def _take_turns(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
-        """The game sums each agent's rewards between its turns, and gives the dead a last turn."""
+    def _step_aec(self, actions: dict[Any, Any]) -> dict[Any, Turn]:
+        """An AEC game sums each agent's rewards between its turns, and gives terminated agents a last
+        turn."""
         game = self._game
         for action in actions.values():
             game.step(action)
@@ -99,19 +100,19 @@ class Turns:
         return turns
 
     def _track(self, turns: dict[Any, Turn]) -> Iterator[tuple[Any, Turn]]:
-        """Make sure that an agent has an ending if, and only if, it has decided."""
+        """Give exactly one final step to each agent that has made a decision, and none to the others."""
         open_turns, playing = self._open, set(self._game.agents)
         for agent in open_turns:
             if agent not in playing and agent not in turns:
                 turns[agent] = Turn(None, 0, False, True, {})
         for agent, turn in turns.items():
             if agent in open_turns:
-                turn = turn._replace(reward=turn.reward + self._owed.pop(agent, 0))
+                turn = turn._replace(reward=turn.reward + self._early_rewards.pop(agent, 0))
             elif turn.ending:
                 continue
             else:
-                # The reward of a first decision is ignored, so what came before it is paid with the next.
-                self._owed[agent], turn = turn.reward, turn._replace(reward=0)
+                # The reward of a first decision is ignored, so it is added to the agent's next step.
+                self._early_rewards[agent], turn = turn.reward, turn._replace(reward=0)
             if turn.ending:
                 last = open_turns.pop(agent)
                 # Copied, since the reset that may follow is free to reuse the game's arrays.
@@ -128,5 +129,5 @@ def _require_by_agent(**results: Any) -> None:
     for name, result in results.items():
         if not isinstance(result, dict | Mapping):
             raise InputError(
-                f"the game gave the {name} {brief(result)}, and not a dict with a key for each agent."
+                f"the game gave the {name} {short_repr(result)}, and not a dict with a key for each agent."
             )

@@ -1,4 +1,4 @@
-"""Checks what a Gymnasium or PettingZoo game returns from `reset` and `step`, and explains how it failed."""
+"""Validates what a Gymnasium or PettingZoo game returns from `reset` and `step`."""
 
 import re
 import reprlib
@@ -20,7 +20,7 @@ _OLD_CALL = re.compile(
 )
 
 
-def game_quit(request: SystemExit) -> MlrlError:
+def quit_error(request: SystemExit) -> MlrlError:
     code = "" if request.code is None else repr(request.code)
     return MlrlError(f"the game quit: it called sys.exit({code}).")
 
@@ -33,7 +33,7 @@ def old_api(sign: str) -> InputError:
     )
 
 
-def shows_old_api(error: Exception) -> bool:
+def is_old_api_error(error: Exception) -> bool:
     """Whether a wrapper failed on the old API, which happens before the result can be checked."""
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
     in_wrapper = frame.f_globals.get("__name__", "").startswith(("gymnasium.", "pettingzoo.utils."))
@@ -49,7 +49,7 @@ def from_old_gym(value: Any) -> bool:
 def reset_result(result: Any) -> tuple[Any, Mapping[Any, Any]]:
     if isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping):
         return result[0], result[1]
-    raise old_api(f"reset returned {brief(result)}")
+    raise old_api(f"reset returned {short_repr(result)}")
 
 
 def step_result(result: Any) -> Any:
@@ -59,7 +59,8 @@ def step_result(result: Any) -> Any:
     if count == 4:
         raise old_api("step returned four values")
     raise InputError(
-        f"the game's step returned {brief(result)}, not (observation, reward, terminated, truncated, info)."
+        f"the game's step returned {short_repr(result)}, "
+        "not (observation, reward, terminated, truncated, info)."
     )
 
 
@@ -67,22 +68,22 @@ def as_reward(value: Any) -> float:
     number = value if type(value) is float else _single_number(value)
     if number is None:
         raise InputError(
-            f"the game gave the reward {brief(value)}, which is not one number. "
+            f"the game gave the reward {short_repr(value)}, which is not one number. "
             "A game with several agents needs env=pettingzoo, and a reward for each."
         )
     return number
 
 
 def as_flag(value: Any, name: str) -> bool:
-    """`terminated` or `truncated`. None, which a function without a `return` gives, is false."""
+    """Validate `terminated` or `truncated`. None counts as false, since functions return it implicitly."""
     number = value if type(value) is bool else 0 if value is None else _single_number(value)
     if number is None:
-        raise InputError(f"the game gave {name}={brief(value)}, which is not one true or false value.")
+        raise InputError(f"the game gave {name}={short_repr(value)}, which is not one true or false value.")
     return bool(number)
 
 
 def as_numbers(value: Any) -> np.ndarray | None:
-    """None for text, None, ragged lists and whatever else is not an array of real numbers."""
+    """The value as an array of real numbers, or None for anything else, such as text or ragged lists."""
     try:
         array = np.asarray(value)
     except (ValueError, TypeError):
@@ -92,7 +93,7 @@ def as_numbers(value: Any) -> np.ndarray | None:
     return array if array.dtype.kind in "biuf" else None
 
 
-def brief(value: Any) -> str:
+def short_repr(value: Any) -> str:
     return reprlib.repr(value.tolist() if isinstance(value, np.ndarray | np.generic) else value)
 
 

@@ -1,8 +1,8 @@
-"""Looks through a game's wrappers for action masks, and for normalization by running statistics.
+"""Inspects a game's wrappers for action masks and for normalization by running statistics.
 
-Running statistics differ from copy to copy and are in no checkpoint or model. Rewards scaled by them give
-scores that do not compare, and a policy trained on observations scaled by them plays wrongly in any other
-copy. So both are bypassed. A wrapper that applies a fixed function is a part of the game.
+Running statistics differ between copies and are not saved in checkpoints or models. Normalized rewards would
+make scores incomparable, and a policy trained on normalized observations would fail in any other copy, so
+both are bypassed. A wrapper that applies a fixed function is treated as part of the game.
 """
 
 import copy
@@ -24,14 +24,15 @@ _MASK_METHOD = "action_masks"
 _STATISTICS = re.compile("norm|scal|running|rms|mean|var|std", re.IGNORECASE)
 
 
-class Recorder(gymnasium.Wrapper):
-    """Sits inside another wrapper, and keeps what the game gave before that wrapper changed it."""
+class RawStepRecorder(gymnasium.Wrapper):
+    """Inserted below another wrapper to record the observation and reward before that wrapper changes
+    them."""
 
     observation: Any = None
     _reward = 0.0
 
     @classmethod
-    def inside(cls, wrapper: Any) -> "Recorder":
+    def inside(cls, wrapper: Any) -> "RawStepRecorder":
         if not isinstance(wrapper.env, cls):
             wrapper.env = cls(wrapper.env)
         return wrapper.env
@@ -47,7 +48,7 @@ class Recorder(gymnasium.Wrapper):
         return result
 
     def take_reward(self) -> float:
-        """The sum since the last call, as a wrapper further out may repeat each action."""
+        """The total reward since the last call. An outer wrapper may have repeated the action."""
         reward, self._reward = self._reward, 0.0
         return reward
 
@@ -61,13 +62,13 @@ def layers(game: Any) -> Iterator[Any]:
 
 
 def reward_normalizer(game: gymnasium.Env) -> Any | None:
-    """The innermost wrapper that scales rewards by the rewards that came before."""
+    """The innermost wrapper that normalizes rewards by running statistics, if any."""
     wrappers = [layer for layer in layers(game) if isinstance(layer, gymnasium.Wrapper)]
     return next(filter(_normalizes_rewards, reversed(wrappers)), None)
 
 
-class _Echo(gymnasium.Env):
-    """Stands in for a wrapper's game, and pays `reward`."""
+class _FixedRewardEnv(gymnasium.Env):
+    """Replaces a wrapper's game and returns `reward` at every step."""
 
     reward = 0.0
 
@@ -76,9 +77,10 @@ class _Echo(gymnasium.Env):
 
 
 def _normalizes_rewards(wrapper: gymnasium.Wrapper) -> bool:
-    """Whether a detached copy of the wrapper answers one reward differently after different ones.
+    """Whether a detached copy of the wrapper transforms the same reward differently after different
+    histories.
 
-    Only wrappers that look the part are tried, since others may write logs or videos as they step.
+    Only likely wrappers are probed, because others may write logs or videos when they are stepped.
     """
     if isinstance(wrapper, NormalizeReward):
         return True
@@ -87,9 +89,9 @@ def _normalizes_rewards(wrapper: gymnasium.Wrapper) -> bool:
         return False
 
     def answer(*history: float) -> float:
-        echo = _Echo()
-        detached = copy.deepcopy(wrapper, {id(wrapper.env): echo})
-        for echo.reward in (*history, 0.5):
+        stub = _FixedRewardEnv()
+        detached = copy.deepcopy(wrapper, {id(wrapper.env): stub})
+        for stub.reward in (*history, 0.5):
             reward = detached.step(0)[1]
         return as_reward(reward)
 
@@ -115,7 +117,7 @@ def freeze_observation_normalizers(game: gymnasium.Env) -> bool:
 
 
 def refuse_running_statistics(wrapper: Any) -> None:
-    """For a user's own wrapper, which cannot be bypassed. Many libraries have a class of this name."""
+    """Reject a custom wrapper with a `RunningMeanStd` (from any library), because it cannot be bypassed."""
     for value in vars(wrapper).values():
         parts = value.values() if isinstance(value, dict) else [value]
         if any(type(part).__name__ == "RunningMeanStd" for part in parts):
@@ -127,14 +129,14 @@ def refuse_running_statistics(wrapper: Any) -> None:
 
 
 def gymnasium_mask(game: gymnasium.Env) -> Callable[[], Any] | None:
-    """Reads a mask that `step` does not return: from a method, or an observation that a wrapper hides."""
+    """A getter for a mask that comes from a method, or from an observation that a wrapper hides."""
     stack = [layer for layer in layers(game) if layer.action_space == game.action_space]
     for layer in stack:
         if _MASK_METHOD in dir(layer):
             return lambda: value() if callable(value := getattr(layer, _MASK_METHOD)) else value
     for layer in stack if not _observes_mask(game) else ():
         if isinstance(layer, gymnasium.Wrapper) and _observes_mask(layer.env):
-            recorder = Recorder.inside(layer)
+            recorder = RawStepRecorder.inside(layer)
             return lambda: recorder.observation[MASK]
     return None
 
@@ -144,7 +146,8 @@ def _observes_mask(game: gymnasium.Env) -> bool:
 
 
 def pettingzoo_mask(game: Any) -> Callable[[Any], Any] | None:
-    """Reads an agent's mask from a method that takes the agent, gives all masks, or gives the mover's."""
+    """A getter for an agent's mask. The game's method can take the agent, or return all masks, or return the
+    current agent's."""
     method = next(filter(callable, (getattr(layer, _MASK_METHOD, None) for layer in layers(game))), None)
     if method is None or inspect.signature(method).parameters:
         return method

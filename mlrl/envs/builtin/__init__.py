@@ -1,1 +1,1 @@
-"""Tasks simulated in NumPy, after Unity's example environments. Each is a `Simulation`."""
+"""Built-in NumPy tasks, modeled on Unity's example environments. Each is a `Simulation`."""

@@ -1,7 +1,7 @@
-"""A solid sphere on a cube that is posed, not driven, as in Unity's 3DBall scene.
+"""Physics of a solid sphere on a kinematic cube, as in Unity's 3DBall scene.
 
-Arrays hold components first and agents last, so that a value per agent broadcasts over a vector. The y axis
-is up, and a quaternion is (w, x, y, z).
+Arrays have components on the first axis and agents on the last, so that a value per agent broadcasts over a
+vector. The y axis is up, and a quaternion is (w, x, y, z).
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _FRICTION = 0.6
 _ANGULAR_DRAG = 0.01
 _CONTACT_OFFSET = 0.02
 _PUSH_OUT = 0.8
-"""The share of an overlap that one tick undoes. It moves the ball without giving it speed."""
+"""The fraction of an overlap that one tick resolves. It moves the ball without changing its velocity."""
 
 # Multiplying a quaternion on the right by i (about x) or k (about z) permutes it and flips signs.
 _TIMES_UNIT = {

@@ -1,4 +1,4 @@
-"""Unity's Basic: walk along a line, past the lure of a small goal nearby, to a large one further off."""
+"""Unity's Basic: walk along a line to a small reward nearby or a large one further away."""
 
 from typing import ClassVar
 

@@ -9,7 +9,7 @@ AGENT, FLOOR, WALL, GOOD, BAD = "#2563eb", "#ffffff", "#4b5563", "#16a34a", "#dc
 
 @dataclass(frozen=True)
 class Cells:
-    """Draws in square cells of `side` pixels. A shape's `size` is its share of a cell."""
+    """Draws in square cells of `side` pixels. A shape's `size` is a fraction of a cell."""
 
     pen: ImageDraw.ImageDraw
     side: float

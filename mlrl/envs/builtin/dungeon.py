@@ -1,4 +1,4 @@
-"""A dungeon whose door opens only when one of three agents gives itself up to slay the dragon."""
+"""A cooperative task: the door opens only after one of three agents sacrifices itself to kill the dragon."""
 
 from typing import ClassVar
 
@@ -13,11 +13,11 @@ from mlrl.envs.builtin.simulation import CANVAS, Outcome, Simulation, Simulation
 SIDE = 7
 PARTY = 3
 _MOVES = np.array([[0, 0], [0, -1], [0, 1], [-1, 0], [1, 0]])
-_MATES = (np.arange(PARTY)[:, None] + np.arange(1, PARTY)) % PARTY
+_TEAMMATES = (np.arange(PARTY)[:, None] + np.arange(1, PARTY)) % PARTY
 
 
 class Dungeon(Simulation):
-    """The first survivor at the door earns the group 1. The slayer has left by then, and gets nothing."""
+    """The group earns 1 when a survivor reaches the door, after the dragon's killer has terminated."""
 
     behavior = "Dungeon"
     spec = BehaviorSpec(
@@ -51,12 +51,12 @@ class Dungeon(Simulation):
         return Outcome(np.zeros(self.agents), (falling | escaped).ravel(), escaped.repeat(PARTY))
 
     def observe(self) -> tuple[np.ndarray, ...]:
-        """Offsets, in half sides of the room. Those of a dragon or a mate that is gone are zeros."""
+        """Offsets in units of half the room's side. They are zero for a dead dragon or teammate."""
         guarded = np.broadcast_to(~self.slayer.any(axis=1).reshape(-1, 1, 1), (self.arenas, PARTY, 1))
-        living = ~self.slayer[:, _MATES]
-        mates = (self.position[:, _MATES] - self.position[:, :, None]) * living[..., None]
+        living = ~self.slayer[:, _TEAMMATES]
+        teammates = (self.position[:, _TEAMMATES] - self.position[:, :, None]) * living[..., None]
         offsets = [(self.dragon - self.position) * guarded, self.door - self.position]
-        offsets.append(mates.reshape(self.arenas, PARTY, -1))
+        offsets.append(teammates.reshape(self.arenas, PARTY, -1))
         seen = np.concatenate([np.concatenate(offsets, axis=2) / (SIDE / 2), guarded, living], axis=2)
         return (seen.reshape(self.agents, -1).astype(np.float32),)
 

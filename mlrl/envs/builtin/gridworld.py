@@ -1,4 +1,4 @@
-"""Unity's GridWorld: see the board as a picture, and walk to the colour that the goal signal names."""
+"""Unity's GridWorld: observe the board as an image, and walk to the color that the goal signal selects."""
 
 from collections.abc import Mapping
 from typing import Annotated, ClassVar
@@ -18,7 +18,7 @@ EMPTY, PLUS, EX, PLAYER = range(4)
 MOVES = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
 """Stay, up, down, left and right, as changes of row and column."""
 _CHANNELS = np.array([EX, PLUS, PLAYER], np.uint8)[:, None, None]
-"""What is red, green and blue."""
+"""The cell types shown in the red, green and blue channels."""
 
 
 class GridWorld(Simulation):
@@ -78,7 +78,7 @@ class GridWorld(Simulation):
         return ((ahead >= 0) & (ahead < self.size[:, None, None])).all(axis=2)
 
     def draw(self, pen: ImageDraw.ImageDraw) -> None:
-        """The dot on the agent has the colour that pays."""
+        """The dot on the agent has the color of the rewarded goal."""
         size, colours = self.size[0], {EMPTY: FLOOR, PLUS: GOOD, EX: BAD}
         cells = Cells(pen, CANVAS / size)
         pen.rectangle((0, 0, CANVAS, CANVAS), WALL)
@@ -95,8 +95,8 @@ class GridWorldSettings(SimulationSettings):
 
     name: str = "gridworld"
     height: Annotated[Count, Field(le=512)] = 20
-    """The picture's rows of pixels. Unity's has 64."""
+    """Height of the image observation, in pixels. Unity's GridWorld uses 64."""
     width: Annotated[Count, Field(le=512)] = 20
-    """Its columns. Unity's has 84."""
+    """Width of the image observation, in pixels. Unity's GridWorld uses 84."""
     hide_goal: bool = False
-    """Whether the goal signal is all zeros, which leaves the agent to guess."""
+    """Replace the goal signal with zeros, so that the agent has to guess."""

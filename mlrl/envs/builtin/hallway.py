@@ -19,7 +19,8 @@ _SYMBOLS = "OX"
 
 
 class Hallway(Simulation):
-    """The hall is one cell wide. In a wider one, an agent could note the cue by the side that it walks on."""
+    """The hall is one cell wide, so that an agent cannot store the cue in its position instead of its
+    memory."""
 
     behavior = "Hallway"
     spec = BehaviorSpec(

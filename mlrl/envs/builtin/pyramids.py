@@ -1,7 +1,7 @@
-"""Unity's Pyramids on a grid: a switch raises a pyramid, and its gold brick lies in the room beyond.
+"""Unity's Pyramids on a grid: a switch spawns a pyramid, and its gold brick lies in the next room.
 
-Only the brick pays, and it is too far to meet by chance. But each of the three is in sight from near the one
-before, so an agent that seeks out new sights is led all the way.
+Only the brick is rewarded, and random exploration does not reach it. The switch, the pyramid and the brick
+are each visible from near the previous one, so a curiosity reward leads the agent all the way.
 """
 
 from functools import cache
@@ -66,8 +66,8 @@ def _contents(switch: int, brick: int) -> np.ndarray:
 
 
 @cache
-def _sights() -> tuple[np.ndarray, np.ndarray]:
-    """What every ray meets, and at what share of its length: [switch, brick, row, column, heading, ray]."""
+def _ray_table() -> tuple[np.ndarray, np.ndarray]:
+    """Each ray's hit type and distance fraction, indexed by [switch, brick, row, column, heading, ray]."""
     rays = _FANS * _RAYS_IN_A_FAN
     angle = 2 * np.pi * (np.arange(4)[:, None] / 4 + (np.arange(rays) - rays // 2) / rays)
     reach = np.arange(0.8, _RAY_LENGTH, 0.2)
@@ -125,9 +125,9 @@ class Pyramids(Simulation):
         return Outcome(PRIZE * won - 1 / self.max_decisions, won)
 
     def observe(self) -> tuple[np.ndarray, ...]:
-        """Each ray is laid out as in Unity: what it met one-hot, whether it missed, and the distance."""
+        """Each ray is laid out as in Unity: a one-hot hit type, a miss flag and the distance."""
         met, distance = (
-            table[self.switch, self.brick, *self.position.T, self.heading] for table in _sights()
+            table[self.switch, self.brick, *self.position.T, self.heading] for table in _ray_table()
         )
         rays = np.eye(_NOTHING + 2, dtype=np.float32)[met]
         rays[..., -1] = distance

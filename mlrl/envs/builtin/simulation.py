@@ -1,4 +1,4 @@
-"""The bookkeeping that every built-in task shares: ids, episodes, parameters, seeds and saved state."""
+"""The base class of the built-in tasks. It handles ids, episodes, parameters, seeds and saved state."""
 
 import dataclasses
 import logging
@@ -23,11 +23,11 @@ log = logging.getLogger("mlrl")
 CANVAS = 384
 """The side of a rendered picture, in pixels."""
 _BACKGROUND = "#f3f4f6"
-_MOST_EVALUATION_AGENTS = 1024
+_MAX_EVALUATION_AGENTS = 1024
 
 
 class Outcome(NamedTuple):
-    """What one decision brought each agent. Rows of agents that had already ended are ignored."""
+    """The result of one step for each agent. Entries of agents that had already terminated are ignored."""
 
     reward: np.ndarray
     terminated: np.ndarray
@@ -37,12 +37,12 @@ class Outcome(NamedTuple):
 class Simulation(Environment):
     """Many independent arenas, stepped together as arrays.
 
-    An arena seats one agent for each entry of `teams`, and agent `arena * len(teams) + seat` keeps its id
-    for good. An agent that terminates sits out until all in its arena have, or the time is up. The arena
-    then begins again within the same frame.
+    An arena has one agent for each entry of `teams`, with the fixed id `arena * len(teams) + index`. An agent
+    that terminates waits until the others in its arena have terminated or the time limit is reached. The
+    arena then restarts within the same frame.
 
-    A task keeps all that changes in array attributes, which are saved without more ado, and takes all its
-    randomness from `rng`.
+    A task must keep its state in array attributes, which are saved automatically, and take all random numbers
+    from `rng`.
     """
 
     behavior: ClassVar[str]
@@ -52,7 +52,7 @@ class Simulation(Environment):
     parameters: ClassVar[Mapping[str, float]] = {}
     """The environment parameters that the task reads, with their defaults."""
     teams: ClassVar[tuple[int, ...]] = (0,)
-    """The team of each seat in an arena."""
+    """The team of each agent in an arena."""
     grouped: ClassVar[bool] = False
     """Whether teammates in an arena form a group."""
 
@@ -61,7 +61,7 @@ class Simulation(Environment):
         self.specs = {self.behavior: self.spec}
         self.agents = settings.agents * settings.num_envs
         self.arenas = self.agents // len(self.teams)
-        self._overstepped: set[str] = set()
+        self._warned: set[str] = set()
         self._samplers: dict[str, Sampler] = {
             name: Constant(value=value) for name, value in self.parameters.items()
         }
@@ -83,7 +83,7 @@ class Simulation(Environment):
 
     @abstractmethod
     def advance(self, actions: Actions) -> Outcome:
-        """Play one decision everywhere. Agents that are not `alive` have zeros for actions."""
+        """Advance every arena by one step. Agents that are not `alive` get zero actions."""
 
     @abstractmethod
     def observe(self) -> tuple[np.ndarray, ...]:
@@ -102,11 +102,11 @@ class Simulation(Environment):
         return self._samplers[parameter].draw(self.rng, count)
 
     def sample_count(self, parameter: str, count: int, least: int, most: int | np.ndarray) -> np.ndarray:
-        """Likewise, as whole numbers: rounded down, as Unity's scenes do, and brought within bounds."""
+        """Like `sample`, but rounded down as in Unity's scenes, and clipped to the bounds."""
         wanted = np.floor(self.sample(parameter, count))
         given = wanted.clip(least, most)
-        if parameter not in self._overstepped and np.any(outside := given != wanted):
-            self._overstepped.add(parameter)
+        if parameter not in self._warned and np.any(outside := given != wanted):
+            self._warned.add(parameter)
             log.warning(
                 f"{parameter}={wanted[outside][0]:g} is outside what {self.behavior} can play, "
                 f"and is played as {given[outside][0]:g}."
@@ -125,7 +125,7 @@ class Simulation(Environment):
         self.allocate()
 
     def reset_agents(self) -> None:
-        """An arena with several agents plays on, as a scene does whose controller owns the round."""
+        """An arena with several agents continues, like a Unity scene whose controller owns the round."""
         if len(self.teams) == 1:
             self.reset()
 
@@ -156,7 +156,7 @@ class Simulation(Environment):
         return Frame({self.behavior: Steps.concatenate([endings, steps[self.alive]])})
 
     def _begin_empty_arenas(self) -> bool:
-        """Put off until a frame is due, so that parameters set after a `reset` still count."""
+        """This is deferred to the next frame, so that parameters set after a `reset` apply."""
         empty = ~self.alive.reshape(self.arenas, -1).any(axis=1)
         if not empty.any():
             return False
@@ -166,7 +166,7 @@ class Simulation(Environment):
         return True
 
     def _steps(self, outcome: Outcome | None = None) -> Steps:
-        """Every agent as a decision. The columns that never change are shared between frames."""
+        """A decision for every agent. Constant columns are shared between frames."""
         blank = self._blank
         reward, _, group_reward = outcome or (blank.reward, None, None)
         return Steps(
@@ -202,7 +202,7 @@ class Simulation(Environment):
 
 
 def _spread(actions: Actions, alive: np.ndarray) -> Actions:
-    """The living agents' actions in their own rows, with zeros between."""
+    """Scatter the living agents' actions to their rows, with zeros for the others."""
 
     def spread(values: np.ndarray) -> np.ndarray:
         rows = np.zeros((len(alive), values.shape[1]), values.dtype)
@@ -217,20 +217,20 @@ class SimulationSettings(EnvSettings):
     task: ClassVar[type[Simulation]]
 
     agents: Count = 12
-    """Agents in each copy of the game."""
+    """Number of agents in each copy of the game."""
 
     def __post_init__(self) -> None:
-        seats = len(self.task.teams)
-        if self.agents % seats:
-            raise BadKey("agents", f"{self.agents} is not a multiple of {seats}, the agents in one arena")
+        per_arena = len(self.task.teams)
+        if self.agents % per_arena:
+            raise BadKey("agents", f"{self.agents} is not a multiple of {per_arena}, the agents in one arena")
 
     def build(self, seed: int, logs: Path | None = None) -> Simulation:
         return self.task(self, seed)
 
     def for_evaluation(self, episodes: int) -> Self:
-        seats = len(self.task.teams)
-        arenas = math.ceil(min(episodes, _MOST_EVALUATION_AGENTS) / seats)
-        return dataclasses.replace(self, agents=arenas * seats, num_envs=1)
+        per_arena = len(self.task.teams)
+        arenas = math.ceil(min(episodes, _MAX_EVALUATION_AGENTS) / per_arena)
+        return dataclasses.replace(self, agents=arenas * per_arena, num_envs=1)
 
     @property
     def behavior_names(self) -> Collection[str]:

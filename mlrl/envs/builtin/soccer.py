@@ -16,11 +16,11 @@ HALF_GOAL = 0.3
 REACH = 0.18
 """The distance between centres at which a player kicks the ball."""
 _RUN, _KICK, _ROLL = 0.08, 0.2, 0.85
-"""A player's speed and a kicked ball's, in lengths a decision, and the share that a ball keeps."""
+"""A player's speed and a kicked ball's speed per step, and the fraction of its speed that the ball keeps."""
 _FACING = np.array([1, 1, -1, -1])[:, None]
-"""Team 1 sees and acts on a pitch turned half round, so both teams attack towards +x."""
+"""Team 1's observations and actions are rotated by 180 degrees, so both teams attack towards +x."""
 _OTHERS = np.array([[1, 2, 3], [0, 2, 3], [3, 0, 1], [2, 0, 1]])
-"""For each seat, its mate and then its opponents."""
+"""For each player, its teammate and then its opponents."""
 _DIRECTIONS = np.array([0, 1, -1])
 
 
@@ -71,7 +71,7 @@ class Soccer(Simulation):
         return Outcome((touching[..., 0] * self.touch_reward[:, None]).ravel(), goal.repeat(4), prize.ravel())
 
     def observe(self) -> tuple[np.ndarray, ...]:
-        """Own place, the ball's place, offset and velocity, then the mate's and the opponents' offsets."""
+        """Own position, the ball's position, offset and velocity, then the other players' offsets."""
         own = self.players[:, :, None]
         ball = np.broadcast_to(self.ball[:, None, None], own.shape)
         velocity = np.broadcast_to(self.velocity[:, None, None] / _KICK, own.shape)

@@ -20,7 +20,7 @@ _BEARINGS = np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES), _ANGLES == 0])
 
 
 class Sorter(Simulation):
-    """As in Unity, the list holds the tiles in no useful order, and then its padding."""
+    """As in Unity, the entity list has the tiles in random order, followed by padding."""
 
     behavior = "Sorter"
     spec = BehaviorSpec((Sensor((PLACES, 4), "tiles"),), ActionSpec(branches=(len(_STRIDES),)))

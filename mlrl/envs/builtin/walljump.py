@@ -1,4 +1,4 @@
-"""Unity's WallJump from the side, with a run-up for the block: a wall takes as many strides as it is high."""
+"""A side view of Unity's WallJump, with a run-up instead of the block. Higher walls need longer run-ups."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -13,14 +13,14 @@ from mlrl.envs.builtin.drawing import AGENT, GOOD, WALL, Cells
 from mlrl.envs.builtin.simulation import CANVAS, Outcome, Simulation, SimulationSettings
 
 RUNWAY = 10
-"""The cells behind the one at the wall's foot. Beyond them the agent falls."""
+"""The number of cells available for the run-up. An agent that backs up further falls."""
 WAIT, FORWARD, BACK = range(3)
 _STRIDES = np.array([0, 1, -1])
 _ON_TOP, _GOAL = -1, -2
 
 
 class WallJump(Simulation):
-    """Speed counts the latest strides forward. Stopping, turning, jumping and hitting the wall all end it."""
+    """Speed is the number of consecutive steps forward. Any other move, a jump or a collision resets it."""
 
     behavior = "BigWallJump"
     spec = BehaviorSpec((Sensor((3,), "distance, speed, height"),), ActionSpec(branches=(len(_STRIDES), 2)))

@@ -1,1 +1,1 @@
-"""Both ends of the gRPC link that Unity's ML-Agents package speaks."""
+"""Trains on Unity games over ML-Agents' gRPC protocol, and imitates a Unity player for `mlrl player`."""

@@ -1,4 +1,4 @@
-"""Unity's half of the protocol, played by any environment."""
+"""Runs any environment as a Unity player, on the game's side of the protocol."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -18,10 +18,10 @@ from mlrl.envs.unity.protocol.encode import write_brain, write_steps
 from mlrl.envs.unity.protocol.messages import (
     API_VERSION,
     CAPABILITIES,
-    CARRY_ON,
-    CLOSING,
     METHOD,
     SERVICE,
+    STATUS_CLOSING,
+    STATUS_OK,
     Command,
     Proto,
     UnityMessage,
@@ -29,8 +29,8 @@ from mlrl.envs.unity.protocol.messages import (
 
 PACKAGE_VERSION = "3.0.0"
 """The version of Unity's package that the player behaves like."""
-_GOODBYE_SECONDS = 5
-_HELLO = {
+_CLOSE_SECONDS = 5
+_HANDSHAKE = {
     "name": "AcademySingleton",
     "communication_version": API_VERSION,
     "package_version": PACKAGE_VERSION,
@@ -46,43 +46,45 @@ _OPTIONS = (
 )
 
 
-def play(settings: EnvSettings, port: int, patience: float = 15) -> None:
-    """Play for the trainer on this machine's `port`, until it says to quit or goes away.
+def play(settings: EnvSettings, port: int, timeout: float = 15) -> None:
+    """Connect to the trainer on a local `port` and play until it sends a quit command or disconnects.
 
-    Unity dials only once. This waits `patience` seconds, so that the two can be started together.
+    Unity tries to connect only once. This waits `timeout` seconds, so that both can be started together.
     """
     with grpc.insecure_channel(f"127.0.0.1:{port}", _OPTIONS) as channel:
         exchange = channel.unary_unary(
             f"/{SERVICE}/{METHOD}", UnityMessage.SerializeToString, UnityMessage.FromString
         )
-        hello = UnityMessage(header={"status": CARRY_ON}, unity_output={"rl_initialization_output": _HELLO})
+        handshake = UnityMessage(
+            header={"status": STATUS_OK}, unity_output={"rl_initialization_output": _HANDSHAKE}
+        )
         try:
-            grpc.channel_ready_future(channel).result(patience)
-            welcome = exchange(hello)
+            grpc.channel_ready_future(channel).result(timeout)
+            reply = exchange(handshake)
         except (grpc.FutureTimeoutError, grpc.RpcError):
             raise MlrlError(f"no trainer is waiting for a player on port {port}. Start one first.") from None
-        if welcome.header.status != CARRY_ON:
+        if reply.header.status != STATUS_OK:
             return
-        seed = welcome.unity_input.rl_initialization_input.seed % 2**31
+        seed = reply.unity_input.rl_initialization_input.seed % 2**31
         with suppress(grpc.RpcError), settings.build(seed) as env:
             try:
-                _Player(env, settings).run(exchange)
+                _ProtocolClient(env, settings).run(exchange)
             except KeyboardInterrupt:
                 with suppress(grpc.RpcError):
-                    exchange(UnityMessage(header={"status": CLOSING}), timeout=_GOODBYE_SECONDS)
+                    exchange(UnityMessage(header={"status": STATUS_CLOSING}), timeout=_CLOSE_SECONDS)
                 raise
 
 
 @dataclass(frozen=True)
-class _Question:
-    """A behavior's decisions in one message."""
+class _DecisionRequest:
+    """The decisions that one message requests for a behavior."""
 
     count: int
     rows: Mapping[str, np.ndarray]
-    """For each key, which of the decisions it holds."""
+    """The indices of the decisions under each behavior and team key."""
 
 
-class _Player:
+class _ProtocolClient:
     def __init__(self, env: Environment, settings: EnvSettings) -> None:
         self._env = env
         self._names = settings.parameter_names
@@ -90,18 +92,20 @@ class _Player:
         self._keys: set[str] = set()
 
     def run(self, exchange: Callable[[Proto], Proto]) -> None:
-        reply = exchange(UnityMessage(header={"status": CARRY_ON}))
-        while _carries_on(reply):
-            orders = reply.unity_input.rl_input
-            self._take_parameters(orders.side_channel)
-            frame = self._reset() if orders.command == Command.RESET else self._next_frame()
-            message, questions = self._write(frame)
+        reply = exchange(UnityMessage(header={"status": STATUS_OK}))
+        while _continues(reply):
+            rl_input = reply.unity_input.rl_input
+            self._apply_parameters(rl_input.side_channel)
+            frame = self._reset() if rl_input.command == Command.RESET else self._next_frame()
+            message, requests = self._write(frame)
             reply = exchange(message)
-            self._act(questions, reply.unity_input.rl_input.agent_actions)
+            self._act(requests, reply.unity_input.rl_input.agent_actions)
 
-    def _act(self, questions: Mapping[str, _Question], lists: Mapping[str, Proto]) -> None:
+    def _act(self, requests: Mapping[str, _DecisionRequest], lists: Mapping[str, Proto]) -> None:
         specs = self._env.specs
-        self._env.send({name: _answer(ask, lists, specs[name].actions) for name, ask in questions.items()})
+        self._env.send(
+            {name: _read_reply(request, lists, specs[name].actions) for name, request in requests.items()}
+        )
 
     def _reset(self) -> Frame:
         """After any RESET but the first, Unity runs one all-zero action before it asks for a decision."""
@@ -110,18 +114,18 @@ class _Player:
             return self._next_frame()
         self._env.reset_agents()
         deciding = {name: np.count_nonzero(~steps.ending) for name, steps in self._next_frame().steps.items()}
-        self._act({name: _Question(int(count), {}) for name, count in deciding.items() if count}, {})
+        self._act({name: _DecisionRequest(int(count), {}) for name, count in deciding.items() if count}, {})
         return self._next_frame()
 
     def _next_frame(self) -> Frame:
-        """Unity sends nothing while no agent has anything to say."""
+        """Skip empty frames, because Unity sends a message only when an agent has a step."""
         stats: list[Stat] = []
         while not (frame := self._env.receive()).steps:
             stats += frame.stats
             self._env.send({})
         return Frame(frame.steps, stats=[*stats, *frame.stats])
 
-    def _take_parameters(self, data: bytes) -> None:
+    def _apply_parameters(self, data: bytes) -> None:
         frames = side_channels.read_frames(data)
         sent = [
             side_channels.read_parameter(body)
@@ -133,14 +137,14 @@ class _Player:
             self._parameters |= known
             self._env.set_parameters(dict(self._parameters))
 
-    def _write(self, frame: Frame) -> tuple[Proto, dict[str, _Question]]:
+    def _write(self, frame: Frame) -> tuple[Proto, dict[str, _DecisionRequest]]:
         message = UnityMessage()
-        message.header.status = CARRY_ON
+        message.header.status = STATUS_OK
         output = message.unity_output
         output.rl_output.side_channel = b"".join(map(side_channels.write_stat, frame.stats))
         for key in self._keys:
             output.rl_output.agentInfos.get_or_create(key)
-        questions = {}
+        requests = {}
         for name, steps in frame.steps.items():
             spec, ending = self._env.specs[name], steps.ending
             if ending.any():
@@ -156,19 +160,19 @@ class _Player:
                 output.rl_output.agentInfos[key].MergeFrom(write_steps(members, spec.sensors))
                 rows[key] = (deciding == team).nonzero()[0]
             if len(deciding):
-                questions[name] = _Question(len(deciding), rows)
-        return message, questions
+                requests[name] = _DecisionRequest(len(deciding), rows)
+        return message, requests
 
 
-def _carries_on(reply: Proto) -> bool:
-    return reply.header.status == CARRY_ON and reply.unity_input.rl_input.command != Command.QUIT
+def _continues(reply: Proto) -> bool:
+    return reply.header.status == STATUS_OK and reply.unity_input.rl_input.command != Command.QUIT
 
 
-def _answer(question: _Question, lists: Mapping[str, Proto], spec: ActionSpec) -> Actions:
-    """A key with no actions, as in a reset, acts with zeros."""
-    continuous = np.zeros((question.count, spec.continuous), np.float32)
-    discrete = np.zeros((question.count, len(spec.branches)), np.int64)
-    for key, rows in question.rows.items():
+def _read_reply(request: _DecisionRequest, lists: Mapping[str, Proto], spec: ActionSpec) -> Actions:
+    """Keys without actions, as in a reset, get zeros."""
+    continuous = np.zeros((request.count, spec.continuous), np.float32)
+    discrete = np.zeros((request.count, len(spec.branches)), np.int64)
+    for key, rows in request.rows.items():
         if key in lists and lists[key].value:
             actions = read_actions(lists[key], spec)
             if len(actions) != len(rows):

@@ -1,4 +1,4 @@
-"""What travels beside observations and actions: engine settings, parameters, statistics, a game's own."""
+"""Unity's side channels: engine settings, environment parameters, statistics and custom channels."""
 
 import struct
 from collections.abc import Iterable, Iterator
@@ -19,15 +19,15 @@ _AGGREGATIONS = ("mean", "last", "sum")
 
 
 class SideChannel:
-    """The trainer's end of a channel that the game defines. Name a subclass in `env.side_channels`.
+    """The trainer's end of a custom side channel. List your subclass in `env.side_channels`.
 
-    One is made, with no arguments, each time a player connects.
+    It is constructed without arguments each time a player connects.
     """
 
     id: ClassVar[UUID]
 
     def receive(self, payload: bytes) -> Iterable[Stat] | None:
-        """Hear one message from the game. Any statistics returned are logged with the run's."""
+        """Handle one message from the game. Returned statistics are logged with the run's metrics."""
         return None
 
     def send(self) -> Iterable[bytes]:
@@ -53,7 +53,7 @@ def write_frame(channel: UUID, payload: bytes) -> bytes:
 
 
 def read_frames(data: bytes) -> Iterator[tuple[UUID, bytes]]:
-    """Each whole frame's channel and payload."""
+    """The channel and payload of each complete frame."""
     end = 0
     while end + _HEAD.size <= len(data):
         channel, size = _HEAD.unpack_from(data, end)
@@ -88,7 +88,7 @@ def write_parameter(name: str, sampler: Sampler, seed: int) -> bytes:
 
 
 def _sampler_bytes(sampler: Sampler, seed: int) -> bytes:
-    """A constant goes as a plain value, since a game's callbacks fire only for those."""
+    """A constant is sent as a plain value, because only those trigger the game's callbacks."""
     match sampler:
         case Constant(value=value):
             return struct.pack("<if", 0, value)

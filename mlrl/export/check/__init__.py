@@ -1,9 +1,9 @@
-"""Says, without Unity, whether Unity will load a model and whether it fits an agent."""
+"""Checks whether Unity will load a model and whether it fits an agent, without running Unity."""
 
 import onnx
 
 from mlrl.core.specs import BehaviorSpec
-from mlrl.export.check.dry_run import trial_problems
+from mlrl.export.check.dry_run import dry_run_problems
 from mlrl.export.check.engine import graph_problems, package_problems
 from mlrl.export.check.inspector import fit_problems, format_problems
 from mlrl.export.check.interface import read_interface
@@ -20,10 +20,10 @@ def check_model(
     unity_package: str | None = None,
     deterministic: bool = False,
 ) -> list[Problem]:
-    """Everything that stands between a model and an agent in Unity, errors first.
+    """All problems that the agent would have with this model in Unity, errors first.
 
-    `unity_package` is the version of com.unity.ml-agents, and None stands for 3.0.0 or later.
-    `deterministic` is the agent's Deterministic Inference checkbox.
+    `unity_package` is the version of com.unity.ml-agents, where None means 3.0.0 or later. `deterministic` is
+    the agent's Deterministic Inference checkbox.
     """
     package = Package.parse(unity_package)
     interface = read_interface(model)
@@ -33,5 +33,5 @@ def check_model(
     ]
     problems += graph_problems(model, package)
     if not problems:
-        problems += trial_problems(model, interface, deterministic)
+        problems += dry_run_problems(model, interface, deterministic)
     return sorted(problems, key=lambda problem: problem.severity != "error")

@@ -1,4 +1,4 @@
-"""What the inspector does not check: whether the engine behind a package can import and feed the graph."""
+"""Checks that a package's inference engine can import and run the graph. Unity's inspector skips this."""
 
 from collections.abc import Iterator
 
@@ -6,10 +6,10 @@ import onnx
 from onnx import TensorProto
 
 from mlrl.export.check import operators
-from mlrl.export.check.interface import CONSTANTS, Interface
+from mlrl.export.check.interface import CONSTANTS, ModelInterface
 from mlrl.export.check.package import Package
 from mlrl.export.check.problem import Problem, error, warning
-from mlrl.export.loading import has_external_weights, parts
+from mlrl.export.loading import find_all, has_external_weights
 
 _STANDARD_DOMAINS = ("", "ai.onnx")
 _FLOATS = (TensorProto.FLOAT, TensorProto.FLOAT16, TensorProto.DOUBLE, TensorProto.BFLOAT16)
@@ -22,8 +22,8 @@ _UPGRADE = "Upgrade com.unity.ml-agents to {} or later"
 
 
 def graph_problems(model: onnx.ModelProto, package: Package) -> Iterator[Problem]:
-    """What the importer refuses or misreads, whatever the model is for."""
-    nodes = list(parts(model, onnx.NodeProto))
+    """Operators, attributes and types that Unity's importer rejects or misreads."""
+    nodes = list(find_all(model, onnx.NodeProto))
     yield from _operators(nodes, package)
     opset = max((each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS), default=0)
     if package.barracuda and opset != operators.BARRACUDA_OPSET:
@@ -39,8 +39,8 @@ def graph_problems(model: onnx.ModelProto, package: Package) -> Iterator[Problem
     if opset < 13:
         yield from _softmax_axis(model, nodes)
 
-    types = {tensor.data_type for tensor in parts(model, TensorProto)}
-    types |= {value.type.tensor_type.elem_type for value in parts(model, onnx.ValueInfoProto)}
+    types = {tensor.data_type for tensor in find_all(model, TensorProto)}
+    types |= {value.type.tensor_type.elem_type for value in find_all(model, onnx.ValueInfoProto)}
     types |= {
         each.i for node in nodes if node.op_type == "Cast" for each in node.attribute if each.name == "to"
     }
@@ -94,8 +94,8 @@ def _softmax_axis(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> Iterat
     try:
         model = onnx.shape_inference.infer_shapes(model)
     except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError, ValueError):
-        return  # The trial run reports a broken graph.
-    values = parts(model, onnx.ValueInfoProto)
+        return  # The dry run reports a broken graph.
+    values = find_all(model, onnx.ValueInfoProto)
     matrices = {value.name for value in values if len(value.type.tensor_type.shape.dim) == 2}
     if any(matrices.isdisjoint(node.input) for node in unstated):
         yield warning(
@@ -103,11 +103,11 @@ def _softmax_axis(model: onnx.ModelProto, nodes: list[onnx.NodeProto]) -> Iterat
         )
 
 
-def package_problems(model: Interface, package: Package, deterministic: bool) -> Iterator[Problem]:
-    """What a well-formed model asks of the package that it cannot give."""
+def package_problems(model: ModelInterface, package: Package, deterministic: bool) -> Iterator[Problem]:
+    """Features of a valid model that this version of the package does not support."""
     if not package.barracuda and model.version in (2, 3):
         yield from _element_types(model)
-    if package.first_generation and model.version == 3:
+    if package.is_1_x and model.version == 3:
         yield error(
             "E6", f"The model is version 3, and {package} takes only version 2. {_UPGRADE.format('2.0')}."
         )
@@ -133,14 +133,14 @@ def package_problems(model: Interface, package: Package, deterministic: bool) ->
             )
 
 
-def _element_types(model: Interface) -> Iterator[Problem]:
+def _element_types(model: ModelInterface) -> Iterator[Problem]:
     """The package casts each tensor to the type that it expects, with no conversion."""
     discrete = ("discrete_actions", "deterministic_discrete_actions")
     read = (*CONSTANTS, *discrete, "continuous_actions", "deterministic_continuous_actions", "recurrent_out")
-    ports = {**model.inputs, **{name: port for name, port in model.outputs.items() if name in read}}
-    for name, port in ports.items():
+    infos = {**model.inputs, **{name: info for name, info in model.outputs.items() if name in read}}
+    for name, info in infos.items():
         integer = name in discrete and model.version == 3
-        if (port.type in _FLOATS) == integer:
+        if (info.type in _FLOATS) == integer:
             wanted, found = ("an integer", "a float") if integer else ("a float", "another")
             yield error(
                 "E4",
@@ -149,11 +149,11 @@ def _element_types(model: Interface) -> Iterator[Problem]:
             )
 
 
-def _entity_lists(model: Interface, package: Package) -> Iterator[Problem]:
-    for name, port in model.inputs.items():
+def _entity_lists(model: ModelInterface, package: Package) -> Iterator[Problem]:
+    for name, info in model.inputs.items():
         if (
             not name.startswith("obs_")
-            or len(port.shape) != 2
+            or len(info.shape) != 2
             or (name in model.swapped) == package.barracuda
         ):
             continue
@@ -163,6 +163,6 @@ def _entity_lists(model: Interface, package: Package) -> Iterator[Problem]:
             made_for, advice = "2.3 and earlier", "Export or train the model again."
         yield error(
             "E7",
-            f"The model reads the entity list `{name}` ({port}) in the order of package {made_for}, and "
+            f"The model reads the entity list `{name}` ({info}) in the order of package {made_for}, and "
             f"{package} would scramble it. {advice}",
         )

@@ -1,10 +1,10 @@
-"""The checks of Unity's Behavior Parameters inspector: is the model whole, and does it fit the agent?"""
+"""The checks of Unity's Behavior Parameters inspector: the model's format, and its fit with the agent."""
 
 from collections.abc import Iterable, Iterator
 from math import prod
 
 from mlrl.core.specs import BehaviorSpec, Sensor
-from mlrl.export.check.interface import Interface, Port
+from mlrl.export.check.interface import ModelInterface, TensorInfo
 from mlrl.export.check.package import Package
 from mlrl.export.check.problem import Problem, error, warning
 
@@ -20,7 +20,7 @@ _EXPORT_AGAIN = "Export the model again with `mlrl export`."
 _OR_RETRAIN = "or train a model for this agent."
 
 
-def format_problems(model: Interface, deterministic: bool) -> Iterator[Problem]:
+def format_problems(model: ModelInterface, deterministic: bool) -> Iterator[Problem]:
     """The first of G1 to G7 that fails. Nothing else can be read from such a model."""
     for check, name in (("G1", "version_number"), ("G2", "memory_size")):
         if name not in model.constants:
@@ -39,7 +39,7 @@ def format_problems(model: Interface, deterministic: bool) -> Iterator[Problem]:
                 return
     else:
         for check, kind in (("G4", "continuous"), ("G5", "discrete")):
-            if fault := _action_output_fault(model, kind, deterministic):
+            if fault := _action_output_problem(model, kind, deterministic):
                 yield warning(check, fault)
                 return
 
@@ -48,8 +48,8 @@ def _no_constant(check: str, name: str) -> Problem:
     return warning(check, f"Unity needs a constant output `{name}`, and the model has none. {_EXPORT_AGAIN}")
 
 
-def _action_output_fault(model: Interface, kind: str, deterministic: bool) -> str | None:
-    found = model.lookalikes(f"{kind}_actions")
+def _action_output_problem(model: ModelInterface, kind: str, deterministic: bool) -> str | None:
+    found = model.outputs_containing(f"{kind}_actions")
     size, wanted = f"{kind}_action_output_shape", model.action_output(kind, deterministic)
     if not found:
         return None
@@ -67,13 +67,13 @@ def _action_output_fault(model: Interface, kind: str, deterministic: bool) -> st
     return None
 
 
-def fit_problems(model: Interface, spec: BehaviorSpec, package: Package) -> Iterator[Problem]:
+def fit_problems(model: ModelInterface, spec: BehaviorSpec, package: Package) -> Iterator[Problem]:
     """The remaining checks, for a model with no `format_problems`."""
     if model.version < 2:
         yield error("V1", f"The model is version {model.version}, and Unity needs 2 or 3. Train it again.")
     elif model.version > 3:
         yield error("V2", f"The model is version {model.version}, and Unity knows 2 and 3. {_EXPORT_AGAIN}")
-    elif model.version == 2 and model.memory_size > 0 and not package.first_generation:
+    elif model.version == 2 and model.memory_size > 0 and not package.is_1_x:
         yield error(
             "V3",
             f"The model is version 2 and has memory (size {model.memory_size}), which Unity refuses from "
@@ -89,7 +89,7 @@ def fit_problems(model: Interface, spec: BehaviorSpec, package: Package) -> Iter
     yield from _outputs(model, spec)
 
 
-def _version_3_inputs(model: Interface, spec: BehaviorSpec) -> Iterator[Problem]:
+def _version_3_inputs(model: ModelInterface, spec: BehaviorSpec) -> Iterator[Problem]:
     names = model.sensor_inputs(spec)
     for index, name in enumerate(names):
         if name not in model.inputs:
@@ -107,7 +107,7 @@ def _version_3_inputs(model: Interface, spec: BehaviorSpec) -> Iterator[Problem]
     yield from _previous_action("S5", model, spec)
 
 
-def _version_2_inputs(model: Interface, spec: BehaviorSpec, package: Package) -> Iterator[Problem]:
+def _version_2_inputs(model: ModelInterface, spec: BehaviorSpec, package: Package) -> Iterator[Problem]:
     names = model.sensor_inputs(spec)
     yield from _vector_total(model, spec)
     for index, (name, sensor) in enumerate(zip(names, spec.sensors, strict=True)):
@@ -124,10 +124,10 @@ def _version_2_inputs(model: Interface, spec: BehaviorSpec, package: Package) ->
         yield warning(
             "L4",
             f"The model has more image inputs ({len(images)}) than the agent has visual sensors ({cameras}). "
-            f"{_both_sides(model, spec)} Add the missing camera or grid sensors, {_OR_RETRAIN}",
+            f"{_observation_summary(model, spec)} Add the missing camera or grid sensors, {_OR_RETRAIN}",
         )
     halves = all(any(name.endswith(half) for name in model.inputs) for half in ("_h", "_c"))
-    if model.memory_size > 0 and not halves and not package.first_generation:
+    if model.memory_size > 0 and not halves and not package.is_1_x:
         yield warning(
             "L5",
             "A version 2 model with memory needs one input whose name ends in `_h` and one in `_c`, but its "
@@ -140,69 +140,69 @@ def _version_2_inputs(model: Interface, spec: BehaviorSpec, package: Package) ->
             yield _unfed_input("L9", model, spec, name)
 
 
-def _vector_total(model: Interface, spec: BehaviorSpec) -> Iterator[Problem]:
+def _vector_total(model: ModelInterface, spec: BehaviorSpec) -> Iterator[Problem]:
     lengths = [sensor.shape[0] for sensor in spec.sensors if len(sensor.shape) == 1]
     total = f"{' + '.join(map(str, lengths))} = {sum(lengths)}" if len(lengths) > 1 else str(sum(lengths))
-    port = model.inputs.get("vector_observation")
-    if port is None and lengths:
+    info = model.inputs.get("vector_observation")
+    if info is None and lengths:
         yield warning(
             "L1",
             f"The model has no input `vector_observation`, but the agent's vector sensors hold {total} "
-            f"values. {_both_sides(model, spec)} Remove those sensors, {_OR_RETRAIN}",
+            f"values. {_observation_summary(model, spec)} Remove those sensors, {_OR_RETRAIN}",
         )
-    elif port is not None and port.shape[-1:] != (sum(lengths),):
+    elif info is not None and info.shape[-1:] != (sum(lengths),):
         yield warning(
             "L7",
-            f"The model's `vector_observation` takes {port} values, but the agent's vector sensors hold "
-            f"{total}. {_both_sides(model, spec)} Change Space Size, Stacked Vectors or the ray sensors "
-            f"until they add up, {_OR_RETRAIN}",
+            f"The model's `vector_observation` takes {info} values, but the agent's vector sensors hold "
+            f"{total}. {_observation_summary(model, spec)} Change Space Size, Stacked Vectors or the ray "
+            f"sensors until they add up, {_OR_RETRAIN}",
         )
 
 
-def _sensor_shape(check: str, model: Interface, spec: BehaviorSpec, index: int) -> Iterator[Problem]:
+def _sensor_shape(check: str, model: ModelInterface, spec: BehaviorSpec, index: int) -> Iterator[Problem]:
     sensor, name = spec.sensors[index], model.sensor_inputs(spec)[index]
-    port = model.inputs[name]
-    if _takes(port, sensor):
+    info = model.inputs[name]
+    if _takes(info, sensor):
         return
     settings = {
         1: "Change its Space Size, Stacked Vectors or rays",
         2: "Change its Max Num Observables and Observable Size",
     }.get(len(sensor.shape), "Change its channels, height and width")
-    if len(port.shape) != len(sensor.shape) or any(_takes(port, other) for other in spec.sensors):
+    if len(info.shape) != len(sensor.shape) or any(_takes(info, other) for other in spec.sensors):
         settings = "Check the sensors' order (Unity sorts them by name) and sizes"
     yield warning(
         check,
-        f"The model's `{name}` takes {port}, but {_sensor(spec, index)} gives {sensor}. "
-        f"{_both_sides(model, spec)} {settings}, {_OR_RETRAIN}",
+        f"The model's `{name}` takes {info}, but {_sensor(spec, index)} gives {sensor}. "
+        f"{_observation_summary(model, spec)} {settings}, {_OR_RETRAIN}",
     )
 
 
-def _takes(port: Port, sensor: Sensor) -> bool:
+def _takes(info: TensorInfo, sensor: Sensor) -> bool:
     """Unity compares channels, height and width. It skips axes that the sensor lacks, and throws later."""
 
     def image(shape: tuple[int, ...]) -> tuple[int, ...]:
         return (*shape[:1], *[1] * (3 - len(shape)), *shape[1:])
 
-    return prod(port.shape) == prod(sensor.shape) and image(port.shape) == image(sensor.shape)
+    return prod(info.shape) == prod(sensor.shape) and image(info.shape) == image(sensor.shape)
 
 
-def _no_input(check: str, model: Interface, spec: BehaviorSpec, index: int) -> Problem:
+def _no_input(check: str, model: ModelInterface, spec: BehaviorSpec, index: int) -> Problem:
     return warning(
         check,
         f"The model has no input `{model.sensor_inputs(spec)[index]}` for {_sensor(spec, index)}, which "
-        f"gives {spec.sensors[index]}. {_both_sides(model, spec)} Remove that sensor, {_OR_RETRAIN}",
+        f"gives {spec.sensors[index]}. {_observation_summary(model, spec)} Remove that sensor, {_OR_RETRAIN}",
     )
 
 
-def _unfed_input(check: str, model: Interface, spec: BehaviorSpec, name: str) -> Problem:
+def _unfed_input(check: str, model: ModelInterface, spec: BehaviorSpec, name: str) -> Problem:
     if name.startswith("obs_"):
-        advice = f"{_both_sides(model, spec)} Add the missing sensor, {_OR_RETRAIN}"
+        advice = f"{_observation_summary(model, spec)} Add the missing sensor, {_OR_RETRAIN}"
     else:
         advice = f"This agent's sensors feed {_names(model.sensor_inputs(spec))}. Rename or remove the input."
     return warning(check, f"Nothing feeds the model's input `{name}` of size {model.inputs[name]}. {advice}")
 
 
-def _masks(check: str, model: Interface) -> Iterator[Problem]:
+def _masks(check: str, model: ModelInterface) -> Iterator[Problem]:
     if model.branches and "action_masks" not in model.inputs:
         yield warning(
             check,
@@ -211,17 +211,17 @@ def _masks(check: str, model: Interface) -> Iterator[Problem]:
         )
 
 
-def _previous_action(check: str, model: Interface, spec: BehaviorSpec) -> Iterator[Problem]:
-    port, branches = model.inputs.get("prev_action"), spec.actions.branches
-    if port is not None and port.shape[-1:] != (len(branches),):
+def _previous_action(check: str, model: ModelInterface, spec: BehaviorSpec) -> Iterator[Problem]:
+    info, branches = model.inputs.get("prev_action"), spec.actions.branches
+    if info is not None and info.shape[-1:] != (len(branches),):
         yield warning(
             check,
-            f"The model's `prev_action` takes {port} values, one a branch, but the agent's branches are "
+            f"The model's `prev_action` takes {info} values, one a branch, but the agent's branches are "
             f"{list(branches)}. Change Discrete Branches, {_OR_RETRAIN}",
         )
 
 
-def _outputs(model: Interface, spec: BehaviorSpec) -> Iterator[Problem]:
+def _outputs(model: ModelInterface, spec: BehaviorSpec) -> Iterator[Problem]:
     actions = spec.actions
     if model.continuous != actions.continuous:
         yield warning(
@@ -254,8 +254,8 @@ def _sensor(spec: BehaviorSpec, index: int) -> str:
     return f"the agent's sensor {index}" + (f" ({name})" if name else "")
 
 
-def _both_sides(model: Interface, spec: BehaviorSpec) -> str:
-    takes = ", ".join(str(port) for name, port in model.inputs.items() if "obs" in name)
+def _observation_summary(model: ModelInterface, spec: BehaviorSpec) -> str:
+    takes = ", ".join(str(info) for name, info in model.inputs.items() if "obs" in name)
     gives = ", ".join(f"{sensor.name} {sensor}".strip() for sensor in spec.sensors)
     return f"The model observes [{takes}] and the agent [{gives}]."
 

@@ -22,11 +22,11 @@ CONSTANTS = (
     "action_output_shape",
     "is_continuous_control",
 )
-_LARGEST_TRIAL_INPUT = 2**26
+_MAX_DRY_RUN_INPUT = 2**26
 
 
 @dataclass(frozen=True)
-class Port:
+class TensorInfo:
     """An input or output of the graph."""
 
     type: int
@@ -36,7 +36,7 @@ class Port:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """One agent's share. Unity resizes only the batch, and takes any other dynamic axis as 1."""
+        """The shape without the batch axis. Unity treats any other dynamic axis as 1."""
         return tuple(1 if size is None else size for size in self.axes[1:])
 
     def __str__(self) -> str:
@@ -45,13 +45,13 @@ class Port:
 
 
 @dataclass(frozen=True)
-class Interface:
-    inputs: Mapping[str, Port]
-    outputs: Mapping[str, Port]
+class ModelInterface:
+    inputs: Mapping[str, TensorInfo]
+    outputs: Mapping[str, TensorInfo]
     constants: Mapping[str, tuple[int, ...]]
     """Those of `CONSTANTS` that are outputs and hold finite numbers."""
     computed: tuple[str, ...]
-    """The constants that are not stored tensors, so that only running the graph reveals them."""
+    """The constants that are not stored tensors, so that only session the graph reveals them."""
     swapped: frozenset[str]
     """The entity lists that the graph rearranges on entry, to undo Barracuda's order of axes."""
 
@@ -66,7 +66,9 @@ class Interface:
     @property
     def single_output(self) -> bool:
         """Whether this is the oldest format, whose one `action` output is of one kind."""
-        return not (self.lookalikes("continuous_actions") or self.lookalikes("discrete_actions"))
+        return not (
+            self.outputs_containing("continuous_actions") or self.outputs_containing("discrete_actions")
+        )
 
     @property
     def continuous(self) -> int:
@@ -77,8 +79,8 @@ class Interface:
         """Each branch's size in version 3, and only their sum in version 2."""
         return self._action_sizes("discrete")
 
-    def lookalikes(self, name: str) -> list[str]:
-        """The outputs that make Unity believe in an action output: it matches any part of a name."""
+    def outputs_containing(self, name: str) -> list[str]:
+        """The outputs whose names contain `name`. Unity looks for action outputs by substring."""
         return [output for output in self.outputs if name in output]
 
     def action_output(self, kind: str, deterministic: bool) -> str:
@@ -103,14 +105,18 @@ class Interface:
         if self.single_output:
             continuous = self.constants["is_continuous_control"][0] > 0
             return self.constants["action_output_shape"] if continuous == (kind == "continuous") else ()
-        return self.constants[f"{kind}_action_output_shape"] if self.lookalikes(f"{kind}_actions") else ()
+        return (
+            self.constants[f"{kind}_action_output_shape"]
+            if self.outputs_containing(f"{kind}_actions")
+            else ()
+        )
 
 
-def read_interface(model: onnx.ModelProto) -> Interface:
+def read_interface(model: onnx.ModelProto) -> ModelInterface:
     graph = model.graph
     weights = {tensor.name for tensor in graph.initializer}
-    inputs = {value.name: _port(value) for value in graph.input if value.name not in weights}
-    outputs = {value.name: _port(value) for value in graph.output}
+    inputs = {value.name: _tensor_info(value) for value in graph.input if value.name not in weights}
+    outputs = {value.name: _tensor_info(value) for value in graph.output}
 
     stored = _stored_tensors(graph)
     values = {name: _array(stored[name]) for name in CONSTANTS if name in outputs and name in stored}
@@ -119,25 +125,25 @@ def read_interface(model: onnx.ModelProto) -> Interface:
         with suppress(InputError):
             values.update(zip(computed, OnnxSession(model).run(computed, zeros(inputs, 1)), strict=True))
     constants = {name: tuple(map(int, value.flat)) for name, value in values.items() if _is_numbers(value)}
-    return Interface(inputs, outputs, constants, computed, _swapped_lists(graph, inputs))
+    return ModelInterface(inputs, outputs, constants, computed, _swapped_lists(graph, inputs))
 
 
-def zeros(inputs: Mapping[str, Port], batch: int) -> dict[str, np.ndarray]:
-    """What Unity feeds a model as it loads it."""
-    for name, port in inputs.items():
-        if prod(port.shape) > _LARGEST_TRIAL_INPUT:
-            raise InputError(f"its input `{name}` is too large to try, at {port}")
-    return {name: np.zeros((batch, *port.shape), np.float32) for name, port in inputs.items()}
+def zeros(inputs: Mapping[str, TensorInfo], batch: int) -> dict[str, np.ndarray]:
+    """The all-zero inputs that Unity runs a model on when it loads it."""
+    for name, info in inputs.items():
+        if prod(info.shape) > _MAX_DRY_RUN_INPUT:
+            raise InputError(f"its input `{name}` is too large to try, at {info}")
+    return {name: np.zeros((batch, *info.shape), np.float32) for name, info in inputs.items()}
 
 
-def _port(value: onnx.ValueInfoProto) -> Port:
+def _tensor_info(value: onnx.ValueInfoProto) -> TensorInfo:
     tensor = value.type.tensor_type
     # An agent may have a sensor with no values, so 0 is a size on any axis but the batch.
     axes = tuple(
         axis.dim_value if axis.HasField("dim_value") and axis.dim_value >= (0 if index else 1) else None
         for index, axis in enumerate(tensor.shape.dim)
     )
-    return Port(tensor.elem_type, axes)
+    return TensorInfo(tensor.elem_type, axes)
 
 
 def _stored_tensors(graph: onnx.GraphProto) -> dict[str, onnx.TensorProto]:
@@ -166,7 +172,7 @@ def _is_numbers(value: object) -> TypeGuard[np.ndarray]:
     return value.size > 0 and bool(np.isfinite(value).all())
 
 
-def _swapped_lists(graph: onnx.GraphProto, inputs: Mapping[str, Port]) -> frozenset[str]:
+def _swapped_lists(graph: onnx.GraphProto, inputs: Mapping[str, TensorInfo]) -> frozenset[str]:
     reshaped = {name for node in graph.node if node.op_type == "Reshape" for name in node.input[:1]}
     swaps = [
         node

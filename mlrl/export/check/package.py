@@ -10,7 +10,7 @@ _VERSION = re.compile(r"v?(\d{1,4})(?:\.(\d{1,4}))?(?:\.(\d{1,4}))?(-[\w.-]+)?(?
 
 
 def valid_version(text: str | None) -> str | None:
-    """What a game reports, if it is a version. A fork of the package may call itself anything."""
+    """The text if it is a version number, else None. A fork of the package can report any string."""
     return text if text and _VERSION.fullmatch(text.strip()) else None
 
 
@@ -19,7 +19,8 @@ class Package:
     version: tuple[int, int, int] = (3, 0, 0)
     preview: bool = False
     name: str | None = None
-    """As the user or the game gave it. None stands for 3.0.0 and later, when nobody said."""
+    """The version as the user or the game gave it. None means unspecified, which is treated as 3.0.0 or
+    later."""
 
     @classmethod
     def parse(cls, text: str | None) -> Self:
@@ -32,7 +33,7 @@ class Package:
         return cls((major, minor, patch), match[4] is not None, text.strip())
 
     @property
-    def first_generation(self) -> bool:
+    def is_1_x(self) -> bool:
         """Package 1.x takes model version 2 only, with or without memory."""
         return self.version < (2, 0, 0)
 

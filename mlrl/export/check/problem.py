@@ -1,4 +1,4 @@
-"""What a check finds."""
+"""The result of a failed model check."""
 
 from dataclasses import dataclass
 from typing import Literal

@@ -22,7 +22,7 @@ def room(positions, dragon, door):
     return env
 
 
-def test_one_agent_falls_unpaid_and_the_others_are_paid_at_the_door():
+def test_only_the_survivors_are_rewarded_at_the_door():
     env = room([(0, 0), (0, 0), (0, 1)], dragon=(1, 0), door=(2, 1))
     fall, escape = play(env, constant_actor(discrete=[RIGHT]), 2)
     assert fall.agent[fall.terminated].tolist() == [0] and not fall.group_reward.any()
@@ -36,7 +36,7 @@ def test_the_door_stays_shut_while_the_dragon_lives():
     assert frames[-1].truncated.sum() == 3
 
 
-def test_the_observations_are_enough_to_escape_and_chance_rarely_does():
+def test_a_scripted_policy_escapes_and_a_random_one_rarely_does():
     def escapes(act):
         frames = play(DungeonSettings(agents=600).build(0), act, 31)
         paid = [steps.group[steps.group_reward > 0] for steps in frames]

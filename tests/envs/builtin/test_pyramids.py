@@ -22,7 +22,7 @@ def test_the_shapes_are_unitys():
     assert PyramidsSettings.task.spec.fits(REAL_AGENTS["Pyramids.onnx"])
 
 
-def test_the_shortest_way_pays_and_chance_does_not():
+def test_the_shortest_path_is_rewarded_and_a_random_policy_is_not():
     env = PyramidsSettings(agents=6).build(0)
     assert first_returns(env, guide(env)) == pytest.approx(1.74, abs=0.05)
     assert first_returns(PyramidsSettings(agents=200).build(0), random_actor()) == pytest.approx(-1)

@@ -50,7 +50,7 @@ class DuelSettings(SimulationSettings):
     name: str = "duel"
 
 
-def test_the_dead_sit_out_until_their_arena_begins_again():
+def test_terminated_agents_wait_until_their_arena_restarts():
     env = DuelSettings(agents=3).build(0)
     frames = play(env, constant_actor([0.5]), 4)
     assert [steps.agent[steps.terminated].tolist() for steps in frames] == [[], [0], [1], [2]]
@@ -61,7 +61,7 @@ def test_the_dead_sit_out_until_their_arena_begins_again():
     assert frames[3].group_reward.tolist() == [2, 0, 0, 0]
 
 
-def test_the_time_limit_truncates_only_those_who_live():
+def test_the_time_limit_truncates_only_living_agents():
     env = DuelSettings(agents=3).build(0)
     env.set_parameters({"lifespan": Uniform(min_value=2, max_value=2)})
     last = play(env, random_actor(), 5)[-1]
@@ -82,7 +82,7 @@ def test_agents_fill_whole_arenas():
 
 
 @pytest.mark.parametrize("saved_after", range(5))
-def test_a_state_saved_while_some_are_dead_goes_on_exactly(saved_after):
+def test_a_state_saved_with_terminated_agents_resumes_exactly(saved_after):
     first, second = (DuelSettings().build(seed) for seed in (0, 1))
     for env in first, second:
         env.set_parameters({"lifespan": Uniform(min_value=0.5, max_value=2)})

@@ -36,6 +36,6 @@ def test_backing_off_the_runway_is_a_fall():
     assert returns(8, constant_actor(discrete=[BACK, 0])).max() == pytest.approx(-1.005)
 
 
-def test_chance_clears_a_low_wall_and_never_the_highest():
+def test_a_random_policy_clears_a_low_wall_and_never_the_highest():
     assert (returns(1, random_actor(), 2000) > 0).mean() > 0.05
     assert not (returns(8, random_actor(), 2000) > 0).any()

@@ -1,4 +1,4 @@
-"""Damaged messages give steps that keep their promises, or a `WireError`, and nothing else."""
+"""Damaged messages give either valid steps or a `WireError`."""
 
 from collections import Counter
 
@@ -15,7 +15,7 @@ from mlrl.envs.unity.protocol.decode import WireError, read_actions
 from mlrl.envs.unity.protocol.encode import write_actions
 from mlrl.envs.unity.protocol.messages import AgentActionList, UnityMessage
 from mlrl.envs.unity.settings import UnitySettings
-from mlrl.envs.unity.transport.connection import Roster, Session
+from mlrl.envs.unity.transport.connection import BehaviorRegistry, PlayerConnection
 from tests.support.fuzz import SCALE
 from tests.support.wire import brain, floats, hello, info, infos, pngs
 
@@ -70,26 +70,28 @@ def sample():
 
 
 def converse(message):
-    roster = Roster()
-    session = Session(UnitySettings(), hello().unity_output.rl_initialization_output, 0, 0, roster)
-    session.reply({}, {})
+    registry = BehaviorRegistry()
+    connection = PlayerConnection(
+        UnitySettings(), hello().unity_output.rl_initialization_output, 0, 0, registry
+    )
+    connection.reply({}, {})
     for _ in range(2):
         decisions = Counter()
-        for behavior, steps in session.read(message.unity_output)[0]:
-            spec = roster.specs[behavior]
+        for behavior, steps in connection.read(message.unity_output)[0]:
+            spec = registry.specs[behavior]
             assert [(obs.shape, obs.dtype) for obs in steps.obs] == [
                 ((len(steps), *sensor.shape), sensor.dtype) for sensor in spec.sensors
             ]
             assert steps.action_mask.shape == (len(steps), spec.actions.choices)
             decisions[behavior] += int((~steps.ending).sum())
-        sizes = {name: spec.actions for name, spec in roster.specs.items()}
+        sizes = {name: spec.actions for name, spec in registry.specs.items()}
         actions = {
             name: Actions(
                 np.zeros((n, sizes[name].continuous)), np.zeros((n, len(sizes[name].branches)), int)
             )
             for name, n in decisions.items()
         }
-        sent = session.reply(actions, {}).unity_input.rl_input.agent_actions
+        sent = connection.reply(actions, {}).unity_input.rl_input.agent_actions
         for key, listed in message.unity_output.rl_output.agentInfos.items():
             assert len(sent[key].value) == sum(not each.done for each in listed.value)
 
@@ -108,12 +110,14 @@ def outcomes(attempt, count):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_damaged_bytes(seed):
     rng, data = np.random.default_rng(seed), sample().SerializeToString(deterministic=True)
     outcomes(lambda: converse(UnityMessage.FromString(damaged(data, rng))), 500)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_distorted_values(seed):
     rng, data = np.random.default_rng(seed), sample().SerializeToString()
 
@@ -126,6 +130,7 @@ def test_distorted_values(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_damaged_actions(seed):
     rng, spec = np.random.default_rng(seed), ActionSpec(2, (3,))
     data = write_actions(Actions(np.ones((3, 2)), np.ones((3, 1), int))).SerializeToString()
@@ -143,6 +148,7 @@ def test_damaged_actions(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.slow
 def test_damaged_side_channels(seed):
     rng = np.random.default_rng(seed)
     samplers = (Constant(), Uniform(), Gaussian(), MultiRange(intervals=[(0, 1), (2, 3)]))

@@ -117,7 +117,7 @@ def test_statistics_arrive_among_unknown_and_broken_frames(game):
 
 
 @pytest.mark.usefixtures("module")
-def test_a_games_own_channel_talks_both_ways(start, dial, port, monkeypatch):
+def test_a_custom_channel_sends_and_receives(start, dial, port, monkeypatch):
     monkeypatch.setenv(TRUSTED_VARIABLE, "my_channels")
     game = dial(start(port=port, side_channels=["my_channels:Parrot"]))
     assert payloads(game.connect()[1], CHANNEL) == [b"hello"]
@@ -145,7 +145,7 @@ def test_a_file_cannot_have_a_channels_module_imported(location):
         ["learn", "--set=env.side_channels=[my_channels:Parrot]"],
     ],
 )
-def test_the_command_line_can(typed, monkeypatch):
+def test_the_command_line_can_import_a_channels_module(typed, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["mlrl", *typed])
     UnitySettings(side_channels=["my_channels:Parrot"]).check()
     assert os.environ[TRUSTED_VARIABLE] == "my_channels", "for the workers of a sweep"

@@ -1,4 +1,4 @@
-"""From Unity's messages to specs and arrays."""
+"""Decodes Unity's messages into specs and arrays."""
 
 import re
 from collections.abc import Sequence
@@ -31,21 +31,23 @@ _GRID_SUFFIX = "-OneHot"
 
 
 class WireError(MlrlError):
-    """A message that contradicts itself or an earlier one."""
+    """A message is malformed or inconsistent with an earlier one."""
 
 
 @dataclass
 class WireSensor:
+    """A sensor, with the details of how its observations are encoded."""
+
     sensor: Sensor
     mapping: tuple[int, ...] = ()
     """For PNG images, the output channel of each stored channel."""
     channels_first: bool = False
     """For uncompressed images, whether the values come one channel after another."""
     red_only: bool = False
-    """Whether this may be a GridSensor with one tag, which fills only the red of each PNG file.
+    """Whether this may be a GridSensor with one tag, which fills only the red channel of each PNG file.
 
-    A grey camera is described alike, and is the mean of its three colours. Its name tells it apart, or else
-    the first green or blue that it shows.
+    A grayscale camera has the same description, but its value is the mean of all three channels. It is
+    recognized by its name, or by the first green or blue pixel that it sends.
     """
 
 
@@ -65,7 +67,7 @@ def read_action_spec(brain: Proto) -> ActionSpec:
 
 
 def package_order(package_version: str, chosen: PixelOrder = "auto") -> PixelOrder:
-    """The order in which a package writes pixels, unless one is `chosen`. `auto` if it is unknown."""
+    """`chosen`, unless that is `auto`. Otherwise the package's pixel order, or `auto` if it is unknown."""
     release = _release(package_version)
     if chosen != "auto" or not release:
         return chosen
@@ -110,16 +112,16 @@ def _may_be_grid(sensor: Sensor, mapping: tuple[int, ...]) -> bool:
     return grey and (sensor.name.endswith(_GRID_SUFFIX) or not _CAMERA_NAME.search(sensor.name))
 
 
-def require_sane(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
-    """Refuse sizes that no game has, before any array is made from them."""
+def check_sizes(sensors: Sequence[WireSensor], actions: ActionSpec) -> None:
+    """Reject implausible sizes before any array is allocated."""
     for sensor in (wire.sensor for wire in sensors):
         shape = sensor.shape
-        sane = (
+        valid = (
             1 <= len(shape) <= 3
             and min(shape) >= 0
             and prod(size or 1 for size in shape) <= limits.SENSOR_VALUES
         )
-        if not sane or (
+        if not valid or (
             sensor.dtype == "uint8" and (len(shape) != 3 or not 0 < shape[0] <= limits.SENSOR_CHANNELS)
         ):
             raise WireError(f"a sensor has the shape {list(shape)}")
@@ -195,7 +197,7 @@ def _images(pngs: Sequence[bytes], wire: WireSensor) -> np.ndarray:
 
 
 def _allowed(infos: Sequence[Proto], masks: Sequence[bytes], choices: int, done: np.ndarray) -> np.ndarray:
-    """On the wire true forbids. A mask of another length forbids nothing, and an ending's is stale."""
+    """In Unity's masks, true means forbidden. Masks of the wrong length or on a final step are ignored."""
     if not masks:
         return np.ones((len(infos), choices), bool)
     if len(masks) != len(infos) or set(map(len, masks)) != {choices}:

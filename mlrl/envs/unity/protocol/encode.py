@@ -1,7 +1,7 @@
-"""From specs and arrays to Unity's messages.
+"""Encodes specs and arrays as Unity's messages.
 
-A list of agents is written as a byte matrix with one row for each, and protobuf parses that. Integers are
-padded to one width, as the format allows, so that the rows are equally long.
+A list of agents is written as a byte matrix with one row per agent, which protobuf then parses. Integers are
+padded to a common width, as the format allows, so that all rows have the same length.
 """
 
 from collections.abc import Sequence
@@ -73,7 +73,7 @@ def write_steps(steps: Steps, sensors: Sequence[Sensor]) -> Proto:
 
 
 def _observation(sensor: Sensor, values: np.ndarray) -> list[_Part]:
-    """All of an `Observation` but a PNG, whose length varies."""
+    """An `Observation` without its PNG data, whose length varies."""
     if sensor.dtype == "uint8":
         return [_description(sensor)]
     if len(sensor.shape) == 3:
@@ -117,7 +117,7 @@ def _flags(values: np.ndarray) -> np.ndarray:
 
 
 def _varints(values: np.ndarray) -> np.ndarray:
-    """Whole numbers from 0, [N, K], in as many groups of seven bits as the largest needs."""
+    """Non-negative integers [N, K] as varints, padded to the width of the largest."""
     bits = int(values.max(initial=0)).bit_length()
     if bits <= 7:
         return values.astype(np.uint8)

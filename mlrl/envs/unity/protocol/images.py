@@ -1,4 +1,4 @@
-"""Images of any depth as Unity packs them: RGB PNG files back to back."""
+"""Reads and writes Unity's compressed images, which are concatenated RGB PNG files."""
 
 import io
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ def read_planes(data: bytes, shape: tuple[int, ...]) -> np.ndarray:
     """The stored channels, uint8 [3 * files, H, W], of an image whose `shape` is [C, H, W]."""
     channels, height, width = shape
     parts = data.split(_LAST_CHUNK)[:-1]
-    if len(parts) > channels:  # Each of a stack of grey images has a file, and nothing has more.
+    if len(parts) > channels:  # The most is one file per channel, for stacked gray images.
         raise ValueError(f"{len(parts)} files are too many for {channels} channels")
     files = [_planes(part + _LAST_CHUNK, height, width) for part in parts]
     if not files:
@@ -48,7 +48,7 @@ def _planes(png: bytes, height: int, width: int) -> np.ndarray:
 
 @lru_cache
 def _sources(mapping: tuple[int, ...], stored: int, channels: int) -> list[list[int]] | None:
-    """The stored channels that make each output one, or None when those are just the first ones."""
+    """The stored channels behind each output channel, or None if the output is just the first channels."""
     targets = mapping or ((0, 0, 0) if channels == 1 else range(stored))
     sources = [[index for index, target in enumerate(targets) if target == each] for each in range(channels)]
     if len(targets) != stored or not all(sources):
@@ -62,7 +62,7 @@ def channel_mapping(channels: int) -> tuple[int, ...]:
 
 
 def write_pngs(image: np.ndarray) -> bytes:
-    """A uint8 [C, H, W] image."""
+    """Encode a uint8 [C, H, W] image."""
     planes = image[list(channel_mapping(len(image)))]
     data = io.BytesIO()
     for rgb in np.split(planes, len(planes) // 3):

@@ -13,7 +13,7 @@ SERVICE = "communicator_objects.UnityToExternalProto"
 METHOD = "Exchange"
 API_VERSION = "1.5.0"
 EDITOR_PORT, LAST_PORT = 5004, 65535
-CARRY_ON, CLOSING = 200, 400
+STATUS_OK, STATUS_CLOSING = 200, 400
 """The values of `header.status`."""
 
 
@@ -24,7 +24,7 @@ class Command(IntEnum):
 
 
 Proto = Any
-"""An instance of a class below. Its fields exist only at run time."""
+"""An instance of one of the message classes below, whose fields exist only at run time."""
 
 # Each field is (number, name, type). `T[]` repeats, `T{}` maps strings to T, and enums are int32.
 _SCHEMA = {
@@ -169,4 +169,4 @@ InfoColumns = _CLASSES["InfoColumns"]
 ActionColumns = _CLASSES["ActionColumns"]
 
 CAPABILITIES = {name: name != "trainingAnalytics" for _, name, _ in _SCHEMA["Capabilities"]}
-"""What both of mlrl's ends can do: everything but Unity's telemetry."""
+"""mlrl supports every capability except Unity's telemetry."""

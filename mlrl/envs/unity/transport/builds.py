@@ -1,6 +1,6 @@
-"""Checks that a build is whole, since a copy or download that broke off leaves one that only crashes.
+"""Checks that a build is complete, because an interrupted copy or download crashes without explanation.
 
-Programs, libraries and Unity's data files all state their length in their headers.
+Executables, libraries and Unity's data files all state their length in their headers.
 """
 
 import re
@@ -28,8 +28,8 @@ _SERIALIZED = re.compile(r"globalgamemanagers|level\d+|.*\.assets")
 _MAIN_DATA = ("globalgamemanagers", "data.unity3d")
 
 
-def require_whole(program: Path, key: str) -> None:
-    """Raise `InputError` for a file that is missing or cut off. A script that starts a game passes."""
+def require_complete(program: Path, key: str) -> None:
+    """Raise `InputError` for a missing or truncated file. A launcher script is accepted."""
     try:
         problem = next(_problems(program.resolve()), None)
     except OSError as error:
@@ -39,7 +39,7 @@ def require_whole(program: Path, key: str) -> None:
 
 
 def _problems(program: Path) -> Iterator[str]:
-    yield from _cut_off(program)
+    yield from _truncation(program)
     start = _head(program, _LAUNCHER_BYTES)
     if not start.startswith((_ELF, _PE, _MACH_O, _UNIVERSAL)):
         return
@@ -54,7 +54,7 @@ def _problems(program: Path) -> Iterator[str]:
         if not any((data / name).exists() for name in _MAIN_DATA):
             yield f"'{data}' holds neither {' nor '.join(_MAIN_DATA)}"
     elif not any((data / name).exists() for name in _MAIN_DATA):
-        return  # Not Unity's. Its older players have the engine inside them, and so name no library.
+        return  # Not a Unity build. Older players embed the engine, so they name no library.
     files = [
         *libraries.glob("UnityPlayer.*"),
         *libraries.glob("GameAssembly.*"),
@@ -62,13 +62,13 @@ def _problems(program: Path) -> Iterator[str]:
     ]
     for file in sorted(files):
         if file.suffix in _LIBRARIES and file.is_file():
-            yield from _cut_off(file)
+            yield from _truncation(file)
     for file in sorted(data.iterdir()):
         if file.name in _MAIN_DATA or _SERIALIZED.fullmatch(file.name):
-            yield from _cut_off(file)
+            yield from _truncation(file)
 
 
-def _cut_off(file: Path) -> Iterator[str]:
+def _truncation(file: Path) -> Iterator[str]:
     head, size = _head(file, _HEAD_BYTES), file.stat().st_size
     if not head.strip(b"\0"):  # Some downloaders set the length first, and fill the file later.
         yield f"'{file}' is empty"
@@ -89,7 +89,7 @@ def _head(file: Path, count: int) -> bytes:
 
 
 def _stated_size(head: bytes) -> int:
-    """The least length of a file that begins with `head`. It is 0 for a format that is not known here."""
+    """The minimum size of a file that begins with `head`, or 0 for an unknown format."""
     if head.startswith(_ELF):
         # The table of sections comes last.
         (bits,) = struct.unpack_from("B", head, 4)

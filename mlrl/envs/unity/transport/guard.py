@@ -1,10 +1,10 @@
-"""Kills a player when its trainer dies, however it dies.
+"""A watchdog script that kills a player when its trainer exits for any reason.
 
-Run as a script, it waits for its standard input to close, which the operating system does as the trainer
-goes. It starts before the player, which is born into its process group, so at no moment is a player
-unguarded. Windows has no such groups, and goes by the player's process id, which comes on that input.
+It waits for its standard input to close, which the operating system does when the trainer exits. It starts
+before the player, which joins its process group, so the player is never unguarded. Windows has no such
+groups, so there it uses the player's process id, which it reads from standard input.
 
-It imports only the standard library, to be small and quick.
+It imports only the standard library, to start quickly.
 """
 
 import os
@@ -15,7 +15,7 @@ from contextlib import suppress
 
 
 def kill_player(guard: int, player: int | None) -> None:
-    """Kill a guard's player, and whatever that started."""
+    """Kill a player and its child processes."""
     if sys.platform != "win32":
         for group in filter(None, (player, guard)):  # A wrapper such as `timeout` makes a group of its own.
             with suppress(ProcessLookupError, PermissionError):
@@ -25,5 +25,5 @@ def kill_player(guard: int, player: int | None) -> None:
 
 
 if __name__ == "__main__":
-    told = sys.stdin.buffer.read()
-    kill_player(os.getpid(), int(told) if told else None)
+    player_id = sys.stdin.buffer.read()
+    kill_player(os.getpid(), int(player_id) if player_id else None)

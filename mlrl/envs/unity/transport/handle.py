@@ -1,4 +1,4 @@
-"""One of `env.num_envs`: a port, the build that dials it, and what to do when that build fails."""
+"""Supervises one of the `env.num_envs` players: its endpoint, its process and its restarts."""
 
 import logging
 import time
@@ -8,83 +8,89 @@ from queue import SimpleQueue
 from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, setting_name
 from mlrl.core.seeding import derive_seed
 from mlrl.envs.unity.protocol.messages import EDITOR_PORT
-from mlrl.envs.unity.settings import UnitySettings
 from mlrl.envs.unity.transport import builds
-from mlrl.envs.unity.transport.connection import Session
-from mlrl.envs.unity.transport.endpoint import Call, Port
-from mlrl.envs.unity.transport.process import Process, command_line, find_program
+from mlrl.envs.unity.transport.connection import PlayerConnection
+from mlrl.envs.unity.transport.endpoint import Call, PlayerEndpoint
+from mlrl.envs.unity.transport.process import PlayerProcess, command_line, find_program
+from mlrl.envs.unity.transport.settings import PlayerSettings
 
 QUIT_SECONDS = 5.0
 """How long a player that was told to quit has before it is killed."""
-_BACKGROUND = " Is Run In Background on in Player Settings? Without it, Unity pauses when it loses the focus."
+_BACKGROUND_HINT = (
+    " Is Run In Background on in Player Settings? Without it, Unity pauses when it loses the focus."
+)
 
 logger = logging.getLogger("mlrl")
 
 
-class Worker:
-    def __init__(self, settings: UnitySettings, index: int, logs: Path, inbox: SimpleQueue[Call]) -> None:
+class PlayerHandle:
+    def __init__(self, settings: PlayerSettings, index: int, logs: Path, inbox: SimpleQueue[Call]) -> None:
         self.index = index
-        self.session: Session | None = None
-        self.process: Process | None = None
+        self.connection: PlayerConnection | None = None
+        self.process: PlayerProcess | None = None
         """None for the Editor."""
         self.has_played = False
         self.silence = 0.0
-        """Seconds spent waiting for this player since it last got anywhere."""
+        """Seconds spent waiting for this player since it last connected or sent steps."""
         self._settings = settings
         self._log = logs.absolute() / f"Player-{'eval-' if settings.evaluating else ''}{index}.log"
         self._restarts: list[float] = []
         editor = settings.path is None
         base = settings.port or (EDITOR_PORT if editor else None)
-        self.port = Port(settings.host, base and base + index, inbox, takeovers=editor)
+        self.endpoint = PlayerEndpoint(settings.host, base and base + index, inbox, takeovers=editor)
 
     def start(self) -> None:
-        """The port already listens, as it must: Unity dials only once."""
+        """Launch the build. The endpoint must already be listening, because Unity tries to connect only
+        once."""
         settings = self._settings
         if settings.path is None:
-            logger.info(f"Listening on port {self.port.number}. Press Play in the Unity Editor.")
+            logger.info(f"Listening on port {self.endpoint.port}. Press Play in the Unity Editor.")
             return
         graphics = not (settings.no_graphics or (settings.no_graphics_monitor and self.index > 0))
         command = command_line(
-            find_program(settings.path), settings.args, self.port.number, graphics, self._log
+            find_program(settings.path), settings.args, self.endpoint.port, graphics, self._log
         )
-        self.process = Process(command, self._log)
+        self.process = PlayerProcess(command, self._log)
 
     def seed(self, seed: int) -> int:
-        """A restarted player gets a new one, so as not to replay the episodes that led to its crash."""
+        """A restarted player gets a new seed, so that it does not replay the episodes that crashed it."""
         if self._restarts:
             return derive_seed(seed, "restart", self.index, len(self._restarts))
         return (seed + self.index) % 2**31
 
-    def watch(self, seconds: float) -> list[int]:
+    def check(self, seconds: float) -> list[int]:
         """Count `seconds` of silence, and restart a player that died or hangs. Returns the agents lost."""
         limit = self._settings.timeout_wait
-        late, self.silence = self.silence <= limit < self.silence + seconds, self.silence + seconds
-        if self.process and (death := self.process.death()):
-            return self._restart(death if self.session else f"{death} before it connected")
-        if not late:
+        timed_out, self.silence = self.silence <= limit < self.silence + seconds, self.silence + seconds
+        if self.process and (exit_reason := self.process.exit_reason()):
+            return self._restart(exit_reason if self.connection else f"{exit_reason} before it connected")
+        if not timed_out:
             return []
-        if self.process and self.session:
+        if self.process and self.connection:
             advice = "" if self.has_played else " Is an enabled agent's Behavior Type set to Default?"
             return self._restart(
-                f"is connected, but no agent asked for a decision {self._limit}", advice + _BACKGROUND
+                f"is connected, but no agent asked for a decision {self._timeout_text}",
+                advice + _BACKGROUND_HINT,
             )
         if self.process:
             advice = " Was it built with the ML-Agents package, with an agent in its first scene?"
             return self._restart(
-                f"is running, but made no connection to port {self.port.number} {self._limit}",
-                advice + _BACKGROUND,
+                f"is running, but made no connection to port {self.endpoint.port} {self._timeout_text}",
+                advice + _BACKGROUND_HINT,
             )
-        if not self.session:
+        if not self.connection:
             raise MlrlError(
-                f"no connection from the Unity Editor on port {self.port.number} {self._limit}. "
+                f"no connection from the Unity Editor on port {self.endpoint.port} {self._timeout_text}. "
                 f"Press Play after mlrl starts to listen, or give a build as {setting_name('env.path')}."
             )
-        logger.info(f"No agent is asking for a decision. Waiting, in case the Editor is paused.{_BACKGROUND}")
+        logger.info(
+            f"No agent is asking for a decision. Waiting, in case the Editor is paused.{_BACKGROUND_HINT}"
+        )
         return []
 
-    def part(self) -> list[int]:
-        """The player said that it is closing, and waits for an answer. Returns the agents lost."""
-        self.port.dismiss()
+    def on_closing(self) -> list[int]:
+        """Handle a player's message that it is closing. Returns the agents lost."""
+        self.endpoint.send_quit()
         if not self.process:
             raise EnvironmentClosed("the Unity Editor left Play mode")
         self.process.wait(QUIT_SECONDS)
@@ -93,16 +99,16 @@ class Worker:
     def close(self) -> None:
         if self.process:
             self.process.kill()
-        self.port.close()
+        self.endpoint.close()
 
     @property
-    def _limit(self) -> str:
+    def _timeout_text(self) -> str:
         return f"in {self._settings.timeout_wait:g} s ({setting_name('env.timeout_wait')})"
 
     def _restart(self, cause: str, advice: str = "", error: type[MlrlError] = MlrlError) -> list[int]:
         assert self.process
         self.process.kill()
-        self.port.dismiss()
+        self.endpoint.send_quit()
         who = "the evaluation player" if self._settings.evaluating else f"player {self.index}"
         if self._settings.evaluating and not self.has_played:
             advice += f" If the game cannot run twice at once, add {setting_name('env.eval_player=false')}."
@@ -113,17 +119,17 @@ class Worker:
             raise InputError(f"the build {self._settings.path} is incomplete. {builds.ADVICE}{log}")
         if not self.has_played:
             raise error(what + log)
-        if refusal := self._refusal():
-            raise error(f"{what} {refusal}{log}")
+        if limit := self._restart_limit():
+            raise error(f"{what} {limit}{log}")
         logger.warning(f"{what} Restarting it.{log}")
-        lost = self.session.drop_episodes() if self.session else []
+        lost = self.connection.drop_episodes() if self.connection else []
         self._restarts.append(time.monotonic())
-        self.session, self.silence = None, 0.0
-        self.port.vacate()
+        self.connection, self.silence = None, 0.0
+        self.endpoint.reopen()
         self.start()
         return lost
 
-    def _refusal(self) -> str | None:
+    def _restart_limit(self) -> str | None:
         settings = self._settings
         if 0 <= (limit := settings.max_lifetime_restarts) <= len(self._restarts):
             return f"It has had the {limit} restarts that {setting_name('env.max_lifetime_restarts')} allows."

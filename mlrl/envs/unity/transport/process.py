@@ -1,4 +1,4 @@
-"""Finding, launching and ending a build."""
+"""Finds, launches and kills a Unity build."""
 
 import errno
 import os
@@ -16,20 +16,21 @@ from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.unity.transport import guard
 from mlrl.utils.files import discard, user_path, writing
 
-_OWN = "mlrl"
+_MLRL_SCRIPT = "mlrl"
 _SUFFIXES = (".app", ".exe", ".x86_64", ".x86")
 _TAIL_LINES, _TAIL_BYTES = 15, 4000
 
 
 def find_program(path: str, key: str = "env.path", platform: str = sys.platform) -> Path:
-    """The file to run, from a build's path with or without its suffix. `mlrl` names mlrl's own script."""
+    """The executable of a build, from its path with or without the extension. `mlrl` means mlrl's own
+    script."""
     given = user_path(path.strip()).absolute()
     candidates = () if "\0" in path else _candidates(given, platform)  # Python 3.14's glob raises on a null.
     program = next((file for file in candidates if file.is_file()), None)
     if program is None:
         # This environment's scripts come first, so that `mlrl` is found without activating it.
         search = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
-        if path == _OWN and (script := shutil.which(_OWN, path=search)):
+        if path == _MLRL_SCRIPT and (script := shutil.which(_MLRL_SCRIPT, path=search)):
             return Path(script).absolute()
         raise InputError(
             f"there is no build for this system at '{path}'. Give the path of a Unity player, "
@@ -63,9 +64,9 @@ def command_line(program: Path, args: Sequence[str], port: int, graphics: bool, 
     unity = [*(() if graphics else ("-nographics", "-batchmode")), "--mlagents-port", str(port)]
     if "-logfile" not in map(str.lower, args):
         unity += ["-logFile", str(log)]
-    if program.stem != _OWN or "player" not in args[:1]:
+    if program.stem != _MLRL_SCRIPT or "player" not in args[:1]:
         return [str(program), *unity, *args]
-    # The player would take a `module:Id` on its command line for something that a person typed.
+    # `mlrl player` would trust a `module:Id` on its command line as if the user had typed it.
     if importing := next((word for word in args if "env.id" in word and ":" in word), None):
         raise InputError(
             f"'{importing}' would import a module. Start such a player from a script.", key="env.args"
@@ -73,7 +74,7 @@ def command_line(program: Path, args: Sequence[str], port: int, graphics: bool, 
     return [str(program), "player", *unity, *args[1:]]
 
 
-class Process:
+class PlayerProcess:
     """A running build. Ctrl-C in the terminal does not reach it, and it does not outlive the trainer."""
 
     def __init__(self, command: Sequence[str], log: Path) -> None:
@@ -85,10 +86,12 @@ class Process:
         with writing(self._output):
             log.parent.mkdir(parents=True, exist_ok=True)
             output = self._output.open("wb")
-        watch = [sys.executable, "-I", "-S", guard.__file__]
+        guard_command = [sys.executable, "-I", "-S", guard.__file__]
         try:
             with output, ExitStack() as undo:
-                self._guard = _detach(watch, 0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0)
+                self._guard = _detach(
+                    guard_command, 0, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, bufsize=0
+                )
                 undo.enter_context(self._guard)
                 self._player = _detach(
                     command, self._guard.pid, stdin=subprocess.DEVNULL, stdout=output, env=_without_proxy()
@@ -100,12 +103,12 @@ class Process:
             discard(self._output)
             if error.errno == errno.ENOEXEC:
                 raise InputError(
-                    f"{command[0]} cannot be started: it is no program for this system."
+                    f"{command[0]} cannot be started: it is not an executable for this system."
                 ) from None
             raise MlrlError(f"{command[0]} cannot be started: {error.strerror}") from None
 
-    def death(self) -> str | None:
-        """How the process ended, in words. None while it runs."""
+    def exit_reason(self) -> str | None:
+        """A description of how the process exited, or None while it is running."""
         status = self._player.poll()
         if status is None:
             return None
@@ -118,7 +121,7 @@ class Process:
             self._player.wait(max(seconds, 0))
 
     def kill(self) -> None:
-        """Safe to repeat."""
+        """Kill the player and append its output to its log. Calling it again has no effect."""
         if self._guard.returncode is not None:
             return
         guard.kill_player(self._guard.pid, self._player.pid)

@@ -17,17 +17,17 @@ from mlrl.core.errors import MlrlError, setting_name
 from mlrl.envs.unity.protocol.messages import METHOD, SERVICE
 
 Respond = Callable[[bytes | None], None]
-"""Answers a call, once. None refuses it."""
+"""Answers a call exactly once. None rejects it."""
 Handler = Callable[[str, bytes, Respond], None]
-"""Hears a call's connection and request, and must not block."""
+"""Receives a call's peer, request and responder. It must not block."""
 
 _OPTIONS = (
-    ("grpc.so_reuseport", 0),  # Otherwise two trainers would share a port without a word.
+    ("grpc.so_reuseport", 0),  # Otherwise two trainers would silently share a port.
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 2**31 - 1),  # Never: an Editor at a breakpoint answers no ping.
 )
-_REFUSAL = "this port is for another player"
+_REJECTION = "this port is for another player"
 _GRACE_SECONDS = 0.5
 
 
@@ -56,12 +56,12 @@ class GrpcServer:
         replies: SimpleQueue[bytes | None] = SimpleQueue()
         self._handler(context.peer(), request, replies.put)
         if (reply := replies.get()) is None:
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, _REFUSAL)
+            context.abort(grpc.StatusCode.FAILED_PRECONDITION, _REJECTION)
         return reply
 
 
 class _DaemonThreads(Executor):
-    """Python waits for a `ThreadPoolExecutor` as it exits, which a held call would make forever."""
+    """Python joins a `ThreadPoolExecutor` at exit, which would hang while a call is pending."""
 
     def __init__(self) -> None:
         self._tasks: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
@@ -131,7 +131,7 @@ def is_connected(peer: str, port: int) -> bool:
 
 
 def _free_port(addresses: list[str], number: int) -> int:
-    """Try with plain sockets first: gRPC does not say why it cannot bind."""
+    """Bind plain sockets first, because gRPC does not report why binding failed."""
     with ExitStack() as probes:
         for address in addresses:
             family = socket.AF_INET6 if ":" in address else socket.AF_INET

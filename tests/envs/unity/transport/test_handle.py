@@ -37,7 +37,7 @@ call = grpc.insecure_channel(f"localhost:{port}").unary_unary(wire.PATH, wire.Un
 for message in (wire.hello(), wire.header(), wire.infos([wire.info(0)], [wire.brain()]), wire.header(400)):
     call(message)
 """
-ROOT = Path(__file__).resolve().parents[3]
+ROOT = Path(__file__).resolve().parents[4]
 
 
 def script(code, *arguments):
@@ -91,7 +91,7 @@ def test_players_share_frames_and_each_agent_gets_its_own_action(start, tmp_path
         np.testing.assert_allclose(list(endings.values()), 0.1)
     assert env.specs == {"A": VECTOR, "B": CAMERA}
     assert len(groups) == 8
-    assert [worker.seed(7) for worker in env._workers] == [7, 8]
+    assert [player.seed(7) for player in env._players] == [7, 8]
     env.close()
 
     headless, drawn = sorted((launch["arguments"] for launch in game.launches), key=len, reverse=True)
@@ -179,9 +179,7 @@ def test_a_build_for_another_system_cannot_be_started(start):
         start("Game")
 
 
-def test_a_player_that_is_closed_on_purpose_ends_the_run_calmly_and_no_proxy_is_in_its_way(
-    start, port, monkeypatch
-):
+def test_a_player_bypasses_proxies_and_closing_it_ends_the_run_cleanly(start, port, monkeypatch):
     for name in ("no_proxy", "NO_PROXY", "no_grpc_proxy"):
         monkeypatch.delenv(name, raising=False)
     for name in ("http_proxy", "https_proxy", "grpc_proxy"):
@@ -215,7 +213,7 @@ def test_an_evaluation_player_may_sit_idle_for_long(tmp_path, monkeypatch):
     assert (tmp_path / "Player-eval-0.log").exists()
 
 
-def test_a_player_that_ignores_the_goodbye_is_killed(start, monkeypatch):
+def test_a_player_that_ignores_quit_is_killed(start, monkeypatch):
     monkeypatch.setattr(environment, "QUIT_SECONDS", 0.1)
     game = build("build", Scripted(), hang_after=1)
     env = start(game)
@@ -225,6 +223,7 @@ def test_a_player_that_ignores_the_goodbye_is_killed(start, monkeypatch):
     assert gone(game.launches[0]["pid"])
 
 
+@pytest.mark.slow
 def test_no_player_outlives_a_killed_trainer():
     code = (
         "from mlrl.envs.unity.settings import UnitySettings as S; e = S(path='build/Game').build(0); print()"
@@ -242,7 +241,7 @@ def test_no_player_outlives_a_killed_trainer():
 KILLED_AT_LAUNCH = """
 import os, subprocess
 from pathlib import Path
-from mlrl.envs.unity.transport.process import Process
+from mlrl.envs.unity.transport.process import PlayerProcess
 
 class Launch(subprocess.Popen):
     def __init__(self, command, **options):
@@ -252,11 +251,12 @@ class Launch(subprocess.Popen):
             os._exit(0)
 
 subprocess.Popen = Launch
-Process(["sleep", "600"], Path("Player.log"))
+PlayerProcess(["sleep", "600"], Path("Player.log"))
 """
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="there a guard learns of its player a moment later")
-def test_nor_one_that_dies_in_the_instant_of_the_launch():
+@pytest.mark.slow
+def test_no_player_outlives_a_trainer_that_dies_during_the_launch():
     pid = int(subprocess.check_output([sys.executable, "-c", KILLED_AT_LAUNCH]))
     until(lambda: gone(pid))

@@ -5,14 +5,14 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiBinary, MultiDiscrete, Te
 from mlrl.core.errors import InputError
 from mlrl.core.specs import ActionSpec
 from mlrl.core.steps import Actions
-from mlrl.envs.adapters.spaces import Translator
+from mlrl.envs.adapters.spaces import SpaceConverter
 
 ANY = Discrete(2)
 
 
 def act(space, continuous=(), discrete=()):
     actions = Actions(np.array([continuous], np.float32), np.array([discrete], np.int64))
-    (action,) = Translator(ANY, space).actions(actions)
+    (action,) = SpaceConverter(ANY, space).actions(actions)
     assert space.contains(action)
     return action
 
@@ -29,7 +29,7 @@ def act(space, continuous=(), discrete=()):
     ],
 )
 def test_vectors(space, value, expected):
-    translator = Translator(space, ANY)
+    translator = SpaceConverter(space, ANY)
     (rows,) = translator.observations([value, value])
     assert rows.tolist() == [expected] * 2
     assert (rows.dtype, rows.shape[1:]) == (np.float32, translator.spec.sensors[0].shape)
@@ -50,7 +50,7 @@ def test_vectors(space, value, expected):
     ],
 )
 def test_images_have_their_channels_first(space, arrange):
-    translator, image = Translator(space, ANY), space.sample()
+    translator, image = SpaceConverter(space, ANY), space.sample()
     (sensor,) = translator.spec.sensors
     assert (sensor.shape, sensor.dtype) == (arrange(image).shape, space.dtype)
     np.testing.assert_array_equal(translator.observations([image])[0][0], arrange(image))
@@ -58,7 +58,7 @@ def test_images_have_their_channels_first(space, arrange):
 
 def test_each_leaf_is_a_sensor_except_the_mask():
     space = Dict(arm=Tuple([Box(0, 1, (1,)), Discrete(2)]), action_mask=MultiBinary(2))
-    translator, observation = Translator(space, ANY), {"arm": ([0.5], 1), "action_mask": np.array([0, 1])}
+    translator, observation = SpaceConverter(space, ANY), {"arm": ([0.5], 1), "action_mask": np.array([0, 1])}
     assert [sensor.name for sensor in translator.spec.sensors] == ["arm.0", "arm.1"]
     assert [rows.tolist() for rows in translator.observations([observation])] == [[[0.5]], [[0, 1]]]
     assert translator.masks([observation], [{}]).tolist() == [[False, True]]
@@ -74,7 +74,7 @@ def test_continuous_actions_span_their_bounds():
 
 def test_hybrid_actions():
     space = Dict(a=Discrete(3, start=4), b=Tuple([Box(0, 2, (2,)), MultiDiscrete([2, 5])]), c=MultiBinary(2))
-    assert Translator(ANY, space).spec.actions == ActionSpec(2, (3, 2, 5, 2, 2))
+    assert SpaceConverter(ANY, space).spec.actions == ActionSpec(2, (3, 2, 5, 2, 2))
     expected = {"a": 6, "b": ([0, 1], [1, 4]), "c": [0, 1]}
     np.testing.assert_equal(act(space, [-1, 0], [2, 1, 4, 0, 1]), expected)
 
@@ -92,19 +92,19 @@ def test_hybrid_actions():
     ],
 )
 def test_masks_are_flat_or_nested(mask, expected):
-    translator = Translator(ANY, Dict(a=Discrete(2), b=Box(0, 1), c=MultiDiscrete([1, 2])))
+    translator = SpaceConverter(ANY, Dict(a=Discrete(2), b=Box(0, 1), c=MultiDiscrete([1, 2])))
     assert translator.masks([0], [{"action_mask": mask}]).tolist() == [expected]
 
 
 def test_a_mask_of_the_wrong_size_is_named():
     with pytest.raises(InputError, match="action_mask has 3 entries"):
-        Translator(ANY, ANY).masks([0], [{"action_mask": [1, 1, 1]}])
+        SpaceConverter(ANY, ANY).masks([0], [{"action_mask": [1, 1, 1]}])
 
 
 @pytest.mark.parametrize("mask", [[[1], [1, 0]], [[1, 1], [1], [1]], [0, -np.inf, 0], "101", {"a": 1}])
 def test_a_mask_that_cannot_be_read_is_refused(mask):
     with pytest.raises(InputError, match="the game's action_mask is "):
-        Translator(ANY, MultiDiscrete([2, 1])).masks([0], [{"action_mask": mask}])
+        SpaceConverter(ANY, MultiDiscrete([2, 1])).masks([0], [{"action_mask": mask}])
 
 
 @pytest.mark.parametrize(
@@ -124,16 +124,18 @@ def test_a_mask_that_cannot_be_read_is_refused(mask):
 )
 def test_an_observation_that_does_not_fit_its_space_is_refused(space, value, message):
     with pytest.raises(InputError, match=message):
-        Translator(space, ANY).observations([space.sample(), value])
+        SpaceConverter(space, ANY).observations([space.sample(), value])
 
 
 def test_an_observation_may_differ_from_its_box_in_ways_that_keep_its_meaning():
-    (rows,) = Translator(Box(0, 1, (2,)), ANY).observations([[[0, 1]], np.array([2, 3], object), (4.0, 5)])
+    (rows,) = SpaceConverter(Box(0, 1, (2,)), ANY).observations(
+        [[[0, 1]], np.array([2, 3], object), (4.0, 5)]
+    )
     assert rows.tolist() == [[0, 1], [2, 3], [4, 5]]
 
 
 def test_an_unsupported_space_is_named():
     with pytest.raises(InputError, match="cannot observe 'mission', a Text space"):
-        Translator(Dict(mission=Text(5)), ANY)
+        SpaceConverter(Dict(mission=Text(5)), ANY)
     with pytest.raises(InputError, match="cannot act in a Text space"):
-        Translator(ANY, Text(5))
+        SpaceConverter(ANY, Text(5))

@@ -1,4 +1,4 @@
-"""Who may use the port, and how the Editor comes and goes."""
+"""Which connections an endpoint accepts, and how the Editor connects and disconnects."""
 
 import socket
 import threading
@@ -134,9 +134,9 @@ def test_a_paused_editor_gives_empty_frames_and_never_times_out(game, caplog):
     assert game.step([info(0, done=True)]).steps["Ball"].terminated
 
 
-def test_a_game_may_carry_on_over_a_new_connection_once_its_last_is_closed(game, dial, port):
+def test_a_game_can_reconnect_after_its_connection_closes(game, dial, port):
     game.step([info(0)], [brain()])
-    peer = game.env._workers[0].port._peer
+    peer = game.env._players[0].endpoint._peer
     assert is_connected(peer, port)
     game.channel.close()
     next(frame for frame in frames(game.env) if not is_connected(peer, port))

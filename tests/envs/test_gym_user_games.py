@@ -118,7 +118,7 @@ OLD_GAMES = [
 
 
 @pytest.mark.parametrize("make", OLD_GAMES)
-def test_the_old_api_is_named_with_its_cure(make, register):
+def test_the_old_gym_api_is_reported_with_a_fix(make, register):
     for settings in (register(make), HostSettings(supplied=HostGame.of(make))):
         with (
             pytest.raises(InputError, match=r"^the game is .+ old Gym API.+Shimmy"),

@@ -1,4 +1,4 @@
-"""Builds as a copy or download leaves them when it breaks off."""
+"""Builds left incomplete by an interrupted copy or download."""
 
 import shutil
 import sys
@@ -8,7 +8,7 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError
-from mlrl.envs.unity.transport.builds import require_whole
+from mlrl.envs.unity.transport.builds import require_complete
 from tests.support.binaries import ARCHIVE, OLD_SCENE, SCENE, SIZE, elf, mach_o, pe, universal
 from tests.support.players import launcher
 
@@ -52,10 +52,10 @@ def lay_out(system):
 def test_any_file_that_is_cut_off_is_named(system, kept, cause):
     for index in range(len(LAYOUTS[system])):
         files = lay_out(system)
-        require_whole(files[0], "env.path")
+        require_complete(files[0], "env.path")
         files[index].write_bytes(files[index].read_bytes()[:kept])
         with pytest.raises(InputError, match=f"the build is incomplete: .*{files[index].name}' is .*{cause}"):
-            require_whole(files[0], "env.path")
+            require_complete(files[0], "env.path")
 
 
 @pytest.mark.parametrize("system", LAYOUTS)
@@ -68,14 +68,14 @@ def test_a_missing_part_is_named(system):
     ]:
         remove()
         with pytest.raises(InputError, match=cause):
-            require_whole(program, "env.path")
+            require_complete(program, "env.path")
 
 
 def test_a_real_program_passes_until_it_is_cut():
-    require_whole(Path(sys.executable), "env.path")
+    require_complete(Path(sys.executable), "env.path")
     Path("cut").write_bytes(Path(sys.executable).read_bytes()[:5000])
     with pytest.raises(InputError, match="is cut off"):
-        require_whole(Path("cut"), "env.path")
+        require_complete(Path("cut"), "env.path")
 
 
 def test_training_on_a_cut_off_build_is_bad_input(capsys):

@@ -1,4 +1,4 @@
-"""The conversation with one game, over a real connection."""
+"""The protocol with one game, over a real connection."""
 
 import numpy as np
 import pytest
@@ -44,7 +44,7 @@ def test_another_major_version_is_refused(start, dial, port, api):
         dial(start(port=port)).exchange(hello(api))
 
 
-def test_versions_beside_a_behaviors_description_are_no_new_greeting(game):
+def test_versions_sent_with_brain_parameters_are_not_a_new_handshake(game):
     message = infos([info(0)], [brain()])
     message.MergeFrom(hello())
     game.call(message)
@@ -155,6 +155,6 @@ def test_a_message_over_4_mib(game):
         ({"A?team=0": [info(0)], "A?team=1": [info(1)]}, [brain("A?team=0"), brain("A?team=1", 2)], "others"),
     ],
 )
-def test_a_game_that_contradicts_itself_is_told_how(game, lists, brains, words):
+def test_inconsistent_messages_are_explained(game, lists, brains, words):
     with pytest.raises(WireError, match=words):
         game.ask(lists, brains)
