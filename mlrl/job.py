@@ -1,4 +1,4 @@
-"""One training run with its tracking."""
+"""Runs one training job and tracks it in MLflow."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,7 +19,7 @@ def run(
     *,
     show_hint: Callable[[str], object] = lambda hint: None,
 ) -> RunSummary:
-    """Train, and return summary.json. A failure is raised once it has been recorded there.
+    """Train, and return the run's summary. A failure is recorded in summary.json and then raised.
 
     `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
     """

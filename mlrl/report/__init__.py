@@ -1,1 +1,1 @@
-"""Statistics over seeds, and the pages and pictures that show them."""
+"""Statistics over seeds: comparisons of runs, the verdict of a sweep, and their HTML pages."""

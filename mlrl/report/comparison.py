@@ -1,4 +1,4 @@
-"""Runs grouped by their settings, with statistics over each group's seeds."""
+"""Compares runs: groups them by their settings, and computes statistics over each group's seeds."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError
+from mlrl.core.events import CUT_EPISODES, SCORE
 from mlrl.report.formatting import format_list, pluralize
 from mlrl.report.labels import comparable_config, differences, number_duplicates, short_labels
-from mlrl.report.runs import FAILED, SEARCH, ExcludedRun, ScoredRun, describe_excluded, read_runs
+from mlrl.report.runs import FAILED, SEARCH, ExcludedRun, ScoredRun, describe_excluded, read_curve, read_runs
 from mlrl.report.statistics import MIN_SEEDS, Estimate, estimate, probability_of_improvement
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import total_cut_note
 from mlrl.utils.redaction import redact_config
 
 
@@ -20,7 +22,7 @@ class SeedGroup:
 
     label: str
     settings: Mapping[str, Any]
-    """What sets the group apart from the others, by dotted key."""
+    """The settings in which the group differs from the others, by dotted key."""
     runs: Sequence[ScoredRun]
 
     @property
@@ -43,10 +45,13 @@ class Comparison:
 
     @property
     def title(self) -> str:
-        """What the numbers are."""
         runs = [run for group in self.groups for run in group.runs]
         measure = f"Last {self.metric}" if self.metric else f"Final {runs[0].kind.replace('_', ' ')}"
         return f"{measure} of {format_list(sorted({run.behavior for run in runs}))}"
+
+    def cut_note(self, group: SeedGroup) -> str:
+        """Says how many episodes behind the group's final scores were cut short, if any were."""
+        return "" if self.metric else total_cut_note([run.result for run in group.runs])
 
     def top_beats(self, group: SeedGroup) -> float:
         """The probability of improvement of the first group over `group`."""
@@ -56,7 +61,7 @@ class Comparison:
         top, *others = self.groups
         return {
             "measure": top.runs[0].kind,
-            "groups": [_group_json(group) for group in self.groups],
+            "groups": [_group_json(group, final=not self.metric) for group in self.groups],
             "improvements": [
                 {"label": top.label, "over": group.label, "probability": self.top_beats(group)}
                 for group in others
@@ -71,7 +76,7 @@ def compare(
 ) -> Comparison:
     """Compare runs by their final scores, or by the last value of `metric`.
 
-    Raises `InputError` when no run can be used, or when returns meet win rates.
+    Raises `InputError` if no run can be used, or if some scores are returns and others are win rates.
     """
     runs, left_out = read_runs(folders, behavior, metric)
     if not runs:
@@ -81,34 +86,38 @@ def compare(
             f"the score of {runs[0].name} is a {runs[0].kind} and that of {other.name} is a {other.kind}. "
             "Compare runs of one kind, or name a --metric that all of them log."
         )
-    groups, repeats = _group(runs)
+    groups, duplicates = _group(runs)
     groups.sort(key=lambda group: -group.estimate.iqm)
-    warnings = [*_doubts(groups), *_caveats(runs, left_out, behavior)]
-    return Comparison(groups, metric, left_out + repeats, warnings)
+    warnings = [
+        *_seed_warnings(groups),
+        *_run_warnings(runs, left_out, behavior),
+        *_cut_warnings(runs, metric),
+    ]
+    return Comparison(groups, metric, left_out + duplicates, warnings)
 
 
 def _group(runs: Sequence[ScoredRun]) -> tuple[list[SeedGroup], list[ExcludedRun]]:
     configs: list[dict[str, Any]] = []
     members: list[list[ScoredRun]] = []
-    repeats = []
+    duplicates = []
     for run in runs:
         config = comparable_config(run.config)
         if config not in configs:
             configs.append(config)
             members.append([])
         peers = members[configs.index(config)]
-        if twin := next((peer for peer in peers if peer.seed == run.seed), None):
-            repeats.append(ExcludedRun(run.name, f"same settings and seed as {twin.name}"))
+        if duplicate := next((peer for peer in peers if peer.seed == run.seed), None):
+            duplicates.append(ExcludedRun(run.name, f"same settings and seed as {duplicate.name}"))
         else:
             peers.append(run)
     settings = [redact_config(differences(config, configs)) for config in configs]
     labels = number_duplicates(
         [peers[0].role or label for peers, label in zip(members, short_labels(settings), strict=True)]
     )
-    return [SeedGroup(*fields) for fields in zip(labels, settings, members, strict=True)], repeats
+    return [SeedGroup(*fields) for fields in zip(labels, settings, members, strict=True)], duplicates
 
 
-def _doubts(groups: Sequence[SeedGroup]) -> Iterator[str]:
+def _seed_warnings(groups: Sequence[SeedGroup]) -> Iterator[str]:
     if few := sum(len(group.runs) < MIN_SEEDS for group in groups):
         which = "every group" if few == len(groups) else f"{few} of {len(groups)} groups"
         yield f"Too few seeds to tell: fewer than {MIN_SEEDS} in {which}, so luck may explain any difference."
@@ -116,11 +125,11 @@ def _doubts(groups: Sequence[SeedGroup]) -> Iterator[str]:
         yield "The intervals of the top two groups overlap, so other seeds may reverse their order."
 
 
-def _caveats(
+def _run_warnings(
     runs: Sequence[ScoredRun], left_out: Sequence[ExcludedRun], behavior: str | None
 ) -> Iterator[str]:
     if failed := sum(run.reason.startswith(FAILED) for run in left_out):
-        yield f"{pluralize(failed, 'run')} failed. Leaving failures out flatters the settings that fail."
+        yield f"{pluralize(failed, 'run')} failed. Without them, unreliable settings look too good."
     if any(run.role == SEARCH for run in runs):
         yield "Search trials are among these runs. The best of many trials owes part of its score to luck."
     if len({run.behavior for run in runs}) > 1:
@@ -130,20 +139,36 @@ def _caveats(
         yield f"This is {runs[0].behavior} alone. --behavior picks one of {format_list(sorted(trained))}."
 
 
-def _group_json(group: SeedGroup) -> dict[str, Any]:
+def _cut_warnings(runs: Sequence[ScoredRun], metric: str | None) -> Iterator[str]:
+    def was_cut(run: ScoredRun) -> bool:
+        if metric != SCORE:
+            return metric is None and run.result.score_cut_episodes > 0
+        last_step = read_curve(run.folder, SCORE, run.behavior).steps[-1]
+        return last_step in read_curve(run.folder, CUT_EPISODES, run.behavior).steps
+
+    if cut := [run.name for run in runs if was_cut(run)]:
+        yield f"Episodes were cut short in {format_list(cut)}, so those scores cover only part of an episode."
+
+
+def _group_json(group: SeedGroup, final: bool) -> dict[str, Any]:
     return {
         "label": group.label,
         "seeds": len(group.runs),
         **{key: value if math.isfinite(value) else None for key, value in asdict(group.estimate).items()},
-        "settings": _strict(group.settings),
-        "runs": [{"path": str(run.folder.path), "seed": run.seed, "score": run.score} for run in group.runs],
+        "settings": _json_safe(group.settings),
+        "runs": [_run_json(run, final) for run in group.runs],
     }
 
 
-def _strict(data: Any) -> Any:
-    """JSON has no infinity, which a setting may be, so it becomes text."""
+def _run_json(run: ScoredRun, final: bool) -> dict[str, Any]:
+    episodes = {"episodes": run.result.score_episodes, "cut_episodes": run.result.score_cut_episodes}
+    return {"path": str(run.folder.path), "seed": run.seed, "score": run.score, **(episodes if final else {})}
+
+
+def _json_safe(data: Any) -> Any:
+    """Write infinite settings as text, since JSON has no infinity."""
     if isinstance(data, Mapping):
-        return {key: _strict(value) for key, value in data.items()}
+        return {key: _json_safe(value) for key, value in data.items()}
     if isinstance(data, list):
-        return [_strict(item) for item in data]
+        return [_json_safe(item) for item in data]
     return str(data) if isinstance(data, float) and not math.isfinite(data) else data

@@ -1,4 +1,4 @@
-"""Numbers, values and lists as the console and the pages write them."""
+"""Formats numbers, values and lists for the console and the HTML pages."""
 
 import json
 import math
@@ -25,7 +25,7 @@ def format_value(value: Any) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """Rounded up, in the largest unit that leaves two or more."""
+    """Round up, in the largest unit of which there are at least two."""
     for unit, length in (("day", 86_400), ("hour", 3600), ("minute", 60)):
         if seconds >= 2 * length:
             return pluralize(math.ceil(seconds / length), unit)

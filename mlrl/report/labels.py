@@ -1,4 +1,4 @@
-"""Telling runs' settings apart, and naming the differences briefly."""
+"""Finds the settings in which runs differ, and makes short labels of them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,25 +6,25 @@ from typing import Any
 
 from mlrl.report.formatting import format_list, format_value
 
-_INCIDENTAL = ("seed", "run", "tracking", "tuned", "sweep")
-_OF_THE_RESULT = ("init_from", "ship")
-"""The `run` keys that change a score."""
+_IGNORED_KEYS = ("seed", "run", "tracking", "tuned", "sweep")
+_COMPARED_RUN_KEYS = ("init_from", "ship")
+"""The `run` keys that affect a score."""
 _KEYS_IN_LABEL = 3
 
 
 def comparable_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A config without what only says which seed ran, where, and where it was recorded."""
-    kept = {key: value for key, value in config.items() if key not in _INCIDENTAL}
+    """A config without the keys that only say which seed ran, where it ran and where it was recorded."""
+    kept = {key: value for key, value in config.items() if key not in _IGNORED_KEYS}
     if isinstance(kept.get("env"), Mapping):
         kept["env"] = {key: value for key, value in kept["env"].items() if key != "port"}
     run = config.get("run") or {}
-    return kept | {"run": {key: run.get(key) for key in _OF_THE_RESULT}}
+    return kept | {"run": {key: run.get(key) for key in _COMPARED_RUN_KEYS}}
 
 
 def differences(config: Mapping[str, Any], configs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """What sets `config` apart among `configs`, by dotted key.
+    """The settings in which `config` differs from the other `configs`, by dotted key.
 
-    Another choice of a group counts once, as `trainer=sac`, and not for every key that comes with it.
+    A different choice of a config group counts once, as `trainer=sac`, and not once for each of its keys.
     """
     return dict(_differences(config, configs, ""))
 
@@ -45,7 +45,7 @@ def _differences(node: Any, peers: Sequence[Any], path: str) -> Iterator[tuple[s
 
 
 def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABEL) -> list[str]:
-    """A label for each group's differences, with a key cut to its last part where that is unambiguous."""
+    """Label each group by its differences. Keys are shortened to their last part where that is unique."""
     keys = {key for group in groups for key in group}
     uses = Counter(key.rpartition(".")[2] for key in keys)
     short = {key: last if uses[last := key.rpartition(".")[2]] == 1 else key for key in keys}
@@ -54,7 +54,6 @@ def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABE
 
 
 def number_duplicates(labels: Sequence[str]) -> list[str]:
-    """The labels, numbered where they repeat."""
     uses, seen = Counter(labels), Counter[str]()
     numbered = []
     for label in labels:

@@ -1,4 +1,4 @@
-"""Reading the runs to compare, and why some cannot be used."""
+"""Reads the runs to compare, and gives a reason for each one that cannot be used."""
 
 import math
 import re
@@ -9,12 +9,13 @@ from typing import Any
 from mlrl.core.errors import InputError, suggest
 from mlrl.report.formatting import format_list
 from mlrl.report.statistics import Curve
-from mlrl.runs.folder import RunFolder
+from mlrl.runs.folder import GROUP_KINDS, RunFolder
+from mlrl.runs.records import BehaviorSummary
 
 
 @dataclass(frozen=True)
 class ScoredRun:
-    """A finished run and the number that it is compared by."""
+    """A finished run and the score that it is compared by."""
 
     folder: RunFolder
     name: str
@@ -23,8 +24,10 @@ class ScoredRun:
     kind: str
     """`return`, `win_rate` or the name of a metric."""
     config: dict[str, Any]
+    result: BehaviorSummary
+    """The behavior's entry in summary.json."""
     role: str | None
-    """For a run of a sweep, `SEARCH` or the label that it confirms."""
+    """For a run of a sweep, `SEARCH` or the label of the candidate that it confirms."""
 
     @property
     def seed(self) -> int | None:
@@ -38,6 +41,7 @@ class ExcludedRun:
 
 
 SEARCH = ""
+"""The role of a search trial."""
 FAILED = "failed"
 
 
@@ -55,13 +59,13 @@ def read_curve(folder: RunFolder, metric: str, behavior: str) -> Curve:
 def read_runs(
     folders: Iterable[RunFolder], behavior: str | None, metric: str | None
 ) -> tuple[list[ScoredRun], list[ExcludedRun]]:
-    """The usable runs among `folders`, and the rest. A multirun or sweep stands for its runs."""
+    """Split `folders` into usable and excluded runs. A multirun or sweep is expanded into its runs."""
     found = {folder.path.resolve(): folder for parent in folders for folder in _expand(parent)}
     unique = len({path.name for path in found}) == len(found)
     runs: list[ScoredRun] = []
     left_out: list[ExcludedRun] = []
     confirmed = set()
-    # Confirmation runs come first, since they decide whether their sweep's trials are read at all.
+    # Confirmation runs come first, since a sweep's trials are only used if it has none.
     for path, folder in sorted(found.items(), key=lambda item: item[0].name.startswith("trial-")):
         name = path.name if unique else str(folder.path)
         try:
@@ -78,7 +82,7 @@ def read_runs(
 
 
 def describe_excluded(left_out: Sequence[ExcludedRun]) -> list[str]:
-    """One line for each reason."""
+    """One line for each reason, with the runs that it applies to."""
     names: dict[str, list[str]] = {}
     for run in left_out:
         names.setdefault(run.reason, []).append(run.name)
@@ -86,7 +90,7 @@ def describe_excluded(left_out: Sequence[ExcludedRun]) -> list[str]:
 
 
 def _expand(folder: RunFolder) -> Iterator[RunFolder]:
-    if folder.info().kind in ("multirun", "sweep"):
+    if folder.info().kind in GROUP_KINDS:
         yield from folder.runs()
     else:
         yield folder
@@ -103,7 +107,7 @@ def _role(folder: RunFolder) -> str | None:
 def _read(
     folder: RunFolder, name: str, role: str | None, behavior: str | None, metric: str | None
 ) -> ScoredRun:
-    """Raises `InputError` with the reason to leave the run out."""
+    """Raises `InputError` with the reason if the run must be excluded."""
     summary = folder.summary()
     if summary is None:
         raise InputError("unfinished (still training, or killed)")
@@ -126,7 +130,7 @@ def _read(
         score, kind = behaviors[behavior].score, behaviors[behavior].score_kind
     if score is None or not math.isfinite(score):
         raise InputError("has no score; --metric compares a logged metric instead")
-    return ScoredRun(folder, name, behavior, score, kind, folder.config(), role)
+    return ScoredRun(folder, name, behavior, score, kind, folder.config(), behaviors[behavior], role)
 
 
 def _last_value(folder: RunFolder, metric: str, behavior: str) -> float:

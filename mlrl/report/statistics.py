@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
 MIN_SEEDS = 5
-"""With fewer seeds than this, no two settings are told apart."""
-_MAX_RELABELLINGS = 20_000
+"""The minimum number of seeds for a claim that two settings differ."""
+_MAX_PERMUTATIONS = 20_000
 _GRID_POINTS = 120
 
 
@@ -27,7 +27,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class Curve:
-    """One run's values of one metric, at rising steps."""
+    """One run's values of one metric, at increasing steps."""
 
     steps: Sequence[float]
     values: Sequence[float]
@@ -65,11 +65,11 @@ def iqm_interval(scores: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     kept = seeds - 2 * cut
     winsorised = np.clip(ordered, ordered[cut], ordered[-1 - cut])
     t = stdtrit(seeds - 1, 0.975)
-    trimmed_reach = t * np.sqrt(winsorised.var(axis=0) * seeds / (kept * (kept - 1)))
-    mean_reach = t * np.sqrt(ordered.var(axis=0, ddof=1) / seeds)
+    trimmed_radius = t * np.sqrt(winsorised.var(axis=0) * seeds / (kept * (kept - 1)))
+    mean_radius = t * np.sqrt(ordered.var(axis=0, ddof=1) / seeds)
     return (
-        np.minimum(center - trimmed_reach, mean - mean_reach),
-        np.maximum(center + trimmed_reach, mean + mean_reach),
+        np.minimum(center - trimmed_radius, mean - mean_radius),
+        np.maximum(center + trimmed_radius, mean + mean_radius),
     )
 
 
@@ -87,9 +87,9 @@ def gain_interval(scores: Sequence[float], baseline: Sequence[float], error: flo
     """Bounds on mean(scores) - mean(baseline), each wrong with a chance of at most `error`.
 
     These are the shifts that a permutation test does not reject, so they assume no shape of noise.
-    A relabelling swaps k scores with k of the baseline's, and ties with the real labelling at a shift
+    A permutation swaps k scores with k of the baseline's, and ties with the observed split at a shift
     equal to the difference of those two subsets' means. The bounds are order statistics of these
-    differences, and infinite when there are too few relabellings to reach `error`.
+    differences, and infinite when there are too few permutations to reach `error`.
     """
     pooled = np.array([*scores, *baseline], float)
     shifts = np.sort(_swaps(len(scores), len(baseline)) @ pooled)
@@ -100,23 +100,23 @@ def gain_interval(scores: Sequence[float], baseline: Sequence[float], error: flo
 
 @cache
 def _swaps(first: int, second: int) -> np.ndarray:
-    """Weights [relabelling, score] for: the mean of what leaves the first sample less that of what enters.
+    """Weights [permutation, score] for the mean that leaves the first sample minus the mean that enters.
 
-    Every relabelling but the real one, or a fixed random draw when there are too many.
+    Every permutation but the observed one, or a fixed random draw when there are too many.
     """
     was_first = np.arange(first + second) < first
-    if math.comb(first + second, first) <= _MAX_RELABELLINGS:
+    if math.comb(first + second, first) <= _MAX_PERMUTATIONS:
         members = np.array(list(combinations(range(first + second), first)))
         is_first = np.eye(first + second, dtype=bool)[members].any(axis=1)
     else:
-        is_first = np.random.default_rng(0).permuted(np.tile(was_first, (_MAX_RELABELLINGS, 1)), axis=1)
+        is_first = np.random.default_rng(0).permuted(np.tile(was_first, (_MAX_PERMUTATIONS, 1)), axis=1)
     moves = was_first.astype(float) - is_first
     moves = moves[moves.any(axis=1)]
     return moves / (moves > 0).sum(axis=1, keepdims=True)
 
 
 def band(curves: Sequence[Curve]) -> Band | None:
-    """Several seeds' curves on one grid, or None when all are empty.
+    """Aggregate several seeds' curves on one grid of steps. Returns None if all are empty.
 
     The grid starts once every run has a value. A run that stopped early keeps its last value, since
     dropping it would leave only the slow learners in the rest of the curve.

@@ -1,4 +1,4 @@
-"""What a sweep's report shows. The sweep fills it in, and `pages.write_sweep_report` draws it."""
+"""The data of a sweep's report. The sweep fills it in, and the console and the HTML page show it."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ import numpy as np
 from mlrl.core.events import SCORE
 from mlrl.report.statistics import Curve
 from mlrl.report.verdict import Confirmation
+from mlrl.runs.records import BehaviorSummary, total_cut_note
 
 
 @dataclass(frozen=True)
@@ -21,18 +22,18 @@ class ObjectiveInfo:
 class TrialRecord:
     number: int
     run: str
-    """The id of its run."""
+    """The id of the trial's run."""
     state: Literal["complete", "pruned", "failed"]
     parameters: Mapping[str, Any]
     values: Sequence[float] = ()
-    """One for each objective, when complete. A pruned trial may have its last value of the first."""
+    """One for each objective if the trial is complete. A pruned trial may have only the first."""
     reason: str = ""
     """Why it failed, or when it was pruned."""
 
 
 @dataclass(frozen=True)
 class Candidate:
-    """The user's settings or a finalist, as trained on unseen seeds."""
+    """The user's settings or a finalist, trained again on unseen seeds."""
 
     parameters: Mapping[str, Any]
     """Its value for each searched key."""
@@ -51,18 +52,29 @@ class SweepReport:
     """One or two. The first is the one that was confirmed."""
     confirmation: Confirmation
     candidates: Mapping[str, Candidate]
-    """By the labels in `confirmation`, so with the user's settings under `verdict.BASELINE`."""
+    """By the labels in `confirmation`. The user's settings are under `verdict.BASELINE`."""
     trials: Sequence[TrialRecord]
     command: str
     """The command that trains the winner."""
     importance: Mapping[str, float] = field(default_factory=dict)
-    """Each searched key's share, from 0 to 1."""
+    """The importance of each searched key, from 0 to 1."""
     trial_steps: int | None = None
     """Set when trials and confirmation runs were shorter than a full run."""
     curve_metric: str = SCORE
-    """What the candidates' curves hold."""
+    """The metric of the candidates' curves."""
     confirmed_by: ObjectiveInfo | None = None
     """Set when the confirmation measured something other than the first objective."""
+    results: Mapping[str, BehaviorSummary] = field(default_factory=dict)
+    """The final result of each trial and confirmation run, by run id."""
+
+    def cut_note(self, runs: Sequence[str]) -> str:
+        """Says how many episodes behind these runs' final scores were cut short, if any were."""
+        return total_cut_note([self.results[run] for run in runs if run in self.results])
+
+    @property
+    def cut_warning(self) -> str:
+        note = self.cut_note(list(self.results))
+        return note and f"Some scores cover only part of an episode{note}."
 
     @property
     def confirmed(self) -> ObjectiveInfo:
@@ -70,7 +82,7 @@ class SweepReport:
 
     @property
     def shows_finals(self) -> bool:
-        """Whether the final scores say something that the confirmed objective does not."""
+        """Whether the final scores differ from the confirmed objective, and so need their own column."""
         scores = self.confirmation.scores
         return any(each.finals and each.finals != scores[label] for label, each in self.candidates.items())
 
@@ -80,12 +92,12 @@ class SweepReport:
         return sorted(complete, key=lambda trial: trial.values[0], reverse=self.objectives[0].maximize)
 
     def pareto_front(self) -> list[TrialRecord]:
-        """The complete trials that no other matches on every objective and beats on one."""
+        """The complete trials that no other trial dominates."""
         trials = self.ranked()
         signs = [1 if objective.maximize else -1 for objective in self.objectives]
-        merits = np.array([np.multiply(trial.values, signs) for trial in trials])
+        values = np.array([np.multiply(trial.values, signs) for trial in trials])
         return [
             trial
-            for trial, merit in zip(trials, merits, strict=True)
-            if not ((merits >= merit).all(axis=1) & (merits > merit).any(axis=1)).any()
+            for trial, value in zip(trials, values, strict=True)
+            if not ((values >= value).all(axis=1) & (values > value).any(axis=1)).any()
         ]

@@ -1,4 +1,4 @@
-"""Whether a sweep's finalists beat the user's own settings, on seeds that the search never saw."""
+"""Decides whether a sweep's finalists beat the user's own settings, on seeds that the search never saw."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,16 +11,16 @@ from mlrl.report.statistics import MIN_SEEDS, gain_interval, probability_of_impr
 
 Verdict = Literal["better", "no_better", "undecided"]
 Scores = Sequence[float | None]
-"""One score a seed. None, NaN and infinity stand for a run that failed."""
+"""One score for each seed. None, NaN or infinity means that the run failed."""
 
 BASELINE = "baseline"
 """The label of the user's own settings."""
 FINALISTS, SEEDS = 2, 6
 """The recommended size of a confirmation."""
 MARGIN = 0.05
-"""The gain that is too small to matter unless one is stated, as a share of the baseline's mean."""
+"""The default for the largest gain that does not matter, as a fraction of the baseline's mean."""
 ERROR = 0.05
-"""The most that the chance of a false `better` can be, over all finalists together."""
+"""The maximum probability of a false `better`, over all finalists together."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Gain:
     mean: float
     low: float
     high: float
-    """The bounds allow for the number of finalists. They are infinite when there are too few seeds."""
+    """The bounds are corrected for the number of finalists, and are infinite with too few seeds."""
     probability: float
     """The chance that a seed of the finalist beats a seed of the baseline."""
     verdict: Verdict
@@ -38,11 +38,13 @@ class Gain:
 
 @dataclass(frozen=True)
 class Confirmation:
+    """The result of training the baseline and the finalists on unseen seeds."""
+
     verdict: Verdict
     winner: str
-    """The label to train from now on: a finalist that is proven or at least ahead, else `BASELINE`."""
+    """The label to train: a finalist that is proven better or is at least ahead, otherwise `BASELINE`."""
     explanation: str
-    """The verdict's grounds, in a few plain sentences."""
+    """The reasons for the verdict, in a few sentences."""
     margin: float
     scores: Mapping[str, Sequence[float]]
     """The scores of the runs that finished, by label, with `BASELINE` first."""
@@ -71,11 +73,11 @@ def decide_verdict(
     if margin is None:
         margin = MARGIN * abs(fmean(scores[BASELINE] or [0]))
     sign = 1 if maximize else -1
-    merit = {label: [sign * score for score in row] for label, row in scores.items()}
+    signed = {label: [sign * score for score in row] for label, row in scores.items()}
     gains = {
-        label: _gain(merit[label], failures[label], merit[BASELINE], margin, ERROR / len(finalists))
+        label: _gain(signed[label], failures[label], signed[BASELINE], margin, ERROR / len(finalists))
         for label in finalists
-        if runs[label] and merit[BASELINE]
+        if runs[label] and signed[BASELINE]
     }
 
     verdict: Verdict = "undecided"
@@ -87,10 +89,10 @@ def decide_verdict(
         leaders = [label for label, gain in gains.items() if gain.verdict == "undecided" and gain.mean > 0]
     else:
         untried = [label for label in finalists if not runs[label]]
-        leaders = [label for label in finalists if merit[label]] or untried
+        leaders = [label for label in finalists if signed[label]] or untried
 
     def rank(label: str) -> tuple[float, ...]:
-        return (gains[label].mean,) if gains else (-failures[label], fmean(merit[label] or [0]))
+        return (gains[label].mean,) if gains else (-failures[label], fmean(signed[label] or [0]))
 
     winner = max(leaders, key=rank, default=BASELINE)
     explanation = _explain(verdict, winner, margin, scores, gains) + _explain_failures(scores, failures)

@@ -1,1 +1,1 @@
-"""Run folders and their records. Nothing here imports torch."""
+"""Run folders: their layout, their typed records, and finding or replacing a run. No torch is imported."""

@@ -1,4 +1,4 @@
-"""A run's folder: where each file lives, and reading and writing the plain ones."""
+"""The layout of a run folder, with reading and writing of its text files."""
 
 import json
 import os
@@ -22,22 +22,24 @@ from mlrl.utils.redaction import redact, redact_text
 CHECKPOINT = "step-" + "[0-9]" * 12 + ".pt"
 TRANSIENT = r"\.(.*\.)?(lock|partial)"
 MOVING, PREVIOUS, REPLACED = ".moving", ".previous", ".replaced"
-"""The subfolders that hold a run as it is replaced, and afterwards. No run.id can begin with a dot."""
-_KINDS = ("multirun", "sweep")
+"""The subfolders that hold a run during and after its replacement. No run.id can begin with a dot."""
+GROUP_KINDS = ("multirun", "sweep")
 _LOCK = ".lock"
 _LOCK_SECONDS = 1.0
-"""Long enough for a process that only looks whether the run is alive to let go."""
-_MARKS = "${oc.decode:'???'}"
-"""The text `???`, which OmegaConf takes for a missing value and has no escape for."""
+"""Long enough for another process's `in_use` check to release the lock."""
+_ESCAPED_MISSING = "${oc.decode:'???'}"
+"""How to write the text `???`, which OmegaConf reads as a missing value and has no escape for."""
 
 
 @dataclass(frozen=True)
 class RunFolder:
+    """The folder of a run, multirun or sweep. It need not exist yet."""
+
     path: Path
 
     @property
     def info_path(self) -> Path:
-        """Written first, so it shows that a run made the folder."""
+        """run.json is written first, so it marks the folder as a run."""
         return self.path / "run.json"
 
     @property
@@ -64,27 +66,30 @@ class RunFolder:
         return self.path / f"{file_name(behavior)}{suffix}.onnx"
 
     def exists(self) -> bool:
-        """Other programs write a run.json too. One of ours that is damaged is known by its neighbours."""
+        """Whether this is an mlrl run.
+
+        Other programs write a run.json too. If ours is damaged, the config or a checkpoint identifies it.
+        """
         if not self.info_path.is_file():
             return False
         with suppress(InputError):
             info = read_record(self.info_path, RunInfo)
             keys = info.as_dict().keys()
-            if "format" in keys and (len(keys) == 1 or "mlrl" in info.versions or info.kind in _KINDS):
+            if "format" in keys and (len(keys) == 1 or "mlrl" in info.versions or info.kind in GROUP_KINDS):
                 return True
         with suppress(InputError):
-            run = self._config()["run"]
+            run = self._read_config()["run"]
             return "resume" in run and "keep_checkpoints" in run
         return any(self.checkpoints.glob(CHECKPOINT))
 
     def kind(self) -> str | None:
-        """`multirun` or `sweep`. None for any other folder, and where run.json cannot be read."""
+        """`multirun` or `sweep`. None for any other folder, or if run.json cannot be read."""
         with suppress(InputError):
             return self.info().kind if self.exists() else None
         return None
 
     def runs(self, *, nested: bool = False) -> list["RunFolder"]:
-        """The runs in this folder, or with `nested` at any depth, but none that was replaced."""
+        """The runs in this folder, at any depth if `nested`. Replaced runs are left out."""
         markers = self.path.glob(f"*/**/{self.info_path.name}" if nested else f"*/{self.info_path.name}")
         return [
             folder
@@ -98,7 +103,7 @@ class RunFolder:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """Hold the folder against other processes. The operating system lets go if this one is killed."""
+        """Lock the folder against other processes. The lock is released even if this one is killed."""
         lock = FileLock(self.path / _LOCK)
         with require_writable(self.path):
             self.path.mkdir(parents=True, exist_ok=True)
@@ -125,7 +130,7 @@ class RunFolder:
             return True
 
     def contents(self) -> list[Path]:
-        """What the folder holds, apart from its locks and writes that a kill left unfinished."""
+        """The folder's entries, without locks and partly written files."""
         return [entry for entry in self.path.glob("*") if not re.fullmatch(TRANSIENT, entry.name)]
 
     def info(self) -> RunInfo:
@@ -143,9 +148,9 @@ class RunFolder:
 
     def config(self) -> dict[str, Any]:
         self.info()
-        return self._config()
+        return self._read_config()
 
-    def _config(self) -> dict[str, Any]:
+    def _read_config(self) -> dict[str, Any]:
         config = _unescaped(
             yaml_loading.load(yaml_loading.config_text(self.config_path), self.config_path, hydra=True)
         )
@@ -154,13 +159,13 @@ class RunFolder:
         return config
 
     def redact(self, text: str) -> str:
-        """Text, such as an error, without the secrets that this run was given."""
+        """Remove this run's secrets from a text, such as an error message."""
         with suppress(InputError):
             return redact_text(text, self.config())
         return redact(text)
 
     def summary(self) -> RunSummary | None:
-        """None while the run trains, and after a kill."""
+        """None while the run trains, and after it was killed."""
         return read_record(self.summary_path, RunSummary) if self.summary_path.exists() else None
 
     def status(self) -> str | None:
@@ -177,7 +182,7 @@ class RunFolder:
             file.write(json.dumps(line).encode() + b"\n")
 
     def flush_metrics(self) -> int:
-        """Returns the size of metrics.jsonl, all of which will now outlast a power cut."""
+        """Flush metrics.jsonl to disk, and return its size in bytes."""
         if not self.metrics_path.exists():
             return 0
         with writing(self.metrics_path), self.metrics_path.open("ab") as file:
@@ -185,7 +190,7 @@ class RunFolder:
             return file.tell()
 
     def metrics(self) -> list[MetricsLine]:
-        """The whole lines of metrics.jsonl. A last line that is still being written is left out."""
+        """The lines of metrics.jsonl, without a last line that is still being written."""
         if not self.metrics_path.exists():
             return []
         return [line.data for line in read_lines(self.metrics_path, MetricsLine)]
@@ -193,7 +198,7 @@ class RunFolder:
 
 @contextmanager
 def require_writable(path: Path) -> Iterator[None]:
-    """Around the first write to a run's folder, when a refusal is still a matter of the settings."""
+    """Report a failed first write to a run folder as bad input, since run.root can fix it."""
     try:
         with writing(path):
             yield
@@ -202,23 +207,27 @@ def require_writable(path: Path) -> Iterator[None]:
 
 
 def config_yaml(config: Mapping[str, Any]) -> str:
-    """Plain data as YAML that Hydra reads back unchanged: `${...}` in a value stays text."""
+    """Write plain data as YAML that Hydra reads back unchanged: `${...}` in a value stays text."""
     return OmegaConf.to_yaml(escaped(config))
 
 
 def escaped(data: Any) -> Any:
-    """Plain data in which OmegaConf finds no interpolation and no missing value."""
-    return _rewritten(data, lambda text: _MARKS if text == "???" else re.sub(r"(\\*)\$\{", r"\1\1\\${", text))
+    """Escape whatever OmegaConf would read as an interpolation or a missing value."""
+    return _map_strings(
+        data, lambda text: _ESCAPED_MISSING if text == "???" else re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    )
 
 
 def _unescaped(data: Any) -> Any:
-    """Nothing is filled in, since the run may be somebody else's."""
-    return _rewritten(data, lambda text: "???" if text == _MARKS else re.sub(r"(\\*)\1\\\$\{", r"\1${", text))
+    """Undo `escaped`. Interpolations are not resolved, since the run may come from someone else."""
+    return _map_strings(
+        data, lambda text: "???" if text == _ESCAPED_MISSING else re.sub(r"(\\*)\1\\\$\{", r"\1${", text)
+    )
 
 
-def _rewritten(data: Any, rewrite: Callable[[str], str]) -> Any:
+def _map_strings(data: Any, rewrite: Callable[[str], str]) -> Any:
     if isinstance(data, Mapping):
-        return {key: _rewritten(value, rewrite) for key, value in data.items()}
+        return {key: _map_strings(value, rewrite) for key, value in data.items()}
     if isinstance(data, list):
-        return [_rewritten(item, rewrite) for item in data]
+        return [_map_strings(item, rewrite) for item in data]
     return rewrite(data) if isinstance(data, str) and ("${" in data or data == "???") else data

@@ -23,6 +23,7 @@ def find_run(run: str | Path) -> RunFolder:
 
 
 def require_resumable(root: str, run_id: str | None) -> None:
+    """Raise `InputError` unless the id names a single run, of mlrl or ML-Agents, that can be resumed."""
     if run_id is None:
         raise InputError(f"say which run with {setting_name('run.id')}=NAME.", key="run.resume")
     folder = RunFolder(path := user_path(root, run_id))

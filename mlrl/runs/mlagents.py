@@ -9,14 +9,14 @@ from mlrl.runs.folder import TRANSIENT, RunFolder
 from mlrl.utils.reading import read_record
 
 LATEST = "checkpoint.pt"
-"""In each behavior's folder."""
+"""The checkpoint that ML-Agents resumes from, in each behavior's folder."""
 STATUS = Path("run_logs", "training_status.json")
 CONFIGURATION = "configuration.yaml"
-_LEFT_EARLY = re.compile(rf"events\.out\.tfevents\..*|\.DS_Store|{TRANSIENT}")
+_EARLY_FILES = re.compile(rf"events\.out\.tfevents\..*|\.DS_Store|{TRANSIENT}")
 
 
 def is_results_folder(path: Path) -> bool:
-    """A forced run takes such a folder, so a `run_logs` that holds only other files is no proof."""
+    """Whether ML-Agents wrote this folder. A forced run may replace it, so `run_logs` alone is no proof."""
     logs = path / STATUS.parent
     if any(path.glob(f"*/{LATEST}")) and (logs.is_dir() or (path / CONFIGURATION).is_file()):
         return True
@@ -24,7 +24,7 @@ def is_results_folder(path: Path) -> bool:
         return True
     # A run in the Editor that was killed early leaves no log, and TensorBoard's events at most.
     return logs.is_dir() and all(
-        _LEFT_EARLY.fullmatch(file.name) for file in path.rglob("*") if file.is_file()
+        _EARLY_FILES.fullmatch(file.name) for file in path.rglob("*") if file.is_file()
     )
 
 
@@ -37,19 +37,19 @@ def inherited_files(folder: RunFolder) -> list[str]:
 
 
 def latest_checkpoints(folder: RunFolder) -> list[Path]:
-    """The one that ML-Agents would resume from, for each behavior that it trained in this folder."""
+    """The checkpoint that ML-Agents would resume from, for each behavior that it trained here."""
     return [path for name in inherited_files(folder) if (path := folder.path / name).name == LATEST]
 
 
 def read_status(folder: Path) -> dict[str, dict[str, Any]]:
-    """training_status.json, by behavior or parameter. A run that was killed has none."""
+    """Read training_status.json, by behavior or parameter. A run that was killed has none."""
     path = folder / STATUS
     try:
         status = read_record(path, dict) if path.exists() else {}
     except InputError as error:
-        raise InputError(f"{error} Delete it to go on without it.") from None
+        raise InputError(f"{error} Delete it to continue without it.") from None
     if not all(map(_is_entry, status.values())):
-        raise InputError(f"{path} is not ML-Agents' training status. Delete it to go on without it.")
+        raise InputError(f"{path} is not ML-Agents' training status. Delete it to continue without it.")
     return status
 
 

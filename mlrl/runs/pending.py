@@ -1,4 +1,4 @@
-"""Holds back what a resumed or forced run would write, so that a false start leaves its folder as it was."""
+"""Defers the writes of a resumed or forced run, so that a failed start leaves its folder unchanged."""
 
 from abc import ABC, abstractmethod
 from collections import deque
@@ -13,7 +13,7 @@ from mlrl.utils.files import write_bytes
 
 
 class Recorder(ABC):
-    """A listener that writes to the run's folder or to MLflow, and so hears nothing until the run may."""
+    """A listener that writes to the run folder or to MLflow. Its events are deferred with the other writes."""
 
     @abstractmethod
     def __call__(self, event: Event) -> None: ...
@@ -21,7 +21,7 @@ class Recorder(ABC):
 
 @dataclass
 class Backlog:
-    """Writes that wait, in their order."""
+    """Queues writes while `holding`, and runs them in order on `release`."""
 
     holding: bool
     _writes: deque[Callable[[], object]] = field(default_factory=deque)
@@ -33,6 +33,7 @@ class Backlog:
             write()
 
     def listener(self, listener: Listener) -> Listener:
+        """Defer a recorder's events. Any other listener is returned as it is."""
         if isinstance(listener, Recorder):
             return lambda event: self.add(partial(listener, event))
         return listener
@@ -45,7 +46,7 @@ class Backlog:
 
 @dataclass(frozen=True)
 class PendingFolder(RunFolder):
-    """While the backlog holds, metrics wait in it, and models wait in `scratch`."""
+    """A run folder that queues metrics, and keeps models in `scratch`, until it is released."""
 
     backlog: Backlog
     scratch: Path

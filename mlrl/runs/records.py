@@ -1,10 +1,11 @@
 """The JSON files of a run folder as typed records: run.json, summary.json and metrics.jsonl."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, StrictFloat, StrictInt
 
-from mlrl.core.events import HeldOut
+from mlrl.core.events import HeldOut, cut_note
 
 FORMAT = 1
 """The version of the run folder's layout."""
@@ -61,6 +62,12 @@ class BehaviorSummary(Record):
     score_from: str = "sampled"
     """`sampled`, `deterministic`, `training` or `held_out`."""
     held_out: HeldOut | None = None
+
+
+def total_cut_note(results: Sequence[BehaviorSummary]) -> str:
+    """The note that follows a statistic of these final scores. Empty if no episode was cut short."""
+    cut = sum(result.score_cut_episodes for result in results)
+    return cut_note(cut, sum(result.score_episodes for result in results))
 
 
 class RunSummary(Record):

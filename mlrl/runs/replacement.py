@@ -1,7 +1,7 @@
-"""Replacing a run: its files move aside, and come back unless the new run saves a model.
+"""Replacing a run safely: its files are moved aside, and restored unless the new run saves a model.
 
-They move to `.moving`, which is renamed `.previous` once it has them all, and `.replaced` once the new run
-has a model. So whichever of these a kill leaves, `recover` knows how far things had come.
+The files move into `.moving`. That folder is renamed `.previous` once it has them all, and `.replaced` once
+the new run has a model. After a kill, `recover` can tell from the name how far the replacement had come.
 """
 
 import logging
@@ -19,45 +19,45 @@ from mlrl.utils.files import file_name, remove, replace, writing
 log = logging.getLogger("mlrl")
 _EVENTS, _HIDDEN_EVENTS = "events.out.tfevents.", "events.out.replaced."
 """TensorBoard reads every file with `tfevents` in its name, in hidden folders too."""
-_OF_ANY_RUN = (
+_RUN_FILES = (
     r"run\.json|config\.yaml|metrics\.jsonl|summary\.json|mlflow\.key|logs/error\.txt"
     r"|checkpoints(/step-\d{12}\.(pt|damaged)|/replay/[0-9a-f]{32}\.pt)?|snapshots/.+-\d{9,}(-\w+=.+)?\.pt"
     r"|configuration\.yaml|run_logs/(timers|training_status)\.json"
 )
-"""Players' logs stay, since the new run's players have them open."""
-_OF_A_BEHAVIOR = (
+"""Player logs are not moved, since the new run's players have them open."""
+_BEHAVIOR_FILES = (
     r"{0}(-best)?\.(onnx|nn)|{0}/({0}-\d+\.(onnx|pt|nn|ckpt\..+)|checkpoint(\.pt)?|last_replay_buffer\.hdf5"
     r"|events\.out\.(tfevents|replaced)\..*|(raw|frozen)_graph_def\.pb)"
 )
-_OF_A_SEARCH = r"study\.log|best(\.mlagents)?\.yaml|report\.html|logs/worker.*\.log"
+_GROUP_FILES = r"study\.log|best(\.mlagents)?\.yaml|report\.html|logs/worker.*\.log"
 _TRIAL = r"trial-\d+|confirm-.+-\d+"
 
 
 def run_files(folder: RunFolder, behaviors: Iterable[str] = ()) -> list[Path]:
-    """What mlrl or ML-Agents wrote in the folder, and what a run of these behaviors would write over."""
-    names = {*map(file_name, behaviors), *_behaviors(folder)}
-    patterns = [_OF_ANY_RUN, *(_OF_A_BEHAVIOR.format(re.escape(name)) for name in names)]
+    """The files that mlrl or ML-Agents wrote here, and those that a run of `behaviors` would overwrite."""
+    names = {*map(file_name, behaviors), *_behavior_names(folder)}
+    patterns = [_RUN_FILES, *(_BEHAVIOR_FILES.format(re.escape(name)) for name in names)]
     trials = []
     if folder.kind():
-        patterns.append(_OF_A_SEARCH)
+        patterns.append(_GROUP_FILES)
         trials = [run for run in folder.runs() if re.fullmatch(_TRIAL, run.path.name)]
     own = re.compile("|".join(patterns))
     files = [path for path in _files(folder.path) if own.fullmatch(path.relative_to(folder.path).as_posix())]
     files += [path for trial in trials for path in run_files(trial)]
-    # The marker is last, so that what a kill leaves is still known as a run's.
+    # run.json comes last, so that the folder is still recognized as a run after a kill.
     return sorted(files, key=lambda path: path == folder.info_path)
 
 
 def delete_run_files(folder: RunFolder) -> None:
-    """Delete the files of a run that has nothing to lose."""
+    """Delete the files of a run that has no results."""
     files = run_files(folder)
     for path in files:
         remove(path)
-    _prune(folder.path, files)
+    _remove_empty_folders(folder.path, files)
 
 
 def set_aside(folder: RunFolder, behaviors: Iterable[str] = ()) -> None:
-    """Move the run's files, all or none. Follow it with `recover`, or with `commit`."""
+    """Move the run's files aside, all or none. Follow it with `recover` or `commit`."""
     files, moving = run_files(folder, behaviors), folder.path / MOVING
     try:
         with writing(moving):
@@ -71,7 +71,7 @@ def set_aside(folder: RunFolder, behaviors: Iterable[str] = ()) -> None:
 
 
 def commit(folder: RunFolder) -> None:
-    """Make the run that was set aside the last replaced one, unless that would trade a model for none."""
+    """Keep the run that was set aside in `.replaced`, unless it has no model and the one there does."""
     previous, replaced = folder.path / PREVIOUS, folder.path / REPLACED
     with writing(replaced):
         if _has_model(_files(replaced)) and not _has_model(_files(previous)):
@@ -85,7 +85,7 @@ def commit(folder: RunFolder) -> None:
 
 
 def recover(folder: RunFolder) -> None:
-    """Finish a replacement if the new run has a model, and otherwise undo it. The caller owns the folder."""
+    """Commit a replacement if the new run has a model, and otherwise undo it. The caller holds the lock."""
     moving, previous = folder.path / MOVING, folder.path / PREVIOUS
     if previous.is_dir():
         if _has_model(run_files(folder)):
@@ -102,21 +102,21 @@ def recover(folder: RunFolder) -> None:
 
 
 def recover_after_kill(folder: RunFolder) -> None:
-    """For a command that does not own the folder yet."""
+    """Recover an abandoned replacement, for a caller that does not hold the lock."""
     if folder.being_replaced() and not folder.in_use():
         with folder.lock():
             recover(folder)
 
 
-def show_events(folder: RunFolder) -> None:
-    """For a replaced run that was moved back by hand, so that TensorBoard finds its curves again."""
+def restore_event_files(folder: RunFolder) -> None:
+    """Give TensorBoard's files their names back, in a replaced run that the user restored by hand."""
     _move(
         list(folder.path.glob(f"[!.]*/{_HIDDEN_EVENTS}*")), folder.path, folder.path, _HIDDEN_EVENTS, _EVENTS
     )
 
 
-def _behaviors(folder: RunFolder) -> set[str]:
-    """As file names, from whichever records can still be read."""
+def _behavior_names(folder: RunFolder) -> set[str]:
+    """The file names of the run's behaviors, from whichever records can still be read."""
     readers = (
         lambda: summary.behaviors if (summary := folder.summary()) else (),
         lambda: [line.behavior for line in folder.metrics()],
@@ -133,7 +133,7 @@ def _behaviors(folder: RunFolder) -> set[str]:
 
 
 def _files(folder: Path) -> Iterator[Path]:
-    """A link counts as a file, so nothing that it points to is moved."""
+    """The files below a folder, without hidden ones. A link counts as a file, so its target is not moved."""
     for entry in folder.glob("[!.]*"):
         yield from _files(entry) if entry.is_dir() and not entry.is_symlink() else [entry]
 
@@ -148,11 +148,11 @@ def _move(files: list[Path], source: Path, target: Path, old_name: str, new_name
         with writing(path):
             place.parent.mkdir(parents=True, exist_ok=True)
             replace(path, place)
-    _prune(source, files)
+    _remove_empty_folders(source, files)
 
 
-def _prune(root: Path, files: list[Path]) -> None:
-    """Remove the folders below `root` that these files have left empty, but for a lock."""
+def _remove_empty_folders(root: Path, files: list[Path]) -> None:
+    """Remove the folders below `root` in which these files left nothing but a lock."""
     folders = {folder for path in files for folder in path.parents if root in folder.parents}
     for folder in sorted(folders, reverse=True):
         with suppress(OSError):

@@ -1,8 +1,8 @@
-"""What a run's folder says, in the names and values that MLflow accepts."""
+"""Converts a run's config and metrics into the params, tags and metric points that MLflow accepts."""
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +13,10 @@ from mlrl.utils.redaction import redact, redact_config
 
 FINAL_SCORE = "Evaluation/Final Score"
 """The metric that holds the score in summary.json."""
+FINAL_CUT = "Evaluation/Final Cut Episodes"
+"""The metric that holds how many of that score's episodes were cut short, if any were."""
 
-_LONGEST_NAME, _LONGEST_VALUE = 240, 6000
+_MAX_NAME, _MAX_VALUE = 240, 6000
 _BOOKKEEPING = ("tracking.", "run.id", "run.root", "run.resume", "run.force")
 
 
@@ -26,45 +28,50 @@ class Point(NamedTuple):
 
 
 def valid_name(text: str) -> str:
-    """A name that MLflow takes on every system. One that it refuses would cost its whole batch."""
-    parts = re.sub(r"[^\w./ -]", "_", text[:_LONGEST_NAME]).split("/")
+    """Make a name valid for MLflow on every system. One invalid name would fail its whole batch."""
+    parts = re.sub(r"[^\w./ -]", "_", text[:_MAX_NAME]).split("/")
     return "/".join(re.sub(r"^\.", "_", part) for part in parts if part) or "_"
 
 
 def as_text(data: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
-    """Nested data as params or tags."""
+    """Flatten nested data into params or tags."""
     texts = {
         key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         for key, value in flatten(data, prefix).items()
     }
-    return {valid_name(key): redact(text)[:_LONGEST_VALUE] for key, text in texts.items()}
+    return {valid_name(key): redact(text)[:_MAX_VALUE] for key, text in texts.items()}
 
 
 def params(config: Mapping[str, Any]) -> dict[str, str]:
-    """The settings that can change a result, so that MLflow's compare view shows only true differences."""
+    """The settings that can affect a result, so that MLflow's compare view shows only real differences."""
     texts = as_text(redact_config(config))
     return {key: value for key, value in texts.items() if not key.startswith(_BOOKKEEPING)}
 
 
-def final_lines(summary: RunSummary) -> list[MetricsLine]:
-    """The scores of summary.json, as lines of metrics.jsonl."""
-    return [
-        MetricsLine(behavior=name, step=end.steps, seconds=summary.seconds, metrics={FINAL_SCORE: end.score})
-        for name, end in summary.behaviors.items()
-        if end.score is not None
-    ]
-
-
 def points(lines: Iterable[MetricsLine], prefixed: bool) -> Iterator[Point]:
+    """The numbers in lines of metrics.jsonl. With `prefixed`, each name starts with its behavior."""
     for line in lines:
-        prefix = f"{line.behavior}/" if prefixed else ""
         for name, value in line.metrics.items():
             if isinstance(value, int | float):
-                yield Point(valid_name(prefix + name), line.step, line.seconds, value)
+                yield Point(_metric_name(line.behavior, name, prefixed), line.step, line.seconds, value)
 
 
-class Tail:
-    """Reads what metrics.jsonl has gained, and all of it again after a rollback."""
+def final_points(summary: RunSummary, prefixed: bool, logged: Container[str]) -> Iterator[Point]:
+    """The final scores, and how many of their episodes were cut. A zero is only sent to correct `logged`."""
+    for behavior, result in summary.behaviors.items():
+        if result.score is not None:
+            score, cut = (_metric_name(behavior, name, prefixed) for name in (FINAL_SCORE, FINAL_CUT))
+            yield Point(score, result.steps, summary.seconds, result.score)
+            if result.score_cut_episodes or cut in logged:
+                yield Point(cut, result.steps, summary.seconds, result.score_cut_episodes)
+
+
+def _metric_name(behavior: str, name: str, prefixed: bool) -> str:
+    return valid_name(f"{behavior}/{name}" if prefixed else name)
+
+
+class MetricsTail:
+    """Reads the new lines of metrics.jsonl, or all of them after a resume has truncated the file."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -73,7 +80,7 @@ class Tail:
     def rewind(self) -> None:
         self._start = 0
         self._last = b""
-        """The last line read, which begins at `_start` for as long as the file only grows."""
+        """The last line read. If it is no longer at byte `_start`, the file was truncated."""
 
     def read(self) -> list[MetricsLine]:
         if not self._path.exists():

@@ -1,4 +1,4 @@
-"""The picture of a run's learning curve."""
+"""The learning curve that is attached to each MLflow run."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,22 +6,24 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from mlrl.core.events import REWARD, SCORE
+from mlrl.core.events import CUT_EPISODES, REWARD, SCORE
 from mlrl.runs.records import MetricsLine
 
 _SERIES: dict[str, dict[str, Any]] = {
     REWARD: {"label": "Training episodes", "color": "#4477aa", "linewidth": 1.5},
     SCORE: {"label": "Evaluation", "color": "#cc6633", "linewidth": 1, "marker": "o", "markersize": 4},
+    CUT_EPISODES: {"label": "Episodes cut short", "color": "black", "linewidth": 0, "marker": "x"},
 }
 
 
 def learning_curve(name: str, lines: Sequence[MetricsLine]) -> Figure | None:
-    """One panel for each behavior in the lines of a metrics.jsonl. None if no episode has ended."""
-    panels: dict[str, dict[str, list[tuple[int, float]]]] = {}
+    """Plot one panel for each behavior. Returns None if no episode has ended."""
+    panels: dict[str, dict[str, list[tuple[int, Any]]]] = {}
     for line in lines:
         for metric in _SERIES.keys() & line.metrics.keys():
+            value = line.metrics.get(SCORE if metric == CUT_EPISODES else metric)
             series = panels.setdefault(line.behavior, {}).setdefault(metric, [])
-            series.append((line.step, line.metrics[metric]))
+            series.append((line.step, value))
     if not panels:
         return None
     figure = Figure(figsize=(7, 3.5 * len(panels)), dpi=120, layout="constrained")
@@ -31,7 +33,7 @@ def learning_curve(name: str, lines: Sequence[MetricsLine]) -> Figure | None:
         for metric, style in _SERIES.items():
             if metric in panel:
                 dot = {"marker": "o"} if len(panel[metric]) == 1 else {}
-                axes.plot(*zip(*panel[metric], strict=True), **style | dot)
+                axes.plot(*zip(*panel[metric], strict=True), **dot | style)
         axes.set_title(f"{name}: {behavior}", loc="left", parse_math=False, usetex=False)
         axes.set(xlabel="Agent steps", ylabel="Mean return", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))

@@ -1,12 +1,13 @@
-"""Makes one MLflow run say what one folder says."""
+"""Keeps one MLflow run up to date with one run folder."""
 
 import hashlib
 import json
+import math
 import os
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,10 +23,10 @@ from mlrl.utils.files import write_text
 from mlrl.utils.redaction import redact_config
 
 if TYPE_CHECKING:
-    from mlflow.entities import Run
+    from mlflow.entities import Metric, Run
 
 KEY, FOLDER, ORIGIN, FILES = "mlrl.key", "mlrl.folder", "mlrl.origin", "mlrl.files"
-"""Tags: the folder's identity, its path under the root, `Store.origin`, and a digest of the artifacts."""
+"""Tags for the folder's key, its path under the root, `Store.origin`, and a hash of the artifacts."""
 
 _KEY_FILE = "mlflow.key"
 _ARTIFACTS = ("config.yaml", "summary.json", "best*.yaml", "report.html", "*.onnx")
@@ -34,13 +35,13 @@ _BATCH = 1000
 
 
 def saved_key(folder: Path) -> str | None:
-    """The random name that ties a folder to its run, in any store."""
+    """The random key that links a folder to its MLflow run, in any store."""
     path = folder / _KEY_FILE
     return path.read_text("ascii").strip() if path.is_file() else None
 
 
 class Mirror:
-    """Each upload asks MLflow what it has and sends the rest, so any upload can be cut short or repeated."""
+    """Each upload sends only what MLflow lacks, so it is safe to interrupt or repeat."""
 
     def __init__(
         self,
@@ -56,56 +57,55 @@ class Mirror:
         self._experiment_id = experiment_id
         self._folder = RunFolder(folder)
         self._lock = FileLock(folder / ".mlflow.lock")
-        """A killed run's uploader may still be at work beside its successor. The last to look must win."""
+        """The worker of a killed run may still be uploading when the resumed run's worker starts."""
         self._parent = parent
         self._run_id = run_id
         self._on_progress = on_progress
-        self._tail = entities.Tail(self._folder.metrics_path)
+        self._tail = entities.MetricsTail(self._folder.metrics_path)
         self._behaviors: set[str] = set()
-        self._current = False
+        self._synced = False
         self.points = 0
-        """How many metric values this mirror has sent."""
+        """How many metric values were sent."""
         self.changed = False
-        """Whether MLflow lacked anything."""
+        """Whether anything was sent."""
 
     @property
     def run_id(self) -> str:
-        """The MLflow run, which is created if there is none."""
+        """The id of the MLflow run, which is created if there is none."""
         if self._run_id is None:
             with self._lock:
                 self._run_id = self._find() or self._create()
         return self._run_id
 
     def upload(self, running: bool) -> None:
-        """Send what is new. A run that is not running also gets its artifacts and its last status."""
-        if not self._current:
+        """Send what is new. A run that has ended also gets its artifacts and its final status."""
+        if not self._synced:
             self._tail.rewind()
-        was_current, self._current = self._current, False
+        was_synced, self._synced = self._synced, False
         lines = self._tail.read()
-        if lines or not (running and was_current):
+        if lines or not (running and was_synced):
             with self._lock:
                 self._send(lines, running)
-        self._current = True
+        self._synced = True
 
     def _send(self, lines: list[MetricsLine], running: bool) -> None:
         config = self._folder.config()
         run = self._client.get_run(self.run_id)
         if run.info.lifecycle_stage == "deleted":
             return
-        if saved_key(self._folder.path) is None:  # A sweep started this trial over in an emptied folder.
+        if saved_key(self._folder.path) is None:  # A sweep emptied the folder to restart this trial.
             write_text(self._folder.path / _KEY_FILE, run.data.tags[KEY])
         saved = None if running else self._folder.summary()
         summary = saved or RunSummary(status="running" if running else "killed")
-        status = summary.status
-        tags = self._tags(config, summary, run) | {"mlrl.status": status}
-        self._send_points(run, lines, entities.final_lines(summary), config.get("behaviors") or ())
+        tags = self._tags(config, summary, run) | {"mlrl.status": summary.status}
+        self._send_metrics(run, lines, summary, config.get("behaviors") or ())
         # The run may have been resumed while the points were sent, and its old summary must not come back.
         if saved and saved.mlflow_run_id != self.run_id and saved == self._folder.summary():
             self._folder.write_summary(saved.replace(mlflow_run_id=self.run_id))
         if not running:
-            tags[FILES] = self._send_files(run.data.tags.get(FILES))
-        self._send_text(run, entities.params(config), tags)
-        self._send_status(run, _STATUS.get(status, "KILLED"), summary.seconds or None)
+            tags[FILES] = self._send_artifacts(run.data.tags.get(FILES))
+        self._send_params_and_tags(run, entities.params(config), tags)
+        self._send_status(run, _STATUS.get(summary.status, "KILLED"), summary.seconds or None)
 
     def _find(self) -> str | None:
         key = saved_key(self._folder.path)
@@ -116,25 +116,25 @@ class Mirror:
             home = self._store.root / found[0].data.tags[FOLDER]
             if saved_key(home) != key or home.samefile(self._folder.path):
                 return found[0].info.run_id
-        # A new folder, or a copy beside its original. The key is saved before the run is asked for, so
-        # a request whose answer is lost leaves a run that the next try finds.
+        # This is a new folder, or a copy of one that still exists. The key is saved before the run is
+        # created, so that a retry finds the run even if MLflow's reply was lost.
         write_text(self._folder.path / _KEY_FILE, uuid.uuid4().hex)
         return None
 
     def _create(self) -> str:
-        tags = {KEY: saved_key(self._folder.path), **self._place()}
+        tags = {KEY: saved_key(self._folder.path), **self._location_tags()}
         started = int(1000 * self._folder.info_path.stat().st_mtime)
         run = self._client.create_run(self._experiment_id, started, tags, self._folder.path.name)
         return run.info.run_id
 
-    def _place(self) -> dict[str, str]:
+    def _location_tags(self) -> dict[str, str]:
         path = Path(os.path.relpath(self._folder.path, self._store.root))
         parent = {"mlflow.parentRunId": self._parent.run_id} if self._parent else {}
         return {FOLDER: path.as_posix(), ORIGIN: self._store.origin, **parent}
 
     def _tags(self, config: Mapping[str, Any], summary: RunSummary, run: "Run") -> dict[str, str]:
         info = self._folder.info()
-        tags = self._place() | entities.as_text(info.versions, "version.")
+        tags = self._location_tags() | entities.as_text(info.versions, "version.")
         tags["mlrl.kind"] = info.kind or "run"
         for key, text in (("stop_reason", summary.stop_reason), ("verdict", summary.verdict)):
             if text or f"mlrl.{key}" in run.data.tags:
@@ -145,7 +145,7 @@ class Mirror:
                 tags[f"resumed.{key}"] = value
         return tags
 
-    def _send_text(self, run: "Run", params: Mapping[str, str], tags: Mapping[str, str]) -> None:
+    def _send_params_and_tags(self, run: "Run", params: Mapping[str, str], tags: Mapping[str, str]) -> None:
         from mlflow.entities import Param, RunTag
 
         new_params = [Param(key, value) for key, value in params.items() if key not in run.data.params]
@@ -154,32 +154,27 @@ class Mirror:
             self._client.log_batch(self.run_id, params=new_params, tags=new_tags, synchronous=True)
             self.changed = True
 
-    def _send_points(
-        self, run: "Run", lines: list[MetricsLine], final: list[MetricsLine], configured: Iterable[str]
+    def _send_metrics(
+        self, run: "Run", lines: list[MetricsLine], summary: RunSummary, configured: Collection[str]
     ) -> None:
-        """MLflow cannot forget a point, so after a rollback each curve goes on from its highest step."""
-        from mlflow.entities import Metric
-
         had_one = len(self._behaviors) == 1
-        self._behaviors.update(line.behavior for line in lines + final)
-        if had_one and len(self._behaviors) > 1:
+        self._behaviors.update(line.behavior for line in lines)
+        self._behaviors.update(name for name, end in summary.behaviors.items() if end.score is not None)
+        if had_one and len(self._behaviors) > 1:  # The first behavior's curves now need a prefix too.
             self._tail.rewind()
             lines = self._tail.read()
-        prefixed = len(self._behaviors) > 1 or len(list(configured)) > 1
-        highest = {metric.key: metric.step for metric in run.data.to_proto().metrics}
-        metrics = []
-        for name, step, seconds, value in entities.points(lines + final, prefixed):
-            if step > highest.get(name, -1):
-                highest[name] = step
-                # With a fixed time, a point that two uploaders send at once is stored once.
-                metrics.append(Metric(name, value, run.info.start_time + int(1000 * seconds), step))
+        prefixed = len(self._behaviors) > 1 or len(configured) > 1
+        metrics = [
+            *_later_points(run, entities.points(lines, prefixed)),
+            *_changed_points(run, entities.final_points(summary, prefixed, run.data.metrics)),
+        ]
         for start in range(0, len(metrics), _BATCH):
             self._client.log_batch(self.run_id, metrics[start : start + _BATCH], synchronous=True)
             self._on_progress()
         self.points += len(metrics)
         self.changed |= bool(metrics)
 
-    def _send_files(self, sent_digest: str | None) -> str:
+    def _send_artifacts(self, sent_digest: str | None) -> str:
         from mlrl.tracking.learning_curve import learning_curve
 
         files = [path for pattern in _ARTIFACTS for path in sorted(self._folder.path.glob(pattern))]
@@ -189,7 +184,7 @@ class Mirror:
                 digest.update(hashlib.file_digest(file, "sha256").digest())
         if digest.hexdigest()[:16] != sent_digest:
             for path in files:
-                self._send_file(path)
+                self._send_artifact(path)
                 self._on_progress()
             if figure := learning_curve(self._folder.path.name, self._folder.metrics()):
                 with warnings.catch_warnings():
@@ -197,8 +192,8 @@ class Mirror:
                     self._client.log_figure(self.run_id, figure, "learning_curve.png")
         return digest.hexdigest()[:16]
 
-    def _send_file(self, path: Path) -> None:
-        """The folder's own copy keeps the game's secrets, which a resume needs."""
+    def _send_artifact(self, path: Path) -> None:
+        """Upload a file without the game's secrets. The folder's copy keeps them for a resume."""
         if path.suffix == ".yaml":
             data = yaml_loading.load(yaml_loading.config_text(path), path, hydra=True)
             shown = redact_config(data)
@@ -225,3 +220,33 @@ class Mirror:
             ended = 1000 * time.time() if seconds is None else run.info.start_time + 1000 * seconds
             self._client.set_terminated(self.run_id, status, int(ended))
             self.changed = True
+
+
+def _later_points(run: "Run", points: Iterable[entities.Point]) -> Iterator["Metric"]:
+    """The points past the end of each curve. MLflow cannot delete those that a resume has rolled back."""
+    from mlflow.entities import Metric
+
+    highest = {metric.key: metric.step for metric in run.data.to_proto().metrics}
+    for point in points:
+        if point.step > highest.get(point.name, -1):
+            highest[point.name] = point.step
+            yield Metric(point.name, point.value, _timestamp(run, point), point.step)
+
+
+def _changed_points(run: "Run", points: Iterable[entities.Point]) -> Iterator["Metric"]:
+    """The points that differ from what MLflow shows, which is the newest one at a metric's highest step."""
+    from mlflow.entities import Metric
+
+    latest = {metric.key: metric for metric in run.data.to_proto().metrics}
+    for point in points:
+        step, timestamp = point.step, _timestamp(run, point)
+        if (shown := latest.get(point.name)) and shown.step >= step:
+            if shown.value == point.value or (math.isnan(shown.value) and math.isnan(point.value)):
+                continue
+            step, timestamp = shown.step, max(timestamp, shown.timestamp + 1)
+        yield Metric(point.name, point.value, timestamp, step)
+
+
+def _timestamp(run: "Run", point: entities.Point) -> int:
+    """Independent of the upload's time, so that a point that two workers send at once is stored once."""
+    return run.info.start_time + int(1000 * point.seconds)

@@ -1,4 +1,4 @@
-"""Opening MLflow: the local SQLite store, made safely and movable, or any other by its URI."""
+"""Opens an MLflow store: the local SQLite database, or any other by its URI."""
 
 import hashlib
 import os
@@ -22,10 +22,10 @@ ARTIFACTS = "mlflow-artifacts"
 
 
 class Store:
-    """An open MLflow store. Building it imports MLflow, and may create the database."""
+    """An open MLflow store. Constructing it imports MLflow, and may create the database."""
 
     def __init__(self, root: Path, address: str | None = None) -> None:
-        """Without an `address`, the local store in `root`."""
+        """Without an `address`, open the local store in `root`."""
         load_mlflow()
         from mlflow import MlflowClient
         from sqlalchemy import make_url
@@ -34,15 +34,15 @@ class Store:
         self.uri = address or _sqlite_uri(self.root / DATABASE)
         self.artifacts = (self.root / ARTIFACTS).as_uri()
         self.origin = "." if address is None else _origin(self.root)
-        """Tells runs made under this root from others. The local store holds no others, wherever it moves."""
+        """Identifies the runs made under this root. The local store has no others, even if it moves."""
         if self.uri.startswith("sqlite") and (database := make_url(self.uri).database):
             _create(Path(database).resolve(), self.artifacts)
         if address is None:
-            _follow_move(self.root / DATABASE, self.artifacts)
+            _update_artifact_paths(self.root / DATABASE, self.artifacts)
         self.client = MlflowClient(self.uri)
 
     def experiment_id(self, name: str) -> str:
-        """The experiment of this name, which is created if there is none."""
+        """The id of the experiment with this name, which is created if there is none."""
         from mlflow import MlflowException
 
         experiment = self.client.get_experiment_by_name(name)
@@ -62,19 +62,19 @@ class Store:
 
 
 def runs_page(server: str, experiment_id: str) -> str:
-    """An experiment's runs. Without the query, a new browser opens MLflow's GenAI view and shows none."""
+    """The link to an experiment's runs. Without the query, MLflow opens its GenAI view and shows none."""
     return f"{server.rstrip('/')}/#/experiments/{experiment_id}/runs?workflowType=machine_learning"
 
 
 def describe_error(error: BaseException) -> str:
-    """The first cause of a failure, in one line and without secrets."""
+    """The root cause of an error, on one line and without secrets."""
     while not isinstance(error, MlrlError) and (cause := error.__cause__ or error.__context__):
         error = cause
     return redact(" ".join(str(error).split()) or type(error).__name__)[:400].rstrip(".")
 
 
 def load_mlflow(timeout: int = 30) -> None:
-    """Import MLflow with its telemetry off. A server may then stay silent for `timeout` seconds."""
+    """Import MLflow with telemetry off, and with requests that time out after `timeout` seconds."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
     os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
@@ -86,7 +86,7 @@ def load_mlflow(timeout: int = 30) -> None:
 
 
 def _sqlite_uri(path: Path) -> str:
-    """Escapes only what would be misread, since older MLflow makes the folders without decoding them."""
+    """Escape only what would be misread, since older MLflow creates the folders without unescaping them."""
     return "sqlite:///" + re.sub(r"\?|%(?=[0-9A-Fa-f]{2})", lambda found: quote(found[0]), path.as_posix())
 
 
@@ -95,7 +95,10 @@ def _origin(root: Path) -> str:
 
 
 def _create(path: Path, artifacts: str) -> None:
-    """MLflow's migration survives neither a rival nor a kill, so it runs under a lock and another name."""
+    """Create the database under a lock and a temporary name.
+
+    MLflow's migration is not safe against a second process, or against being killed halfway.
+    """
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy import Engine, event
 
@@ -103,14 +106,14 @@ def _create(path: Path, artifacts: str) -> None:
         connection.execute("PRAGMA synchronous = OFF")
         connection.execute("PRAGMA journal_mode = MEMORY")
 
-    def made() -> bool:
+    def exists() -> bool:
         return path.exists() and path.stat().st_size > 0
 
-    if made():
+    if exists():
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
-        if made():
+        if exists():
             return
         draft = path.with_name(f".{path.name}.partial")
         draft.unlink(missing_ok=True)
@@ -124,8 +127,8 @@ def _create(path: Path, artifacts: str) -> None:
                 draft.unlink()
 
 
-def _follow_move(path: Path, artifacts: str) -> None:
-    """MLflow keeps absolute artifact paths, and has no call that changes them after the folder moved."""
+def _update_artifact_paths(path: Path, artifacts: str) -> None:
+    """Update the absolute artifact paths after the folder has moved. MLflow has no call for this."""
     with closing(sqlite3.connect(path, timeout=30)) as database, database:
         stale = database.execute(
             "SELECT DISTINCT artifact_location FROM experiments"

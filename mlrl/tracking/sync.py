@@ -1,4 +1,4 @@
-"""Bringing MLflow up to date with folders that no tracker is feeding."""
+"""Brings MLflow up to date with run folders that no worker is uploading."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -13,14 +13,14 @@ from mlrl.tracking.store import Store
 @dataclass
 class SyncResult:
     updated: int = 0
-    """How many runs MLflow lacked something of."""
+    """How many MLflow runs changed."""
     points: int = 0
     errors: list[InputError] = field(default_factory=list)
     """One for each folder that could not be read."""
 
 
 def enclosing_group(folder: Path) -> Path | None:
-    """The multirun or sweep that a run's folder lies in."""
+    """The multirun or sweep that contains a run's folder, if any."""
     return next((outer for outer in folder.parents if RunFolder(outer).kind()), None)
 
 
@@ -43,7 +43,7 @@ def sync(store: Store, experiment_id: str, folder: Path) -> SyncResult:
 
 
 def close_abandoned(store: Store, experiment_ids: list[str]) -> None:
-    """End the runs of this root that MLflow shows as running but no process owns, as after a power cut."""
+    """End this root's runs that MLflow shows as running but whose process is gone, as after a power cut."""
     query = f"attributes.status = 'RUNNING' and tags.`{ORIGIN}` = '{store.origin}'"
     for run in store.client.search_runs(experiment_ids, query):
         folder = store.root / run.data.tags[FOLDER]
@@ -59,7 +59,7 @@ def close_abandoned(store: Store, experiment_ids: list[str]) -> None:
 
 
 def _is_running(folder: Path) -> bool:
-    """A trial on another machine holds no lock here, so its sweep's lock speaks for it."""
+    """A trial on another machine holds no lock here, so its sweep's lock is checked too."""
     if RunFolder(folder).summary() is not None:
         return False
     return any(RunFolder(path).in_use() for path in (folder, enclosing_group(folder)) if path)

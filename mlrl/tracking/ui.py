@@ -1,4 +1,4 @@
-"""MLflow's UI on the local store, served by this process so that nothing can outlive it."""
+"""Serves MLflow's UI for the local store. It runs in this process, so no server is left behind."""
 
 import os
 import socket
@@ -15,7 +15,7 @@ _HOST = "127.0.0.1"
 
 
 def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
-    """Serve until interrupted. `announce` gets the link to the latest runs once it can be opened."""
+    """Serve until interrupted. `announce` gets the link to the latest runs once it works."""
     try:
         listener = socket.create_server((_HOST, port))
     except OSError as error:
@@ -24,29 +24,28 @@ def serve(root: Path, port: int, announce: Callable[[str], None]) -> None:
     with listener:
         try:
             store = Store(root)
-            experiment = _tidy(store)
+            experiments = [each.experiment_id for each in store.client.search_experiments()]
+            close_abandoned(store, experiments)
+            experiment = _latest_experiment(store, experiments)
         except Exception as error:  # MLflow lets through whatever SQLite and its migrations raise.
             raise InputError(f"{root / DATABASE} cannot be opened: {describe_error(error)}") from None
         _configure(store)
         import uvicorn
 
-        with warnings.catch_warnings(action="ignore"):  # MLflow's own use of what Starlette deprecates.
+        with warnings.catch_warnings(action="ignore"):  # MLflow uses deprecated parts of Starlette.
             from mlflow.server.fastapi_app import app
 
         announce(runs_page(f"http://{_HOST}:{listener.getsockname()[1]}", experiment))
         uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=2)).run([listener])
 
 
-def _tidy(store: Store) -> str:
-    """End abandoned runs, and name the experiment of the latest run."""
-    experiments = [experiment.experiment_id for experiment in store.client.search_experiments()]
-    close_abandoned(store, experiments)
+def _latest_experiment(store: Store, experiments: list[str]) -> str:
     latest = store.client.search_runs(experiments, max_results=1)
     return latest[0].info.experiment_id if latest else experiments[0]
 
 
 def _configure(store: Store) -> None:
-    """What `mlflow ui` passes to its worker, without job runners or the remote model catalogue."""
+    """Set the variables that `mlflow ui` would, with job runners and the remote model catalog off."""
     from mlflow.server import constants
 
     os.environ.pop("MLFLOW_TRACKING_URI", None)

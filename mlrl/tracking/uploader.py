@@ -1,4 +1,4 @@
-"""Hands folders to one helper process, which uploads them. Nothing here imports MLflow."""
+"""Passes run folders to a worker process, which uploads them. Nothing here imports MLflow."""
 
 import json
 import logging
@@ -20,24 +20,24 @@ log = logging.getLogger("mlrl")
 
 
 class Uploader:
-    """A context manager that mirrors folders into MLflow. Only leaving it waits.
+    """A context manager that mirrors folders into MLflow. Only closing it blocks.
 
-    Trouble with MLflow never raises: it gives one warning, and uploads are tried again until the end.
+    An MLflow error never raises: it is logged once, and the upload is retried until the uploader closes.
     With `tracking=none` it does nothing.
     """
 
     def __init__(self, settings: TrackingSettings, root: Path) -> None:
         self._settings = settings
         self._root = root
-        self._helper: subprocess.Popen[bytes] | None = None
-        self._reader = threading.Thread(target=self._read_answers, name="mlrl-uploader", daemon=True)
+        self._worker: subprocess.Popen[bytes] | None = None
+        self._reader = threading.Thread(target=self._read_replies, name="mlrl-uploader", daemon=True)
         self._first: Path | None = None
-        """The first folder named, or its parent: what `mlrl sync` should be given."""
+        """The first folder requested, or its parent. This is the folder to give to `mlrl sync`."""
         self._warned = False
         self.link: str | None = None
         """The experiment's page, once an MLflow server has answered. The local store has none."""
         self.complete = False
-        """Whether MLflow had everything when the uploader closed."""
+        """Whether everything had been uploaded when the uploader closed."""
 
     def __enter__(self) -> Self:
         return self
@@ -46,7 +46,7 @@ class Uploader:
         self.close()
 
     def follow(self, folder: Path, parent: Path | None = None) -> None:
-        """Show a folder as running, and upload its metrics as they come. It need not exist yet."""
+        """Show a folder as running, and upload its metrics as they are written. It need not exist yet."""
         self._request(folder, parent, running=True)
 
     def finish(self, folder: Path, parent: Path | None = None) -> None:
@@ -54,15 +54,15 @@ class Uploader:
         self._request(folder, parent, running=False)
 
     def close(self) -> None:
-        """Finish the folders still followed, and wait for as long as the upload makes progress."""
-        if self._helper is None:
+        """Finish all folders, and wait for as long as the upload makes progress."""
+        if self._worker is None:
             return
         with suppress(OSError):
-            _pipe(self._helper.stdin).close()
-        self._helper.wait()
+            _pipe(self._worker.stdin).close()
+        self._worker.wait()
         self._reader.join()
         if not self.complete:
-            self._warn(f"the uploading process ended with status {self._helper.returncode}")
+            self._warn(f"the upload worker ended with status {self._worker.returncode}")
 
     @property
     def hint(self) -> str | None:
@@ -86,28 +86,28 @@ class Uploader:
                 self._start()
             self._send(folder=str(folder.resolve()), parent=parent and str(parent.resolve()), running=running)
         except OSError as error:
-            self._warn(f"the uploading process is not running ({error})")
+            self._warn(f"the upload worker is not running ({error})")
 
     def _start(self) -> None:
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        self._helper = start_module("mlrl.tracking.worker", subprocess.DEVNULL, environment)
+        self._worker = start_module("mlrl.tracking.worker", subprocess.DEVNULL, environment)
         self._reader.start()
         # The URI may hold a password, which a command line would show to every user of the machine.
         self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
 
     def _send(self, **request: Any) -> None:
-        if self._helper is not None:
-            requests = _pipe(self._helper.stdin)
+        if self._worker is not None:
+            requests = _pipe(self._worker.stdin)
             requests.write(json.dumps(request).encode() + b"\n")
             requests.flush()
 
-    def _read_answers(self) -> None:
-        with _pipe(self._helper.stdout if self._helper else None) as answers:
-            for answer in map(json.loads, answers):
-                self.link = answer.get("link", self.link)
-                self.complete = answer.get("done", False)
-                if "problem" in answer:
-                    self._warn(answer["problem"])
+    def _read_replies(self) -> None:
+        with _pipe(self._worker.stdout if self._worker else None) as replies:
+            for reply in map(json.loads, replies):
+                self.link = reply.get("link", self.link)
+                self.complete = reply.get("done", False)
+                if "problem" in reply:
+                    self._warn(reply["problem"])
 
     def _warn(self, problem: str) -> None:
         if not self._warned:
@@ -121,7 +121,7 @@ class Uploader:
 
 
 class MLflowListener(Recorder):
-    """Uploads from `Started` on. After `Ended`, summary.json holds `mlflow_run_id` if MLflow answered.
+    """Uploads one run. After `Ended`, summary.json has `mlflow_run_id` if MLflow was reachable.
 
     `root` holds the local store. `parent` is the folder of a multirun or sweep to nest the run under.
     """

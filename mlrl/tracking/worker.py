@@ -1,8 +1,8 @@
-"""The process that talks to MLflow, so that training never waits for it.
+"""The worker process that calls MLflow, so that training never waits for it.
 
-It reads JSON lines on standard input: the settings, then requests to follow or finish a folder. The end of
-that input, whether the uploader closed it or was killed, finishes every folder. It answers with JSON lines
-that hold a `problem`, a `link` or `done`.
+It reads JSON lines on standard input: first the settings, then requests to follow or finish a folder.
+When the input ends, even because the trainer was killed, it finishes every folder. Its replies are JSON
+lines with a `problem`, a `link` or `done`.
 """
 
 import json
@@ -27,21 +27,21 @@ from mlrl.utils.redaction import without_secrets
 _POLL_SECONDS = 2
 _REQUEST_SECONDS = 5
 _STALL_SECONDS = 10
-"""How long a server or remote database may hold up the end without progress."""
+"""How long to wait for a server or remote database that makes no progress, once the input has ended."""
 _LOCAL_STALL_SECONDS = 120
-"""The same for work on this machine: imports, and creating or waiting for an SQLite store."""
+"""The same limit for local work: imports, and creating or waiting for an SQLite store."""
 
 
-class Helper:
-    def __init__(self, requests: BinaryIO, answers: TextIO) -> None:
+class UploadWorker:
+    def __init__(self, requests: BinaryIO, replies: TextIO) -> None:
         setup = json.loads(requests.readline())
         self._settings = TrackingSettings(**setup["settings"])
         self._root = Path(setup["root"])
-        self._answers = answers
+        self._replies = replies
         self._requests: SimpleQueue[dict[str, Any] | None] = SimpleQueue()
         self._closed = threading.Event()
         self._progress = threading.Event()
-        self._patience = _LOCAL_STALL_SECONDS
+        self._stall_seconds = _LOCAL_STALL_SECONDS
         self._store: Store | None = None
         self._experiment_id = ""
         self._running: dict[Path, bool] = {}
@@ -49,15 +49,13 @@ class Helper:
         self._parents: dict[Path, Path] = {}
         self._mirrors: dict[Path, Mirror] = {}
         self._complete = True
-        threading.Thread(target=self._listen, args=(requests,), daemon=True).start()
+        threading.Thread(target=self._read_requests, args=(requests,), daemon=True).start()
 
     def run(self) -> None:
         load_mlflow(_REQUEST_SECONDS)
-        import_module(
-            "mlrl.tracking.learning_curve"
-        )  # Now, while the run trains, and not when the user waits.
+        import_module("mlrl.tracking.learning_curve")  # Slow, so import it while the run trains.
         if not (self._settings.address() or "sqlite").startswith("sqlite"):
-            self._patience = _STALL_SECONDS
+            self._stall_seconds = _STALL_SECONDS
         self._progress.set()
         last = False
         while not last:
@@ -65,26 +63,26 @@ class Helper:
             try:
                 self._upload_all()
             except Exception as error:  # MLflow lets through whatever its drivers and transports raise.
-                self._answer(problem=describe_error(error))
+                self._reply(problem=describe_error(error))
                 if self._closed.is_set():
                     return
                 self._closed.wait(_POLL_SECONDS)
-        self._answer(done=self._complete)
+        self._reply(done=self._complete)
 
-    def _listen(self, requests: BinaryIO) -> None:
-        """Keep the pipe drained, and once it closes, end the process if a call never returns."""
+    def _read_requests(self, requests: BinaryIO) -> None:
+        """Queue the requests. Once the input ends, exit the process if an MLflow call hangs."""
         for line in requests:
             if line.endswith(b"\n"):
                 self._requests.put(json.loads(line))
         self._requests.put(None)
         self._closed.set()
-        while self._progress.wait(self._patience):
+        while self._progress.wait(self._stall_seconds):
             self._progress.clear()
-        self._answer(problem="it stopped answering")
+        self._reply(problem="it stopped answering")
         os._exit(1)
 
     def _take_requests(self) -> bool:
-        """Wait a while for requests, and apply all that came. True when no more can come."""
+        """Wait briefly for requests, and apply all that arrived. Returns whether the input has ended."""
         with suppress(Empty):
             request = self._requests.get(timeout=_POLL_SECONDS)
             while request is not None:
@@ -100,13 +98,13 @@ class Helper:
     def _upload_all(self) -> None:
         store = self._store or self._connect()
         for folder in list(self._running):
-            # To the back of the line, so that a folder that MLflow refuses cannot starve the others.
+            # Move it to the end, so that a folder that MLflow refuses cannot starve the others.
             running = self._running[folder] = self._running.pop(folder)
             try:
                 if RunFolder(folder).exists() and RunFolder(folder).config_path.exists():
                     self._mirror(store, folder).upload(running)
             except InputError as error:
-                self._answer(problem=describe_error(error))
+                self._reply(problem=describe_error(error))
                 self._complete &= running
             if not running:
                 del self._running[folder]
@@ -118,7 +116,7 @@ class Helper:
         store = Store(self._root, self._settings.address())
         self._experiment_id = store.experiment_id(self._settings.experiment)
         if store.uri.startswith("http"):
-            self._answer(link=runs_page(without_secrets(store.uri), self._experiment_id))
+            self._reply(link=runs_page(without_secrets(store.uri), self._experiment_id))
         close_abandoned(store, [self._experiment_id])
         self._store = store
         return store
@@ -131,12 +129,12 @@ class Helper:
             )
         return self._mirrors[folder]
 
-    def _answer(self, **answer: Any) -> None:
+    def _reply(self, **reply: Any) -> None:
         with suppress(OSError):  # The uploader may be dead.
-            print(json.dumps(answer), file=self._answers, flush=True)
+            print(json.dumps(reply), file=self._replies, flush=True)
 
 
 if __name__ == "__main__":
-    answers, sys.stdout = sys.stdout, sys.stderr
-    Helper(take_input(), answers).run()
+    replies, sys.stdout = sys.stdout, sys.stderr
+    UploadWorker(take_input(), replies).run()
     os._exit(0)  # Nothing is buffered, and unloading MLflow would keep the user waiting.

@@ -1,4 +1,4 @@
-"""Decides whether a run may have its folder, and makes the folder ready."""
+"""Checks that a run may use its folder, and prepares the folder for a new, forced or resumed run."""
 
 import logging
 import os
@@ -26,17 +26,17 @@ from mlrl.utils.redaction import redact_config, restore_secrets
 S = TypeVar("S", bound=TrainingSettings)
 log = logging.getLogger("mlrl")
 _LIBRARIES = ("torch", "numpy", "onnx", "onnxruntime", "gymnasium")
-_ONCE = {"resume": False, "force": False, "reset": []}
-"""Keys of `run` that speak of one command, not of the run."""
+_PER_COMMAND = {"resume": False, "force": False, "reset": []}
+"""The `run` keys that apply to one command, and are saved with these values."""
 
 
 def with_run_id(settings: S, prefix: str = "") -> S:
-    """These settings with a `run.id`. A made-up one is reserved by creating its folder."""
+    """Generate a `run.id` if there is none, and reserve it by creating its folder."""
     if settings.run.id is not None:
         return settings
     game = file_name(settings.env.label.rpartition("/")[2])
     stem = f"{prefix}{settings.trainer.name}-{game}-{datetime.now():%Y%m%d-%H%M%S}"
-    _require_no_file_in_the_way(settings.run)
+    _require_folder_path(settings.run)
     for number in count(1):
         run = replace(settings.run, id=stem if number == 1 else f"{stem}-{number}")
         with require_writable(run.path):
@@ -48,18 +48,18 @@ def with_run_id(settings: S, prefix: str = "") -> S:
 
 
 def require_available(run: RunSettings) -> None:
-    """Refuse a folder that the run would spoil, or a resume of nothing."""
+    """Raise `InputError` if the run would overwrite something, or if there is nothing to resume."""
     if run.resume:
         require_resumable(run.root, run.id)
         return
     folder = RunFolder(run.path)
-    _require_no_file_in_the_way(run)
+    _require_folder_path(run)
     replacement.recover_after_kill(folder)
-    if folder.contents() and not _made_by_a_run(folder):
+    if folder.contents() and not _is_run_folder(folder):
         raise InputError(
             f"{run.path} holds files that no run made. Choose another {setting_name('run.id')}.", key="run.id"
         )
-    if not folder.kind() and (inner := folder.runs(nested=True)):  # Given an id such as `first/retry`.
+    if not folder.kind() and (inner := folder.runs(nested=True)):  # A run whose id is like `first/retry`.
         raise InputError(
             f"{run.path} holds another run, {inner[0].path}. Move that one, "
             f"or choose another {setting_name('run.id')}.",
@@ -74,7 +74,7 @@ def require_available(run: RunSettings) -> None:
 
 
 def has_results(folder: RunFolder) -> bool:
-    """One whose game failed to start has nothing to lose, so the same command may be tried again."""
+    """Whether the folder holds anything to lose. A run whose game never started may simply be retried."""
     files = replacement.run_files(folder)
     if not folder.exists():
         return bool(files) or mlagents.is_results_folder(folder.path)
@@ -86,7 +86,7 @@ def has_results(folder: RunFolder) -> bool:
 
 
 def checkpoint_to_resume(checkpoints: Checkpoints, settings: TrainingSettings) -> dict[str, Any] | None:
-    """None for a run that was killed before its first checkpoint, and so starts again."""
+    """The latest checkpoint. None if the run was killed before its first, and so starts again."""
     folder, state = RunFolder(settings.run.path), checkpoints.latest()
     if state is None:
         if any(folder.path.glob("*.onnx")) and not mlagents.latest_checkpoints(folder):
@@ -98,7 +98,7 @@ def checkpoint_to_resume(checkpoints: Checkpoints, settings: TrainingSettings) -
 def create_run_folder(folder: RunFolder, settings: TrainingSettings) -> None:
     folder.write_info(versions=_versions())
     (folder.path / settings.run.game_logs).mkdir(exist_ok=True)
-    folder.write_config(_lasting(as_data(settings)))
+    folder.write_config(_without_command_keys(as_data(settings)))
 
 
 def replace_run(folder: RunFolder, settings: TrainingSettings, behaviors: Iterable[str]) -> None:
@@ -114,15 +114,15 @@ def replace_run(folder: RunFolder, settings: TrainingSettings, behaviors: Iterab
 def rewind_to_checkpoint(
     folder: RunFolder, settings: TrainingSettings, checkpoint: Mapping[str, Any] | None
 ) -> None:
-    """Forget what happened after the checkpoint."""
-    config = _lasting(as_data(settings))
-    replacement.show_events(folder)
+    """Prepare the folder for a resume: write the new config, and drop what followed the checkpoint."""
+    config = _without_command_keys(as_data(settings))
+    replacement.restore_event_files(folder)
     for partial in folder.path.rglob(".*.partial"):
         discard(partial)
     info = folder.info() if folder.exists() else RunInfo(mlagents_files=mlagents.inherited_files(folder))
     folder.write_config(config)
     folder.write_info(info, versions=_versions())
-    remove(folder.summary_path)  # Only now, so that a full disk does not cost a finished run its summary.
+    remove(folder.summary_path)  # Last, so that a finished run keeps its summary if the disk is full.
     if folder.metrics_path.exists():
         with folder.metrics_path.open("rb") as file:
             kept = file.read(checkpoint["metrics_bytes"] if checkpoint else 0)
@@ -130,13 +130,17 @@ def rewind_to_checkpoint(
 
 
 def log_changes(checkpoint: Mapping[str, Any], settings: TrainingSettings) -> None:
-    old, new = (flatten(redact_config(_lasting(each))) for each in (checkpoint["config"], as_data(settings)))
+    """Log each setting that differs from the checkpoint's."""
+    old, new = (
+        flatten(redact_config(_without_command_keys(each)))
+        for each in (checkpoint["config"], as_data(settings))
+    )
     for key in {**old, **new}:
         if old.get(key) != new.get(key):
             log.info(f"Changed since the checkpoint: {key} was {old.get(key)}, is now {new.get(key)}")
 
 
-def _require_no_file_in_the_way(run: RunSettings) -> None:
+def _require_folder_path(run: RunSettings) -> None:
     with require_writable(run.path):
         if any(path.is_file() for path in (run.path, *run.path.parents)):
             raise InputError(
@@ -145,14 +149,14 @@ def _require_no_file_in_the_way(run: RunSettings) -> None:
             )
 
 
-def _made_by_a_run(folder: RunFolder) -> bool:
+def _is_run_folder(folder: RunFolder) -> bool:
     if folder.info_path.exists():
         return folder.exists()
     return mlagents.is_results_folder(folder.path) or (folder.path / REPLACED).is_dir()
 
 
-def _lasting(config: dict[str, Any]) -> dict[str, Any]:
-    return config | {"run": config["run"] | _ONCE}
+def _without_command_keys(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {"run": config["run"] | _PER_COMMAND}
 
 
 def _versions() -> dict[str, str]:

@@ -3,7 +3,7 @@ import random
 
 from mlrl.core.events import REWARD
 from mlrl.runs.records import MetricsLine
-from mlrl.tracking.entities import Tail, valid_name
+from mlrl.tracking.entities import MetricsTail, valid_name
 from mlrl.tracking.learning_curve import learning_curve
 from tests.support.mlflow import start_run, train
 
@@ -19,7 +19,7 @@ def test_any_text_becomes_a_name_that_mlflow_accepts():
 
 def test_the_tail_waits_for_whole_lines_and_starts_over_after_a_rollback():
     folder = start_run("run")
-    tail = Tail(folder.metrics_path)
+    tail = MetricsTail(folder.metrics_path)
 
     def steps():
         return [line.step for line in tail.read()]

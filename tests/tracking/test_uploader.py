@@ -31,7 +31,7 @@ def ended(folder):
     return Ended(folder.path, "finished", end_run(folder).summary().as_dict())
 
 
-def test_trackers_that_start_together_share_a_store_whose_creation_was_once_killed(caplog):
+def test_listeners_that_start_together_share_a_store_whose_creation_was_once_killed(caplog):
     root = Path("outputs")
     folders = [train(start_run(root / name), [10, 20]) for name in "abc"]
     (root / ".mlflow.db.partial").write_bytes(b"half a migration")
@@ -49,7 +49,7 @@ def test_trackers_that_start_together_share_a_store_whose_creation_was_once_kill
     assert [path.name for path in Path.cwd().iterdir()] == ["outputs"]
 
 
-def test_the_helper_outlasts_ctrl_c_and_closes_the_run_of_a_killed_trainer():
+def test_the_worker_outlasts_ctrl_c_and_closes_the_run_of_a_killed_trainer():
     root = with_store()
     folder = train(start_run(root / "a"), [10])
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -141,7 +141,7 @@ def test_tracking_none_leaves_nothing():
     assert list(Path("outputs").iterdir()) == [folder.path]
 
 
-def test_the_helper_imports_mlflow_with_no_read_waiting_on_standard_input():
+def test_the_worker_imports_mlflow_with_no_read_waiting_on_standard_input():
     """On Windows, NumPy's import would wait for that read to end."""
     script = """
 import os, runpy, mlrl.tracking.store as store

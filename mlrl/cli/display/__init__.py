@@ -1,1 +1,1 @@
-"""What the console shows of a run, a multirun, a sweep and a comparison."""
+"""Console output for a run, a multirun, a sweep and a comparison."""

@@ -1,4 +1,4 @@
-"""A comparison on the console."""
+"""Prints the table of a comparison."""
 
 from rich import box
 from rich.console import Console
@@ -29,6 +29,11 @@ def print_comparison(comparison: Comparison, console: Console | None = None) -> 
     if len(comparison.groups) > 1:
         legend += "\nTop beats it: the chance that a seed of the first group scores higher."
     lines.append(Text(legend, style="dim"))
+    lines += [
+        Text(f"{group.label}: {format_number(group.estimate.iqm)}{note}")
+        for group in comparison.groups
+        if (note := comparison.cut_note(group))
+    ]
     lines += [Text(f"Left out {line}") for line in describe_excluded(comparison.left_out)]
     lines += [Text(warning, style="yellow") for warning in comparison.warnings]
     for line in lines:

@@ -1,4 +1,4 @@
-"""The console that long work prints to."""
+"""The console for commands that have work to save before they exit."""
 
 import _thread
 from contextlib import suppress
@@ -7,7 +7,7 @@ from rich.console import Console
 
 
 class SavingConsole(Console):
-    """Takes a closed pipe, as after `| head`, for Ctrl-C. Rich would exit at once, with nothing saved."""
+    """Treats a closed pipe, as after `| head`, like Ctrl-C. Rich would exit at once, without saving."""
 
     def on_broken_pipe(self) -> None:
         with suppress(SystemExit):

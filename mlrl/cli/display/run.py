@@ -1,4 +1,4 @@
-"""Shows a run: a progress bar for each behavior in a terminal, and plain lines anywhere."""
+"""Shows a run: a progress bar for each behavior in a terminal, and plain lines elsewhere."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -47,7 +47,7 @@ _SCORED_ON = {
 }
 
 
-class _Bars(Progress):
+class _ProgressBars(Progress):
     gates: tuple[str, ...] = ()
 
     def get_renderables(self) -> Iterable[RenderableType]:
@@ -56,15 +56,15 @@ class _Bars(Progress):
 
 
 class RunConsole:
-    """A listener. `resume_hint` says how to go on with the run in a folder, if it does not finish."""
+    """A listener. `resume_hint` gives the command that resumes a run folder, for a run that stops early."""
 
     def __init__(self, resume_hint: Callable[[Path], str]) -> None:
         self._resume_hint = resume_hint
         self._console = SavingConsole(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        self._bars = _Bars(
+        self._bars = _ProgressBars(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=None),
-            TextColumn("{task.fields[figures]}", markup=False),
+            TextColumn("{task.fields[statistics]}", markup=False),
             console=self._console,
             transient=True,
             auto_refresh=False,
@@ -75,30 +75,30 @@ class RunConsole:
         self._evaluation_shown = monotonic()
 
     def __call__(self, event: Event) -> None:
-        say = self._console.print
+        echo = self._console.print
         match event:
             case Started(folder, resumed):
-                say(f"{'Resuming' if resumed else 'Training in'} {folder}")
+                echo(f"{'Resuming' if resumed else 'Training in'} {folder}")
             case Progressed():
                 self._show_progress(event)
             case Summary(behavior, step, _, metrics) if HELD_OUT_LOSS in metrics:
-                say(f"{behavior}  step {step:,}  held-out loss {metrics[HELD_OUT_LOSS]:.4g}")
+                echo(f"{behavior}  step {step:,}  held-out loss {metrics[HELD_OUT_LOSS]:.4g}")
             case Summary(_, _, _, metrics) if ACCURACY in metrics:
-                pass  # A sequence run has no episodes to tell of.
+                pass  # A sequence run has no episodes to report.
             case Summary(behavior, step, seconds, metrics, gates) if not self._console.is_terminal:
                 reward = metrics[REWARD] + metrics.get(GROUP_REWARD, 0) if REWARD in metrics else None
-                say(f"{behavior}  {self._figures(behavior, step, seconds, reward)}")
+                echo(f"{behavior}  {self._statistics(behavior, step, seconds, reward)}")
                 for gate in gates:
-                    say(f"  {gate}")
+                    echo(f"  {gate}")
             case Evaluated(behavior, step, _, score, best) if score.held_out:
-                say(f"{behavior}  step {step:,}  {score.held_out}{'  (best)' if best else ''}")
+                echo(f"{behavior}  step {step:,}  {score.held_out}{'  (best)' if best else ''}")
             case Evaluated(behavior, step, _, score, best):
-                say(f"{behavior}  step {step:,}  score {score}{'  (best)' if best else ''}")
+                echo(f"{behavior}  step {step:,}  score {score}{'  (best)' if best else ''}")
             case LessonChanged(parameter, number, name, value):
-                say(f"{parameter} is in lesson {number}, '{name}': {value}")
+                echo(f"{parameter} is in lesson {number}, '{name}': {value}")
             case Ended(folder, _, summary):
                 self.close()
-                self._show_ending(folder, RunSummary(**summary))
+                self._show_summary(folder, RunSummary(**summary))
 
     def close(self) -> None:
         if self._bars.live.is_started:
@@ -117,44 +117,44 @@ class RunConsole:
                 self._console.print(f"{behavior}  {evaluating}")
             return
         if behavior not in self._tasks:
-            self._tasks[behavior] = self._bars.add_task(behavior, total=event.max_steps, figures="")
+            self._tasks[behavior] = self._bars.add_task(behavior, total=event.max_steps, statistics="")
             self._bars.start()
         self._bars.gates = event.gates
-        figures = self._figures(behavior, event.step, event.seconds, event.reward)
-        figures = evaluating if event.evaluation_steps else figures
-        self._bars.update(self._tasks[behavior], completed=event.step, figures=figures, refresh=True)
+        statistics = self._statistics(behavior, event.step, event.seconds, event.reward)
+        statistics = evaluating if event.evaluation_steps else statistics
+        self._bars.update(self._tasks[behavior], completed=event.step, statistics=statistics, refresh=True)
 
-    def _figures(self, behavior: str, step: int, seconds: float, reward: float | None) -> str:
-        figures = [f"step {step:,}", "no episode ended" if reward is None else f"reward {reward:.4g}"]
+    def _statistics(self, behavior: str, step: int, seconds: float, reward: float | None) -> str:
+        statistics = [f"step {step:,}", "no episode ended" if reward is None else f"reward {reward:.4g}"]
         first = self._first.get(behavior)
         if first and step > first.step and seconds > first.seconds:
             rate, latest = (step - first.step) / (seconds - first.seconds), self._latest[behavior]
             left = min((latest.max_steps - step) / rate, (latest.max_seconds or math.inf) - seconds)
-            figures += [f"{rate:,.0f} steps/s", f"{timedelta(seconds=round(max(left, 0)))} left"]
-        return "  ".join(figures)
+            statistics += [f"{rate:,.0f} steps/s", f"{timedelta(seconds=round(max(left, 0)))} left"]
+        return "  ".join(statistics)
 
-    def _show_ending(self, folder: Path, summary: RunSummary) -> None:
-        say, reason = self._console.print, summary.stop_reason or "error"
+    def _show_summary(self, folder: Path, summary: RunSummary) -> None:
+        echo, reason = self._console.print, summary.stop_reason or "error"
         ending = _REASONS.get(reason, f"Stopped ({reason})")
         if summary.unchanged:
-            say(f"{ending} before there was anything to save. {folder} is as it was.")
+            echo(f"{ending} before there was anything to save. {folder} is as it was.")
             return
         stepped = any(each.steps for each in summary.behaviors.values())
         saved = stepped and bool(Checkpoints(RunFolder(folder).checkpoints).paths())
-        say(f"{ending}{_SAVED.get(reason, '') if saved else ''} after {summary.seconds:,.1f} s.")
+        echo(f"{ending}{_SAVED.get(reason, '') if saved else ''} after {summary.seconds:,.1f} s.")
         if total := sum(summary.time_split.values()):
-            say("Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary.time_split.items()))
+            echo("Time:   " + ", ".join(f"{part} {s / total:.0%}" for part, s in summary.time_split.items()))
         for name, behavior in summary.behaviors.items():
             if behavior.held_out:
-                say(f"Score:  {name} {behavior.held_out} over {behavior.score_episodes:,} items")
+                echo(f"Score:  {name} {behavior.held_out} over {behavior.score_episodes:,} items")
             elif behavior.score is not None:
                 episodes = f"{behavior.score_episodes} {_SCORED_ON[behavior.score_from]}"
                 what = "win rate " if behavior.score_kind == "win_rate" else ""
                 score = f"{what}{behavior.score:.4g} (sd {behavior.score_std:.2g})"
                 cut = cut_note(behavior.score_cut_episodes, behavior.score_episodes)
-                say(f"Score:  {name} {score}{cut} over {episodes}")
+                echo(f"Score:  {name} {score}{cut} over {episodes}")
             if behavior.model:
                 origin = f"{behavior.model_is}, step {behavior.model_step:,}"
-                say(f"Model:  {folder / behavior.model} ({origin})")
+                echo(f"Model:  {folder / behavior.model} ({origin})")
         if summary.status != "finished" and saved and not summary.refused:
-            say(f"Resume: {self._resume_hint(folder)}")
+            echo(f"Resume: {self._resume_hint(folder)}")

@@ -1,4 +1,4 @@
-"""The end of a sweep on the console."""
+"""Prints the result of a sweep: its confirmation table, its verdict and the best settings."""
 
 from statistics import fmean
 
@@ -27,13 +27,16 @@ def print_outcome(outcome: SweepResult) -> None:
             (f"Verdict: {confirmation.verdict}. ", _STYLES[confirmation.verdict]), confirmation.explanation
         )
     ]
+    if report.cut_warning:
+        lines.append(Text(report.cut_warning, "yellow"))
     if report.trial_steps:
         lines.append(Text(f"This holds for runs of {pluralize(report.trial_steps, 'step')}."))
     if len(report.objectives) == 2:
         names = " and ".join(objective.name for objective in report.objectives)
         lines.append(Text(f"Pareto front of {names}, as the search measured them:"))
         lines += [
-            Text(f"  {t.run}: {' and '.join(map(format_number, t.values))}") for t in report.pareto_front()
+            Text(f"  {t.run}: {' and '.join(map(format_number, t.values))}{report.cut_note([t.run])}")
+            for t in report.pareto_front()
         ]
     if confirmation.winner == BASELINE:
         lines.append(Text("best.yaml holds your own settings."))
@@ -69,6 +72,7 @@ def _table(report: SweepReport) -> Table:
         columns = [report.candidates[label].finals, values] if report.shows_finals else [values]
         cells = ["your settings" if label == BASELINE else label, str(len(values))]
         cells += [format_number(fmean(column)) if column else "" for column in columns]
+        cells[2] += report.cut_note(report.candidates[label].runs)
         if gain := confirmation.gains.get(label):
             cells += [format_number(gain.mean), format_interval(gain.low, gain.high)]
         table.add_row(*map(Text, cells))

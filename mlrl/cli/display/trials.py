@@ -1,4 +1,4 @@
-"""A multirun or sweep on the console: a live table on a terminal, and plain lines elsewhere."""
+"""Shows the runs of a multirun or sweep: a live table in a terminal, and plain lines elsewhere."""
 
 from collections import Counter, deque
 from typing import Self
@@ -32,7 +32,7 @@ class TrialTable(ProgressDisplay):
         self._running: dict[str, RunProgress] = {}
         self._recent: deque[RunProgress] = deque(maxlen=_RECENT_ROWS)
         self._best: RunProgress | None = None
-        self._left: float | None = None
+        self._seconds_left: float | None = None
 
     def __enter__(self) -> Self:
         if self._console.is_interactive:
@@ -42,13 +42,13 @@ class TrialTable(ProgressDisplay):
     def __exit__(self, kind: type | None, *_error: object) -> None:
         if self._live.is_started:
             self._live.stop()
-            self._leave_stage()
+            self._print_stage()
         if kind is KeyboardInterrupt:
             self._print(Text("Interrupted. The same command with run.resume=true goes on from here."))
 
     def start_stage(self, title: str, done: int, total: int | None) -> None:
         if self._console.is_interactive:
-            self._leave_stage()
+            self._print_stage()
         self._title, self._total, self._best = title, total, None
         self._counts = Counter(earlier=done)
         self._recent.clear()
@@ -62,24 +62,24 @@ class TrialTable(ProgressDisplay):
             self._running.pop(row.name, None)
             self._recent.append(row)
             self._counts[row.state] += 1
-            if row.state == "complete" and self._merit(row) > self._merit(self._best):
+            if row.state == "complete" and self._signed_value(row) > self._signed_value(self._best):
                 self._best = row
             if row.state == "failed" or not self._console.is_interactive:
                 self._print(_line(row))
         if self._live.is_started:
-            self._live.update(self._picture())
+            self._live.update(self._render())
 
     def set_time_left(self, seconds: float) -> None:
-        if self._left is None and seconds:
+        if self._seconds_left is None and seconds:
             self._print(Text(f"Expected to take up to {format_duration(seconds)} more."))
-        self._left = seconds
+        self._seconds_left = seconds
 
-    def _merit(self, row: RunProgress | None) -> float:
+    def _signed_value(self, row: RunProgress | None) -> float:
         return float("-inf") if row is None or row.value is None else self._sign * row.value
 
-    def _leave_stage(self) -> None:
+    def _print_stage(self) -> None:
         if self._recent:
-            self._console.print(self._picture(), "")
+            self._console.print(self._render(), "")
 
     def _print(self, text: Text) -> None:
         self._console.print(text, soft_wrap=True)
@@ -89,11 +89,11 @@ class TrialTable(ProgressDisplay):
         parts = [f"{done:,} of {self._total:,} done" if self._total else f"{done:,} done"]
         states = ("earlier", "pruned", "failed")
         parts += [f"{self._counts[state]:,} {state}" for state in states if self._counts[state]]
-        if self._left and self._running:
-            parts.append(f"up to {format_duration(self._left)} left in all")
+        if self._seconds_left and self._running:
+            parts.append(f"up to {format_duration(self._seconds_left)} left in all")
         return Text.assemble((f"{self._title}: ", "bold"), ", ".join(parts))
 
-    def _picture(self) -> RenderableType:
+    def _render(self) -> RenderableType:
         rows = [*self._recent, *self._running.values()]
         if self._best and self._best not in rows:
             rows.insert(0, self._best)

@@ -1,4 +1,4 @@
-"""Charts as inline SVG. They have no background, and the page's style sheet colours their text."""
+"""Charts as inline SVG. They are transparent, and the page's style sheet colors their text."""
 
 import io
 from collections.abc import Callable, Sequence
@@ -18,7 +18,7 @@ from mlrl.report.statistics import Curve, band
 from mlrl.report.sweep import ObjectiveInfo, SweepReport
 
 COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
-"""Mid-tones, which show on a light page and on a dark one."""
+"""Mid-tones, which are visible on both light and dark pages."""
 GREY, RED = "#8a919e", "#d9534f"
 
 _STYLE = {
@@ -67,7 +67,7 @@ def colors(count: int) -> list[str]:
 
 @_chart
 def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], metric: str) -> None:
-    """A line and a band for each (colour, curves of its seeds)."""
+    """Plot a line and a band for each pair of a color and its seeds' curves."""
     for color, curves in series:
         if (line := band(curves)) is None:
             continue
@@ -85,7 +85,7 @@ def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], m
 
 @_chart
 def history(axes: Axes, report: SweepReport) -> None:
-    """Each trial's first objective and the best so far. Trials with no value are ticks on the floor."""
+    """Plot each trial's first objective, and the best so far. A trial with no value is a tick on the axis."""
     objective = report.objectives[0]
     trials = sorted(report.trials, key=lambda trial: trial.number)
     size = 26 if len(trials) <= 200 else 9

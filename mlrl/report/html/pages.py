@@ -1,4 +1,4 @@
-"""Self-contained HTML pages: no script, no network, and every value escaped."""
+"""Writes self-contained HTML pages, which have no scripts, load nothing and escape every value."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -29,6 +29,7 @@ class _Row:
     color: str
     scores: Sequence[float]
     curves: Sequence[Curve]
+    cut_note: str
 
     @property
     def estimate(self) -> Estimate:
@@ -36,7 +37,7 @@ class _Row:
 
 
 class _Scale:
-    """Places scores along the strips of one table, as percentages. What lies far out is cut at the edge."""
+    """Maps a score to its position in a table's strip plots, as a percentage clipped to the edges."""
 
     def __init__(self, rows: Sequence[_Row]) -> None:
         scores = [score for row in rows for score in row.scores] or [0]
@@ -52,8 +53,14 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
     candidates = {label: report.candidates.get(label, Candidate({})) for label in scores}
     colors = [charts.GREY, *charts.colors(len(scores) - 1)]
     rows = [
-        _Row("Your settings" if label == BASELINE else label, color, scores[label], candidates[label].curves)
-        for label, color in zip(scores, colors, strict=True)
+        _Row(
+            "Your settings" if label == BASELINE else label,
+            color,
+            scores[label],
+            candidate.curves,
+            report.cut_note(candidate.runs),
+        )
+        for (label, candidate), color in zip(candidates.items(), colors, strict=True)
     ]
     ranked = report.ranked()
     has_front = len(report.objectives) == 2 and bool(ranked)
@@ -83,7 +90,7 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
         if all(len(curve.steps) > 1 for seeds in curves for curve in seeds):
             break
     rows = [
-        _Row(group.label, color, group.scores, seeds)
+        _Row(group.label, color, group.scores, seeds, comparison.cut_note(group))
         for group, color, seeds in zip(groups, charts.colors(len(groups)), curves, strict=True)
     ]
     drawn = rows[: len(charts.COLORS)]

@@ -1,4 +1,4 @@
-"""A results folder or a checkpoint that ML-Agents wrote, read without running code."""
+"""Loads the checkpoints that ML-Agents wrote, without running code."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +12,13 @@ from mlrl.runs.mlagents import latest_checkpoints, read_status
 from mlrl.training.checkpoints import io
 
 Modules = dict[str, dict[str, Tensor]]
-"""A checkpoint: by the name of each network, its weights."""
+"""The contents of one checkpoint file: the weights of each network, by name."""
 
 
 @dataclass(frozen=True)
 class MLAgentsCheckpoint:
+    """The weights and training status of an ML-Agents run, from its results folder or from one file."""
+
     location: Path
     saved: dict[str, Modules]
     """By behavior."""
