@@ -13,7 +13,7 @@ from mlrl.utils.files import write_bytes
 
 
 class Recorder(ABC):
-    """A listener that writes to the run folder or to MLflow. Its events are deferred with the other writes."""
+    """A listener that writes to the run folder or to MLflow, so its events are deferred too."""
 
     @abstractmethod
     def __call__(self, event: Event) -> None: ...

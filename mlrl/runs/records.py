@@ -21,7 +21,7 @@ class Record(BaseModel):
         return self.model_dump(exclude_unset=True)
 
     def replace(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        return self.model_validate(self.as_dict() | changes)
 
 
 class RunInfo(Record):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.core.events import REWARD
+from mlrl.core.events import CUT_EPISODES, REWARD, SCORE
 from tests.support.reports import fake_parent, fake_run
 
 
@@ -104,6 +104,20 @@ def test_a_sweeps_trials_are_not_pooled_with_its_confirmation(compare):
     result = compare("sweep")
     assert outline(result) == [("trial-1", 2, 50), ("baseline", 2, 5)]
     assert [run["name"] for run in result["left_out"]] == ["trial-1", "trial-2"]
+
+
+def test_says_which_scores_had_episodes_cut_short(compare, capsys):
+    fake_run(Path("whole"), 1, 50, trainer={"name": "sac"})
+    fake_run(Path("a"), 1, 7)
+    fake_run(Path("b"), 2, 7, cut=4).append_metrics("Ball", 400, 1, {SCORE: 7, CUT_EPISODES: 4})
+    result = compare("whole", "a", "b")
+    assert [run["cut_episodes"] for group in result["groups"] for run in group["runs"]] == [0, 0, 4]
+    for metric, warned in (([], True), (["--metric", SCORE], True), (["--metric", REWARD], False)):
+        assert ("cut short in b," in compare("whole", "a", "b", *metric)["warnings"][-1]) == warned
+
+    assert main(["compare", "whole", "a", "b", "--html", "page.html"]) == 0
+    assert "trainer=ppo: 7 (4 of 20 episodes cut short)" in capsys.readouterr().out
+    assert Path("page.html").read_text("utf-8").count("(4 of 20 episodes cut short)") == 1
 
 
 def test_picks_a_behavior(compare):

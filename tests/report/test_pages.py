@@ -32,6 +32,7 @@ def show(page, write, content):
     assert page.locator("script").count() == 0
 
 
+@pytest.mark.slow
 def test_the_report_leads_with_the_verdict_and_lists_the_runs(page):
     report = fake_report(trial_steps=100_000)
     show(page, write_sweep_report, report)
@@ -50,6 +51,7 @@ def test_the_report_leads_with_the_verdict_and_lists_the_runs(page):
     assert page.locator("#pareto").count() == 0
 
 
+@pytest.mark.slow
 def test_the_report_follows_a_dark_theme(page):
     show(page, write_sweep_report, fake_report(trials=2))
     inks = set()
@@ -59,6 +61,7 @@ def test_the_report_follows_a_dark_theme(page):
     assert len(inks) == 2
 
 
+@pytest.mark.slow
 def test_a_thousand_trials_stay_a_short_page(page):
     report = fake_report(trials=1000, objectives=2)
     show(page, write_sweep_report, report)
@@ -68,6 +71,7 @@ def test_a_thousand_trials_stay_a_short_page(page):
     assert Path("page.html").stat().st_size < 1_000_000
 
 
+@pytest.mark.slow
 def test_markup_in_a_report_stays_text(page):
     candidate = Candidate({MARKUP: MARKUP}, [MARKUP], [Curve([1, 2], [0, 1])])
     report = SweepReport(
@@ -99,6 +103,7 @@ def test_markup_in_a_report_stays_text(page):
         assert MARKUP in page.text_content(f"#{part}")
 
 
+@pytest.mark.slow
 def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
     folders = [
         fake_run(Path("a&lt;b"), 1, 3, env={"name": MARKUP}, behaviors=(MARKUP,)),
@@ -119,7 +124,7 @@ def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
 @pytest.mark.parametrize(
     ("fields", "expected"),
     [
-        ({"confirmation": decide_verdict([], {}), "candidates": {}, "trials": []}, "too thin to tell"),
+        ({"confirmation": decide_verdict([], {}), "candidates": {}, "trials": []}, "not enough evidence"),
         ({"confirmation": decide_verdict([1], {"a": [None]})}, "+ 1 failed"),
         ({"confirmation": decide_verdict([100] * 5, {"a": [100] * 5})}, "Keep your settings"),
         ({"trials": [TrialRecord(0, "trial-0", "failed", {})]}, "No reason was recorded"),

@@ -67,9 +67,9 @@ def train(folder, steps, behavior="Ball", reward=float):
     return folder
 
 
-def end_run(folder, status="finished", steps=30, score=99.0):
-    folder.model("Ball").write_bytes(b"a model")
-    behaviors = {"Ball": {"steps": steps, "score": score}}
+def end_run(folder, status="finished", steps=30, score=99.0, cut=0, model=b"a model"):
+    folder.model("Ball").write_bytes(model)
+    behaviors = {"Ball": {"steps": steps, "score": score, "score_cut_episodes": cut}}
     folder.write_summary(
         RunSummary(
             status=status,

@@ -15,7 +15,7 @@ def fake_parent(path, kind):
     return RunFolder(path)
 
 
-def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), summary=None, **sections):
+def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), cut=0, summary=None, **sections):
     """A finished run. `sections` replace those of its config, and `summary` keys of its summary."""
     folder = RunFolder(path)
     folder.write_info()
@@ -25,6 +25,7 @@ def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), summary=N
     for offset, behavior in enumerate(behaviors):
         own = None if score is None else score + 1000 * offset
         results[behavior] = {"steps": 400, "score": own, "score_kind": kind}
+        results[behavior] |= {"score_episodes": 10, "score_cut_episodes": cut}
         for step in (100, 200, 300, 400):
             folder.append_metrics(behavior, step, 1.0, {REWARD: (own or 0) * step / 800})
             folder.append_metrics(behavior, step, 1.0, {SCORE: (own or 0) * step / 400})

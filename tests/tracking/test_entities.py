@@ -1,7 +1,7 @@
 import io
 import random
 
-from mlrl.core.events import REWARD
+from mlrl.core.events import CUT_EPISODES, REWARD, SCORE
 from mlrl.runs.records import MetricsLine
 from mlrl.tracking.entities import MetricsTail, valid_name
 from mlrl.tracking.learning_curve import learning_curve
@@ -43,3 +43,12 @@ def test_the_picture_has_a_panel_for_each_behavior_and_keeps_names_as_text():
     figure.savefig(io.BytesIO())
     assert [axes.get_title("left") for axes in figure.axes] == [f"run: {name}" for name in names]
     assert learning_curve("run", []) is None
+
+
+def test_the_picture_marks_evaluations_whose_episodes_were_cut_short():
+    lines = [
+        MetricsLine(behavior="A", step=5, seconds=0, metrics={SCORE: 1}),
+        MetricsLine(behavior="A", step=9, seconds=0, metrics={SCORE: 7, CUT_EPISODES: 2}),
+    ]
+    _, marks = learning_curve("run", lines).axes[0].lines
+    assert (marks.get_label(), marks.get_xydata().tolist()) == ("Episodes cut short", [[9, 7]])

@@ -9,7 +9,7 @@ from sqlalchemy import make_url
 from mlrl.cli.main import main
 from mlrl.core.events import REWARD
 from mlrl.runs.records import RunSummary
-from mlrl.tracking.entities import FINAL_SCORE
+from mlrl.tracking.entities import FINAL_CUT, FINAL_SCORE
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.store import Store
 from mlrl.tracking.sync import close_abandoned
@@ -52,7 +52,7 @@ def test_the_status_is_true(root, status, shown):
     assert (run.info.status, run.data.tags["mlrl.status"]) == (shown, status)
 
 
-def test_a_run_without_a_summary_is_running_only_while_it_is_owned(root):
+def test_a_run_without_a_summary_is_running_only_while_it_is_locked(root):
     with start_run(root / "a").lock():
         main(["sync", "a"])
     assert runs(root)["a"].info.status == "RUNNING"
@@ -77,6 +77,22 @@ def test_a_resumed_run_is_the_same_run_with_one_curve(root):
 
     mirror_of(root, start_run(folder.path)).upload(running=True)
     assert runs(root)["a"].data.tags["resumed.trainer.learning_rate"] == "0.001"
+
+
+@pytest.mark.parametrize("steps", [30, 20])
+def test_the_final_score_and_the_model_follow_a_resume_that_adds_no_steps(root, steps, capsys):
+    folder = train(start_run(root / "a"), [10, 20, 30])
+    for end, score, cut in ((30, 99, 0), (steps, 5, 3), (steps, 99, 0)):
+        model = f"scores {score}".encode()
+        end_run(folder, steps=end, score=score, cut=cut, model=model)
+        assert main(["sync", "a"]) == 0
+        run = runs(root)["a"]
+        assert (run.data.metrics[FINAL_SCORE], run.data.metrics.get(FINAL_CUT, 0)) == (score, cut)
+        uploaded = Store(root).client.download_artifacts(run.info.run_id, "Ball.onnx", ".")
+        assert Path(uploaded).read_bytes() == model
+    capsys.readouterr()
+    assert main(["sync", "a"]) == 0
+    assert "is up to date" in capsys.readouterr().out
 
 
 def test_a_late_second_behavior_gives_both_their_whole_curves(root):

@@ -29,6 +29,7 @@ def served(tmp_path_factory):
         yield root, process, link, page
 
 
+@pytest.mark.slow
 def test_the_printed_link_shows_the_runs_and_only_loopback_is_used(served):
     _, process, link, page = served
     page.goto(link)
@@ -38,6 +39,7 @@ def test_the_printed_link_shows_the_runs_and_only_loopback_is_used(served):
     assert {each.laddr.ip for each in psutil.Process(process.pid).net_connections()} == {"127.0.0.1"}
 
 
+@pytest.mark.slow
 def test_the_compare_view_lines_up_trials_and_keeps_markup_as_text(served):
     root, _, link, page = served
     trials = [runs(root)[name].info for name in ("trial-0", "trial-1")]
