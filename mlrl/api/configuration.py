@@ -1,6 +1,7 @@
 """From the arguments of `Trainer` to the settings of a run."""
 
 import math
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from mlrl.core.settings import as_data, parse
 from mlrl.envs.host import HostGame, HostSettings
 from mlrl.sequences.settings import UserSequence, UserSequenceSettings
 from mlrl.training.settings import TrainingSettings
+from mlrl.utils.imports import trust_command_line
 
 Config = str | Sequence[str] | Mapping[str, Any] | TrainingSettings
 Supplied = HostGame | UserSequence
@@ -39,6 +41,7 @@ def resolve(
     config: Sequence[Config], config_dir: str | Path | None, supplied: Supplied | None
 ) -> TrainingSettings:
     """Overrides go through Hydra, as on the command line. Settings, or plain data, are taken as they are."""
+    trust_command_line(sys.argv[1:])
     kind = HostSettings if isinstance(supplied, HostGame) else UserSequenceSettings
     name = kind().name
     if len(config) == 1 and isinstance(config[0], TrainingSettings):

@@ -1,4 +1,4 @@
-"""Picks the command, and turns its outcome into an exit status."""
+"""Dispatches to a command, and turns its errors into a message and an exit status."""
 
 import errno
 import importlib
@@ -12,6 +12,7 @@ from collections.abc import Callable, Sequence
 
 from mlrl.cli import commands
 from mlrl.core.errors import InputError, MlrlError, suggest
+from mlrl.utils.imports import trust_command_line
 from mlrl.utils.redaction import redact
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -24,11 +25,13 @@ def command_names() -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run `mlrl ARGUMENTS`. Each command is a module with `main(arguments) -> exit status`."""
-    # Torch's idle threads would otherwise spin, on the very cores that the players need.
+    # Otherwise torch's idle threads spin on the cores that the players need.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
     def command() -> int:
-        name, rest = _pick_command(list(sys.argv[1:] if arguments is None else arguments))
+        words = list(sys.argv[1:] if arguments is None else arguments)
+        trust_command_line(words)
+        name, rest = _pick_command(words)
         return importlib.import_module(f"{commands.__name__}.{name}").main(rest)
 
     return guarded(command)
@@ -40,7 +43,7 @@ def guarded(command: Callable[[], int]) -> int:
     try:
         return command()
     except BrokenPipeError:
-        # The reader of a pipe has seen enough. Python would complain again as it flushes at exit.
+        # The reader closed the pipe. Redirect stdout, or the flush at exit would fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except (MlrlError, OSError) as error:
@@ -73,13 +76,13 @@ def _pick_command(arguments: list[str]) -> tuple[str, list[str]]:
 
 
 def _shortened(message: str) -> str:
-    """A line may quote a megabyte from a bad file. Its start names the place, and its end the cure."""
+    """Cut the middle out of very long lines, which may quote a megabyte of a bad file."""
     lines = message.split("\n")
     return "\n".join(line if len(line) < 1500 else f"{line[:700]} ... {line[-700:]}" for line in lines)
 
 
-class _Messages(logging.Handler):
-    """Prints mlrl's log on whatever standard error is now, which a progress bar may have redirected."""
+class _StderrHandler(logging.Handler):
+    """Prints to the current `sys.stderr`, which a progress bar may have redirected."""
 
     def emit(self, record: logging.LogRecord) -> None:
         prefix = "warning: " if record.levelno >= logging.WARNING else ""
@@ -88,9 +91,9 @@ class _Messages(logging.Handler):
 
 def _prepare_output() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A Windows pipe has a narrow code page, and a name outside it should not end a run.
+        # A Windows pipe cannot encode every character, and printing one should not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     logger = logging.getLogger("mlrl")
     logger.setLevel(logging.INFO)
     logger.propagate = False
-    logger.handlers = [_Messages(logging.INFO)]
+    logger.handlers = [_StderrHandler(logging.INFO)]

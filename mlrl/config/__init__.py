@@ -1,1 +1,5 @@
-"""Front doors that turn users' files and overrides into settings."""
+"""Turns Hydra config files and overrides into `JobSettings`.
+
+Data moves one way: `overrides` and `groups` read the command line and the files, `layers` merges them, and
+`compose` validates the result. `keys` and `reference` list the settings for completion and for the manual.
+"""

@@ -1,4 +1,4 @@
-"""From a command line to settings."""
+"""Turns a command line into validated settings."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ log = logging.getLogger("mlrl")
 
 
 def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: bool = False) -> "JobSettings":
-    """`base` is a whole config as plain data, such as a run's, to use in place of the tuned settings."""
+    """Compose a job's settings. `base` is a complete config that replaces the tuned settings."""
     composed, tuned = compose_tuned(request, base)
     if tuned and not quiet:
         announce_tuned(tuned)
@@ -30,42 +30,44 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
 
 
 def compose_tuned(request: Request, base: Mapping[str, Any] | None) -> tuple["JobSettings", str | None]:
-    """The settings, and the name of the tuned file below them, if one applies."""
-    layers = Layers.of(request)
-    with layers.blaming():
-        return _compose(layers, base)
+    """Return the settings, and the name of the tuned file that was applied, if any."""
+    layers = Layers.read(request)
+    with layers.naming_files():
+        data, tuned = _merge_layers(layers, base)
+        from mlrl.config.settings import JobSettings  # Imports torch, so the quick checks come first.
+
+        return parse(JobSettings, data), tuned
 
 
 def announce_tuned(name: str) -> None:
     log.info(f"Using the settings in {name} below your own. Turn them off with tuned=none.")
 
 
-def _compose(layers: Layers, base: Mapping[str, Any] | None) -> tuple["JobSettings", str | None]:
-    first = layers.resolve(escaped(base or {}))
-    if base is None and (base := _resumed_config(layers, first.get("run"))):
-        first = layers.resolve(escaped(base))
-    env = _environment(first)
+def _merge_layers(layers: Layers, base: Mapping[str, Any] | None) -> tuple[dict[str, Any], str | None]:
+    """The layers are merged twice when they select their own base: a run to resume, or a tuned file."""
+    data = layers.resolve(escaped(base or {}))
+    if base is None and (base := _resumed_config(layers, data.get("run"))):
+        data = layers.resolve(escaped(base))
+    env = _environment(data)
     tuned = None
-    if base is None and first.get("tuned") == "auto" and env.label.partition("/")[0] == env.name:
-        trainer = first.get("trainer")
+    if base is None and data.get("tuned") == "auto" and env.label.partition("/")[0] == env.name:
+        trainer = data.get("trainer")
         tuned = layers.groups.tuned(
             str(trainer.get("name") if isinstance(trainer, dict) else trainer), env.label
         )
-    data = layers.resolve(_in_use(tuned[1], first)) if tuned else first
+    if tuned:
+        data = layers.resolve(_with_optional_parts(tuned[1], data))
     if data.get("tuned") == "auto":
         data["tuned"] = "none"
     if "sweep" in data:
         raise InputError(
-            "sweep: these keys are for `mlrl sweep`. --config-name best trains a sweep's winner."
+            "these keys are for `mlrl sweep`. --config-name best trains a sweep's winner.", key="sweep"
         )
-
-    from mlrl.config.settings import JobSettings
-
-    return parse(JobSettings, data), tuned[0] if tuned else None
+    return data, tuned[0] if tuned else None
 
 
-def _in_use(tuned: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    """`if_used` holds tuned values for parts that stay off until the user turns them on."""
+def _with_optional_parts(tuned: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
+    """Apply the tuned values under `if_used` to the optional parts that the user has enabled."""
     for key, values in tuned.pop("if_used", {}).items():
         group, _, signal = key.partition(".")
         section = chosen.get(group)
@@ -75,11 +77,11 @@ def _in_use(tuned: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
 
 
 def compose_env(overrides: Sequence[str]) -> EnvSettings:
-    """The environment alone, with no tuned settings and without importing torch."""
-    layers = Layers.of(Request(overrides))
+    """Compose only the environment's settings, without importing torch."""
+    layers = Layers.read(Request(overrides))
     for override in layers.values:
         if override.key.partition(".")[0] != "env":
-            raise InputError(f"{override.key}: only env and its keys can be set here.")
+            raise InputError("only env and its keys can be set here.", key=override.key)
     return _environment(layers.resolve({}))
 
 
@@ -96,9 +98,9 @@ def _environment(data: dict[str, Any]) -> EnvSettings:
         name = section.get("name") if isinstance(section, dict) else None
         task = getattr(ENVIRONMENTS.find(name), "task", None) if name in ENVIRONMENTS.names else None
         for key in getattr(task, "parameters", ()):
-            if str(error).startswith(f"env.{key}:"):
+            if error.key == f"env.{key}":
                 raise InputError(
-                    f"env.{key}: this is an environment parameter. Write curriculum.{key}."
+                    f"this is an environment parameter. Write curriculum.{key}.", key=error.key
                 ) from None
         raise
 
@@ -109,7 +111,7 @@ def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
     if any(override.key == "run.resume" for override in layers.values):
         from mlrl.runs.lookup import require_resumable
 
-        # Without the run's own settings, the other overrides would be blamed.
+        # Report a missing run first: without its settings, valid overrides could look wrong.
         require_resumable(str(run.get("root", "outputs")), None if run.get("id") is None else str(run["id"]))
     place = {"root": str(run.get("root", "outputs")), "id": str(run.get("id"))}
     folder = RunFolder(user_path(place["root"], place["id"]))
@@ -121,5 +123,5 @@ def _resumed_config(layers: Layers, run: Any) -> dict[str, Any] | None:
             "Give the first command again."
         )
     config = layers.groups.loaded[folder.config_path] = folder.config()
-    # The folder may have been moved or copied since its config named it.
+    # The folder may have been moved or copied since its config was written.
     return merge(config, {"run": place})

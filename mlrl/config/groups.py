@@ -1,11 +1,11 @@
-"""Hydra's part: config files and groups, a user's own before ours, as plain data."""
+"""Composes config files and groups with Hydra. The user's files take precedence over the shipped ones."""
 
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -13,76 +13,80 @@ import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
-from mlrl.config.isolation import own_hydra
-from mlrl.config.registries import REGISTRIES, stand_ins
-from mlrl.config.source import Source, config_name, config_names, find_config, read_config
+from mlrl.config.files import config_name, config_names, find_config, read_config
+from mlrl.config.hydra_internals import isolated_hydra
+from mlrl.config.registries import REGISTRIES, registered_options
 from mlrl.core.errors import InputError, suggest
 from mlrl.utils.files import shipped
 
 TUNED = "tuned"
 _ROOT = "mlrl_root"
-"""Our config.yaml under a name that a user's config.yaml, such as a run's, does not hide."""
+"""The name given to the shipped config.yaml, so that a user's config.yaml does not hide it."""
 
 Choices = Mapping[str, Sequence[str] | str | None]
-"""By group, the file or files to use."""
+"""The option or options chosen in each group. None removes the group."""
 
 
 @dataclass(frozen=True)
 class Groups:
-    user: Path | None = None
+    user_dir: Path | None = None
     loaded: dict[Path, dict[str, Any]] = field(default_factory=dict, compare=False)
-    """What each file that was read held."""
+    """The contents of each file read so far, used to name the file in an error."""
 
     def __post_init__(self) -> None:
-        if self.user and not self.user.is_dir():
-            raise InputError(f"--config-dir: {self.user} is not a folder.")
+        if self.user_dir and not self.user_dir.is_dir():
+            raise InputError(f"--config-dir: {self.user_dir} is not a folder.")
 
     @property
     def folders(self) -> list[Path]:
-        return [*([self.user.resolve()] if self.user else []), shipped("conf")]
+        return [*([self.user_dir.resolve()] if self.user_dir else []), shipped("conf")]
 
     def options(self, group: str) -> list[str]:
-        """Empty if there is no such group."""
+        """The options of a group, or an empty list if there is no such group."""
         if group == TUNED:
             return []
-        return sorted(self._files(group) | stand_ins(group).keys())
+        return sorted(self._files(group) | registered_options(group).keys())
 
     def _files(self, group: str) -> set[str]:
-        return (config_names(self.user / group) if self.user else set()) | _shipped_names(group)
+        return (config_names(self.user_dir / group) if self.user_dir else set()) | _shipped_names(group)
 
     def find(self, name: str) -> Path | None:
         return next(filter(None, (find_config(folder, name) for folder in self.folders)), None)
 
     def defaults(self, choices: Choices | None = None) -> dict[str, Any]:
-        """Our root config, with these groups chosen."""
-        ours = _root_groups()
-        words = [self._word(group, choice, group in ours) for group, choice in (choices or {}).items()]
-        if self.user is None or not any((self.user / group).is_dir() for group in (*ours, *(choices or ()))):
-            return deepcopy(_compose_shipped(tuple(words)))
-        return self._compose(_ROOT, words)
+        """The shipped root config, composed with these choices."""
+        listed = _root_groups()
+        overrides = [
+            self._override(group, choice, group in listed) for group, choice in (choices or {}).items()
+        ]
+        if self.user_dir is None or not any(
+            (self.user_dir / group).is_dir() for group in (*listed, *(choices or ()))
+        ):
+            return deepcopy(_compose_shipped(tuple(overrides)))
+        return self._compose(_ROOT, overrides)
 
     def file(self, name: str, choices: Choices) -> tuple[dict[str, Any], set[str]]:
-        """A user's primary config, and which of `choices` its own defaults list took."""
+        """Compose a user's primary config. Also return the `choices` that its defaults list covers."""
         if not self.find(name):
             name = config_name(name)
-            hint = suggest(name, self.options(".")) if self.user else "Give its folder with --config-dir."
+            hint = suggest(name, self.options(".")) if self.user_dir else "Give its folder with --config-dir."
             raise InputError(f"--config-name: there is no {name}.yaml in {self.folders[0]}. {hint}")
         if not choices:
             return self._compose(name, []), set()
         with self._hydra(name):
             own = hydra.compose(name, self._search_path(), return_hydra_config=True).hydra.runtime.choices
         taken = {group for group in choices if group in own}
-        return self._compose(name, [self._word(group, choices[group], True) for group in taken]), taken
+        return self._compose(name, [self._override(group, choices[group], True) for group in taken]), taken
 
     def tuned(self, trainer: str, game: str) -> tuple[str, dict[str, Any]] | None:
-        """The name and content of the tuned settings for this pair. `gym/Id` falls back on `gym`."""
+        """The name and contents of the tuned file for a trainer and game. `gym/Id` falls back to `gym`."""
         for name in (f"{TUNED}/{trainer}/{each}" for each in (game, game.partition("/")[0])):
             if path := self.find(name):
                 self.loaded[path] = read_config(path)[0]
                 return f"{name}{path.suffix}", dict(self.loaded[path])
         return None
 
-    def _word(self, group: str, choice: Sequence[str] | str | None, listed: bool) -> str:
+    def _override(self, group: str, choice: Sequence[str] | str | None, listed: bool) -> str:
         if choice is None:
             return f"~{group}"
         names, options = [choice] if isinstance(choice, str) else choice, self.options(group)
@@ -95,26 +99,30 @@ class Groups:
         text = ",".join(map(_quoted, names))
         return f"{'' if listed else '+'}{group}={text if isinstance(choice, str) else f'[{text}]'}"
 
-    def _compose(self, name: str, words: Sequence[str]) -> dict[str, Any]:
+    def _compose(self, name: str, overrides: Sequence[str]) -> dict[str, Any]:
         with self._hydra(name):
-            return _plain(hydra.compose(name, [*words, *self._search_path()]))
+            data: Any = OmegaConf.to_container(hydra.compose(name, [*overrides, *self._search_path()]))
+        return data
 
     def _search_path(self) -> list[str]:
         return [f"hydra.searchpath=[{','.join(_quoted(f'file://{each}') for each in self.folders[1:])}]"]
 
     @contextmanager
     def _hydra(self, name: str) -> Iterator[None]:
-        def place() -> str:
+        def culprit() -> str:
             own = [path for path in self.loaded if path.is_relative_to(self.folders[0])]
             return str(self.find(name) or ", ".join(map(str, own)) or self.folders[0])
 
-        with own_hydra(partial(Source, heard=lambda path, data: self.loaded.update({path: data}))) as store:
+        with isolated_hydra(lambda path, data: self.loaded.update({path: data})) as store:
             store.store(_ROOT, _root())
             for group in REGISTRIES:
-                sections = stand_ins(group)
+                sections = registered_options(group)
                 for option in sections.keys() - self._files(group):
                     store.store(option, sections[option], group)
-            with _reading(place), hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"):
+            with (
+                _as_input_errors(culprit),
+                hydra.initialize_config_dir(str(self.folders[0]), version_base="1.3"),
+            ):
                 yield
 
 
@@ -133,13 +141,13 @@ def _root_groups() -> set[str]:
 
 
 @cache
-def _compose_shipped(words: tuple[str, ...]) -> dict[str, Any]:
-    """Hydra takes a tenth of a second, which a sweep would pay for every trial."""
-    return Groups()._compose(_ROOT, words)
+def _compose_shipped(overrides: tuple[str, ...]) -> dict[str, Any]:
+    """Cached, because Hydra takes a tenth of a second and a sweep composes once per trial."""
+    return Groups()._compose(_ROOT, overrides)
 
 
 @contextmanager
-def _reading(place: Callable[[], str]) -> Iterator[None]:
+def _as_input_errors(culprit: Callable[[], str]) -> Iterator[None]:
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "(?s).*Defaults list is missing `_self_`")
@@ -147,15 +155,10 @@ def _reading(place: Callable[[], str]) -> Iterator[None]:
     except InputError:
         raise
     except RecursionError:
-        raise InputError(f"{place()} includes itself.") from None
-    except Exception as error:  # Hydra meets a malformed defaults list with assertions and type errors too.
+        raise InputError(f"{culprit()} includes itself.") from None
+    except Exception as error:  # A malformed defaults list also raises AssertionError and TypeError.
         reason = next(iter(str(error).strip().splitlines()), "its defaults list cannot be read")
-        raise InputError(f"{place()}: {reason}") from None
-
-
-def _plain(config: Any) -> dict[str, Any]:
-    data: Any = OmegaConf.to_container(config)
-    return data
+        raise InputError(f"{culprit()}: {reason}") from None
 
 
 def _quoted(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Every config key with its default and meaning, read from the settings classes."""
+"""Every config key with its default and description, read from the settings classes."""
 
 import ast
 import dataclasses
@@ -10,7 +10,7 @@ from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
 from mlrl.algorithms.cloning import CloningSettings
-from mlrl.config.registries import LISTS, REGISTRIES
+from mlrl.config.registries import MULTI_CHOICE_GROUPS, REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data
 from mlrl.training.lessons import CompletionCriteria
@@ -21,7 +21,7 @@ from mlrl.training.settings import SelfPlaySettings
 class Key:
     name: str
     default: str
-    meaning: str
+    description: str
     choices: tuple[str, ...]
 
 
@@ -31,70 +31,76 @@ class Section:
     prefix: str
     keys: list[Key]
     extends: str | None = None
-    """The section whose keys this one also has. Only those that are new or differ are listed."""
+    """The section that this one inherits keys from. `keys` then holds only new or changed keys."""
 
 
 def sections() -> list[Section]:
-    apart = {"run", "eval", "stop", "tracking"}
-    top = [key for key in keys_of(JobSettings) if key.name.partition(".")[0] not in REGISTRIES.keys() | apart]
+    own_sections = {"run", "eval", "stop", "tracking"}
+    top = [
+        key
+        for key in keys_of(JobSettings)
+        if key.name.partition(".")[0] not in REGISTRIES.keys() | own_sections
+    ]
     found = [Section("Top level", "", [key for key in top if "." not in key.name and key.name != "tuned"])]
-    classes = {field.name: field.type for field in dataclasses.fields(JobSettings) if field.name in apart}
+    classes = {
+        field.name: field.type for field in dataclasses.fields(JobSettings) if field.name in own_sections
+    }
     for name, cls in (classes | {"cloning": CloningSettings, "self_play": SelfPlaySettings}).items():
         found.append(Section(name, f"{name}.", keys_of(cls)))
-    gate = "curriculum.<parameter>.lessons.<n>.completion_criteria."
-    found.append(Section("A lesson's criteria", gate, keys_of(CompletionCriteria)))
+    criteria = "curriculum.<parameter>.lessons.<n>.completion_criteria."
+    found.append(Section("A lesson's criteria", criteria, keys_of(CompletionCriteria)))
     for group in REGISTRIES:
-        found += _kinds(group)
+        found += _option_sections(group)
     return found
 
 
 def keys_of(cls: Any) -> list[Key]:
-    """A settings class's keys, and those of the sections inside it."""
+    """The keys of a settings class, including those of nested sections."""
     return list(_keys(cls, ""))
 
 
-def _kinds(group: str) -> Iterator[Section]:
-    """The default kind first, and each other one as a change to the kind before it that it is most like."""
+def _option_sections(group: str) -> Iterator[Section]:
+    """One section per option, default first. Each extends the most similar earlier section."""
     registry = REGISTRIES[group]
-    alike: dict[tuple[Key, ...], list[str]] = {}
+    names_by_keys: dict[tuple[Key, ...], list[str]] = {}
     for name in sorted(registry.names, key=lambda name: name != registry.default):
         keys = tuple(key for key in keys_of(registry.find(name)) if key.name != "name")
-        alike.setdefault(keys, []).append(name)
+        names_by_keys.setdefault(keys, []).append(name)
     listed: dict[str, set[Key]] = {}
     for keys in sorted(
-        filter(None, alike), key=lambda keys: (registry.default not in alike[keys], len(keys))
+        filter(None, names_by_keys), key=lambda keys: (registry.default not in names_by_keys[keys], len(keys))
     ):
-        names, first = {key.name for key in keys}, alike[keys][0]
-        fitting = [title for title, other in listed.items() if {key.name for key in other} <= names]
-        like = max(fitting, key=lambda title: len(listed[title] & set(keys)), default=None)
+        names, first = {key.name for key in keys}, names_by_keys[keys][0]
+        candidates = [title for title, other in listed.items() if {key.name for key in other} <= names]
+        base = max(candidates, key=lambda title: len(listed[title] & set(keys)), default=None)
         title, prefix = (
-            f"{group}={', '.join(alike[keys])}",
-            f"{group}.{first}." if group in LISTS else f"{group}.",
+            f"{group}={', '.join(names_by_keys[keys])}",
+            f"{group}.{first}." if group in MULTI_CHOICE_GROUPS else f"{group}.",
         )
-        yield Section(title, prefix, [key for key in keys if key not in listed.get(like or "", ())], like)
+        yield Section(title, prefix, [key for key in keys if key not in listed.get(base or "", ())], base)
         if len(keys) > 1:
             listed[title] = set(keys)
 
 
 def _keys(cls: Any, prefix: str) -> Iterator[Key]:
-    meanings = {name: text for base in reversed(cls.__mro__) for name, text in _meanings(base)}
+    descriptions = {name: text for base in reversed(cls.__mro__) for name, text in _descriptions(base)}
     for field in dataclasses.fields(cls):
-        parts = list(_parts(field.type))
+        parts = list(_nested_types(field.type))
         choices = [
             str(arg).lower() for part in parts if get_origin(part) is Literal for arg in get_args(part)
         ]
         choices += ["true", "false"] if bool in parts else []
-        yield Key(prefix + field.name, _default(field), meanings.get(field.name, ""), tuple(choices))
+        yield Key(prefix + field.name, _default(field), descriptions.get(field.name, ""), tuple(choices))
         if field.name not in REGISTRIES and not any(get_origin(part) is dict for part in parts):
             for part in filter(dataclasses.is_dataclass, parts):
                 yield from _keys(part, f"{prefix}{field.name}.")
 
 
-def _parts(annotation: Any) -> Iterator[Any]:
+def _nested_types(annotation: Any) -> Iterator[Any]:
     yield annotation
     for argument in get_args(annotation):
         if isinstance(argument, type) or get_origin(argument):
-            yield from _parts(argument)
+            yield from _nested_types(argument)
 
 
 def _default(field: dataclasses.Field[Any]) -> str:
@@ -106,7 +112,7 @@ def _default(field: dataclasses.Field[Any]) -> str:
     return value if isinstance(value, str) and value else json.dumps(as_data(value))
 
 
-def _meanings(cls: type) -> Iterator[tuple[str, str]]:
+def _descriptions(cls: type) -> Iterator[tuple[str, str]]:
     """The docstring under each field."""
     if not dataclasses.is_dataclass(cls):
         return

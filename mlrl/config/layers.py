@@ -1,7 +1,7 @@
-"""The layers that a command line stands for.
+"""Reads a command line into config layers, and merges them.
 
-Each lies over the one before: our defaults; the tuned settings, or on a resume the run's own; the user's
-config file; the groups that they chose; the values that they gave.
+From lowest to highest precedence: the shipped defaults, a base (the tuned settings, or the config of a
+resumed run), the user's config file, the groups chosen on the command line, and the overridden values.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -13,10 +13,10 @@ from typing import Any, Self
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mlrl.config.files import find_config
 from mlrl.config.groups import Groups
 from mlrl.config.overrides import Override
-from mlrl.config.registries import LISTS
-from mlrl.config.source import find_config
+from mlrl.config.registries import MULTI_CHOICE_GROUPS
 from mlrl.core.errors import InputError
 from mlrl.core.settings import flatten
 from mlrl.utils.files import shipped, user_path
@@ -27,6 +27,8 @@ _ONLY_IN_ML_AGENTS = ("trainer_type", "hyperparameters", "network_settings", "de
 
 @dataclass(frozen=True)
 class Request:
+    """The overrides, `--config-dir` and `--config-name` of a command line."""
+
     overrides: Sequence[str] = ()
     config_dir: Path | None = None
     config_name: str | None = None
@@ -38,11 +40,11 @@ class Layers:
     defaults: dict[str, Any]
     file: dict[str, Any] = field(default_factory=dict)
     chosen: dict[str, Any] = field(default_factory=dict)
-    """What the groups on the command line bring."""
+    """The contents of the groups chosen on the command line."""
     values: list[Override] = field(default_factory=list)
 
     @classmethod
-    def of(cls, request: Request) -> Self:
+    def read(cls, request: Request) -> Self:
         groups = Groups(request.config_dir and user_path(request.config_dir))
         layers = cls(groups, groups.defaults())
         choices: dict[str, Any] = {}
@@ -60,7 +62,7 @@ class Layers:
                 layers.values.append(override)
 
         name = request.config_name
-        if name is None and groups.user and find_config(groups.user, "config"):
+        if name is None and groups.user_dir and find_config(groups.user_dir, "config"):
             name = "config"
         if name is not None:
             layers.file, taken = groups.file(name, choices)
@@ -74,11 +76,11 @@ class Layers:
         return layers
 
     def resolve(self, base: dict[str, Any]) -> dict[str, Any]:
-        """Every layer, with `base` second from the bottom, and `${...}` filled in."""
+        """Merge the layers, with `base` just above the defaults, and resolve `${...}` interpolations."""
         data: dict[str, Any] = {}
-        # From the top down, so that a layer that names no kind serves whichever kind is chosen above it.
+        # Merge from the top, so that a section without a `name` applies to the option chosen above it.
         for layer in (self.chosen, self.file, base, self.defaults):
-            data = merge(_yielding(layer, data, self.groups), data)
+            data = merge(_without_overruled(layer, data, self.groups), data)
         try:
             config = OmegaConf.create(data)
             for override in self.values:
@@ -89,8 +91,8 @@ class Layers:
         return resolved
 
     @contextmanager
-    def blaming(self) -> Iterator[None]:
-        """A fault in a key that a file of the user's set is given that file's name."""
+    def naming_files(self) -> Iterator[None]:
+        """Add the file name to an error about a key that one of the user's files set."""
         try:
             yield
         except InputError as error:
@@ -98,7 +100,7 @@ class Layers:
                 raise
             for path, data in self.groups.loaded.items():
                 written = flatten(data)
-                if path.is_relative_to(shipped("conf")) or not _sets(written, error):
+                if path.is_relative_to(shipped("conf")) or not _sets_key(written, error):
                     continue
                 if any(part in _ONLY_IN_ML_AGENTS for each in written for part in each.split(".")):
                     raise InputError(
@@ -109,8 +111,8 @@ class Layers:
             raise
 
 
-def _sets(written: Iterable[str], error: InputError) -> bool:
-    """Whether a file with these keys set the one at fault. A group's file lacks the start of its keys."""
+def _sets_key(written: Iterable[str], error: InputError) -> bool:
+    """Whether a file with these keys set the error's key. Keys in a group's file have no prefix."""
     parts = (error.key or "").split(".")
     depths = (0, 1, 3) if parts[0] == "behaviors" else (0, 1, 2)
     return any(
@@ -121,13 +123,13 @@ def _sets(written: Iterable[str], error: InputError) -> bool:
     )
 
 
-def _yielding(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> dict[str, Any]:
-    """A layer without what a choice above it rules out: other reward signals, or another curriculum."""
+def _without_overruled(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> dict[str, Any]:
+    """Drop the sections that a higher layer replaces, such as other reward signals or a curriculum."""
     kept = dict(layer)
     for group, section in above.items():
         if not isinstance(section, dict) or not isinstance(layer.get(group), dict):
             continue
-        if group in LISTS:
+        if group in MULTI_CHOICE_GROUPS:
             kept[group] = {name: signal for name, signal in layer[group].items() if name in section}
         elif "none" in groups.options(group) and "name" not in layer[group] | section:
             del kept[group]
@@ -136,7 +138,7 @@ def _yielding(layer: dict[str, Any], above: dict[str, Any], groups: Groups) -> d
 
 def _choice(override: Override) -> list[str] | str | None:
     value = override.value
-    if override.key.endswith(LISTS) and value is not None:
+    if override.key.endswith(MULTI_CHOICE_GROUPS) and value is not None:
         return [str(name) for name in (value if isinstance(value, list) else [value])]
     if isinstance(value, list):
         return [str(name) for name in value]
@@ -145,5 +147,5 @@ def _choice(override: Override) -> list[str] | str | None:
 
 def _for_one_behavior(groups: Groups, group: str, choice: list[str] | str | None) -> Any:
     section: Any = groups.defaults({group: choice}).get(group)
-    # A behavior's keys lie over everyone's, where only a null drops a signal.
-    return dict.fromkeys(groups.options(group)) | section if group in LISTS else section
+    # A behavior's keys are merged over the shared ones, so only a null removes a signal.
+    return dict.fromkeys(groups.options(group)) | section if group in MULTI_CHOICE_GROUPS else section

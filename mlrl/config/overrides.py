@@ -1,4 +1,4 @@
-"""`KEY=VALUE` words in Hydra's grammar, with more room for what people really type."""
+"""Parses `KEY=VALUE` overrides in Hydra's grammar, and accepts unquoted names and paths."""
 
 from dataclasses import dataclass
 from functools import cache
@@ -15,18 +15,18 @@ from mlrl.core.errors import InputError
 from mlrl.utils.redaction import redact
 
 _TEXT_KEYS = {"env.column", "env.id", "env.host", "run.id", "run.root", "run.init_from", "run.scheduler"}
-_TEXT_ENDINGS = (".path", "_path", "tracking.uri", "tracking.experiment")
+_TEXT_SUFFIXES = (".path", "_path", "tracking.uri", "tracking.experiment")
 
 
 def is_text(key: str) -> bool:
-    """Whether a key holds a name or a path, which Hydra's grammar would refuse or silently change."""
-    return key in _TEXT_KEYS or key.endswith(_TEXT_ENDINGS)
+    """Whether a key holds a name or a path, which Hydra's grammar would reject or silently change."""
+    return key in _TEXT_KEYS or key.endswith(_TEXT_SUFFIXES)
 
 
 @dataclass(frozen=True)
 class Override:
     key: str
-    """Any dotted path: a behavior's name may start with a digit, which Hydra's own keys may not."""
+    """Any dotted path. Unlike in Hydra, a part may start with a digit, as behavior names do."""
     value: Any
     prefix: Literal["", "+", "~"] = ""
     """A new key needs no `+`, since the settings classes know which keys exist."""
@@ -57,7 +57,7 @@ class Override:
 
 
 def parse_value(key: str, text: str) -> HydraOverride:
-    """Raises `HydraException` for text outside the grammar."""
+    """Parse a value. Raises `HydraException` if the grammar does not allow it."""
     if len(text) > limits.OVERRIDE_CHARACTERS:
         raise InputError(f"the value has over {limits.OVERRIDE_CHARACTERS:,} characters.", key=key)
     try:

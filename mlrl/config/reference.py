@@ -1,4 +1,4 @@
-"""The manual's page of keys: `python -m mlrl.config.reference docs/reference.md` writes it."""
+"""Writes the manual's key reference: `python -m mlrl.config.reference docs/reference.md`."""
 
 import sys
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ mlrl trainer=sac env=3dball --cfg job
 """
 
 _SWEEP_SETTINGS = "mlrl.search.sweep.settings:SweepSettings"
-"""Named as a registry names a class, because sweeps are a tier above this package."""
+"""Resolved by name, because `search` imports this package."""
 
 _ONLY_FOR = {
     "embedding_size": {"sequence"},
@@ -76,8 +76,8 @@ def _used(section: Section, keys: list[Key]) -> list[Key]:
 
 def _row(prefix: str, key: Key) -> str:
     choices = "" if "false" in key.choices else ", ".join(f"`{choice}`" for choice in key.choices)
-    meaning = f"{key.meaning} Choices: {choices}." if choices else key.meaning
-    escaped = meaning.strip().replace("|", r"\|").replace("<", "&lt;")
+    description = f"{key.description} Choices: {choices}." if choices else key.description
+    escaped = description.strip().replace("|", r"\|").replace("<", "&lt;")
     return f"| `{prefix}{key.name}` | `{key.default}` | {escaped} |"
 
 

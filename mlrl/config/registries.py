@@ -1,4 +1,4 @@
-"""The config groups whose choices are registered by name, and so need no file."""
+"""The config groups whose options are registered by name and need no YAML file."""
 
 from typing import Any
 
@@ -16,11 +16,11 @@ REGISTRIES: dict[str, Registry[Any]] = {
     "reward_signal": REWARD_SIGNALS,
     "trainer": TRAINERS,
 }
-LISTS = ("listener", "reward_signal")
-"""The groups that take several choices, each with a section of its own."""
+MULTI_CHOICE_GROUPS = ("listener", "reward_signal")
+"""Groups that accept a list of options, each with its own section."""
 
 
-def stand_ins(group: str) -> dict[str, dict[str, Any]]:
-    """By registered name, what its file would hold."""
+def registered_options(group: str) -> dict[str, dict[str, Any]]:
+    """The config that each registered name stands for."""
     names = REGISTRIES[group].names if group in REGISTRIES else []
-    return {name: {name: {}} if group in LISTS else {"name": name} for name in names}
+    return {name: {name: {}} if group in MULTI_CHOICE_GROUPS else {"name": name} for name in names}

@@ -1,4 +1,4 @@
-"""A whole job's settings: those of training, and of what lies around it."""
+"""The settings of a job: those of training, plus tracking. Importing them imports torch."""
 
 from dataclasses import field
 from typing import Literal
@@ -12,4 +12,4 @@ from mlrl.training.settings import TrainingSettings
 class JobSettings(TrainingSettings):
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
     tuned: Literal["auto", "none"] = "none"
-    """`auto` lays conf/tuned/ under your own settings. Once composed they hold its values, and say `none`."""
+    """`auto` applies the matching file of conf/tuned/ below your own settings. Saved configs say `none`."""

@@ -1,1 +1,1 @@
-"""The types that every other package speaks. Nothing here imports torch."""
+"""The types that all other packages share. Nothing here imports torch."""

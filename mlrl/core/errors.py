@@ -13,8 +13,8 @@ class MlrlError(Exception):
 class InputError(MlrlError, ValueError):
     """A bad file, key or value. The command exits 2.
 
-    It reads `file: key=value: problem`, without the parts that are not given. Whoever knows where the user
-    wrote the value sets `file`, or changes `key` to the user's name for it.
+    It prints as `file: key=value: problem`, without the parts that are not given. Callers that know where the
+    user wrote the value may set `file`, or change `key` to the user's name for it.
     """
 
     def __init__(
@@ -34,7 +34,7 @@ class InputError(MlrlError, ValueError):
 
 
 class StorageError(MlrlError, OSError):
-    """A file could not be written, as on a full disk. It is no fault of the run's settings."""
+    """A file could not be written, as on a full disk. The run's settings are not the cause."""
 
 
 class NonFiniteError(MlrlError):
@@ -46,7 +46,7 @@ class EnvironmentClosed(MlrlError):
 
 
 def suggest(word: str, choices: Iterable[str], *, every: bool = False) -> str:
-    """Names the nearest right spelling. Lists the choices when none is near, or with `every`."""
+    """Suggest the closest choice. List all choices if none is close, or if `every` is set."""
     spellings = {choice.lower(): choice for choice in sorted(choices)}
     nearest = get_close_matches(word.lower(), spellings, n=1)
     listed = f"Choose from: {', '.join(spellings.values())}."

@@ -1,11 +1,11 @@
-"""The most that mlrl takes from a file, a game or a command line. docs/limits.md states each one."""
+"""Size limits on files, games and command lines. docs/limits.md states each one."""
 
 MB = 1_000_000
 
 CONFIG_BYTES = 1 * MB
 CONFIG_VALUES = 50_000
 CONFIG_DEPTH = 32
-"""These three hold with every alias written out, since a few lines of aliases can stand for billions."""
+"""These three apply after YAML aliases are expanded, since a few aliases can stand for billions of values."""
 OVERRIDE_CHARACTERS = 10_000
 
 RECORD_BYTES = 20 * MB

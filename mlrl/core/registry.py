@@ -15,10 +15,10 @@ T = TypeVar("T")
 
 
 class Registry(Generic[T]):
-    """The choices of one kind, such as trainers. Each is a settings class, given as `module:Class`.
+    """The options of one kind, such as trainers. Each is a settings class, given as `module:Class`.
 
-    Installed packages add theirs as entry points, in a group such as `mlrl.trainers`. A config can only pick
-    among these names, so it never brings in code that its reader has not installed.
+    Installed packages add theirs as entry points, in a group such as `mlrl.trainers`. A config can only
+    choose among these names, so it cannot import arbitrary code.
     """
 
     def __init__(
@@ -70,7 +70,7 @@ class Registry(Generic[T]):
         return validate(self.find(name), {**data, "name": name})
 
     def validate_several(self, data: Any) -> Any:
-        """A list of names, or a section for each name. A null drops one that a lower layer had."""
+        """Validate a list of names, or a section per name. A null section leaves that name out."""
         if isinstance(data, str | list):
             data = {name: {} for name in ([data] if isinstance(data, str) else data)}
         if not isinstance(data, Mapping):
@@ -88,9 +88,7 @@ class Registry(Generic[T]):
         return _entry_points(f"mlrl.{self.kind.replace(' ', '_')}s")
 
 
-@cache
-def _all_entry_points() -> Any:
-    return entry_points()
+_all_entry_points = cache(entry_points)
 
 
 @cache

@@ -110,18 +110,18 @@ _TYPES: dict[str, type[Sampler]] = {
 
 
 @settings
-class _Written:
+class _SamplerSection:
     sampler_type: str
     sampler_parameters: dict[str, Any]
 
 
 def to_sampler(data: Any) -> Sampler:
-    """A number, or a `sampler_type` with its `sampler_parameters`, as a sampler."""
+    """Build a sampler from a number, or from a `sampler_type` with its `sampler_parameters`."""
     if isinstance(data, Sampler):
         return data
     if not isinstance(data, Mapping):
         return validate(Constant, {"value": data})
-    written = validate(_Written, data)
+    written = validate(_SamplerSection, data)
     if written.sampler_type not in _TYPES:
         kind = written.sampler_type
         raise BadKey("sampler_type", f"there is no sampler '{kind}'. {suggest(kind, _TYPES)}")

@@ -1,4 +1,4 @@
-"""Frozen dataclasses that validate themselves, and the way between them and plain data."""
+"""Frozen, validated settings classes, and their conversion to and from plain data."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -37,7 +37,7 @@ _CONFIG = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_
 
 
 class BadKey(InputError):
-    """Raised while settings are validated, to blame one of their fields. `parse` finds its full key."""
+    """An invalid field, raised inside a settings class. `parse` adds the field's full key."""
 
     def __init__(self, field: object, message: str) -> None:
         super().__init__(message)
@@ -71,33 +71,33 @@ def _adapter(cls: type) -> pydantic.TypeAdapter[Any]:
 
 
 def validate(cls: type[T], data: Any) -> T:
-    """Build settings inside another's validator, so that an error keeps its full key."""
+    """Build nested settings from inside a validator, so that an error keeps its full key."""
     return cast(T, _adapter(cast(type, cls)).validate_python(data))
 
 
 def parse(cls: type[T], data: Any, key: str = "") -> T:
-    """Build settings from plain data found under `key`. The first fault becomes an `InputError`."""
+    """Build settings from plain data found under `key`. The first problem becomes an `InputError`."""
     try:
         return validate(cls, data)
     except pydantic.ValidationError as error:
         raise _input_error(error.errors()[0], key) from None
-    except UnicodeEncodeError as error:  # Pydantic cannot hold a message that quotes bytes which are no text.
+    except UnicodeEncodeError as error:  # Pydantic rejects messages that quote undecodable bytes.
         raise InputError(error.object.encode(errors="backslashreplace").decode()) from None
 
 
-def _input_error(fault: Any, prefix: str) -> InputError:
-    cause = fault.get("ctx", {}).get("error")
+def _input_error(details: Any, prefix: str) -> InputError:
+    cause = details.get("ctx", {}).get("error")
     if isinstance(cause, InputError) and cause.key:
         return cause
-    path = [prefix, *fault["loc"], cause.field if isinstance(cause, BadKey) else ""]
+    path = [prefix, *details["loc"], cause.field if isinstance(cause, BadKey) else ""]
     key = ".".join(str(part) for part in path if part != "") or None
     if cause is not None:
         return InputError(str(cause), key=key)
-    if fault["type"] == "missing":
+    if details["type"] == "missing":
         return InputError("a value is required", key=key)
-    if fault["type"] == "dataclass_type":
-        return InputError("should be a section of keys and values", key=key, value=fault["input"])
-    return InputError(fault["msg"].removeprefix("Input "), key=key, value=fault["input"])
+    if details["type"] == "dataclass_type":
+        return InputError("should be a section of keys and values", key=key, value=details["input"])
+    return InputError(details["msg"].removeprefix("Input "), key=key, value=details["input"])
 
 
 def as_data(value: Any) -> Any:

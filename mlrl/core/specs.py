@@ -52,7 +52,7 @@ class BehaviorSpec:
     actions: ActionSpec
 
     def fits(self, other: "BehaviorSpec") -> bool:
-        """Whether a network made for one serves the other. Sensors' names do not matter."""
+        """Whether the same network works for both specs. Sensor names are ignored."""
         shapes = [[sensor.shape for sensor in spec.sensors] for spec in (self, other)]
         return shapes[0] == shapes[1] and self.actions == other.actions
 

@@ -1,4 +1,4 @@
-"""What passes between environments and actors: arrays with one row for each agent."""
+"""The data exchanged by environments and actors: arrays with one row per agent."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -119,17 +119,17 @@ class Actions:
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """An actor's answer to a batch of decisions."""
+    """An actor's output for a batch of decisions."""
 
     actions: Actions
     memory: np.ndarray
     """float32 [N, memory size], to pass in at each agent's next decision."""
     columns: dict[str, np.ndarray]
-    """What the algorithm wants stored with each row, such as `log_prob`."""
+    """Extra values to store with each transition, such as `log_prob`."""
 
 
 class Actor(Protocol):
-    """Anything that plays: a learning policy, a frozen one, an ONNX file."""
+    """Anything that chooses actions, such as a learning policy, a fixed policy or an ONNX model."""
 
     @property
     def memory_size(self) -> int: ...

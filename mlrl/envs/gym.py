@@ -23,7 +23,7 @@ from mlrl.envs.adapters.wrappers import (
     reward_normalizer,
 )
 from mlrl.envs.base import Frame
-from mlrl.envs.imports import import_games
+from mlrl.utils.imports import import_games
 
 _Result = tuple[Any, float, bool, bool, Any]
 """The observation, reward, terminated, truncated and info of one step."""

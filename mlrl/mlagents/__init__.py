@@ -1,1 +1,5 @@
-"""Standing in for `mlagents-learn`: its configs as mlrl's, its results folder, and its inference mode."""
+"""Compatibility with ML-Agents' `mlagents-learn`.
+
+`config` reads its YAML files, `learn` applies its flags, and `translation` converts the result to mlrl's
+settings. `output` writes its results folder, and `inference` implements `--inference`.
+"""

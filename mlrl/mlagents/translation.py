@@ -1,4 +1,4 @@
-"""An ML-Agents config as mlrl's own, and the way back."""
+"""Translates an ML-Agents config to mlrl's settings, and back."""
 
 import copy
 import logging
@@ -36,21 +36,21 @@ RUN_KEYS = {
     "run.init_from": "checkpoint_settings.initialize_from",
     "device": "torch_settings.device",
 }
-"""ML-Agents' key for each of mlrl's that holds for the whole run."""
+"""ML-Agents' key for each of mlrl's run-wide keys."""
 _ELO = "Self-play/ELO"
 _DEFAULTS = resolved_behavior({}, "")
 _RUN_DEFAULTS = schema.Checkpoint()
 
 
 def to_mlrl(config: Config) -> Data:
-    """Plain data for `compose(request, base)`. Each setting that has no effect in mlrl gets a warning.
+    """Translate to mlrl's settings as plain data, and warn about settings that have no effect.
 
     The top-level `trainer`, `network` and so on are those of `default_settings`, or else of the first
     behavior, and `behaviors` holds only what differs from them. A seed, run id or results folder that the
     config leaves at ML-Agents' default is left out.
     """
     data, defaults = config.data, config.data["default_settings"]
-    _warn_of_idle_settings(config)
+    _warn_of_unused_settings(config)
     behaviors = {name: _behavior(config, own, name) for name, own in data["behaviors"].items()}
     if behaviors and not defaults:
         shared = next(iter(behaviors.values()))
@@ -60,7 +60,9 @@ def to_mlrl(config: Config) -> Data:
     return {
         **shared,
         "behaviors": {name: difference(shared, own) for name, own in behaviors.items()},
-        "curriculum": {name: _course(own["curriculum"], config.lesson) for name, own in parameters.items()},
+        "curriculum": {
+            name: _curriculum(own["curriculum"], config.lesson) for name, own in parameters.items()
+        },
         "env": _environment(config),
         "run": _run(config),
         **({} if seed == -1 else {"seed": seed}),
@@ -70,33 +72,35 @@ def to_mlrl(config: Config) -> Data:
 
 
 def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
-    """`config` with the behaviors of `settings`, a whole mlrl config as `as_data` gives it.
+    """Write the behaviors of `settings`, a complete mlrl config as plain data, into a copy of `config`.
 
-    Also returns the keys of those behaviors that are not at their default, and that ML-Agents lacks.
+    Also return the changed keys that ML-Agents' format cannot express.
     """
     from mlrl.training.settings import training_settings
 
     parsed, data = training_settings(settings), copy.deepcopy(config.data)
-    places = {
+    sections = {
         name: data["behaviors"].setdefault(name, copy.deepcopy(config.behavior(name)))
         for name in parsed.behaviors
     }
     if data["default_settings"]:
-        places[""] = data["default_settings"]
+        sections[""] = data["default_settings"]
     changed = difference(only(_run(config), _SAVING), only(as_data(parsed.run), _SAVING))
     if "checkpoint_interval" in changed:
         changed["even_checkpoints"] = False
-    lacking: set[str] = set()
-    for name, place in places.items():
+    unsupported: set[str] = set()
+    for name, section in sections.items():
         own = as_data(parsed.behavior(name))
-        place.update(resolved_behavior(place | changed | to_mlagents(own), name))
-        again = flatten(as_data(parse(type(parsed.behavior(name)), _plain_behavior(place))))
-        lacking |= {key for key, value in flatten(own).items() if value not in (None, again.get(key))}
-    return replace(config, data=data), sorted(lacking - {"network.name"})
+        section.update(resolved_behavior(section | changed | to_mlagents(own), name))
+        round_trip = flatten(as_data(parse(type(parsed.behavior(name)), _plain_behavior(section))))
+        unsupported |= {
+            key for key, value in flatten(own).items() if value not in (None, round_trip.get(key))
+        }
+    return replace(config, data=data), sorted(unsupported - {"network.name"})
 
 
 def to_mlagents(behavior: Data) -> Data:
-    """One behavior's mlrl settings, as plain data, in ML-Agents' keys. What it has no key for is left out."""
+    """Translate one behavior's settings back, leaving out those that ML-Agents has no key for."""
     trainer = behavior["trainer"]
     hyperparameters = only(trainer, hyperparameter_keys(trainer["name"]))
     signals = {}
@@ -142,14 +146,17 @@ def _behavior_key(parts: list[str]) -> list[str]:
             return ["network_settings", *below]
         case ["reward_signal", *below]:
             return ["reward_signals", *("network_settings" if part == "network" else part for part in below)]
-    return next(([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]), [])
+    return next(
+        ([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]),
+        [],
+    )
 
 
 def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
     own = _plain_behavior(behavior)
     if "max_steps" in config.per_environment:
         own["trainer"]["steps_per_agent"] = True
-    if name and config.starts_inside_run(behavior) and behavior["init_path"]:
+    if name and config.init_path_is_in_run(behavior) and behavior["init_path"]:
         start = config.data["checkpoint_settings"]
         path = Path(start["results_dir"], start["initialize_from"], name, behavior["init_path"])
         own["trainer"]["init_path"] = path.as_posix()
@@ -172,7 +179,7 @@ def _plain_behavior(behavior: Data) -> Data:
     return copy.deepcopy(own)
 
 
-def _course(lessons: list[Data], start: int) -> object:
+def _curriculum(lessons: list[Data], start: int) -> object:
     lessons = [lesson | {"value": as_data(to_sampler(lesson["value"]))} for lesson in lessons]
     for lesson in lessons[:-1]:
         if lesson["completion_criteria"]["measure"] == "Elo":
@@ -218,16 +225,16 @@ def _run(config: Config) -> Data:
     }
 
 
-def _warn_of_idle_settings(config: Config) -> None:
-    """One warning for each kind, since an old file may list twenty brains."""
-    notes = [note for behavior in config.behaviors for note in _idle_in_behavior(behavior)]
-    for note in dict.fromkeys([*notes, *_idle_in_run(config)]):
+def _warn_of_unused_settings(config: Config) -> None:
+    """Each warning is logged once, since an old file may list twenty brains."""
+    notes = [note for behavior in config.behaviors for note in _unused_in_behavior(behavior)]
+    for note in dict.fromkeys([*notes, *_unused_in_run(config)]):
         log.warning(note)
 
 
-def _idle_in_behavior(behavior: Data) -> Iterator[str]:
+def _unused_in_behavior(behavior: Data) -> Iterator[str]:
     if behavior["threaded"]:
-        yield "threaded has no effect: players always run on while the trainer thinks"
+        yield "threaded has no effect: players and the trainer already run in separate processes"
     if behavior["trainer_type"] == "sac" and behavior["time_horizon"] != _DEFAULTS["time_horizon"]:
         yield "time_horizon has no effect on SAC, which learns from one step at a time"
     for name, signal in behavior["reward_signals"].items():
@@ -238,7 +245,7 @@ def _idle_in_behavior(behavior: Data) -> Iterator[str]:
             yield f"{key}.encoding_size has no effect beside network_settings"
 
 
-def _idle_in_run(config: Config) -> Iterator[str]:
+def _unused_in_run(config: Config) -> Iterator[str]:
     env, start = config.data["env_settings"], config.data["checkpoint_settings"]
     if env["env_path"] is None:
         if env["base_port"] != schema.Env().base_port and not config.port_flag:

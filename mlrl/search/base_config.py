@@ -8,7 +8,7 @@ from typing import Any
 from mlrl.config.compose import Request, announce_tuned, compose_tuned
 from mlrl.config.settings import JobSettings
 from mlrl.mlagents.config import Config
-from mlrl.mlagents.learn.launch import reusable, with_local_paths
+from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.report.formatting import format_list
 from mlrl.search import grammar
@@ -52,4 +52,4 @@ class Start:
                 lacking.append(key)
         if lacking:
             log.warning(f"best.mlagents.yaml leaves out {format_list(lacking)}. best.yaml has every setting.")
-        return reusable(config).as_yaml()
+        return config.without_run_flags().as_yaml()

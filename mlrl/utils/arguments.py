@@ -1,4 +1,4 @@
-"""What the commands share in reading arguments and printing results."""
+"""Helpers for commands: an argument parser, argument types and JSON output."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ from mlrl.utils.files import user_path
 
 
 class Parser(argparse.ArgumentParser):
-    """Reports a bad argument as any other bad input, in one line."""
+    """Raises `InputError` for a bad argument instead of exiting."""
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")
@@ -48,7 +48,7 @@ def output_file(text: str) -> Path:
 
 
 def require_writable(path: Path, flag: str, *, folder: bool = False) -> None:
-    """Refuse an output path before the work that would be lost. Missing folders are made on writing."""
+    """Reject an unwritable output path before the work starts. Missing folders are allowed."""
     if problem := _unwritable(path, folder):
         raise InputError(f"{problem}.", key=flag)
 

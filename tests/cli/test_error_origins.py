@@ -115,3 +115,11 @@ def test_an_output_below_a_file_is_refused(refusal, command):
     message = refusal(command)
     assert command.split()[-2] in message and "notes is a file, not a folder" in message
     assert Path("notes").read_text() == "kept"
+
+
+@pytest.mark.parametrize(("config", "key"), [("env: {mass: 2}", "env.mass"), ("sweep: {trials: 2}", "sweep")])
+def test_a_key_in_the_wrong_section_is_named_with_its_file(config, key):
+    path = written(config, "conf/config.yaml")
+    with pytest.raises(InputError) as caught:
+        compose(Request(config_dir=path.parent))
+    assert (caught.value.key, caught.value.file.name) == (key, "config.yaml")

@@ -9,12 +9,12 @@ import psutil
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.core.errors import MlrlError
+from mlrl.core.errors import MlrlError, setting_name
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity import player
 from mlrl.mlagents.config import load
 from mlrl.mlagents.learn.launch import launches
-from mlrl.mlagents.learn.messages import in_users_terms
+from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.runs.folder import RunFolder
 from tests.support.demos import write_demo
 from tests.support.mlagents import QUICK, SMALL, learn, status, stock_run, summary, written
@@ -229,9 +229,10 @@ def test_bad_input_names_the_flag_and_leaves_nothing(capsys, flags, message):
 
 def test_a_users_own_text_is_not_reworded():
     text = "results/run.id holds 'env.path', env.path.x and run.root/a"
-    with pytest.raises(MlrlError) as caught, in_users_terms(load(None)):
-        raise MlrlError(text)
-    assert str(caught.value) == text
+    with pytest.raises(MlrlError) as caught, mlagents_names(load(None)):
+        raise MlrlError(f"{text} run.id {setting_name('run.id')}")
+    assert str(caught.value) == f"{text} run.id --run-id"
+    assert setting_name("run.id") == "run.id"
 
 
 def test_a_dry_run_shows_what_set_changes_and_says_what_it_misses(capsys):

@@ -22,6 +22,8 @@ from mlrl.search.sweep.plan import make_plan
 from tests.formats.make import CURRENT
 from tests.support.fuzz import SCALE, mistyped, mutated
 
+pytestmark = pytest.mark.slow
+
 TODAY = """
 default_settings: {max_steps: 5.0e5, hyperparameters: {batch_size: 64}}
 behaviors:

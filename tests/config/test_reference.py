@@ -16,7 +16,7 @@ from tests.support.demos import write_demo
 def test_a_key_has_its_default_meaning_and_choices():
     keys = {key.name: key for key in keys_of(NetworkSettings)}
     assert keys["memory.memory_size"].default == "128"
-    assert keys["hidden_units"].meaning == "The width of each fully connected layer."
+    assert keys["hidden_units"].description == "The width of each fully connected layer."
     assert keys["goal_conditioning_type"].choices == ("hyper", "none")
 
 

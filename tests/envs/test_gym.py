@@ -8,7 +8,7 @@ from gymnasium.envs.registration import EnvSpec
 from mlrl.core.errors import InputError
 from mlrl.core.samplers import Constant
 from mlrl.envs.gym import GymEnvironment, GymSettings
-from mlrl.envs.imports import TRUSTED_VARIABLE
+from mlrl.utils.imports import TRUSTED_VARIABLE, trust_command_line
 from tests.support.playing import assert_same, constant_actor, play, random_actor
 
 FIRST = constant_actor(discrete=[0])
@@ -108,6 +108,7 @@ class TestModuleInAnId:
         (tmp_path / "my_games.py").write_text(f"import gymnasium\ngymnasium.register('Mine-v0', '{entry}')")
         monkeypatch.syspath_prepend(tmp_path)
         monkeypatch.setenv(TRUSTED_VARIABLE, "")
+        trust_command_line([])
         yield
         sys.modules.pop("my_games", None)
         gymnasium.registry.pop("Mine-v0", None)
@@ -117,10 +118,10 @@ class TestModuleInAnId:
             GymSettings(id=self.ID).build(0)
         assert "my_games" not in sys.modules
 
-    def test_the_command_line_can_and_workers_inherit_that(self, monkeypatch):
-        monkeypatch.setattr(sys, "argv", ["mlrl", "env=gym", f"env.id=CartPole-v1,{self.ID}"])
+    def test_the_command_line_can_and_workers_inherit_that(self):
+        trust_command_line(["env=gym", f"env.id=CartPole-v1,{self.ID}"])
         GymSettings(id=self.ID).check()
-        monkeypatch.setattr(sys, "argv", ["worker"])
+        trust_command_line([])
         del sys.modules["my_games"], gymnasium.registry["Mine-v0"]
         assert list(GymSettings(id=self.ID).build(0).specs) == [self.ID]
 

@@ -17,7 +17,7 @@ from mlrl.cli.main import main
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.gym import GymEnvironment, GymSettings
 from mlrl.envs.host import HostGame, HostSettings
-from mlrl.envs.imports import TRUSTED_VARIABLE
+from mlrl.utils.imports import TRUSTED_VARIABLE
 from tests.support.playing import first_returns, play, random_actor
 
 TINY = [

@@ -15,10 +15,10 @@ from unittest import mock
 
 import mlrl
 from mlrl.cli.main import command_names
+from mlrl.config.files import config_names
 from mlrl.config.keys import keys_of
 from mlrl.config.registries import REGISTRIES
 from mlrl.config.settings import JobSettings
-from mlrl.config.source import config_names
 from mlrl.core.specs import Sensor
 from mlrl.networks.body import NetworkSettings
 from mlrl.search.sweep.settings import SweepSettings

@@ -3,7 +3,8 @@ import logging
 import pytest
 
 from mlrl.config.compose import Request, compose
-from mlrl.core.settings import as_data
+from mlrl.config.settings import JobSettings
+from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.config import load
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from tests.support.mlagents import written
@@ -22,7 +23,9 @@ behaviors:
 
 
 def translated(text, *overrides):
-    return compose(Request(overrides), to_mlrl(load(written(text))))
+    data = to_mlrl(load(written(text)))
+    assert parse(JobSettings, data) == compose(Request(), data), "without --set, `mlrl learn` skips Hydra"
+    return compose(Request(overrides), data)
 
 
 def test_each_behavior_keeps_its_own_settings():

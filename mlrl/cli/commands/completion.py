@@ -7,7 +7,7 @@ from mlrl.cli.main import command_names
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
-# The words are in the script, since asking mlrl at each Tab would wait for torch to load.
+# The scripts contain the words, because running mlrl at each Tab would wait for torch to load.
 _SCRIPTS = {
     "bash": """_mlrl() {
   local line=${COMP_LINE:0:COMP_POINT} words='@KEYS@'
@@ -39,7 +39,7 @@ def main(arguments: Sequence[str]) -> int:
     parser = Parser(
         prog="mlrl completion",
         description=__doc__,
-        epilog="Save the script, and load it from your shell's profile. Make it again after an upgrade.",
+        epilog="Save the script, and load it from your shell's profile. Regenerate it after an upgrade.",
     )
     parser.add_argument("shell", choices=_SCRIPTS)
     script = _SCRIPTS[parser.parse_args(arguments).shell]
@@ -51,13 +51,13 @@ def main(arguments: Sequence[str]) -> int:
         "@CHOICES@": [f"{key}={choice}" for key, own in choices.items() for choice in own],
     }
     for mark, listed in words.items():
-        script = script.replace(mark, _plain(listed))
+        script = script.replace(mark, _shell_safe(listed))
     print(script)
     return 0
 
 
 def _choices() -> dict[str, set[str]]:
-    """By group or key, the values that can be listed."""
+    """The known values of each group and key."""
     from mlrl.config.groups import Groups
     from mlrl.config.keys import Section, keys_of, sections
     from mlrl.search.sweep.settings import SweepSettings
@@ -74,6 +74,6 @@ def _choices() -> dict[str, set[str]]:
     return choices
 
 
-def _plain(words: Iterable[str]) -> str:
-    """Without any that a shell could read as more than a word."""
+def _shell_safe(words: Iterable[str]) -> str:
+    """Join the words, leaving out any with characters that are special to a shell."""
     return " ".join(sorted(word for word in words if re.fullmatch(r"[\w.=-]+", word)))

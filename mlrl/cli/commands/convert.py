@@ -6,7 +6,7 @@ from pathlib import Path
 from mlrl.core.errors import InputError
 from mlrl.mlagents.learn.configure import configure
 from mlrl.mlagents.learn.flags import parse_for_convert
-from mlrl.mlagents.learn.messages import in_users_terms
+from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.utils.files import write_text
 from mlrl.utils.shell import command_line
 
@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
     from mlrl.runs.folder import config_yaml
 
     data = with_local_paths(to_mlrl(config))
-    with in_users_terms(config):
+    with mlagents_names(config):
         checked = overridden(config, data, flags.set).settings
     if flags.set:
         data = as_data(checked)

@@ -9,7 +9,7 @@ from mlrl.utils.files import user_path
 def main(arguments: Sequence[str]) -> int:
     parser = Parser(prog="mlrl export", description=__doc__)
     parser.add_argument("run", metavar="RUN", help="a run's folder or id, or one of its checkpoints")
-    parser.add_argument("--policy", choices=["best", "last"], help="default: the one that the run ships")
+    parser.add_argument("--policy", choices=["best", "last"], help="default: the run's run.ship")
     parser.add_argument("--behavior", metavar="NAME", help="default: all of them")
     parser.add_argument(
         "--out", type=user_path, metavar="PATH", help="a folder, or a .onnx file (default: the run's folder)"
@@ -29,7 +29,7 @@ def main(arguments: Sequence[str]) -> int:
         parser.error(f"one file holds one behavior. Pick one of {', '.join(behaviors)} with --behavior")
     from_file = saved.location.is_file()
     folder = RunFolder(options.out or (saved.location.parent if from_file else saved.location))
-    # Only the policy that the run itself ships takes the plain name, which summary.json speaks of.
+    # Only the policy chosen by `run.ship` gets the plain file name, which summary.json refers to.
     suffix = f"-{saved.location.stem}" if from_file else ""
     if options.policy not in (None, saved.settings.run.ship):
         suffix += f"-{options.policy}"

@@ -6,7 +6,7 @@ import logging
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.configure import configure
 from mlrl.mlagents.learn.flags import parse
-from mlrl.mlagents.learn.messages import in_users_terms
+from mlrl.mlagents.learn.messages import mlagents_names
 
 log = logging.getLogger("mlrl")
 
@@ -14,7 +14,7 @@ log = logging.getLogger("mlrl")
 def main(arguments: list[str]) -> int:
     flags = parse(arguments, __doc__)
     config = configure(flags)
-    with in_users_terms(config):
+    with mlagents_names(config):
         return _dry_run(config, flags) if flags.dry_run else _learn(config, flags)
 
 
@@ -29,7 +29,7 @@ def _dry_run(config: Config, flags: argparse.Namespace) -> int:
 
 
 def _learn(config: Config, flags: argparse.Namespace) -> int:
-    from mlrl.cli.learn.parallel import run_together
+    from mlrl.cli.learn.parallel import run_parallel
     from mlrl.cli.learn.run import run
     from mlrl.mlagents.learn.launch import launches
 
@@ -37,4 +37,4 @@ def _learn(config: Config, flags: argparse.Namespace) -> int:
     if config.flat and not (start["train_model"] or start["inference"]):
         log.info("Training, although --train is not given: that is the default now. --inference only plays.")
     runs = launches(config, flags.set, flags.num_runs)
-    return run(runs[0]) if len(runs) == 1 else run_together(runs)
+    return run(runs[0]) if len(runs) == 1 else run_parallel(runs)

@@ -17,7 +17,7 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument(
         _PORT, type=count, required=True, metavar="N", help="the trainer's port on this machine"
     )
-    options = parser.parse_intermixed_args(list(_own(arguments)))
+    options = parser.parse_intermixed_args(list(_without_unity_flags(arguments)))
 
     from mlrl.config.compose import compose_env
     from mlrl.envs.unity.player import play
@@ -33,7 +33,7 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _own(arguments: Sequence[str]) -> Iterator[str]:
+def _without_unity_flags(arguments: Sequence[str]) -> Iterator[str]:
     """Leave out the flags that are meant for a Unity build, and their values."""
     flag = None
     for word in arguments:

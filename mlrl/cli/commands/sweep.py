@@ -25,9 +25,9 @@ keys:
   sweep.confirm_seeds           unseen seeds for each finalist and your settings (default: 6)
   sweep.finalists, sweep.margin, sweep.behavior
   run.workers, run.scheduler    processes on this machine, or a Dask scheduler
-  run.id, run.resume            the sweep's folder, and going on in it
+  run.id, run.resume            the sweep's folder, and whether to resume it
 
-sweeps that ship: {names}
+built-in sweeps: {names}
 """
 
 

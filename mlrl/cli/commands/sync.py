@@ -1,4 +1,4 @@
-"""Upload to MLflow whatever it lacks of a run, multirun or sweep."""
+"""Upload a run, multirun or sweep to MLflow, skipping what is already there."""
 
 from collections.abc import Sequence
 
@@ -24,7 +24,7 @@ def main(arguments: Sequence[str]) -> int:
     folder = find_run(options.run).path.resolve()
     outermost = enclosing_group(folder) or folder
     config = RunFolder(outermost).config()
-    for read in (RunFolder.summary, RunFolder.metrics):  # A damaged one is refused before a store is made.
+    for read in (RunFolder.summary, RunFolder.metrics):  # Reject damaged files before creating a store.
         read(RunFolder(folder))
     parts = tuple(str(config["run"].get("id")).split("/"))
     root = outermost.parents[len(parts) - 1 if outermost.parts[-len(parts) :] == parts else 0]

@@ -43,13 +43,13 @@ def main(arguments: Sequence[str]) -> int:
     def resume_hint(folder: Path) -> str:
         root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]
         words = [*root, f"run.id={settings.run.id or folder.name}", "run.resume=true"]
-        return command_line("mlrl", *words, *_naming_modules(settings.env))
+        return command_line("mlrl", *words, *_import_overrides(settings.env))
 
     return train(settings, resume_hint)
 
 
-def _naming_modules(env: object) -> list[str]:
-    """The overrides that import a module, which a saved config may not ask for."""
+def _import_overrides(env: object) -> list[str]:
+    """The overrides that import a module. A resume must repeat them, since files cannot import."""
     game, channels = getattr(env, "id", None) or "", getattr(env, "side_channels", ())
     words = [f"env.id={game}"] if ":" in game else []
     return words + ([f"env.side_channels=[{','.join(channels)}]"] if channels else [])
@@ -66,9 +66,9 @@ def _parser(for_help: bool) -> Parser:
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="a group's choice or a setting, in Hydra's grammar")
     add("-m", "--multirun", action="store_true", help="train once for each combination of values")
-    add("-c", "--cfg", choices=["job"], help="print every setting, and train nothing")
+    add("-c", "--cfg", choices=["job"], help="print every setting instead of training")
     add("--resolve", action="store_true", help=argparse.SUPPRESS)
-    add("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own configs, which win over ours")
+    add("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own configs, which take precedence")
     add("-cn", "--config-name", metavar="NAME", help="a config in that folder to start from")
     add("--version", action="version", version=f"mlrl {__version__}")
     return parser

@@ -1,1 +1,1 @@
-"""The parts of `mlrl learn`, which `mlrl convert` shares."""
+"""Runs `mlrl learn`: one run in this process, or several in parallel."""

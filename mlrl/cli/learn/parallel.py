@@ -17,7 +17,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.launch import Launch
-from mlrl.mlagents.learn.messages import in_users_terms
+from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.training.run_setup import require_available
 from mlrl.utils.processes import cores, start_module, take_input
 from mlrl.utils.signals import deferred_interrupts
@@ -25,8 +25,8 @@ from mlrl.utils.signals import deferred_interrupts
 _PRINTING = threading.Lock()
 
 
-def run_together(launches: Sequence[Launch]) -> int:
-    """Returns the highest exit status. Closing a run's input, as our death would, makes it save and end."""
+def run_parallel(launches: Sequence[Launch]) -> int:
+    """Return the highest exit status. A run saves and ends when its input closes, even by a crash."""
     for launch in launches:
         launch.settings.check()
         require_available(launch.settings.run)
@@ -41,11 +41,11 @@ def run_together(launches: Sequence[Launch]) -> int:
                 process.stdin.close()
 
     with deferred_interrupts(interrupt), ThreadPoolExecutor(len(launches)) as pool:
-        statuses = list(pool.map(_relay, launches, processes))
+        statuses = list(pool.map(_relay_output, launches, processes))
     return max(FAILED if status < 0 else status for status in statuses)
 
 
-def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
+def _relay_output(launch: Launch, process: subprocess.Popen[bytes]) -> int:
     assert process.stdin and process.stdout
     settings = as_data(launch.settings) | {"tracking": asdict(launch.settings.tracking)}  # With its password.
     with process:
@@ -58,21 +58,21 @@ def _relay(launch: Launch, process: subprocess.Popen[bytes]) -> int:
     return process.returncode
 
 
-def _serve() -> int:
-    orders = take_input()
-    if not (line := orders.readline()):
+def _run_child() -> int:
+    pipe = take_input()
+    if not (line := pipe.readline()):
         raise KeyboardInterrupt
     fields, settings = json.loads(line)
     config = Config(**fields)
 
-    def interrupt_when_left() -> None:
-        os.read(orders.fileno(), 1)
+    def interrupt_when_closed() -> None:
+        os.read(pipe.fileno(), 1)
         signal.raise_signal(signal.SIGINT)
 
-    threading.Thread(target=interrupt_when_left, daemon=True).start()
-    with in_users_terms(config):
+    threading.Thread(target=interrupt_when_closed, daemon=True).start()
+    with mlagents_names(config):
         return run(Launch(config, parse(JobSettings, settings)))
 
 
 if __name__ == "__main__":
-    sys.exit(guarded(_serve))
+    sys.exit(guarded(_run_child))

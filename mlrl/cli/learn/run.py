@@ -1,4 +1,4 @@
-"""Trains or plays one run of `mlrl learn` in front of the user."""
+"""Trains or plays one run of `mlrl learn`, with console output."""
 
 import sys
 import threading
@@ -32,7 +32,7 @@ def run(launch: Launch) -> int:
 
 
 def _resume_hint(forced: bool) -> str:
-    """The command as it was typed. One of `--num-runs` cannot see it, and one with a secret is not shown."""
+    """The command that resumes the run, or a description if it is unknown here or holds a secret."""
     words = ["learn", *sys.argv[1:]] if Path(sys.argv[0]).stem == "mlrl-learn" else sys.argv[1:]
     own = words.index("--env-args") if "--env-args" in words else len(words)
     flags = [word for word in words[1:own] if word not in ("--force", "--resume")]

@@ -1,4 +1,4 @@
-"""ML-Agents' YAML, in every dialect since 0.3, as a second front door to mlrl's settings."""
+"""Reads ML-Agents' YAML configs, in every format since release 0.3."""
 
 from mlrl.mlagents.config.loading import Config, load
 

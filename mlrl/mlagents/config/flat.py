@@ -1,4 +1,4 @@
-"""The flat dialect of releases up to 0.16: a `default` section, and one for each brain."""
+"""Upgrades the flat format of releases up to 0.16, which has a `default` section and one per brain."""
 
 import logging
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ _KEYS = {
 
 
 def is_flat(document: Data) -> bool:
-    """A misspelt `behaviors` heading is not a brain, so it is left for today's dialect to reject."""
+    """A misspelled heading such as `behaviours` does not count as a brain, and is reported later."""
     headings = keys(schema.File)
     return not any(
         name in headings or (get_close_matches(name.lower(), headings, cutoff=0.75) and not _is_brain(body))
@@ -40,7 +40,7 @@ def _is_brain(body: Any) -> bool:
 
 
 def brains(document: Data) -> dict[str, Data]:
-    """Each section on top of `default`. A brain's key replaces the default's whole, even a section."""
+    """Each brain's keys over `default`. A nested section replaces the default's instead of merging."""
     _refuse_other_files(document)
     written = {name: known(body, _KEYS, name) for name, body in document.items() if not isinstance(body, str)}
     default = written.get("default", {})
@@ -49,13 +49,13 @@ def brains(document: Data) -> dict[str, Data]:
 
 def _refuse_other_files(document: Data) -> None:
     below = {key for body in document.values() if isinstance(body, Mapping) for key in body}
-    for telltale, advice in {
+    for marker, advice in {
         "thresholds": "this is a curriculum. Give it with --curriculum, beside a trainer config.",
         "sampler-type": "this is a sampler file. Give it with --sampler, beside a trainer config.",
         "trainer_type": "these behaviors should be indented below a `behaviors:` line.",
         "hyperparameters": "these behaviors should be indented below a `behaviors:` line.",
     }.items():
-        if telltale in below or telltale in document:
+        if marker in below or marker in document:
             raise InputError(advice)
     if not below & _KEYS:
         name = next(iter(document))
@@ -63,7 +63,7 @@ def _refuse_other_files(document: Data) -> None:
 
 
 def _aliased(name: str, document: Data) -> str:
-    """A section that is a name stands for the section of that name."""
+    """Follow aliases: a section whose value is a string refers to the section of that name."""
     target = name
     for _ in document:
         if not isinstance(document[target], str):
@@ -71,7 +71,7 @@ def _aliased(name: str, document: Data) -> str:
         target = document[target]
         if target not in document:
             raise InputError(f"there is no section '{target}'. {suggest(target, document)}", key=name)
-    raise InputError("sections name each other in a circle", key=name)
+    raise InputError("these sections refer to each other in a cycle", key=name)
 
 
 def counts_environment_steps(sections: Mapping[str, Data]) -> bool:
@@ -86,15 +86,17 @@ def counts_environment_steps(sections: Mapping[str, Data]) -> bool:
 
 
 def upgrade(brain: Data, name: str) -> Data:
-    """One brain as a behavior of today. Keys that its trainer does not read are dropped."""
+    """Convert a brain to a behavior. Keys that its trainer does not read are dropped."""
     trainer = str(brain.get("trainer", "ppo")).replace("offline_bc", "bc")
+    old = parse(_RemovedKeys, only(brain, keys(_RemovedKeys)), name)
+    update_rate = {"steps_per_update": old.train_interval / old.num_update}
     behavior: Data = only(brain, (*_BEHAVIOR, "keep_checkpoints")) | {
         "trainer_type": trainer,
-        "hyperparameters": only(_update_rate(brain, name) | brain, hyperparameter_keys(trainer)),
+        "hyperparameters": only(update_rate | brain, hyperparameter_keys(trainer)),
         "network_settings": only(brain, _NETWORK),
-        "reward_signals": _signals(brain, name),
+        "reward_signals": _signals(brain, name, old.use_curiosity),
     }
-    if parse(_Switches, only(brain, keys(_Switches)), name).use_recurrent:
+    if old.use_recurrent:
         behavior["network_settings"]["memory"] = only(brain, keys(schema.Memory))
     if trainer == "bc":
         behavior["behavioral_cloning"] = only(brain, ["demo_path"])
@@ -109,7 +111,7 @@ def upgrade(brain: Data, name: str) -> Data:
 
 
 def flat_key(key: str) -> str:
-    """Where a flat file has the value that `upgrade` moved to this key."""
+    """The key in the flat file whose value `upgrade` moved to `key`."""
     name, *below = key.removeprefix("behaviors.").split(".")
     if below[:1] in (["hyperparameters"], ["network_settings"]):
         below = below[-1:]
@@ -118,8 +120,8 @@ def flat_key(key: str) -> str:
 
 
 @settings
-class _Switches:
-    """The old keys that have no namesake today to check them."""
+class _RemovedKeys:
+    """Validates the old keys that the current schema lacks."""
 
     use_recurrent: bool = False
     use_curiosity: bool = False
@@ -127,19 +129,13 @@ class _Switches:
     train_interval: Positive = 1.0
 
 
-def _update_rate(brain: Data, name: str) -> Data:
-    """SAC made `num_update` updates every `train_interval` steps."""
-    old = parse(_Switches, only(brain, keys(_Switches)), name)
-    return {"steps_per_update": old.train_interval / old.num_update}
-
-
-def _signals(brain: Data, name: str) -> Any:
+def _signals(brain: Data, name: str, use_curiosity: bool) -> Any:
     if "reward_signals" in brain:
         for key in only(brain, _UP_TO_0_8):
-            log.warning(f"{name}.{key} has no effect, as reward_signals took its place")
+            log.warning(f"{name}.{key} has no effect, because reward_signals replaces it")
         return brain["reward_signals"]
     signals = {"extrinsic": {"gamma": brain.get("gamma")}}
-    if parse(_Switches, only(brain, keys(_Switches)), name).use_curiosity:
+    if use_curiosity:
         signals["curiosity"] = {
             "gamma": brain.get("gamma"),
             "strength": brain.get("curiosity_strength", 0.01),

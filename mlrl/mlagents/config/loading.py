@@ -1,4 +1,4 @@
-"""A config file of any ML-Agents release, read into today's dialect."""
+"""Loads a config file of any ML-Agents release, and upgrades it to the current format."""
 
 import copy
 import logging
@@ -23,24 +23,26 @@ STEP_COUNTS = ("max_steps", "summary_freq")
 
 @dataclass
 class Config:
+    """An ML-Agents config, with the flags that have no key in it."""
+
     data: Data
-    """Today's dialect, with every default written out."""
+    """The config in the current format, with every default filled in."""
     flat: bool = False
-    """Whether the file was in the dialect of 0.16 and before."""
+    """Whether the file was in the flat format of 0.16 and earlier."""
     per_environment: tuple[str, ...] = ()
-    """The behavior keys whose values are to be multiplied by the number of agents."""
+    """The behavior keys whose values are multiplied by the number of agents."""
     refused: dict[str, str] = field(default_factory=dict)
-    """Why each of these behaviors cannot be trained. `data` leaves them out."""
+    """The behaviors that cannot be trained, each with the reason. `data` leaves them out."""
     lesson: int = 0
-    """The lesson to start with. Like the two below, it is a flag that today's dialect has no key for."""
+    """The lesson to start with."""
     bind: str | None = None
     """The address to listen on."""
     port_flag: bool = False
-    """Whether a flag named the port, which then holds even if it is the default, and for the Editor."""
+    """Whether a flag set the port. It then applies even if it is the default, and to the Editor too."""
     files: dict[str, str] = field(default_factory=dict, compare=False)
-    """The file that was read, under "", and that of each environment parameter that came from another."""
-    typed: dict[str, str] = field(default_factory=dict, compare=False)
-    """The flag that set each of these keys, whether it is a key of ML-Agents or of mlrl."""
+    """The config's path under "", and the path of each environment parameter read from a separate file."""
+    flags: dict[str, str] = field(default_factory=dict, compare=False)
+    """The flag that set each key. The keys are ML-Agents' or, for `--set`, mlrl's."""
 
     @property
     def behaviors(self) -> list[Data]:
@@ -48,13 +50,13 @@ class Config:
         return [*self.data["behaviors"].values(), *filter(None, [self.data["default_settings"]])]
 
     def behavior(self, name: str) -> Data:
-        """The settings that a behavior of this name has, listed or not."""
+        """A behavior's settings, whether or not it is listed."""
         return self.data["behaviors"].get(name) or self.data["default_settings"] or behavior({}, name)
 
     def locate(self, error: InputError) -> None:
         """Make an error name the flag that set its key, or else the file and the key as written there."""
-        if error.key in self.typed:
-            error.key = self.typed[error.key]
+        if error.key in self.flags:
+            error.key = self.flags[error.key]
             return
         error.file = next(
             (file for key, file in self.files.items() if error.concerns(key)), self.files.get("")
@@ -62,18 +64,29 @@ class Config:
         if self.flat and error.key and (error.concerns("behaviors") or error.concerns("default_settings")):
             error.key = flat.flat_key(error.key)
 
-    def starts_inside_run(self, behavior: Data) -> bool:
-        """Whether `init_path` is a bare name, which means a file of the run to initialize from."""
+    def init_path_is_in_run(self, behavior: Data) -> bool:
+        """Whether `init_path` is a bare file name, which refers to the `initialize_from` run."""
         path = behavior["init_path"] or ""
         return (
             bool(self.data["checkpoint_settings"]["initialize_from"]) and PureWindowsPath(path).name == path
         )
 
+    def without_run_flags(self) -> "Config":
+        """A copy to save, which neither replaces nor resumes a run when it is used again."""
+        config = copy.deepcopy(self)
+        config.data["checkpoint_settings"].update(force=False, resume=False, load_model=False)
+        return config
+
+    def check_behavior(self, name: str) -> None:
+        """Raise `InputError` if the game has a behavior that this config cannot train."""
+        if name in self.refused:
+            raise InputError(self.refused[name])
+
     def as_yaml(self) -> str:
-        """A file that resolves to the same settings."""
+        """YAML that loads back to the same settings."""
         data, defaults = copy.deepcopy(self.data), self.data["default_settings"]
         if defaults and any(inherited(own, defaults, {}) != own for own in data["behaviors"].values()):
-            log.warning("the defaults are left out, as today's dialect would add them to every behavior")
+            log.warning("the defaults are left out, as the current format would add them to every behavior")
             data["default_settings"] = None
         return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
@@ -85,37 +98,37 @@ class _Dumper(yaml.SafeDumper):
 
 def load(
     path: Path | None,
-    flags: Mapping[str, object] | None = None,
+    values: Mapping[str, object] | None = None,
     *,
     curriculum: Path | None = None,
     sampler: Path | None = None,
-    typed: Mapping[str, str] | None = None,
+    flags: Mapping[str, str] | None = None,
 ) -> Config:
-    """Read a config, or with no path take PPO's defaults. No path that the file names is looked at.
+    """Read a config, or use PPO's defaults if there is no path. Paths inside the config are not opened.
 
-    `flags` has the shape of the file, and wins over it. `typed` names the flag for each of its dotted keys.
+    `values` has the structure of the file and overrides it. `flags` names the flag behind each dotted key.
     `curriculum` and `sampler` are the separate files of old releases.
     """
     document = read(path) if path else {"default_settings": {}}
-    with _blaming(path):
+    with _naming_file(path):
         config = _from_flat(document) if document and flat.is_flat(document) else Config(document)
-        parameters = _take_parameters(config.data)
-        _forget_how_it_started(config.data)
-    config.files, config.typed = {"": str(path)} if path else {}, dict(typed or {})
+        parameters = _pop_parameters(config.data)
+        _ignore_saved_flags(config.data)
+    config.files, config.flags = {"": str(path)} if path else {}, dict(flags or {})
     for file, reader, upgrade in (
         (curriculum, old_parameters.read_curricula, old_parameters.from_curricula),
         (sampler, read, old_parameters.from_samplers),
     ):
         if file:
             written = reader(file)
-            with _blaming(file):
+            with _naming_file(file):
                 added = _checked(upgrade(written))
             parameters |= added
             config.files |= {f"environment_parameters.{name}": str(file) for name in added}
     try:
-        document = merged(config.data, flags or {}) | {"environment_parameters": parameters}
+        document = merged(config.data, values or {}) | {"environment_parameters": parameters}
         config.data = resolve(document, inherit=not config.flat)
-        _check_watched_behaviors(config)
+        _check_completion_criteria(config)
     except InputError as error:
         config.locate(error)
         raise
@@ -123,7 +136,7 @@ def load(
 
 
 @contextmanager
-def _blaming(path: Path | None) -> Iterator[None]:
+def _naming_file(path: Path | None) -> Iterator[None]:
     try:
         yield
     except InputError as error:
@@ -138,7 +151,7 @@ def _checked(parameters: Data) -> Data:
 def _from_flat(document: Data) -> Config:
     brains = flat.brains(document)
     refused = {
-        name: f"{name} uses the trainer '{brain['trainer']}', which learnt from a live player. Record "
+        name: f"{name} uses the trainer '{brain['trainer']}', which learned from a live player. Record "
         "demonstrations instead, and train on them with behavioral_cloning or the gail reward signal."
         for name, brain in brains.items()
         if brain.get("trainer") in flat.REFUSED_TRAINERS
@@ -153,18 +166,18 @@ def _from_flat(document: Data) -> Config:
     return Config(data, True, STEP_COUNTS if flat.counts_environment_steps(brains) else (), refused)
 
 
-def _forget_how_it_started(document: Data) -> None:
-    """A saved configuration.yaml records the flags of its own run, which are no request to this one.
+def _ignore_saved_flags(document: Data) -> None:
+    """Ignore `force` and `resume` in a saved configuration.yaml, where they describe the earlier run.
 
-    It lists every key, down to those of the old flags, which a person has no cause to write.
+    A saved file is recognized by also listing the deprecated keys, which hand-written files leave out.
     """
     start = document.get("checkpoint_settings")
     if isinstance(start, dict) and start.keys() >= {"force", "resume", "load_model", "train_model"}:
         document["checkpoint_settings"] = start | {"force": False, "resume": False, "load_model": False}
 
 
-def _take_parameters(document: Data) -> Data:
-    """Remove the environment parameters, which 0.17 kept under two other headings. Samplers win."""
+def _pop_parameters(document: Data) -> Data:
+    """Remove the environment parameters, which 0.17 kept under two other headings."""
     return (
         old_parameters.from_curricula(document.pop("curriculum", None))
         | old_parameters.from_samplers(document.pop("parameter_randomization", None))
@@ -172,20 +185,20 @@ def _take_parameters(document: Data) -> Data:
     )
 
 
-def _check_watched_behaviors(config: Config) -> None:
-    """ML-Agents lets a lesson wait forever on a misspelt behavior."""
+def _check_completion_criteria(config: Config) -> None:
+    """Report criteria that can never be met, such as those that name a misspelled behavior."""
     listed = config.data["behaviors"]
-    gates = {
+    criteria = {
         f"environment_parameters.{name}.curriculum.{index}.completion_criteria": lesson["completion_criteria"]
         for name, parameter in (config.data["environment_parameters"] or {}).items()
         for index, lesson in enumerate(parameter["curriculum"][:-1])
     }
     if listed:
-        for name in sorted({gate["behavior"] for gate in gates.values()} - set(listed)):
+        for name in sorted({each["behavior"] for each in criteria.values()} - set(listed)):
             log.warning(f"lessons wait on '{name}', which is not listed. {suggest(name, listed)}")
-    for key, gate in gates.items():
-        if gate["measure"] == "Elo" and not config.behavior(gate["behavior"])["self_play"]:
+    for key, each in criteria.items():
+        if each["measure"] == "Elo" and not config.behavior(each["behavior"])["self_play"]:
             raise InputError(
-                f"{gate['behavior']} has no Elo rating, since it has no self_play section.",
+                f"{each['behavior']} has no Elo rating, since it has no self_play section.",
                 key=f"{key}.measure",
             )

@@ -1,4 +1,4 @@
-"""The curricula and samplers of releases up to 0.17, as today's `environment_parameters`."""
+"""Converts the curricula and samplers of releases up to 0.17 to `environment_parameters`."""
 
 from pathlib import Path
 from typing import Any
@@ -52,7 +52,7 @@ def from_curricula(curricula: Any) -> Data:
 
 
 def from_samplers(samplers: Any) -> Data:
-    """Today a game draws a value whenever it reads one, so `resampling-interval` is dropped."""
+    """Games now draw a value each time they read one, so `resampling-interval` is dropped."""
     parameters = {}
     for name, data in section(samplers, "parameter_randomization").items():
         if name != "resampling-interval":

@@ -1,4 +1,4 @@
-"""Today's ML-Agents dialect, checked and with every default written out."""
+"""Validates a config in ML-Agents' current format, and fills in its defaults."""
 
 import logging
 from collections.abc import Mapping
@@ -16,7 +16,7 @@ log = logging.getLogger("mlrl")
 
 
 def resolve(document: Data, *, inherit: bool = True) -> Data:
-    """`inherit=False` is for behaviors that are complete already, and take nothing from the defaults."""
+    """With `inherit=False`, behaviors take nothing from `default_settings`."""
     config = filled(schema.File, document, "")
     written = config["default_settings"]
     defaults = None if written is None else behavior(written, "default_settings")
@@ -36,10 +36,10 @@ def resolve(document: Data, *, inherit: bool = True) -> Data:
 
 
 def inherited(data: Data, defaults: Data, written: Data) -> Data:
-    """A behavior over the resolved `default_settings`.
+    """Merge a behavior over the resolved `default_settings`.
 
-    Where ML-Agents fails, because the defaults are for another trainer, the behavior inherits only
-    the hyperparameters that were written there and that its own trainer has.
+    If the defaults are for another trainer, which ML-Agents rejects, the behavior inherits only the
+    hyperparameters that are written there and that its own trainer has.
     """
     trainer = str(data.get("trainer_type") or defaults["trainer_type"])
     names = hyperparameter_keys(trainer)
@@ -136,7 +136,7 @@ def _lesson(data: Any, key: str) -> Data:
 
 
 @settings
-class _Drawn:
+class _SampledValue:
     value: Sampled
 
 
@@ -145,5 +145,5 @@ def _sampler(data: Any, key: str) -> Data:
         data = known(data, ["sampler_type", "sampler_parameters"], key)
         if data.get("sampler_type") == "multirange_uniform":
             data["sampler_type"] = "multirangeuniform"
-    sampler = parse(_Drawn, {"value": float(data) if isinstance(data, bool) else data}, key).value
+    sampler = parse(_SampledValue, {"value": float(data) if isinstance(data, bool) else data}, key).value
     return {"sampler_type": sampler.sampler_type, "sampler_parameters": as_data(asdict(sampler))}

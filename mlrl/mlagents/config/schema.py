@@ -1,6 +1,6 @@
-"""The keys and defaults of ML-Agents 1.1, section by section. Each means what it means there.
+"""The keys and defaults of ML-Agents 1.1, section by section.
 
-These defaults belong to that format, so they stay put when mlrl's own improve.
+These defaults belong to that format, and do not follow changes to mlrl's defaults.
 """
 
 import math
@@ -26,9 +26,9 @@ def _truncated(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_truncated)]
 Count = Annotated[int, Field(gt=0), BeforeValidator(_truncated)]
 CountOrZero = Annotated[int, Field(ge=0), BeforeValidator(_truncated)]
-RaisedToZero = Annotated[Whole, AfterValidator(lambda value: max(value, 0))]
-RaisedToOne = Annotated[Whole, AfterValidator(lambda value: max(value, 1))]
-"""ML-Agents trains with a lower value, which then acts as this one does."""
+AtLeastZero = Annotated[Whole, AfterValidator(lambda value: max(value, 0))]
+AtLeastOne = Annotated[Whole, AfterValidator(lambda value: max(value, 1))]
+"""ML-Agents accepts lower values, which have the same effect as the minimum."""
 Text = Annotated[str, BeforeValidator(lambda value: str(value) if isinstance(value, bool) else value)]
 """YAML reads an unquoted `yes` or `true` as a boolean."""
 Schedule = Literal["linear", "constant"]
@@ -48,7 +48,7 @@ class Memory:
 class Network:
     normalize: bool = False
     hidden_units: Count = 128
-    num_layers: RaisedToZero = 2
+    num_layers: AtLeastZero = 2
     vis_encode_type: Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"] = "simple"
     memory: Any = None
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
@@ -58,7 +58,7 @@ class Network:
 @settings
 class Poca:
     batch_size: Count = 1024
-    buffer_size: RaisedToOne = 10240
+    buffer_size: AtLeastOne = 10240
     learning_rate: NonNegative = 3e-4
     beta: Number = 5e-3
     epsilon: NonNegative = 0.2
@@ -80,7 +80,7 @@ class Sac:
     buffer_size: Count = 50000
     learning_rate: NonNegative = 3e-4
     learning_rate_schedule: Schedule = "constant"
-    buffer_init_steps: RaisedToZero = 0
+    buffer_init_steps: AtLeastZero = 0
     tau: Fraction = 0.005
     steps_per_update: Positive = 1.0
     save_replay_buffer: bool = False
@@ -130,7 +130,7 @@ SIGNALS: dict[str, type] = {"extrinsic": Extrinsic, "curiosity": Curiosity, "rnd
 @settings
 class Cloning:
     demo_path: str
-    steps: RaisedToZero = 0
+    steps: AtLeastZero = 0
     strength: NonNegative = 1.0
     samples_per_update: CountOrZero = 0
     num_epoch: CountOrZero | None = None
@@ -139,9 +139,9 @@ class Cloning:
 
 @settings
 class SelfPlay:
-    save_steps: RaisedToOne = 20000
-    team_change: RaisedToOne | None = None
-    swap_steps: RaisedToOne = 2000
+    save_steps: AtLeastOne = 20000
+    team_change: AtLeastOne | None = None
+    swap_steps: AtLeastOne = 2000
     window: Count = 10
     play_against_latest_model_ratio: Annotated[
         Number, AfterValidator(lambda share: min(max(share, 0.0), 1.0))
@@ -159,8 +159,8 @@ class Behavior:
     keep_checkpoints: Whole = 5
     even_checkpoints: bool = False
     checkpoint_interval: Whole = 500000
-    max_steps: RaisedToZero = 500000
-    time_horizon: RaisedToOne = 64
+    max_steps: AtLeastZero = 500000
+    time_horizon: AtLeastOne = 64
     summary_freq: Whole = 50000
     threaded: bool = False
     self_play: Any = None
@@ -168,7 +168,7 @@ class Behavior:
 
 
 def _measure(value: Any) -> Any:
-    """In any case, since Unity's manual capitalizes only `Elo`."""
+    """Ignore case, since Unity's manual capitalizes only `Elo`."""
     return {"reward": "reward", "progress": "progress", "elo": "Elo"}.get(str(value).lower(), value)
 
 
@@ -176,7 +176,7 @@ def _measure(value: Any) -> Any:
 class Criteria:
     behavior: str
     measure: Annotated[Literal["reward", "progress", "Elo"], BeforeValidator(_measure)] = "reward"
-    min_lesson_length: RaisedToZero = 0
+    min_lesson_length: AtLeastZero = 0
     signal_smoothing: bool = True
     threshold: Number = 0.0
     require_reset: bool = False

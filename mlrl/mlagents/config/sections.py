@@ -1,4 +1,4 @@
-"""Checking and combining sections of plain data."""
+"""Helpers that validate and merge the sections of a config."""
 
 import dataclasses
 import logging
@@ -18,14 +18,14 @@ def keys(schema: type) -> list[str]:
 
 
 def section(value: Any, key: str) -> Data:
-    """A copy of the keys and values under `key`. A heading with nothing below it is an empty section."""
+    """Copy a section, which must be a mapping. A heading with nothing below it is an empty section."""
     if value is not None and not isinstance(value, Mapping):
         raise InputError("should be a section of keys and values", key=key, value=value)
     return dict(value or {})
 
 
 def known(value: Any, names: Collection[str], key: str) -> Data:
-    """The section without its unknown keys. ML-Agents skips these in silence, so they only get a warning."""
+    """Drop unknown keys with a warning. They are not errors, because ML-Agents ignores them."""
     data = section(value, key)
     for name in data:
         if name not in names:
@@ -38,14 +38,14 @@ def only(data: Mapping[str, Any], names: Collection[str]) -> Data:
 
 
 def filled(schema: type, value: Any, key: str, *, lenient: bool = False) -> Data:
-    """The section, checked, with a default for each key that is missing or has no value."""
+    """Validate a section and fill in missing or null keys. `lenient` only warns about unknown keys."""
     data = known(value, keys(schema), key) if lenient else section(value, key)
     given = {name: item for name, item in data.items() if item is not None or name not in keys(schema)}
     return as_data(parse(schema, given, key))
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Data:
-    """`over` on top of `base`, section by section."""
+    """Merge `over` into `base`, recursively."""
     result = dict(base)
     for name, value in over.items():
         both = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)

@@ -1,4 +1,4 @@
-"""What a `trainer_type` may name: a trainer of ML-Agents, or one of mlrl's with its own hyperparameters."""
+"""Validates `trainer_type` and `hyperparameters`, for ML-Agents' trainers and for mlrl's own."""
 
 import logging
 from typing import Any
@@ -24,7 +24,7 @@ _DQN_PLUGIN_KEYS = {
 
 
 def trainer_name(written: str, key: str) -> str:
-    """Without an alias, and refused if there is no such trainer."""
+    """Resolve an alias, and check that the trainer exists."""
     name = TRAINERS.proper_name(written)
     if name in schema.TRAINERS or name in TRAINERS.names:
         return name
@@ -40,11 +40,13 @@ def hyperparameter_keys(trainer: str) -> list[str]:
     name = TRAINERS.proper_name(trainer)
     if name not in schema.TRAINERS and name not in TRAINERS.names:
         return []
-    return [key for key in keys(_kind(name)) if key not in ("name", "steps_per_agent", *BEHAVIOR_KEYS)]
+    return [
+        key for key in keys(_settings_class(name)) if key not in ("name", "steps_per_agent", *BEHAVIOR_KEYS)
+    ]
 
 
 def hyperparameters(trainer: str, value: Any, key: str) -> Data:
-    """The section, checked, with a default for each key that is missing."""
+    """Validate the section and fill in its defaults."""
     data, names = section(value, key), hyperparameter_keys(trainer)
     for name in list(data):
         if trainer == "dqn" and name in _DQN_PLUGIN_KEYS:
@@ -52,13 +54,13 @@ def hyperparameters(trainer: str, value: Any, key: str) -> Data:
             del data[name]
         elif name not in names:
             raise InputError(f"unknown key. {suggest(name, names)}", key=f"{key}.{name}")
-    followers = {
+    derived = {
         "beta_schedule": data.get("learning_rate_schedule"),
         "epsilon_schedule": data.get("learning_rate_schedule"),
         "reward_signal_steps_per_update": data.get("steps_per_update"),
     }
-    return only(filled(_kind(trainer), only(followers, names) | data, key), names)
+    return only(filled(_settings_class(trainer), only(derived, names) | data, key), names)
 
 
-def _kind(trainer: str) -> type:
+def _settings_class(trainer: str) -> type:
     return schema.TRAINERS.get(trainer) or TRAINERS.find(trainer)

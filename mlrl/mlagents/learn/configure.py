@@ -1,4 +1,4 @@
-"""The config that a `mlagents-learn` command line stands for: its file, with its flags on top."""
+"""Loads the config file of an `mlagents-learn` command line, and applies the flags to it."""
 
 import argparse
 import logging
@@ -7,7 +7,7 @@ from pathlib import Path
 from mlrl.mlagents.config import Config, load
 from mlrl.mlagents.config.loading import STEP_COUNTS
 from mlrl.mlagents.config.sections import Data, merged
-from mlrl.mlagents.learn.flags import FLAGS, keyed
+from mlrl.mlagents.learn.flags import FLAGS, config_values, override_keys
 
 log = logging.getLogger("mlrl")
 
@@ -19,50 +19,49 @@ def configure(flags: argparse.Namespace) -> Config:
     file, curriculum, sampler = (
         volume / path if path else None for path in (flags.config, flags.curriculum, flags.sampler)
     )
-    given = merged(_implied(flags), keyed(flags))
-    config = load(file, given, curriculum=curriculum, sampler=sampler, typed=_typed(flags))
+    given = merged(_old_flag_values(flags), config_values(flags))
+    config = load(file, given, curriculum=curriculum, sampler=sampler, flags=_flag_names(flags))
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0
     config.lesson, config.bind = flags.lesson, flags.bind
     config.port_flag = "base_port" in given.get("env_settings", {})
-    _settle_start(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
+    _choose_resume_or_initialize(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
     _apply_to_behaviors(config, flags)
-    _settle_step_counts(config, flags)
+    _choose_step_counting(config, flags)
     if flags.docker_target_name:
-        _move_paths(config, volume)
+        _prefix_paths(config, volume)
     for flag in ("torch", "tensorflow", "multi_gpu"):
         if getattr(flags, flag):
             log.warning(f"--{flag.replace('_', '-')} has no effect")
     return config
 
 
-def _typed(flags: argparse.Namespace) -> dict[str, str]:
-    """The flag that set each key, for an error about that key to name."""
-    typed = {key: flag for key, flag in FLAGS.items() if key in flags}
-    if "checkpoint_settings.load_model" in typed:
-        typed["checkpoint_settings.resume"] = "--load"
+def _flag_names(flags: argparse.Namespace) -> dict[str, str]:
+    """The flag that set each key, for use in error messages."""
+    names = {key: flag for key, flag in FLAGS.items() if key in flags}
+    if "checkpoint_settings.load_model" in names:
+        names["checkpoint_settings.resume"] = "--load"
     if flags.worker_id:
-        typed["env_settings.base_port"] = "--base-port plus --worker-id"
+        names["env_settings.base_port"] = "--base-port plus --worker-id"
     old = {"run.keep_checkpoints": "--keep-checkpoints", "run.checkpoint_interval": "--save-freq"}
-    typed |= {
+    names |= {
         key: flag for key, flag in old.items() if getattr(flags, flag[2:].replace("-", "_")) is not None
     }
-    overrides = [word.partition("=")[0].lstrip("+~") for word in flags.set]
-    return typed | {key: f"--set {key}" for key in overrides}
+    return names | {key: f"--set {key}" for key in override_keys(flags.set)}
 
 
-def _implied(flags: argparse.Namespace) -> Data:
-    """What the old flags mean in today's keys."""
-    implied: Data = {}
+def _old_flag_values(flags: argparse.Namespace) -> Data:
+    """The config values that `--slow` and `--cpu` stand for."""
+    values: Data = {}
     if flags.slow:
-        implied["engine_settings"] = _SLOW
+        values["engine_settings"] = _SLOW
     if flags.cpu:
-        implied["torch_settings"] = {"device": "cpu"}
-    return implied
+        values["torch_settings"] = {"device": "cpu"}
+    return values
 
 
-def _settle_start(checkpoint: Data, given: Data) -> None:
-    """Between resuming and initializing, the command line wins over the file, and resuming wins a tie."""
+def _choose_resume_or_initialize(checkpoint: Data, given: Data) -> None:
+    """If both are requested, a flag takes precedence over the file. Otherwise the run resumes."""
     checkpoint["resume"] |= checkpoint["load_model"]
     if not (checkpoint["resume"] and checkpoint["initialize_from"]):
         return
@@ -83,7 +82,7 @@ def _apply_to_behaviors(config: Config, flags: argparse.Namespace) -> None:
             behavior.update(checkpoint_interval=flags.save_freq, even_checkpoints=False)
 
 
-def _settle_step_counts(config: Config, flags: argparse.Namespace) -> None:
+def _choose_step_counting(config: Config, flags: argparse.Namespace) -> None:
     if flags.count_steps:
         config.per_environment = STEP_COUNTS if flags.count_steps == "environment" else ()
     elif config.per_environment:
@@ -100,14 +99,14 @@ def _settle_step_counts(config: Config, flags: argparse.Namespace) -> None:
         config.per_environment += ("checkpoint_interval",)
 
 
-def _move_paths(config: Config, volume: Path) -> None:
-    """Take every relative path from the volume."""
+def _prefix_paths(config: Config, volume: Path) -> None:
+    """Resolve relative paths against the Docker volume."""
     data = config.data
     places = [(data["env_settings"], "env_path"), (data["checkpoint_settings"], "results_dir")]
     for behavior in config.behaviors:
         places += [(behavior["behavioral_cloning"], "demo_path")]
         places += [(behavior["reward_signals"].get("gail"), "demo_path")]
-        if not config.starts_inside_run(behavior):
+        if not config.init_path_is_in_run(behavior):
             places += [(behavior, "init_path")]
     for section, key in places:
         if section and section[key]:

@@ -1,4 +1,4 @@
-"""The runs that one `mlrl learn` command stands for."""
+"""Turns an ML-Agents config into the settings of the runs that `mlrl learn` starts."""
 
 import copy
 import logging
@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mlrl.config.compose import Request, compose
-from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.events import Listener
@@ -16,6 +14,7 @@ from mlrl.core.settings import as_data, flatten, parse
 from mlrl.envs.unity.settings import is_editor
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.config.sections import Data
+from mlrl.mlagents.learn.flags import override_keys
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.runs.folder import RunFolder
 from mlrl.utils.files import user_path
@@ -26,7 +25,7 @@ _SEEDS = 10_000
 
 @dataclass(frozen=True)
 class Launch:
-    """One run, in both forms."""
+    """One run: its ML-Agents config, and the settings translated from it."""
 
     config: Config
     settings: JobSettings
@@ -39,10 +38,12 @@ class Launch:
 
 
 def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
-    """`base` is the translation of `config`, and `overrides` are those of `--set`."""
-    settings = compose(Request(tuple(overrides)), base)
+    """Validate `base`, the translation of `config`. Hydra is needed only for the overrides of `--set`."""
     if not overrides:
-        return Launch(config, settings)
+        return Launch(config, parse(JobSettings, base))
+    from mlrl.config.compose import Request, compose
+
+    settings = compose(Request(tuple(overrides)), base)
     _warn_of_shadowed_keys(base, overrides)
     return Launch(with_settings(config, as_data(settings))[0], settings)
 
@@ -53,31 +54,24 @@ def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch
     start = config.data["checkpoint_settings"]
     base = with_local_paths(to_mlrl(config))
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
-    seeded = "seed" in base or any(Override.parse(word).key == "seed" for word in overrides)
+    seeded = "seed" in base or "seed" in override_keys(overrides)
     base.setdefault("seed", random.randrange(_SEEDS))
-    whole = overridden(config, base, overrides)
-    if runs > 1 and is_editor(whole.settings.env):
+    first = overridden(config, base, overrides)
+    if runs > 1 and is_editor(first.settings.env):
         raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
-    each = [whole] if runs == 1 else [_numbered(whole, number) for number in range(runs)]
-    if whole.settings.run.resume:
+    each = [first] if runs == 1 else [_numbered(first, number) for number in range(runs)]
+    if first.settings.run.resume:
         from mlrl.training.run_setup import require_available
 
-        for launch in each:  # Before a missing build, say, can hide that there is no such run.
+        for launch in each:  # Report a missing run before other errors, such as a missing build.
             require_available(launch.settings.run)
-    return each if seeded else [_with_own_seed(launch) for launch in each]
+    return each if seeded else [_with_saved_seed(launch) for launch in each]
 
 
-def reusable(config: Config) -> Config:
-    """The config to save. Whoever trains with it again has not asked to replace or resume a run."""
-    config = copy.deepcopy(config)
-    config.data["checkpoint_settings"].update(force=False, resume=False, load_model=False)
-    return config
-
-
-def _numbered(whole: Launch, number: int) -> Launch:
-    """A run's players take the seeds and ports after its own, so the next run begins past them."""
-    config, data = copy.deepcopy(whole.config), as_data(whole.settings)
-    offset = number * whole.settings.env.num_envs
+def _numbered(first: Launch, number: int) -> Launch:
+    """One of `--num-runs`. Each player takes a seed and a port, so runs are `num_envs` apart."""
+    config, data = copy.deepcopy(first.config), as_data(first.settings)
+    offset = number * first.settings.env.num_envs
     data["run"]["id"] = config.data["checkpoint_settings"]["run_id"] = f"{data['run']['id']}-{number}"
     data["seed"] = config.data["env_settings"]["seed"] = data["seed"] + offset
     if data["env"].get("port"):
@@ -85,8 +79,8 @@ def _numbered(whole: Launch, number: int) -> Launch:
     return Launch(config, parse(JobSettings, data))
 
 
-def _with_own_seed(launch: Launch) -> Launch:
-    """A run that drew its seed keeps it when it resumes."""
+def _with_saved_seed(launch: Launch) -> Launch:
+    """A run with a random seed keeps that seed when it resumes."""
     folder = RunFolder(launch.settings.run.path)
     if not (launch.settings.run.resume and folder.exists() and folder.config_path.exists()):
         return launch
@@ -94,7 +88,7 @@ def _with_own_seed(launch: Launch) -> Launch:
 
 
 def _without_missing_recordings(config: Config) -> Config:
-    """An old file serves every game of a project, so a missing recording only rules out its own brain."""
+    """A flat file covers all games of a project, so a missing demo rules out only its own brain."""
 
     def missing(behavior: Data) -> str | None:
         users = filter(None, [behavior["behavioral_cloning"], behavior["reward_signals"].get("gail")])
@@ -116,7 +110,7 @@ def _without_missing_recordings(config: Config) -> Config:
 
 
 def with_local_paths(data: Data) -> Data:
-    """Paths that were written on Windows, as in `Demos\\Expert.demo`, work on any system."""
+    """Convert Windows paths such as `Demos\\Expert.demo` in place, so that they work on any system."""
     for key, value in data.items():
         if isinstance(value, dict):
             with_local_paths(value)
@@ -126,16 +120,16 @@ def with_local_paths(data: Data) -> Data:
 
 
 def _local(path: str) -> str:
-    """Only the folder is looked for, since a build's path may lack its suffix."""
+    """Only the parent folder must exist, since a build's path may lack its extension."""
     portable = path.replace("\\", "/")
     try:
         return portable if Path(portable).parent.exists() and not Path(path).exists() else path
-    except OSError:  # Such as a name that is too long here. Whoever opens it says so.
+    except OSError:  # For example, the name is too long. Opening the path reports that later.
         return path
 
 
 def _warn_of_shadowed_keys(base: Data, overrides: Sequence[str]) -> None:
-    keys = [Override.parse(word).key for word in overrides]
+    keys = override_keys(overrides)
     for name, own in base["behaviors"].items():
         for key in keys:
             if key in flatten(own) and f"behaviors.{name}.{key}" not in keys:

@@ -1,11 +1,9 @@
-"""Messages name mlrl's keys. Someone who typed `mlrl learn` is shown their own flags and keys instead."""
+"""Makes messages name the user's own flags and config keys instead of mlrl's keys."""
 
-import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from mlrl.core.errors import InputError, MlrlError
+from mlrl.core.errors import InputError, setting_names
 from mlrl.core.settings import flatten
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.config.resolve import resolve
@@ -14,53 +12,38 @@ from mlrl.mlagents.translation import RUN_KEYS, mlagents_key
 
 
 @contextmanager
-def in_users_terms(config: Config) -> Iterator[None]:
-    """Applies to what is logged or raised inside."""
+def mlagents_names(config: Config) -> Iterator[None]:
+    """Within this block, `setting_name` and the keys of errors use ML-Agents' names."""
     names = _names(config)
-
-    def reword(record: logging.LogRecord) -> bool:
-        record.msg, record.args = _with_names(record.getMessage(), names), None
-        return True
-
-    logger = logging.getLogger("mlrl")
-    logger.addFilter(reword)
     try:
-        yield
-    except MlrlError as error:
-        if isinstance(error, InputError) and error.key and not error.file:
-            _locate(error, error.key, config)
-        error.args = tuple(_with_names(str(text), names) for text in error.args)
+        with setting_names(names):
+            yield
+    except InputError as error:
+        if error.key and not error.file:
+            _locate(error, error.key, config, names)
         raise
-    finally:
-        logger.removeFilter(reword)
 
 
-def _locate(error: InputError, key: str, config: Config) -> None:
-    """Name the place where the user gave the value: a flag, or a key of their file."""
-    if key in config.typed:
-        error.key = config.typed[key]
-    elif any(map(error.concerns, config.typed)):
-        return  # Part of it came from `--set`, which takes mlrl's keys.
-    elif theirs := mlagents_key(config, key):
-        error.key = theirs
+def _locate(error: InputError, key: str, config: Config, names: dict[str, str]) -> None:
+    """Point the error to the flag or the key of the file that gave the value."""
+    if key in config.flags:
+        error.key = config.flags[key]
+    elif any(map(error.concerns, config.flags)):
+        return  # Part of the value came from `--set`, which takes mlrl's keys.
+    elif names.get(key, "").startswith("--"):
+        error.key = names[key]
+    elif in_file := mlagents_key(config, key):
+        error.key = in_file
         config.locate(error)
 
 
 def _names(config: Config) -> dict[str, str]:
-    """What to call each key in a sentence: the file's key if its value is from there, and else the flag."""
+    """Each run-wide setting's key in the file if the file sets it, and otherwise its flag."""
     values, defaults = flatten(config.data), flatten(resolve({}))
     names = {"env.host": "--bind", "env.eval_player=false": "--set env.eval_player=false"}
-    for ours, theirs in RUN_KEYS.items():
-        unwritten = FLAGS[theirs] if values[theirs] == defaults[theirs] else theirs
-        name = config.typed.get(ours) or config.typed.get(theirs) or unwritten
-        if values[theirs] is False or theirs in config.typed:
-            names[f"{ours}=true"] = name
-        # A key without a dot is also a plain word.
-        names |= {ours: name} if "." in ours else {f"{ours}=": f"{name}="}
+    for key, in_file in RUN_KEYS.items():
+        fallback = FLAGS[in_file] if values[in_file] == defaults[in_file] else in_file
+        names[key] = config.flags.get(key) or config.flags.get(in_file) or fallback
+        if isinstance(values[in_file], bool):
+            names[f"{key}=true"] = names[key] if names[key] != in_file else f"{in_file}=true"
     return names
-
-
-def _with_names(text: str, names: dict[str, str]) -> str:
-    """For a key inside a sentence, as in "Go on with run.resume=true", but not in a path or in quotes."""
-    keys = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
-    return re.sub(rf"(?<![^\s(])({keys})(?:(?<==)|(?![\w/\\]|\.\w))", lambda match: names[match[1]], text)

@@ -10,7 +10,6 @@ from mlrl import __version__
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
 from mlrl.export.writer import export
 from mlrl.mlagents.config import Config
-from mlrl.mlagents.learn.launch import reusable
 from mlrl.mlagents.timers import timers
 from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
@@ -46,7 +45,7 @@ class Results(Recorder):
             case Started(folder):
                 self._inherited = {folder / name for name in mlagents.inherited_files(self._folder)}
                 self._status = mlagents.read_status(folder) | {"metadata": _METADATA}
-                write_text(folder / mlagents.CONFIGURATION, reusable(self._config).as_yaml())
+                write_text(folder / mlagents.CONFIGURATION, self._config.without_run_flags().as_yaml())
             case Progressed(behavior):
                 self._rewards[behavior] = event.reward
             case Summary(behavior) if ELO in event.metrics:

@@ -9,10 +9,10 @@ import pytest
 from mlrl.core.errors import InputError
 from mlrl.core.samplers import Constant, Gaussian, MultiRange, Uniform
 from mlrl.envs.base import Stat
-from mlrl.envs.imports import TRUSTED_VARIABLE
 from mlrl.envs.unity import side_channels
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.envs.unity.side_channels import read_frames, read_parameter, write_frame, write_parameter
+from mlrl.utils.imports import TRUSTED_VARIABLE, trust_command_line
 from tests.support.wire import brain, info
 
 CHANNEL = UUID("621f0a70-4f87-11ea-a6bf-784f4387d1f7")
@@ -55,7 +55,7 @@ def module(tmp_path, monkeypatch):
     (tmp_path / "my_channels.py").write_text(MODULE)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv(TRUSTED_VARIABLE, "")
-    monkeypatch.setattr(sys, "argv", ["mlrl", "eval", "somebody-elses-run"])
+    trust_command_line(["eval", "somebody-elses-run"])
     yield
     sys.modules.pop("my_channels", None)
 
@@ -145,8 +145,8 @@ def test_a_file_cannot_have_a_channels_module_imported(location):
         ["learn", "--set=env.side_channels=[my_channels:Parrot]"],
     ],
 )
-def test_the_command_line_can_import_a_channels_module(typed, monkeypatch):
-    monkeypatch.setattr(sys, "argv", ["mlrl", *typed])
+def test_the_command_line_can_import_a_channels_module(typed):
+    trust_command_line(typed)
     UnitySettings(side_channels=["my_channels:Parrot"]).check()
     assert os.environ[TRUSTED_VARIABLE] == "my_channels", "for the workers of a sweep"
 

@@ -129,7 +129,7 @@ environment_parameters:
     ("text", "message"),
     [
         ("default: {trainer: ppo}\nA: B", "no section 'B'"),
-        ("default: {trainer: ppo}\nA: B\nB: A", "in a circle"),
+        ("default: {trainer: ppo}\nA: B\nB: A", "in a cycle"),
         ("default: {trainer: ppo}\nA: [1]", "should be a section"),
         ('{"thresholds": [1], "parameters": {"a": [1, 2]}}', "Give it with --curriculum"),
         ("mass: {sampler-type: uniform}", "Give it with --sampler"),

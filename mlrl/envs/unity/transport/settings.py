@@ -9,9 +9,9 @@ from mlrl.core.errors import InputError, setting_name
 from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
 from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import EnvSettings
-from mlrl.envs.imports import import_trusted
 from mlrl.envs.unity.protocol.messages import LAST_PORT
 from mlrl.envs.unity.side_channels import SideChannel
+from mlrl.utils.imports import import_trusted
 
 _Int32 = Annotated[Integer, Field(ge=-1, lt=2**31)]
 _Size = Annotated[Count, Field(lt=2**31)]

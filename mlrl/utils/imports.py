@@ -1,19 +1,31 @@
-"""Settings that name a Python module, such as an id of the form `module:Id`, whose module registers the game.
+"""Imports the Python modules that settings name, such as the module in `env.id=module:Id`.
 
-Importing runs code, and a setting may come from somebody else's config file. So a module is imported only if
-it is one of the Farama Foundation's game packages, or if the person running the command named it.
+Importing runs code, and a setting may come from somebody else's config file. A module is therefore imported
+only if it is one of the Farama Foundation's game packages, or if the user named it on the command line or in
+MLRL_TRUSTED_MODULES.
 """
 
 import importlib
 import os
 import re
 import sys
+from collections.abc import Iterable
 from types import ModuleType
 
 from mlrl.core.errors import InputError, MlrlError
 
 TRUSTED_VARIABLE = "MLRL_TRUSTED_MODULES"
 _FARAMA = {"ale_py", "gymnasium_robotics", "highway_env", "minigrid", "miniworld", "mpe2", "shimmy"}
+_typed: set[tuple[str, str]] = set()
+"""The keys and values that the user typed."""
+
+
+def trust_command_line(arguments: Iterable[str]) -> None:
+    """Allow the imports that these arguments ask for. They must come from the user, never from a file."""
+    _typed.clear()
+    for argument in arguments:
+        key, *values = re.split(r"[=,'\"\[\] ]", argument.removeprefix("--set=").lstrip("+"))
+        _typed.update((key, value) for value in values)
 
 
 def import_games(full_id: str) -> str:
@@ -30,7 +42,7 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
         return sys.modules[module]
     trusted = os.environ.get(TRUSTED_VARIABLE, "").replace(",", " ").split()
     if module not in _FARAMA and module not in trusted:
-        if not _typed(key, value):
+        if (key, value) not in _typed:
             raise InputError(
                 f"{key}={value}: this would run the Python module '{module}', which a file may not ask "
                 f"for. If you trust it, give {key} on the command line or set {TRUSTED_VARIABLE}={module}."
@@ -48,9 +60,3 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
         raise InputError(
             f"{key}={value}: cannot import '{module}' ({error}). Install it, or add its folder to PYTHONPATH."
         ) from None
-
-
-def _typed(key: str, value: str) -> bool:
-    overrides = (argument.removeprefix("--set=").lstrip("+") for argument in sys.argv[1:])
-    words = (re.split(r"[=,'\"\[\] ]", override) for override in overrides)
-    return any(first == key and value in rest for first, *rest in words)
