@@ -256,7 +256,12 @@ def play(episode: Episode, alone: Episode, draw: random.Random, kills: int) -> l
 
 def preload(scenarios: list[Scenario]) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
-    modules = ["mlrl.cli.training", "mlrl.cli.learn.run", "mlrl.cli.multirun", "mlrl.envs.unity.environment"]
+    modules = [
+        "mlrl.cli.running.single",
+        "mlrl.cli.running.learn",
+        "mlrl.cli.running.multirun",
+        "mlrl.envs.unity.environment",
+    ]
     if any(scenario.tracked for scenario in scenarios):
         load_mlflow(5)
         modules += ["mlflow.store.tracking.sqlalchemy_store", "mlrl.tracking.learning_curve"]

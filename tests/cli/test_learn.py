@@ -13,7 +13,7 @@ from mlrl.core.errors import MlrlError, setting_name
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.envs.unity import player
 from mlrl.mlagents.config import load
-from mlrl.mlagents.learn.launch import launches
+from mlrl.mlagents.learn.launch import plan_launches
 from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.runs.folder import RunFolder
 from tests.support.demos import write_demo
@@ -91,7 +91,7 @@ def test_a_lesson_may_wait_on_a_listed_behavior_that_appears_late():
     ("package", "warned"), [("1.9.1-preview", True), ("3.0.0+ours", False), ("fork", False)]
 )
 def test_the_games_package_is_recorded_and_an_old_one_gets_a_warning(monkeypatch, capsys, package, warned):
-    monkeypatch.setitem(player._HELLO, "package_version", package)
+    monkeypatch.setitem(player._HANDSHAKE, "package_version", package)
     with editor("basic", stop_after=50) as port:
         assert learn(f"--base-port {port}", game=None) == 0
     assert summary()["unity_package"] == package
@@ -190,7 +190,7 @@ def test_inference_loads_nothing_by_itself(capsys):
 
 def test_each_of_several_runs_has_its_own_name_seeds_and_ports():
     config = load(written("env_settings: {env_path: game, num_envs: 2, base_port: 6000, seed: 5}"))
-    runs = [launch.settings for launch in launches(config, [], 2)]
+    runs = [launch.settings for launch in plan_launches(config, [], 2)]
     assert [(run.run.id, run.seed, run.env.port) for run in runs] == [("ppo-0", 5, 6000), ("ppo-1", 7, 6002)]
 
 

@@ -31,13 +31,13 @@ def main(arguments: list[str]) -> int:
         raise error
 
     from mlrl.core.settings import as_data
-    from mlrl.mlagents.learn.launch import overridden, with_local_paths
+    from mlrl.mlagents.learn.launch import apply_overrides, with_local_paths
     from mlrl.mlagents.translation import to_mlrl
     from mlrl.runs.folder import config_yaml
 
     data = with_local_paths(to_mlrl(config))
     with mlagents_names(config):
-        checked = overridden(config, data, flags.set).settings
+        checked = apply_overrides(config, data, flags.set).settings
     if flags.set:
         data = as_data(checked)
     if not out:

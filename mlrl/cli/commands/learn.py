@@ -20,21 +20,21 @@ def main(arguments: list[str]) -> int:
 
 def _dry_run(config: Config, flags: argparse.Namespace) -> int:
     if flags.set:
-        from mlrl.mlagents.learn.launch import overridden
+        from mlrl.mlagents.learn.launch import apply_overrides
         from mlrl.mlagents.translation import to_mlrl
 
-        config = overridden(config, to_mlrl(config), flags.set).config
+        config = apply_overrides(config, to_mlrl(config), flags.set).config
     print(config.as_yaml(), end="")
     return 0
 
 
 def _learn(config: Config, flags: argparse.Namespace) -> int:
-    from mlrl.cli.learn.parallel import run_parallel
-    from mlrl.cli.learn.run import run
-    from mlrl.mlagents.learn.launch import launches
+    from mlrl.cli.running.learn import run
+    from mlrl.cli.running.learn_parallel import run_parallel
+    from mlrl.mlagents.learn.launch import plan_launches
 
     start = config.data["checkpoint_settings"]
     if config.flat and not (start["train_model"] or start["inference"]):
         log.info("Training, although --train is not given: that is the default now. --inference only plays.")
-    runs = launches(config, flags.set, flags.num_runs)
+    runs = plan_launches(config, flags.set, flags.num_runs)
     return run(runs[0]) if len(runs) == 1 else run_parallel(runs)

@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> int:
 
     request = Request(tuple(options.overrides), options.config_dir, options.config_name)
     if options.multirun and not options.cfg:
-        from mlrl.cli import multirun
+        from mlrl.cli.running import multirun
 
         return multirun.main(request)
     settings = compose(request)
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str]) -> int:
         print(config_yaml(as_data(settings)), end="")
         return 0
 
-    from mlrl.cli.training import train
+    from mlrl.cli.running.single import train
 
     def resume_hint(folder: Path) -> str:
         root = [] if settings.run.root == "outputs" else [f"run.root={settings.run.root}"]

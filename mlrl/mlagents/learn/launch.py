@@ -31,13 +31,13 @@ class Launch:
     settings: JobSettings
 
     def listeners(self) -> list[Listener]:
-        from mlrl.mlagents.output.files import Results
-        from mlrl.mlagents.output.tensorboard import Board
+        from mlrl.mlagents.output.files import ResultsWriter
+        from mlrl.mlagents.output.tensorboard import TensorBoardListener
 
-        return [Results(self.config, self.settings.run), Board(self.config)]
+        return [ResultsWriter(self.config, self.settings.run), TensorBoardListener(self.config)]
 
 
-def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
+def apply_overrides(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
     """Validate `base`, the translation of `config`. Hydra is needed only for the overrides of `--set`."""
     if not overrides:
         return Launch(config, parse(JobSettings, base))
@@ -48,7 +48,7 @@ def overridden(config: Config, base: Data, overrides: Sequence[str]) -> Launch:
     return Launch(with_settings(config, as_data(settings))[0], settings)
 
 
-def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
+def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
     if config.flat:
         config = _without_missing_recordings(config)
     start = config.data["checkpoint_settings"]
@@ -56,7 +56,7 @@ def launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
     seeded = "seed" in base or "seed" in override_keys(overrides)
     base.setdefault("seed", random.randrange(_SEEDS))
-    first = overridden(config, base, overrides)
+    first = apply_overrides(config, base, overrides)
     if runs > 1 and is_editor(first.settings.env):
         raise InputError(f"--num-runs {runs}: the Editor plays one run at a time. Name a build with --env.")
     each = [first] if runs == 1 else [_numbered(first, number) for number in range(runs)]

@@ -1,6 +1,8 @@
-"""The files of ML-Agents' results folder, written beside mlrl's own."""
+"""Writes ML-Agents' configuration.yaml, numbered checkpoints, training_status.json and timers.json."""
 
 import time
+from collections import defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +12,10 @@ from mlrl import __version__
 from mlrl.core.events import Checkpointed, Ended, Event, LessonChanged, Progressed, Started, Summary
 from mlrl.export.writer import export
 from mlrl.mlagents.config import Config
-from mlrl.mlagents.timers import timers
 from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import Recorder
-from mlrl.runs.records import RunSummary
+from mlrl.runs.records import MetricsLine, RunSummary
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.self_play import ELO
 from mlrl.training.settings import RunSettings
@@ -28,8 +29,8 @@ _METADATA = {
 }
 
 
-class Results(Recorder):
-    """Files that ML-Agents wrote in the folder are never replaced, and never rotated out."""
+class ResultsWriter(Recorder):
+    """Files that ML-Agents wrote in the folder are never replaced or deleted."""
 
     def __init__(self, config: Config, run: RunSettings) -> None:
         self._config = config
@@ -59,23 +60,25 @@ class Results(Recorder):
                 summary = RunSummary(**event.summary)
                 self._finish(summary)
                 write_json(
-                    folder / mlagents.STATUS.parent / "timers.json", timers(summary, self._folder.metrics())
+                    folder / mlagents.STATUS.parent / "timers.json", _timers(summary, self._folder.metrics())
                 )
 
     def _entry(self, name: str) -> dict[str, Any]:
         return self._status.setdefault(name, {})
 
     def _save(self, checkpoint: Checkpointed, *, final: bool) -> None:
-        """`checkpoint.pt` follows every checkpoint. A numbered pair is due at the behavior's own interval."""
+        """Update `checkpoint.pt`, and add numbered .onnx and .pt files at the behavior's own interval."""
         saved = SavedRun.open(checkpoint.path)
         for behavior, step in checkpoint.steps.items():
             own = self._config.behavior(behavior)
             scale = saved.agents(behavior) if self._run.checkpoint_per_agent else 1
             interval = 1 if final else own["checkpoint_interval"] * scale
             last = max((record["steps"] for record in self._records(behavior)), default=0)
-            if step // interval > last // interval and self._inherited.isdisjoint(self._pair(behavior, step)):
-                self._add_pair(saved, behavior, step)
-                self._rotate(behavior, own["keep_checkpoints"])
+            if step // interval > last // interval and self._inherited.isdisjoint(
+                self._numbered(behavior, step)
+            ):
+                self._add_numbered(saved, behavior, step)
+                self._delete_oldest(behavior, own["keep_checkpoints"])
             latest = self._folder.path / file_name(behavior) / mlagents.LATEST
             if not final and latest not in self._inherited:
                 saved.extract(behavior, latest)
@@ -84,13 +87,13 @@ class Results(Recorder):
     def _records(self, behavior: str) -> list[dict[str, Any]]:
         return self._entry(behavior).setdefault("checkpoints", [])
 
-    def _pair(self, behavior: str, step: int) -> tuple[Path, Path]:
+    def _numbered(self, behavior: str, step: int) -> tuple[Path, Path]:
         name = file_name(behavior)
         stem = self._folder.path / name / f"{name}-{step}"
         return Path(f"{stem}.onnx"), Path(f"{stem}.pt")
 
-    def _add_pair(self, saved: SavedRun, behavior: str, step: int) -> None:
-        model, weights = self._pair(behavior, step)
+    def _add_numbered(self, saved: SavedRun, behavior: str, step: int) -> None:
+        model, weights = self._numbered(behavior, step)
         export(saved.policy(behavior, "last"), model)
         saved.extract(behavior, weights)
         record = {
@@ -102,13 +105,15 @@ class Results(Recorder):
         }
         self._records(behavior).append(record)
 
-    def _rotate(self, behavior: str, keep: int) -> None:
-        """Paths are made from the step, since those in the status file could point anywhere."""
+    def _delete_oldest(self, behavior: str, keep: int) -> None:
+        """Paths are derived from the step, because those in the status file could point anywhere."""
         records = self._records(behavior)
-        ours = [each for each in records if self._inherited.isdisjoint(self._pair(behavior, each["steps"]))]
+        ours = [
+            each for each in records if self._inherited.isdisjoint(self._numbered(behavior, each["steps"]))
+        ]
         for record in ours[: -max(keep, 0)]:
             records.remove(record)
-            for path in self._pair(behavior, record["steps"]):
+            for path in self._numbered(behavior, record["steps"]):
                 discard(path)
 
     def _finish(self, summary: RunSummary) -> None:
@@ -125,3 +130,24 @@ class Results(Recorder):
                 model = str(self._folder.model(behavior))
                 self._entry(behavior)["final_checkpoint"] = records[-1] | {"file_path": model}
         write_json(self._folder.path / mlagents.STATUS, self._status)
+
+
+def _timers(summary: RunSummary, lines: Sequence[MetricsLine]) -> dict[str, Any]:
+    """The contents of ML-Agents' timers.json: the time spent in each phase, and each metric's range."""
+    series: dict[str, list[float]] = defaultdict(list)
+    for line in lines:
+        for tag, value in {"Step": line.step, **line.metrics}.items():
+            series[f"{line.behavior}.{tag.replace('/', '.').replace(' ', '')}.mean"].append(value)
+    parts = summary.time_split
+    return {
+        "name": "root",
+        "gauges": {
+            name: {"value": values[-1], "min": min(values), "max": max(values), "count": len(values)}
+            for name, values in series.items()
+        },
+        "metadata": {"timer_format_version": "0.1.0", "mlrl_version": __version__},
+        "total": summary.seconds,
+        "count": 1,
+        "self": max(summary.seconds - sum(parts.values()), 0.0),
+        "children": {part: {"total": spent, "count": 1, "self": spent} for part, spent in parts.items()},
+    }

@@ -1,4 +1,4 @@
-"""TensorBoard events in each behavior's folder, where `tensorboard --logdir results` finds them."""
+"""Writes TensorBoard events to each behavior's folder, where `tensorboard --logdir results` finds them."""
 
 import textwrap
 import time
@@ -19,7 +19,7 @@ from mlrl.runs.pending import Recorder
 from mlrl.utils.files import appending, file_name
 
 
-class Board(Recorder):
+class TensorBoardListener(Recorder):
     _folder: RunFolder
 
     def __init__(self, config: Config) -> None:
@@ -43,13 +43,13 @@ class Board(Recorder):
         values = [summary.scalar(tag, value) for tag, value in metrics.items()]
         if returns:
             values.append(summary.histogram(f"{REWARD}_hist", np.array(returns), "sturges"))
-        path = self._files.get(behavior) or self._begin(behavior, step)
+        path = self._files.get(behavior) or self._create_file(behavior, step)
         _append(path, *({"step": step, "summary": value} for value in values))
 
-    def _begin(self, behavior: str, step: int) -> Path:
+    def _create_file(self, behavior: str, step: int) -> Path:
         # TensorBoard reads a folder's files in the order of their names.
         path = self._folder.path / file_name(behavior) / f"events.out.tfevents.{time.time():.6f}"
-        # A killed run goes back to its checkpoint, so TensorBoard must forget what came after that.
+        # A killed run resumes from its checkpoint, so TensorBoard must discard later steps.
         first = self._recorded.get(behavior, step - 1) + 1
         own = self._config.behavior(behavior)
         # Indented, so that TensorBoard's Markdown shows it as written.
@@ -65,7 +65,7 @@ class Board(Recorder):
 
 
 def _append(path: Path, *events: dict[str, Any]) -> None:
-    """Torch's own writer has a thread, which a full disk ends with a traceback."""
+    """Write directly, because torch's writer thread dies with a traceback on a full disk."""
     with appending(path):
         path.parent.mkdir(exist_ok=True)
         with path.open("ab") as file:

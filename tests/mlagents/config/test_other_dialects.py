@@ -6,7 +6,7 @@ import pytest
 
 from mlrl.core.errors import InputError
 from mlrl.mlagents.config import load
-from mlrl.mlagents.learn.launch import launches
+from mlrl.mlagents.learn.launch import plan_launches
 from tests.support.mlagents import behavior, learn, resolved, summary
 
 ELO = """
@@ -66,7 +66,7 @@ def test_an_elo_lesson_without_self_play_is_refused_at_once():
 def test_each_of_mlrls_trainers_trains_and_saves_a_config_that_loads(trainer):
     own = {"trainer_type": trainer, "hyperparameters": {"learning_rate": 0.02}, "max_steps": 200}
     assert learn(config={"behaviors": {"Basic": own | {"network_settings": {"hidden_units": 8}}}}) == 0
-    (launch,) = launches(load(Path("results/ppo/configuration.yaml")), [], 1)
+    (launch,) = plan_launches(load(Path("results/ppo/configuration.yaml")), [], 1)
     settings = launch.settings.behavior("Basic").trainer
     assert (settings.name, settings.learning_rate) == (trainer, 0.02)
     assert summary()["behaviors"]["Basic"]["steps"] >= 200

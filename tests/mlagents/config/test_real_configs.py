@@ -12,7 +12,7 @@ from mlrl import job
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.check import check_model
 from mlrl.mlagents.config import load
-from mlrl.mlagents.learn.launch import launches
+from mlrl.mlagents.learn.launch import plan_launches
 from mlrl.runs.folder import RunFolder
 from tests.conftest import UNITY_FILES
 from tests.support.demos import write_demo
@@ -66,7 +66,7 @@ def train(config, run):
         teams=2 if duel else 1,
         grouped=any(own["trainer_type"] == "poca" for own in behaviors.values()),
     )
-    (launch,) = launches(config, [], 1)
+    (launch,) = plan_launches(config, [], 1)
     settings = launch.settings
     settings = replace(
         settings,

@@ -1,4 +1,4 @@
-"""Trains one run in front of the user."""
+"""Trains one run, with console output."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -14,7 +14,7 @@ from mlrl.core.events import Listener
 def train(
     settings: JobSettings, resume_hint: Callable[[Path], str], listeners: Sequence[Listener] = ()
 ) -> int:
-    """Returns the exit status. Leaving Play mode is how a run in the Editor normally ends, so that is 0."""
+    """Return the exit status. Leaving Play mode is the normal end of a run in the Editor, and gives 0."""
     with closing(RunConsole(resume_hint)) as console:
         summary = job.run(settings, [*listeners, console], show_hint=lambda hint: print(f"Curves: {hint}"))
     return INTERRUPTED if summary.stop_reason == "interrupted" else 0

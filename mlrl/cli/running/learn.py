@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 from mlrl.cli.main import INTERRUPTED
-from mlrl.cli.training import train
+from mlrl.cli.running.single import train
 from mlrl.core.settings import as_data
 from mlrl.mlagents.inference import play
 from mlrl.mlagents.learn.launch import Launch

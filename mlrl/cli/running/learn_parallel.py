@@ -11,8 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
 
-from mlrl.cli.learn.run import run
 from mlrl.cli.main import FAILED, guarded
+from mlrl.cli.running.learn import run
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.config import Config

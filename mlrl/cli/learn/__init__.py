@@ -1,1 +1,0 @@
-"""Runs `mlrl learn`: one run in this process, or several in parallel."""
