@@ -1,9 +1,9 @@
-"""Measures what a sweep costs beside its training. Run it on an idle machine.
+"""Measures the overhead of a sweep. Run it on an idle machine.
 
     python benchmarks/search_overhead.py [workers] [long] [eight]
 
 workers  trials an hour with one worker and with two, and the overhead of a trial
-long     the pace and the memory over 1,000 tiny trials, without MLflow
+long     the speed and memory use over 1,000 tiny trials, without MLflow
 eight    eight workers on an empty store
 """
 
@@ -29,7 +29,7 @@ class Sample(NamedTuple):
 
 
 def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
-    """The command's seconds, those that its trials spent training, and a sample as each trial ends."""
+    """Return the command's duration, the time that its trials trained, and a sample after each trial."""
     with tempfile.TemporaryDirectory() as root:
         words = f"{overrides} sweep.trials={trials} sweep.pruner=none sweep.confirm_seeds=0 run.id=sweep"
         command = [sys.executable, "-m", "mlrl", "sweep", "learning_rate", *words.split(), f"run.root={root}"]
@@ -37,9 +37,9 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
         with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as process:
             for line in process.stdout:
                 if line.startswith("trial-"):
-                    family = [process, *process.children()]
-                    memory = sum(each.memory_info().rss for each in family)
-                    cpu = sum(sum(each.cpu_times()[:2]) for each in family)
+                    processes = [process, *process.children()]
+                    memory = sum(each.memory_info().rss for each in processes)
+                    cpu = sum(sum(each.cpu_times()[:2]) for each in processes)
                     samples.append(Sample(time.monotonic() - started, cpu, len(samples) + 1, memory / 1e6))
         seconds = time.monotonic() - started
         summaries = [json.loads(path.read_bytes()) for path in Path(root).glob("sweep/trial-*/summary.json")]
@@ -49,21 +49,23 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
 
 
 def workers(trials: int = 12) -> None:
-    """The pace leaves out starting up: it runs from the end of the second trial to the end of the last."""
-    paces = []
+    """To leave out the startup, time is measured from the end of the second trial to the end of the last."""
+    durations = []
     for count in (1, 2):
         _, training, samples = sweep(f"{BALL} run.workers={count}", trials)
-        paces.append(pace := (samples[-1].seconds - samples[1].seconds) / (trials - 2))
-        overhead = count * pace - training / trials
-        print(f"Workers: {count}. {3600 / pace:.0f} trials an hour, with {overhead:.2f} s of overhead each.")
-    print(f"Two workers give {paces[0] / paces[1]:.2f} times the trials of one.")
+        durations.append(per_trial := (samples[-1].seconds - samples[1].seconds) / (trials - 2))
+        overhead = count * per_trial - training / trials
+        print(
+            f"Workers: {count}. {3600 / per_trial:.0f} trials an hour, with {overhead:.2f} s of overhead each."
+        )
+    print(f"Two workers give {durations[0] / durations[1]:.2f} times the trials of one.")
 
 
 def long(trials: int = 1000, stretch: int = 200) -> None:
     seconds, _, samples = sweep(f"{TINY} tracking=none", trials)
     for first, last in zip(samples[::stretch], samples[stretch - 1 :: stretch], strict=True):
-        pace = (last.cpu_seconds - first.cpu_seconds) / (last.trials - first.trials)
-        print(f"Trials {first.trials} to {last.trials}: {pace:.2f} CPU s each, {last.megabytes:.0f} MB")
+        per_trial = (last.cpu_seconds - first.cpu_seconds) / (last.trials - first.trials)
+        print(f"Trials {first.trials} to {last.trials}: {per_trial:.2f} CPU s each, {last.megabytes:.0f} MB")
     print(f"Report: {seconds - samples[-1].seconds:.0f} s")
 
 

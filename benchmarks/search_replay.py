@@ -15,10 +15,9 @@ import numpy as np
 from search_table import CHOICES, RATES, SEEDS, TASKS, read_table
 
 from mlrl.search.space import Space
-from mlrl.search.sweep.objectives import LOOKS
+from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.search.sweep.study import Study
-from mlrl.search.sweep.trials import rank
 
 BUDGETS = (4, 6, 8, 12, 18, 24)
 """In full runs."""
@@ -31,15 +30,15 @@ SPACE = Space(
     {"rate": f"tag(log, interval({RATES[0] / 1.8}, {RATES[-1] * 1.8}))"}
     | {key: list(values) for key, values in CHOICES.items()}
 )
-OWN = {"rate": 3e-4, "buffer": 4, "epochs": 3, "gamma": 0.99}
-"""The nearest that the table has to PPO's defaults."""
+BASELINE = {"rate": 3e-4, "buffer": 4, "epochs": 3, "gamma": 0.99}
+"""The table's closest settings to PPO's defaults."""
 
 
 def replay(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeat: int) -> list[float]:
     """At each budget, the objective of the best trial so far on the seed that the search did not see."""
     random = np.random.default_rng(repeat)
     unseen, *seen = np.roll(SEEDS, repeat).tolist()
-    study = Study(sweep, SPACE, OWN, repeat)
+    study = Study(sweep, SPACE, BASELINE, repeat)
 
     def run(parameters: dict, seed: int) -> dict:
         rate = min(RATES, key=lambda rate: abs(math.log(rate / parameters["rate"])))
@@ -49,14 +48,16 @@ def replay(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeat: in
     while len(results) < len(BUDGETS):
         number = study.ask()
         row = run(study.parameters(number), random.choice(seen))
-        looks = enumerate(row["curve"][: LOOKS - 1], 1)
-        length = next((look for look, score in looks if study.lags(number, look, score)), LOOKS)
-        spent += length / LOOKS
+        curve = enumerate(row["curve"][: EVALS_PER_TRIAL - 1], 1)
+        length = next(
+            (index for index, score in curve if study.should_prune(number, index, score)), EVALS_PER_TRIAL
+        )
+        spent += length / EVALS_PER_TRIAL
         # A trial that passes a budget does not count toward it.
         while len(results) < len(BUDGETS) and spent > BUDGETS[len(results)]:
-            best = rank(list(study.ended.values()), maximize=True)[0].parameters
+            best = study.ranked_complete()[0].parameters
             results.append(run(best, unseen)["objective"])
-        study.tell(number, *(("complete", [row["objective"]]) if length == LOOKS else ("pruned",)))
+        study.tell(number, *(("complete", [row["objective"]]) if length == EVALS_PER_TRIAL else ("pruned",)))
     return results
 
 

@@ -2,7 +2,7 @@
 
     python benchmarks/search_table.py
 
-It resumes: each run is a line of outputs/search_table.jsonl.
+Each run adds a line to outputs/search_table.jsonl, so an interrupted table can be resumed.
 """
 
 import itertools
@@ -31,21 +31,21 @@ def train(task: str, rate: float, buffer: int, epochs: int, gamma: float, seed: 
     from mlrl import job
     from mlrl.config.compose import Request, compose
     from mlrl.runs.folder import RunFolder
-    from mlrl.search.sweep.objectives import LOOKS, Result, score_and_speed
+    from mlrl.search.sweep.objectives import EVALS_PER_TRIAL, TrialMetrics, score_and_speed
 
     steps, batch, overrides = TASKS[task]
     words = (
         f"{overrides} tuned=none tracking=none seed={seed} run.id=run network.hidden_units=64 "
-        f"eval.interval={steps // LOOKS} eval.deterministic=false trainer.max_steps={steps} "
+        f"eval.interval={steps // EVALS_PER_TRIAL} eval.deterministic=false trainer.max_steps={steps} "
         f"trainer.learning_rate={rate} trainer.batch_size={batch} trainer.buffer_size={2 * batch * buffer} "
         f"trainer.num_epoch={epochs} reward_signal.extrinsic.gamma={gamma}"
     )
     with tempfile.TemporaryDirectory() as root:
         if job.run(compose(Request([*words.split(), f"run.root={root}"]))).status == "interrupted":
             raise SystemExit(130)
-        result = Result.read(RunFolder(Path(root, "run")), None, steps, None)
-    curve = [score for _, score in result.scores("step")][:LOOKS]
-    return {"curve": curve, "score": result.score, "objective": score_and_speed(result)}
+        metrics = TrialMetrics.read(RunFolder(Path(root, "run")), None, steps, None)
+    curve = [score for _, score in metrics.curve("step")][:EVALS_PER_TRIAL]
+    return {"curve": curve, "score": metrics.score, "objective": score_and_speed(metrics)}
 
 
 def read_table() -> dict[tuple, dict]:
@@ -57,7 +57,7 @@ def read_table() -> dict[tuple, dict]:
 def main() -> None:
     TABLE.parent.mkdir(exist_ok=True)
     table = read_table()
-    TABLE.write_text("".join(json.dumps(row) + "\n" for row in table.values()))  # Without half a line.
+    TABLE.write_text("".join(json.dumps(row) + "\n" for row in table.values()))  # Drops a partial last line.
     keys = list(itertools.product(TASKS, RATES, *CHOICES.values(), SEEDS))
     for done, key in enumerate(keys, 1):
         if key not in table:

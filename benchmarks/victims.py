@@ -35,8 +35,8 @@ PHASES = {
     "mlrl.training.results:ModelExporter.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",
     "mlrl.tracking.mirror:Mirror._send": "uploading",
-    "mlrl.search.runner:Crew.work": "driving workers",
-    "mlrl.search.sweep.study:_Journal.append_logs": "writing the study",
+    "mlrl.search.runner:JobRunner.run": "driving workers",
+    "mlrl.search.sweep.study:_JournalBackend.append_logs": "writing the study",
     "mlrl.search.sweep.driver:write_results": "writing the report",
 }
 ELSEWHERE = "elsewhere"

@@ -1,4 +1,4 @@
-"""The user's own settings, as the point that searched values are laid over."""
+"""The user's value settings, to which a multirun or sweep applies each run's values."""
 
 import logging
 from collections.abc import Mapping
@@ -15,41 +15,41 @@ from mlrl.search import grammar
 
 log = logging.getLogger("mlrl")
 
-_OF_ONE_RUN = ("id", "root", "resume", "force")
-"""What an ML-Agents config says of its own run, and not of a sweep that starts from it."""
+_SINGLE_RUN_KEYS = ("id", "root", "resume", "force")
+"""The `run` keys of an ML-Agents config that do not carry over to a sweep."""
 
 
-class Start:
-    """Overrides, over mlrl's defaults or over an ML-Agents config."""
+class BaseConfig:
+    """The fixed overrides, on top of mlrl's defaults or an ML-Agents config."""
 
-    def __init__(self, request: Request, config: Config | None = None) -> None:
-        self._request, self.config = request, config
+    def __init__(self, request: Request, mlagents_config: Config | None = None) -> None:
+        self._request, self.mlagents_config = request, mlagents_config
         self._announced: set[str] = set()
-        self._base = with_local_paths(to_mlrl(config)) if config else None
+        self._base = with_local_paths(to_mlrl(mlagents_config)) if mlagents_config else None
         if self._base:
-            self._base["run"] = {key: own for key, own in self._base["run"].items() if key not in _OF_ONE_RUN}
+            for key in _SINGLE_RUN_KEYS:
+                self._base["run"].pop(key, None)
 
-    def __call__(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
-        """The settings with these keys changed. Unless `quiet`, a tuned file is named on its first use."""
-        overrides = [*self._request.overrides, *grammar.overrides(parameters)]
+    def compose(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
+        """Return the settings with `parameters` applied. Unless `quiet`, log each tuned file once."""
+        overrides = [*self._request.overrides, *grammar.to_overrides(parameters)]
         settings, tuned = compose_tuned(replace(self._request, overrides=overrides), self._base)
         if tuned and not quiet and tuned not in self._announced:
             self._announced.add(tuned)
             announce_tuned(tuned)
         return settings
 
-    def as_mlagents(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
-        """The ML-Agents config with the `settings` of a winner, whose searched values are `parameters`."""
-        assert self.config is not None
-        config, lacking = with_settings(self.config, settings)
+    def to_mlagents_yaml(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
+        """Return the ML-Agents config, updated with the winner's `settings` and searched `parameters`."""
+        assert self.mlagents_config is not None
+        config, omitted = with_settings(self.mlagents_config, settings)
         for key in parameters:
             group, _, name = key.partition(".")
             if group == "curriculum" and isinstance(value := settings[group].get(name), float):
-                config.data["environment_parameters"] = (config.data["environment_parameters"] or {}) | {
-                    name: value
-                }
+                existing = config.data["environment_parameters"] or {}
+                config.data["environment_parameters"] = existing | {name: value}
             elif group in ("curriculum", "env"):
-                lacking.append(key)
-        if lacking:
-            log.warning(f"best.mlagents.yaml leaves out {format_list(lacking)}. best.yaml has every setting.")
+                omitted.append(key)
+        if omitted:
+            log.warning(f"best.mlagents.yaml leaves out {format_list(omitted)}. best.yaml has every setting.")
         return config.without_run_flags().as_yaml()

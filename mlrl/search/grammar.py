@@ -1,9 +1,10 @@
-"""Hydra's override grammar: which words stand for several values, and writing one value back."""
+"""Reads and writes values in Hydra's override grammar, including `choice`, `range` and `interval`."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,8 @@ _SWEEP_CALL = re.compile(r"\s*(choice|range|interval|tag|int|float|glob|sort|shu
 
 
 @dataclass(frozen=True)
-class Span:
-    """The numbers from `low` to `high`, both included. They are whole if `low` is an int."""
+class NumericRange:
+    """The numbers from `low` to `high`, both included. They are integers if `low` is an int."""
 
     low: float
     high: float
@@ -41,77 +42,82 @@ class Span:
 
     def values(self) -> list[float]:
         assert self.step is not None
-        return [tidy(self.low + index * self.step) for index in range(int(self.count))]
+        return [round_float_error(self.low + index * self.step) for index in range(int(self.count))]
 
 
-Values = Span | tuple[Any, ...]
-"""What a key is tried at: a span of numbers, or a list of choices."""
+Values = NumericRange | tuple[Any, ...]
+"""The values to try for a key: a numeric range or a list of choices."""
 
 
 def split(override: str) -> tuple[str, str]:
-    """An override's key and its value. A new key needs no `+`."""
+    """Split an override into its key, without any `+` prefix, and the text of its value."""
     key, _, text = override.partition("=")
     return key.lstrip("+").strip(), text
 
 
-def several(key: str, text: str, config_dir: Path | None = None) -> Values | None:
-    """The values that `text` stands for, or None when it is one value."""
-    listed = re.fullmatch(r"\s*choice\((.*,.*)\)\s*", text)  # Only the bare form a,b takes a null.
+def parse_multiple(key: str, text: str, config_dir: Path | None = None) -> Values | None:
+    """Parse a list of choices, a range or an interval. Return None if `text` is a single value."""
+    listed = re.fullmatch(r"\s*choice\((.*,.*)\)\s*", text)  # Hydra allows null only in the form a,b.
     try:
         parsed: Any = parse_value(key, (listed[1] if listed and "null" in text else text).strip()).value()
     except HydraException as error:
         if not _SWEEP_CALL.match(text):
-            return None  # Such as a path that only composing knows how to quote.
+            return None  # For example a Windows path, which is quoted later.
         reason = [line for line in str(error).splitlines() if not line.startswith("See ")][-1]
         reason = reason.rpartition("': ")[2].rstrip(".")
-        raise InputError(f"{key}={text}: {reason}. Write choice(a,b), range(1,9) or interval(0,1).") from None
+        problem = f"{reason}. Write choice(a,b), range(1,9) or interval(0,1)."
+        raise InputError(problem, key=key, value=text) from None
     values: Values | None
     if isinstance(parsed, Glob):
         values = tuple(parsed.filter(Groups(config_dir).options(key)))
     elif isinstance(parsed, ChoiceSweep):
         values = distinct(map(Override._convert_value, parsed.list))
     elif isinstance(parsed, RangeSweep | IntervalSweep):
-        values = _span(f"{key}={text}", parsed)
+        values = _parse_range(key, text, parsed)
     else:
         return None
     if not values:
-        raise InputError(f"{key}={text} is empty. Give it at least one value, with the lower bound first.")
+        raise InputError(
+            "is empty. Give at least one value, with the lower bound first.", key=key, value=text
+        )
     return values
 
 
 def distinct(choices: Iterable[Any]) -> tuple[Any, ...]:
-    return tuple({spell(choice): choice for choice in choices}.values())
+    return tuple({format_value(choice): choice for choice in choices}.values())
 
 
-def separate(words: Sequence[str], config_dir: Path | None) -> tuple[list[str], dict[str, str]]:
-    """The overrides that set one value, and by key the text of those that stand for several."""
+def split_fixed_and_varied(
+    overrides: Sequence[str], config_dir: Path | None
+) -> tuple[list[str], dict[str, str]]:
+    """Return the overrides that set a single value, and the text of each key that has several."""
     fixed, varied = [], {}
-    for word in words:
-        key, text = split(word)
-        if (is_text(key) and key.startswith(("run.", "tracking."))) or several(key, text, config_dir) is None:
-            fixed.append(word)
+    for override in overrides:
+        key, text = split(override)
+        is_free_text = is_text(key) and key.startswith(("run.", "tracking."))
+        if is_free_text or parse_multiple(key, text, config_dir) is None:
+            fixed.append(override)
         else:
             varied[key] = text
     return fixed, varied
 
 
-def one(key: str, text: str) -> Any:
-    """The value that `text` stands for."""
+def parse_single(key: str, text: str) -> Any:
     try:
         override = parse_value(key, text.strip())
     except HydraException:
         return text
     if override.is_sweep_override():
-        raise InputError(f"{key}={text}: takes one value. A list is written [a,b].")
+        raise InputError("takes one value. Write a list as [a,b].", key=key, value=text)
     return override.value()
 
 
-def spell(value: Any) -> str:
-    """A value as the grammar reads it back."""
+def format_value(value: Any) -> str:
+    """Write a value so that Hydra parses it back unchanged."""
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
+        return "{" + ",".join(f"{key}:{format_value(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(spell, value)) + "]"
+        return "[" + ",".join(map(format_value, value)) + "]"
     if not isinstance(value, str):
         return "null" if value is None else repr(value).lower()
     if re.fullmatch(r"[\w./-]+", value, re.ASCII) and parse_value("", value).value() == value:
@@ -119,38 +125,46 @@ def spell(value: Any) -> str:
     return QuotedString(value, Quote.single).with_quotes()
 
 
-def overrides(parameters: Mapping[str, Any]) -> list[str]:
-    return [f"{key}={spell(value)}" for key, value in parameters.items()]
+def to_overrides(parameters: Mapping[str, Any]) -> list[str]:
+    return [f"{key}={format_value(value)}" for key, value in parameters.items()]
 
 
-def latest(words: Sequence[str]) -> list[str]:
-    """The overrides, without those that a later one of the same key replaces."""
-    last = {split(word)[0].lstrip("~"): index for index, word in enumerate(words)}
-    return [words[index] for index in sorted(last.values())]
+def drop_overridden(overrides: Sequence[str]) -> list[str]:
+    """Keep only the last override of each key."""
+    last = {split(override)[0].lstrip("~"): index for index, override in enumerate(overrides)}
+    return [overrides[index] for index in sorted(last.values())]
 
 
-def tidy(number: float) -> float:
-    """Without the error of adding up steps, so that 0.1 + 0.2 is 0.3."""
+def round_float_error(number: float) -> float:
+    """Round to 12 digits, so that 0.1 + 0.2 is 0.3."""
     return number if isinstance(number, int) else float(f"{number:.12g}")
 
 
-def _span(name: str, sweep: Any) -> Span | None:
+def _parse_range(key: str, text: str, sweep: Any) -> NumericRange | None:
+    invalid = partial(InputError, key=key, value=text)
     if unknown := sweep.tags - {"log"}:
-        raise InputError(f"{name}: there is no tag '{min(unknown)}'. The only one is 'log'.")
+        raise invalid(f"there is no tag '{min(unknown)}'. The only one is 'log'.")
     log = "log" in sweep.tags
     start, stop = sweep.start, sweep.end if hasattr(sweep, "end") else sweep.stop
     if not math.isfinite(stop - start):
-        raise InputError(f"{name}: the bounds should be finite")
+        raise invalid("the bounds should be finite")
     if isinstance(sweep, IntervalSweep):
-        span = Span(start, stop, 1 if isinstance(start, int) else None, log) if start < stop else None
-    elif sweep.step and (count := math.ceil(tidy((stop - start) / sweep.step))) > 0:
-        last = tidy(start + (count - 1) * sweep.step)
+        numbers = (
+            NumericRange(start, stop, 1 if isinstance(start, int) else None, log) if start < stop else None
+        )
+    elif sweep.step and (count := math.ceil(round_float_error((stop - start) / sweep.step))) > 0:
+        last = round_float_error(start + (count - 1) * sweep.step)
         low, high = sorted([type(last)(start), last])
-        span = Span(low, high, abs(sweep.step), log)
+        numbers = NumericRange(low, high, abs(sweep.step), log)
     else:
-        span = None
-    if span and log and span.low <= 0:
-        raise InputError(f"{name}: a log scale should start above 0")
-    if span and log and span.step is not None and not (isinstance(span.low, int) and span.step == 1):
-        raise InputError(f"{name}: a log scale has no step. Write tag(log, interval({start}, {stop})).")
-    return span
+        numbers = None
+    if numbers and log and numbers.low <= 0:
+        raise invalid("a log scale should start above 0")
+    if (
+        numbers
+        and log
+        and numbers.step is not None
+        and not (isinstance(numbers.low, int) and numbers.step == 1)
+    ):
+        raise invalid(f"a log scale has no step. Write tag(log, interval({start}, {stop})).")
+    return numbers

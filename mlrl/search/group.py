@@ -1,9 +1,9 @@
-"""The folder of a multirun or sweep: claiming it, resuming it, and mirroring it into MLflow."""
+"""A run group: the folder of a multirun or sweep, which holds its runs and is their parent in MLflow."""
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,160 +24,167 @@ from mlrl.utils.files import remove, user_path, write_bytes
 from mlrl.utils.redaction import redact_config, redact_text
 
 log = logging.getLogger("mlrl")
-REPORT = "report.html"
-_OWN_KEYS = ("id", "resume", "force", "workers", "scheduler")
 
-Identity = Callable[[Mapping[str, Any]], Mapping[str, Any]]
-"""Picks from a folder's config all that must be the same on a resume."""
+REPORT = "report.html"
+_GROUP_KEYS = ("id", "resume", "force", "workers", "scheduler")
+"""The `run` keys that apply to the whole group and not to each of its runs."""
+
+ResumeKey = Callable[[Mapping[str, Any]], Mapping[str, Any]]
+"""Selects the part of a group's config that a resume must not change."""
 
 
 def trial_name(number: int) -> str:
     return f"trial-{number}"
 
 
-def take_run_keys(overrides: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
-    """Set apart the `run` keys that speak of the whole multirun or sweep, and not of each run."""
-    rest, taken = [], {}
-    for word in overrides:
-        group, _, name = grammar.split(word)[0].partition(".")
-        if group == "run" and name in _OWN_KEYS:
-            taken[name] = Override.parse(word).value
+def split_group_keys(overrides: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Return the overrides for each run, and the values of the `run` keys that apply to the group."""
+    rest, group_keys = [], {}
+    for override in overrides:
+        section, _, name = grammar.split(override)[0].partition(".")
+        if section == "run" and name in _GROUP_KEYS:
+            group_keys[name] = Override.parse(override).value
         else:
-            rest.append(word)
-    return rest, taken
+            rest.append(override)
+    return rest, group_keys
 
 
-def whole_run(base: JobSettings, taken: Mapping[str, Any]) -> RunSettings:
-    return parse(RunSettings, as_data(base.run) | dict(taken), "run")
+def without_group_keys(run: Mapping[str, Any]) -> dict[str, Any]:
+    """Reset a `run` section's group keys to their defaults, so that it describes one new run."""
+    return {**run, **{key: getattr(RunSettings(), key) for key in _GROUP_KEYS}}
+
+
+def group_settings(kind: str, base: JobSettings, group_keys: Mapping[str, Any]) -> RunSettings:
+    """Return the group's `run` settings. Raise if they ask to resume a group that does not exist."""
+    run = parse(RunSettings, as_data(base.run) | dict(group_keys), "run")
+    if run.resume:
+        folder = RunFolder(run.path)
+        replacement.recover_after_kill(folder)
+        if not (folder.exists() if run.id else any(each.kind() == kind for each in folder.runs())):
+            problem = f"there is no {kind} in {folder.path}. Check run.id, or leave out run.resume."
+            raise InputError(problem, key="run.resume")
+    return run
 
 
 @dataclass
-class Parent:
+class RunGroup:
     """A multirun or sweep in progress."""
 
     run: RunSettings
     uploader: Uploader
-    summary: dict[str, Any] = field(default_factory=dict)
-    """Becomes summary.json, whatever happens."""
+    summary: dict[str, Any]
+    """Written to summary.json when the group ends, also after an error."""
 
     @property
     def folder(self) -> RunFolder:
         return RunFolder(self.run.path)
 
-    def status(self, name: str) -> str | None:
-        """How a run of an earlier sitting ended, if it did."""
-        return RunFolder(self.run.path / name).status()
+    def child(self, name: str) -> RunFolder:
+        return RunFolder(self.run.path / name)
 
-    def job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
-        """A run inside this folder."""
+    def make_job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
         env = config["env"]
-        run = alone(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root}
+        run = without_group_keys(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root}
         if env.get("path") and env.get("port") and (self.run.workers > 1 or self.run.scheduler):
-            env = env | {"port": None}  # Players side by side take any free ports.
+            env = env | {"port": None}  # Unity players that run in parallel each need a free port.
         return Job(name, {**config, "env": env, "run": run}, behavior)
 
 
-def alone(run: Mapping[str, Any]) -> dict[str, Any]:
-    """A `run` section for one fresh run."""
-    return {**run, **{key: getattr(RunSettings(), key) for key in _OWN_KEYS}}
-
-
-def require_resumable(kind: str, run: RunSettings) -> None:
-    """Called early, so that a missing game cannot hide that there is nothing to resume."""
-    if not run.resume:
-        return
-    folder = RunFolder(run.path)
-    replacement.recover_after_kill(folder)
-    if not (folder.exists() if run.id else any(each.kind() == kind for each in folder.runs())):
-        raise InputError(
-            f"run.resume: there is no {kind} in {folder.path}. Check run.id, or drop run.resume."
-        )
-
-
 @contextmanager
-def open_parent(
-    kind: str, run: RunSettings, base: JobSettings, config: Mapping[str, Any], identity: Identity
-) -> Iterator[Parent]:
-    """Own the folder, and keep `config` in it."""
+def open_group(
+    kind: str, run: RunSettings, base: JobSettings, config: Mapping[str, Any], resume_key: ResumeKey
+) -> Iterator[RunGroup]:
+    """Create or resume the group's folder, lock it, and save `config` in it. `kind` is multirun or sweep."""
 
     def changes(folder: RunFolder) -> list[str]:
-        return _changes(flatten(identity(_saved_config(kind, folder))), flatten(identity(config)))
+        return _describe_changes(resume_key(_saved_config(kind, folder)), resume_key(config))
 
     if not run.resume:
         run = run_setup.with_run_id(replace(base, run=run), prefix=f"{kind}-").run
         run_setup.require_available(run)
     elif run.id is None:
-        run = replace(run, id=_latest(kind, run, changes))
+        run = replace(run, id=_latest_match(kind, run, changes))
     folder = RunFolder(run.path)
-    with folder.lock(), ExitStack() as leaving:
+    with folder.lock(), ExitStack() as on_exit:
         if not run.resume:
-            leaving.callback(replacement.recover, folder)
-            if run_setup.has_results(folder):
-                replacement.set_aside(folder)
-                log.info(
-                    f"What {folder.path} held waits in {PREVIOUS}, and comes back unless a run saves a model."
-                )
-            replacement.delete_run_files(folder)
-            folder.write_info(kind=kind)
+            on_exit.callback(replacement.recover, folder)
+            _create(kind, folder)
         elif not folder.config_path.exists():
             if folder.contents() != [folder.info_path]:
                 raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
         elif changed := changes(folder):
             raise InputError(
-                f"run.resume: {format_list(changed, 3, '; ')}. New runs could not be compared with those in "
-                f"{folder.path}. Undo the change, or choose another run.id."
+                f"{format_list(changed, 3, '; ')}. New runs could not be compared with those in "
+                f"{folder.path}. Undo the change, or choose another run.id.",
+                key="run.resume",
             )
-        records = (folder.config_path, folder.summary_path, folder.info_path)
-        found = {
-            path: path.read_bytes() for path in records if folder.summary_path.exists() and path.exists()
-        }
-        saved = _checkpoints(folder)
+        previous_records, previous_checkpoints = _read_records(folder), _trained_checkpoints(folder)
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
         remove(folder.summary_path)
         with Uploader(base.tracking, user_path(run.root)) as uploader:
-            parent = Parent(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
+            group = RunGroup(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
             uploader.follow(folder.path)
-            for path in folder.path.glob("*/summary.json"):  # What an earlier sitting could not upload.
+            for path in folder.path.glob("*/summary.json"):  # Upload what was missed before a resume.
                 if (summary := RunFolder(path.parent).summary()) and not summary.mlflow_run_id:
                     uploader.finish(path.parent, folder.path)
             try:
-                yield parent
+                yield group
             except KeyboardInterrupt:
-                parent.summary.update(status="interrupted", stop_reason="interrupted")
+                group.summary.update(status="interrupted", stop_reason="interrupted")
                 raise
             except Exception as error:
-                parent.summary.update(status="failed", stop_reason=redact_text(str(error), config))
+                group.summary.update(status="failed", stop_reason=redact_text(str(error), config))
                 raise
             finally:
-                if found and parent.summary["status"] != "finished" and _checkpoints(folder) == saved:
-                    for path, content in found.items():  # A resume that trained nothing.
+                finished = group.summary["status"] == "finished"
+                if previous_records and not finished and _trained_checkpoints(folder) == previous_checkpoints:
+                    # A resume that stopped before it trained anything keeps the earlier results.
+                    for path, content in previous_records.items():
                         write_bytes(path, content)
                 else:
-                    folder.write_summary(RunSummary(**parent.summary))
-        if parent.summary["status"] == "finished" and folder.being_replaced():
+                    folder.write_summary(RunSummary(**group.summary))
+        if finished and folder.being_replaced():
             replacement.commit(folder)
 
 
-def _checkpoints(folder: RunFolder) -> set[Path]:
+def _create(kind: str, folder: RunFolder) -> None:
+    if run_setup.has_results(folder):
+        replacement.set_aside(folder)
+        log.info(
+            f"Moved the contents of {folder.path} to {PREVIOUS}. They are restored if no model is saved."
+        )
+    replacement.delete_run_files(folder)
+    folder.write_info(kind=kind)
+
+
+def _read_records(folder: RunFolder) -> dict[Path, bytes]:
+    """Read the files that a resume overwrites. The result is empty for a group with no summary."""
+    paths = (folder.config_path, folder.summary_path, folder.info_path)
+    return {path: path.read_bytes() for path in paths if folder.summary_path.exists() and path.exists()}
+
+
+def _trained_checkpoints(folder: RunFolder) -> set[Path]:
+    """The checkpoints of all the group's runs, except those at step 0."""
     return {path for path in folder.path.glob(f"*/checkpoints/{CHECKPOINT}") if int(path.stem[-12:])}
 
 
-def _latest(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
+def _latest_match(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
     for folder in sorted(RunFolder(run.path).runs(), key=lambda each: -each.info_path.stat().st_mtime):
         with suppress(InputError):
             if not changes(folder):
                 return folder.path.name
-    raise InputError(f"run.resume: no {kind} in {run.path} has these settings. Name one with run.id.")
+    raise InputError(f"no {kind} in {run.path} has these settings. Name one with run.id.", key="run.resume")
 
 
 def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
     if (found := folder.info().kind) != kind:
-        raise InputError(f"run.resume: {folder.path} holds a {found or 'single run'}, not a {kind}")
+        raise InputError(f"{folder.path} holds a {found or 'single run'}, not a {kind}", key="run.resume")
     return folder.config()
 
 
-def _changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
-    saved, current = redact_config(saved), redact_config(current)  # A renewed token changes no result.
+def _describe_changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:
+    # Secrets are ignored, because a renewed token changes no result.
+    saved, current = redact_config(flatten(saved)), redact_config(flatten(current))
     return [
         f"{key} was {format_value(saved.get(key, 'absent'))} "
         f"and is now {format_value(current.get(key, 'absent'))}"

@@ -1,9 +1,9 @@
-"""A multirun: every combination of the values that the overrides list."""
+"""`mlrl -m`: one run for every combination of the values that the overrides list."""
 
 import logging
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -17,78 +17,66 @@ from mlrl.report.comparison import Comparison, compare
 from mlrl.report.html.pages import write_comparison
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
-from mlrl.search.base_config import Start
-from mlrl.search.group import (
-    REPORT,
-    Parent,
-    open_parent,
-    require_resumable,
-    take_run_keys,
-    trial_name,
-    whole_run,
-)
-from mlrl.search.progress import ProgressDisplay, RunProgress
-from mlrl.search.runner import Crew, Schedule, open_pool
+from mlrl.search.base_config import BaseConfig
+from mlrl.search.group import REPORT, RunGroup, group_settings, open_group, split_group_keys, trial_name
+from mlrl.search.runner import JobRunner, JobSource, ProgressDisplay, RunProgress, connect_cluster
 from mlrl.search.space import Parameters, Space
-from mlrl.search.workers.messages import Done, Job
+from mlrl.search.workers.messages import Job, JobResult
 from mlrl.utils.clock import awake_seconds
 
 log = logging.getLogger("mlrl")
 
-_PLACES = ("run.root", "tracking")
-"""Keys that say where all the runs go."""
+_DESTINATION_KEYS = ("run.root", "tracking")
+"""Keys that say where all the runs are stored, and so cannot vary."""
 
 
-def multirun(request: Request, watcher: ProgressDisplay | None = None) -> tuple[Parent, Comparison | None]:
-    """Run every combination, and compare the runs. One that fails is recorded, and the rest go on."""
-    words, taken = take_run_keys(grammar.latest(request.overrides))
-    fixed, varied = grammar.separate(words, request.config_dir)
-    for key, _ in map(grammar.split, words):
+def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[RunGroup, Comparison | None]:
+    """Run every combination and compare the runs. A failed run is recorded, and the others continue."""
+    overrides, group_keys = split_group_keys(grammar.drop_overridden(request.overrides))
+    fixed, varied = grammar.split_fixed_and_varied(overrides, request.config_dir)
+    for key, _ in map(grammar.split, overrides):
         if key.startswith("sweep."):
-            raise InputError(f"{key}: a multirun tries every combination. For a search, use `mlrl sweep`.")
-        if key in varied and key.startswith(_PLACES):
-            raise InputError(f"{key}: takes one value for the whole multirun")
+            raise InputError("a multirun tries every combination. For a search, use `mlrl sweep`.", key=key)
+        if key in varied and key.startswith(_DESTINATION_KEYS):
+            raise InputError("takes one value for the whole multirun", key=key)
     space = Space(varied, request.config_dir)
     points = space.grid(limits.RUNS)
-    start = Start(replace(request, overrides=fixed))
-    base, *others = (start(points[0] | extreme, quiet=False) for extreme in ({}, *space.extremes()))
-    run = whole_run(base, taken)
-    require_resumable("multirun", run)
-    _check([base, *others])
-    if any(is_editor(each.env) for each in (base, *others)) and (run.workers > 1 or run.scheduler):
+    base_config = BaseConfig(replace(request, overrides=fixed))
+    variants = [base_config.compose(points[0] | change, quiet=False) for change in ({}, *space.extremes())]
+    base = variants[0]
+    run = group_settings("multirun", base, group_keys)
+    _require_one_runnable(variants)
+    if (run.workers > 1 or run.scheduler) and any(is_editor(each.env) for each in variants):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
 
-    shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_PLACES)}
+    shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_DESTINATION_KEYS)}
     config = {"fixed": shared, "varied": space.as_data(), "tracking": as_data(base.tracking)}
-    with open_pool(run) as cluster, open_parent("multirun", run, base, config, _identity) as parent:
-        crew = Crew(parent, cluster, watcher or ProgressDisplay())
-        runs = _Runs(crew, start, _named(parent.folder, points))
+    with connect_cluster(run) as cluster, open_group("multirun", run, base, config, _resume_key) as group:
+        runner = JobRunner(group, cluster, display or ProgressDisplay())
+        jobs = _GridJobs(runner, base_config, _name_runs(group.folder, points))
         started = awake_seconds()
         try:
-            with closing(crew.pool):
-                crew.work(runs)
+            with closing(runner.pool):
+                runner.run(jobs)
         finally:
-            counts = {"finished": runs.finished, "failed": len(runs.failures)}
-            parent.summary.update(seconds=round(awake_seconds() - started, 3), runs=counts)
-        status = "finished" if runs.finished else "failed"
-        parent.summary.update(status=status, stop_reason="runs", failures=runs.failures)
-        comparison = _compare(parent.folder) if runs.finished else None
-    return parent, comparison
+            counts = {"finished": jobs.finished, "failed": len(jobs.failures)}
+            group.summary.update(seconds=round(awake_seconds() - started, 3), runs=counts)
+        status = "finished" if jobs.finished else "failed"
+        group.summary.update(status=status, stop_reason="runs", failures=jobs.failures)
+        comparison = _write_comparison(group.folder) if jobs.finished else None
+    return group, comparison
 
 
-def _check(candidates: Sequence[JobSettings]) -> None:
-    """A missing game or recording is bad input if no run could start. Otherwise its runs just fail."""
-    faults = []
-    for settings in candidates:
-        try:
+def _require_one_runnable(variants: Sequence[JobSettings]) -> None:
+    """A missing game or demonstration is bad input only if no run can start. Otherwise its runs fail."""
+    for settings in variants[1:]:
+        with suppress(InputError):
             settings.check()
-        except InputError as error:
-            faults.append(error)
-    if len(faults) == len(candidates):
-        raise faults[0]
+            return
+    variants[0].check()
 
 
-def _compare(folder: RunFolder) -> Comparison | None:
+def _write_comparison(folder: RunFolder) -> Comparison | None:
     try:
         comparison = compare([folder])
     except InputError as error:
@@ -98,56 +86,55 @@ def _compare(folder: RunFolder) -> Comparison | None:
     return comparison
 
 
-def _identity(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A resume may list other values, such as more seeds."""
-    return {**config.get("fixed", {}), "the list of varied keys": sorted(config.get("varied", {}))}
+def _resume_key(config: Mapping[str, Any]) -> dict[str, Any]:
+    """A resume must vary the same keys, but it may list other values, such as more seeds."""
+    return {**config["fixed"], "the list of varied keys": sorted(config["varied"])}
 
 
-def _named(folder: RunFolder, points: Sequence[Parameters]) -> list[RunProgress]:
-    """A combination keeps its folder from one sitting to the next."""
+def _name_runs(folder: RunFolder, points: Sequence[Parameters]) -> list[RunProgress]:
+    """Number the combinations in run.json, so that each keeps its folder after a resume."""
     info = folder.info()
-    numbers = {words: number for number, words in enumerate(info.combinations)}
-    rows = [
-        RunProgress(
-            trial_name(numbers.setdefault(" ".join(sorted(grammar.overrides(point))), len(numbers))), point
-        )
-        for point in points
-    ]
+    numbers = {combination: number for number, combination in enumerate(info.combinations)}
+    runs = []
+    for point in points:
+        number = numbers.setdefault(" ".join(sorted(grammar.to_overrides(point))), len(numbers))
+        runs.append(RunProgress(trial_name(number), point))
     folder.write_info(info, combinations=list(numbers))
-    return rows
+    return runs
 
 
-class _Runs(Schedule):
-    def __init__(self, crew: Crew, start: Start, rows: Sequence[RunProgress]) -> None:
-        self._crew, self._start = crew, start
-        self._waiting = deque(row for row in rows if crew.parent.status(row.name) != "finished")
-        self.finished = len(rows) - len(self._waiting)
+class _GridJobs(JobSource):
+    def __init__(self, runner: JobRunner, base_config: BaseConfig, runs: Sequence[RunProgress]) -> None:
+        self._runner, self._base_config = runner, base_config
+        self._waiting = deque(run for run in runs if runner.group.child(run.name).status() != "finished")
+        self.finished = len(runs) - len(self._waiting)
         self.failures: dict[str, str] = {}
-        crew.watcher.start_stage("Runs", self.finished, len(rows))
+        runner.display.start_stage("Runs", self.finished, len(runs))
+
+    def exhausted(self) -> bool:
+        return not self._waiting
 
     def next_job(self) -> tuple[Job, RunProgress] | None:
         while self._waiting:
-            row = self._waiting.popleft()
+            progress = self._waiting.popleft()
             try:
-                return self._crew.parent.job(row.name, as_data(self._start(row.parameters))), row
+                config = as_data(self._base_config.compose(progress.parameters))
+                return self._runner.group.make_job(progress.name, config), progress
             except InputError as error:
-                self._crew.watcher.update(self._fail(row, str(error)))
+                self._runner.display.update(self._fail(progress, str(error)))
         return None
 
-    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
-        if done.error:
-            return self._fail(row, done.error)
+    def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
+        if result.error:
+            return self._fail(progress, result.error)
         self.finished += 1
         summary = job.folder.summary()
-        result = summary.behaviors.get(summary.default_behavior) if summary else None
-        return replace(row, state="complete", fraction=1, value=result.score if result else None)
+        behavior = summary.behaviors.get(summary.default_behavior) if summary else None
+        return replace(progress, state="complete", fraction=1, value=behavior.score if behavior else None)
 
     def seconds_left(self, run_seconds: float) -> float:
-        return self._crew.rounds(len(self._waiting)) * run_seconds
+        return self._runner.rounds_left(len(self._waiting)) * run_seconds
 
-    def over(self) -> bool:
-        return not self._waiting
-
-    def _fail(self, row: RunProgress, error: str) -> RunProgress:
-        self.failures[row.name] = error
-        return replace(row, state="failed", note=error)
+    def _fail(self, progress: RunProgress, error: str) -> RunProgress:
+        self.failures[progress.name] = error
+        return replace(progress, state="failed", note=error)

@@ -1,18 +1,19 @@
-"""Keeps a pool of workers busy: a freed worker takes the next job at once, and a dead one loses no job."""
+"""Runs jobs on a pool of workers, reports their progress, and retries a job whose worker dies."""
 
 import logging
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from statistics import fmean
+from typing import Any, Literal
 
 from mlrl.core.errors import InputError, StorageError
 from mlrl.runs.records import RunSummary
-from mlrl.search.group import Parent
-from mlrl.search.progress import ProgressDisplay, RunProgress
-from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Pool, Report
+from mlrl.search.group import RunGroup
+from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport, WorkerPool
 from mlrl.search.workers.processes import ProcessPool
 from mlrl.training.settings import RunSettings
 from mlrl.utils.extras import extra_hint
@@ -22,149 +23,171 @@ from mlrl.utils.signals import deferred_interrupts
 
 log = logging.getLogger("mlrl")
 
-_ATTEMPTS = 2
-"""A job whose worker dies this often is recorded as failed."""
+_MAX_ATTEMPTS = 2
 _POLL_SECONDS = 0.25
-_SETTLED_SECONDS = 10
-"""How long a run trains before its pace is trusted."""
+_WARMUP_SECONDS = 10
+"""How long a run trains before its speed is used to estimate the time left."""
 
 
-class Schedule(ABC):
-    """Says which jobs to run, and hears how they go."""
+@dataclass(frozen=True)
+class RunProgress:
+    name: str
+    parameters: Mapping[str, Any]
+    state: Literal["running", "complete", "pruned", "failed", "stopped"] = "running"
+    fraction: float = 0
+    """The fraction of its steps that the run has taken."""
+    value: float | None = None
+    """The latest score, or the objective value once the run is complete."""
+    note: str = ""
+
+
+class ProgressDisplay:
+    """Receives the progress of a multirun or sweep. This base class shows nothing."""
+
+    def start_stage(self, title: str, done: int, total: int | None) -> None:
+        """A search, confirmation or multirun starts. `done` counts the runs from before a resume."""
+
+    def update(self, row: RunProgress) -> None:
+        """A run started, made progress or ended."""
+
+    def set_time_left(self, seconds: float) -> None:
+        """The estimate of the total remaining time changed."""
+
+
+class JobSource(ABC):
+    """Supplies jobs to a `JobRunner`, and receives their progress and results."""
+
+    @abstractmethod
+    def exhausted(self) -> bool:
+        """Whether no more jobs should start."""
 
     @abstractmethod
     def next_job(self) -> tuple[Job, RunProgress] | None:
-        """None if no job should start now. With none running either, the schedule is over."""
+        """Return None if no job should start now. The runner stops if none is running either."""
 
-    def heard(self, report: Report) -> str | None:
-        """A reason to stop the run, or None."""
+    def on_report(self, report: ProgressReport) -> str | None:
+        """Return a reason to stop the run, or None to let it continue."""
         return None
 
     @abstractmethod
-    def ended(self, job: Job, row: RunProgress, done: Done) -> RunProgress:
-        """The job's folder holds its summary. Returns how to show it."""
+    def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
+        """Record a job that has ended and written its summary, and return what to display for it."""
 
     @abstractmethod
     def seconds_left(self, run_seconds: float) -> float:
-        """How long the rest should take, if a full run takes `run_seconds`."""
-
-    def over(self) -> bool:
-        """Whether it is known, even with no worker to ask for a job, that none will come."""
-        return False
+        """Estimate the remaining time, given that a full run takes `run_seconds`."""
 
 
 @contextmanager
-def open_pool(run: RunSettings) -> Iterator[Pool | None]:
-    """Connect to the cluster, if there is one, before any folder is made."""
+def connect_cluster(run: RunSettings) -> Iterator[WorkerPool | None]:
+    """Connect to `run.scheduler` if it is set. Call this first, so that a bad address leaves no folder."""
     if not run.scheduler:
         yield None
         return
     if find_spec("distributed") is None:
-        raise InputError(f"run.scheduler needs Dask. {extra_hint('dask')}")
+        raise InputError(f"needs Dask. {extra_hint('dask')}", key="run.scheduler")
     from mlrl.search.workers.cluster import ClusterPool
 
     with closing(ClusterPool(run.scheduler)) as pool:
         yield pool
 
 
-class Crew:
-    def __init__(self, parent: Parent, cluster: Pool | None, watcher: ProgressDisplay) -> None:
-        self.parent, self.watcher = parent, watcher
-        self.pool: Pool = cluster or ProcessPool(parent.run.workers, parent.folder.logs)
-        self.running: dict[str, tuple[Job, RunProgress]] = {}
-        self._interrupted = False
-        self._stopped: set[str] = set()
+class JobRunner:
+    def __init__(self, group: RunGroup, cluster: WorkerPool | None, display: ProgressDisplay) -> None:
+        self.group, self.display = group, display
+        self.pool: WorkerPool = cluster or ProcessPool(group.run.workers, group.folder.logs)
+        self._running: dict[str, tuple[Job, RunProgress]] = {}
+        self._retries: list[tuple[Job, RunProgress]] = []
         self._attempts: Counter[str] = Counter()
-        self._again: list[tuple[Job, RunProgress]] = []
-        self._full_runs, self._full_seconds = 0, 0.0
-
-    def rounds(self, waiting: float) -> float:
-        """How many full runs' time it takes to end the running jobs and `waiting` more."""
-        rests = [1 - row.fraction for _, row in self.running.values()]
-        return max((waiting + sum(rests)) / self.pool.size, *rests, min(waiting, 1))
+        self._asked_to_stop: set[str] = set()
+        self._complete_run_seconds: list[float] = []
+        self._interrupted = False
 
     @property
-    def busy(self) -> int:
-        """The jobs that have begun and not ended."""
-        return len(self.running) + len(self._again)
+    def active_jobs(self) -> int:
+        return len(self._running) + len(self._retries)
 
-    def work(self, schedule: Schedule) -> None:
-        """Run a schedule to its end. After Ctrl-C the runs save, and then `KeyboardInterrupt` is raised."""
+    def rounds_left(self, waiting: int) -> float:
+        """The time to finish the running jobs and `waiting` more, in units of one full run."""
+        remaining = [1 - progress.fraction for _, progress in self._running.values()]
+        return max((waiting + sum(remaining)) / self.pool.size, *remaining, min(waiting, 1))
+
+    def run(self, source: JobSource) -> None:
+        """Run all of a source's jobs. On Ctrl-C, let the runs save and then raise `KeyboardInterrupt`."""
         with keep_awake(), deferred_interrupts(self._interrupt):
-            while self._fill(schedule):
+            while self._submit_jobs(source):
                 if self._interrupted:
                     self.pool.interrupt()
                 message = self.pool.receive(_POLL_SECONDS)
-                if isinstance(message, Report):
-                    self._hear(schedule, message)
-                elif isinstance(message, Done):
-                    self._end(schedule, message)
+                if isinstance(message, ProgressReport):
+                    self._on_report(source, message)
+                elif isinstance(message, JobResult):
+                    self._on_result(source, message)
         if self._interrupted:
             raise KeyboardInterrupt
 
     def _interrupt(self) -> None:
         self._interrupted = True
 
-    def _fill(self, schedule: Schedule) -> bool:
-        """Give every free worker a job. False when there is nothing to wait for."""
+    def _submit_jobs(self, source: JobSource) -> bool:
+        """Give every free worker a job, and return whether there is anything left to wait for."""
         while self.pool.free and not self._interrupted:
-            entry = self._again.pop() if self._again else schedule.next_job()
+            entry = self._retries.pop() if self._retries else source.next_job()
             if entry is None:
-                return bool(self.running)
-            job, row = self.running[entry[0].name] = entry
+                return bool(self._running)
+            job, progress = self._running[entry[0].name] = entry
             self._attempts[job.name] += 1
             self.pool.submit(job)
-            self.parent.uploader.follow(job.folder.path, self.parent.folder.path)
-            self.watcher.update(row)
-        return bool(self.running) or not (self._interrupted or (schedule.over() and not self._again))
+            self.group.uploader.follow(job.folder.path, self.group.folder.path)
+            self.display.update(progress)
+        return bool(self._running) or not (self._interrupted or (source.exhausted() and not self._retries))
 
-    def _hear(self, schedule: Schedule, report: Report) -> None:
-        stop = INTERRUPTED if self._interrupted else schedule.heard(report)
-        self.pool.answer(report.name, stop)
-        if stop:
-            self._stopped.add(report.name)
-        job, row = self.running[report.name]
-        share = min(report.step / max(report.max_steps, 1), 1)
-        row = replace(row, fraction=share, value=row.value if report.score is None else report.score)
-        self.running[job.name] = job, row
-        self.watcher.update(row)
-        if not self._full_runs and share and report.seconds > _SETTLED_SECONDS:
-            self.watcher.set_time_left(schedule.seconds_left(report.seconds / share))
+    def _on_report(self, source: JobSource, report: ProgressReport) -> None:
+        stop_reason = INTERRUPTED if self._interrupted else source.on_report(report)
+        self.pool.answer(report.name, stop_reason)
+        if stop_reason:
+            self._asked_to_stop.add(report.name)
+        job, progress = self._running[report.name]
+        fraction = min(report.step / max(report.max_steps, 1), 1)
+        value = progress.value if report.score is None else report.score
+        progress = replace(progress, fraction=fraction, value=value)
+        self._running[job.name] = job, progress
+        self.display.update(progress)
+        if not self._complete_run_seconds and fraction and report.seconds > _WARMUP_SECONDS:
+            self.display.set_time_left(source.seconds_left(report.seconds / fraction))
 
-    def _end(self, schedule: Schedule, done: Done) -> None:
-        job, row = self.running.pop(done.name)
-        if done.storage:
-            remove(job.folder.summary_path)  # It has not failed, and a resume goes on with it.
-            raise StorageError(f"{done.error} Then add run.resume=true to go on.")
+    def _on_result(self, source: JobSource, result: JobResult) -> None:
+        job, progress = self._running.pop(result.name)
+        if result.storage_failed:
+            remove(job.folder.summary_path)  # The run is not at fault, so a resume should continue it.
+            raise StorageError(f"{result.error} Then add run.resume=true to continue.")
         summary = job.folder.summary()
-        asked = job.name in self._stopped
-        self._stopped.discard(job.name)
+        asked_to_stop = job.name in self._asked_to_stop
+        self._asked_to_stop.discard(job.name)
         if summary and summary.status == "finished":
-            done = Done(done.name, done.seconds or summary.seconds)
-        elif self._interrupted and (done.died or not done.error):
-            self.watcher.update(replace(row, state="stopped", note="saved for a resume"))
+            result = JobResult(job.name, result.seconds or summary.seconds)
+        elif self._interrupted and (result.worker_died or not result.error):
+            self.display.update(replace(progress, state="stopped", note="saved for a resume"))
             return
-        elif done.died or not (done.error or asked):
-            done = replace(done, error=done.error or "the worker was told to stop")
-            if self._attempts[job.name] < _ATTEMPTS:
-                log.warning(f"{job.name}: {done.error}. It goes on from its last checkpoint.")
-                self._again.append((job, row))
+        elif result.worker_died or not (result.error or asked_to_stop):
+            result = replace(result, error=result.error or "the worker was interrupted")
+            if self._attempts[job.name] < _MAX_ATTEMPTS:
+                log.warning(f"{job.name}: {result.error}. Resuming the run from its last checkpoint.")
+                self._retries.append((job, progress))
                 return
-        if done.error:
-            _record_failure(job, done.error)
-        del self._attempts[job.name]
-        self.parent.uploader.finish(job.folder.path, self.parent.folder.path)
-        row = schedule.ended(job, row, done)
-        self.watcher.update(row)
-        if row.state == "complete":
-            self._full_runs += 1
-            self._full_seconds += done.seconds
-        if self._full_runs:
-            self.watcher.set_time_left(schedule.seconds_left(self._full_seconds / self._full_runs))
+        if result.error:
+            _record_failure(job, result.error)
+        self.group.uploader.finish(job.folder.path, self.group.folder.path)
+        progress = source.on_result(job, progress, result)
+        self.display.update(progress)
+        if progress.state == "complete":
+            self._complete_run_seconds.append(result.seconds)
+        if self._complete_run_seconds:
+            self.display.set_time_left(source.seconds_left(fmean(self._complete_run_seconds)))
 
 
 def _record_failure(job: Job, error: str) -> None:
-    """In the run's place, if it could not."""
+    """Write the files that a failed run did not get to write itself."""
     folder = job.folder
     if not folder.exists():
         folder.write_info()

@@ -1,4 +1,4 @@
-"""A search space: which keys are tried at which values, and under which choices."""
+"""A search space: the keys that vary, their values, and the conditions under which they apply."""
 
 import math
 import re
@@ -17,7 +17,7 @@ from optuna.distributions import (
 
 from mlrl.core.errors import InputError, suggest
 from mlrl.search import grammar
-from mlrl.search.grammar import Span, Values, spell
+from mlrl.search.grammar import NumericRange, Values, format_value
 
 Parameters = dict[str, Any]
 """A value for each searched key that applies."""
@@ -27,64 +27,68 @@ Parameters = dict[str, Any]
 class Dimension:
     key: str
     values: Values
-    when: tuple[tuple[str, Any], ...] = ()
-    """The choices of other keys under which it applies."""
+    conditions: tuple[tuple[str, Any], ...] = ()
+    """The values that other keys must have for this one to apply."""
     name: str = ""
-    """What Optuna calls it: its key, after its conditions if the key appears under several."""
+    """The parameter's name in Optuna. It includes the conditions if the key appears more than once."""
 
     def applies(self, parameters: Mapping[str, Any]) -> bool:
-        return all(key in parameters and parameters[key] == value for key, value in self.when)
+        return all(key in parameters and parameters[key] == value for key, value in self.conditions)
 
     @property
     def distribution(self) -> BaseDistribution:
-        span = self.values
-        if not isinstance(span, Span):
-            return CategoricalDistribution([_scalar(choice) for choice in span])
-        if isinstance(span.low, int):
-            return IntDistribution(span.low, int(span.high), span.log, int(span.step or 1))
-        return FloatDistribution(span.low, span.high, span.log, span.step)
+        values = self.values
+        if not isinstance(values, NumericRange):
+            return CategoricalDistribution([_as_scalar(choice) for choice in values])
+        if isinstance(values.low, int):
+            return IntDistribution(values.low, int(values.high), values.log, int(values.step or 1))
+        return FloatDistribution(values.low, values.high, values.log, values.step)
 
     @property
     def extremes(self) -> Sequence[Any]:
-        return (self.values.low, self.values.high) if isinstance(self.values, Span) else self.values
+        return (self.values.low, self.values.high) if isinstance(self.values, NumericRange) else self.values
 
-    def decode(self, drawn: Any) -> Any:
-        """The setting that Optuna's value stands for. Four digits are plenty, and read well in best.yaml."""
-        span = self.values
-        if not isinstance(span, Span):
-            return next(choice for choice in span if _scalar(choice) == drawn)
-        if span.step is not None:
-            return grammar.tidy(drawn)
-        width = drawn * min(math.log(span.high / span.low), 1) if span.log else span.high - span.low
-        return min(max(round(drawn, 3 - math.floor(math.log10(width))), span.low), span.high)
+    def decode(self, sampled: Any) -> Any:
+        """Convert Optuna's value to a setting. Floats are rounded to four digits of the range's width."""
+        values = self.values
+        if not isinstance(values, NumericRange):
+            return next(choice for choice in values if _as_scalar(choice) == sampled)
+        if values.step is not None:
+            return grammar.round_float_error(sampled)
+        width = (
+            sampled * min(math.log(values.high / values.low), 1) if values.log else values.high - values.low
+        )
+        return min(max(round(sampled, 3 - math.floor(math.log10(width))), values.low), values.high)
 
     def encode(self, value: Any) -> Any:
-        """Optuna's value that is nearest to a setting, which may lie outside the space."""
-        span = self.values
-        if isinstance(span, Span):
-            inside = min(max(value if _is_number(value) else span.high, span.low), span.high)
-            if span.step is None:
+        """Convert a setting to Optuna's value, or to the nearest one if it lies outside the space."""
+        values = self.values
+        if isinstance(values, NumericRange):
+            inside = min(max(value if _is_number(value) else values.high, values.low), values.high)
+            if values.step is None:
                 return inside
-            return grammar.tidy(span.low + round((inside - span.low) / span.step) * span.step)
-        if value not in span:
-            numbers = [choice for choice in span if _is_number(choice) and _is_number(value)]
-            value = min(numbers, key=lambda choice: abs(choice - value), default=span[0])
-        return _scalar(span[span.index(value)])
+            return grammar.round_float_error(
+                values.low + round((inside - values.low) / values.step) * values.step
+            )
+        if value not in values:
+            numbers = [choice for choice in values if _is_number(choice) and _is_number(value)]
+            value = min(numbers, key=lambda choice: abs(choice - value), default=values[0])
+        return _as_scalar(values[values.index(value)])
 
 
 class Space:
-    """Read from `KEY: VALUES` entries. One headed `KEY=CHOICE` holds those that need that choice."""
+    """Built from `KEY: VALUES` entries. Those nested under `KEY=CHOICE` apply only with that choice."""
 
     def __init__(self, entries: Mapping[str, Any], config_dir: Path | None = None) -> None:
         self._config_dir = config_dir
         found = list(self._read(entries, (), []))
         uses = Counter(each.key for each in found)
         self.dimensions = [
-            replace(each, name=_qualified(each) if uses[each.key] > 1 else each.key) for each in found
+            replace(each, name=_qualified_name(each) if uses[each.key] > 1 else each.key) for each in found
         ]
 
-    def pick(self, choose: Callable[[Dimension], Any]) -> Parameters:
-        """One point. `choose` gives Optuna's value for each dimension that applies."""
+    def sample(self, choose: Callable[[Dimension], Any]) -> Parameters:
+        """Build one point. `choose` returns Optuna's value for each dimension that applies."""
         parameters: Parameters = {}
         for dimension in self.dimensions:
             if dimension.applies(parameters):
@@ -99,21 +103,21 @@ class Space:
         }
 
     def extremes(self) -> Iterator[Parameters]:
-        """Each bound and each choice, with only the choices that it needs."""
+        """Yield each bound and each choice, together with its conditions."""
         for dimension in self.dimensions:
-            yield from (dict(dimension.when) | {dimension.key: value} for value in dimension.extremes)
+            yield from (dict(dimension.conditions) | {dimension.key: value} for value in dimension.extremes)
 
     def grid(self, limit: int) -> list[Parameters]:
-        """Every combination, if there are at most `limit`."""
+        """List every combination. Raise if there are more than `limit`."""
         points: list[Parameters] = [{}]
         for dimension in self.dimensions:
             values = dimension.values
-            count = values.count if isinstance(values, Span) else len(values)
+            count = values.count if isinstance(values, NumericRange) else len(values)
             if math.isinf(count):
-                raise InputError(f"{dimension.key}: an interval has no end of values. Use choice or range.")
+                raise InputError("a grid cannot cover an interval. Use choice or range.", key=dimension.key)
             if sum(count if dimension.applies(point) else 1 for point in points) > limit:
-                raise InputError(f"there are over {limit:,} combinations, the most that one command runs")
-            listed = values.values() if isinstance(values, Span) else values
+                raise InputError(f"there are over {limit:,} combinations, which is the limit")
+            listed = values.values() if isinstance(values, NumericRange) else values
             options = [{dimension.key: value} for value in listed]
             points = [
                 point | option
@@ -123,77 +127,89 @@ class Space:
         return points
 
     def as_data(self) -> dict[str, str]:
-        """One spelling for spaces that mean the same."""
-        return {_qualified(each): _describe(each.values) for each in self.dimensions}
+        """Describe the space in a canonical form, so that equivalent spaces compare equal."""
+        return {_qualified_name(each): _describe(each.values) for each in self.dimensions}
 
     def _read(
-        self, entries: Mapping[str, Any], when: tuple[tuple[str, Any], ...], outer: list[Dimension]
+        self, entries: Mapping[str, Any], conditions: tuple[tuple[str, Any], ...], outer: list[Dimension]
     ) -> Iterator[Dimension]:
-        flat = dict(_entries(entries, ""))
-        own = [Dimension(key, self._values(key, flat[key], when), when) for key in flat if "=" not in key]
+        flat = dict(_flatten_entries(entries))
+        own = [
+            Dimension(key, self._parse_values(key, flat[key], conditions), conditions)
+            for key in flat
+            if "=" not in key
+        ]
         for dimension in own:
             if any(each.key == dimension.key for each in outer):
-                raise InputError(f"{_qualified(dimension)} is searched under every choice as well. Keep one.")
+                condition = " ".join(grammar.to_overrides(dict(conditions)))
+                problem = f"is searched both under {condition} and under every choice. Remove one."
+                raise InputError(problem, key=dimension.key)
         yield from own
         for key in flat:
             if "=" in key:
-                condition = _condition(key, flat[key], outer + own)
-                yield from self._read(flat[key], (*when, condition), outer + own)
+                nested = (*conditions, _parse_condition(key, flat[key], outer + own))
+                yield from self._read(flat[key], nested, outer + own)
 
-    def _values(self, key: str, entry: Any, when: Sequence[Any]) -> Values:
+    def _parse_values(self, key: str, entry: Any, conditions: Sequence[Any]) -> Values:
         if isinstance(entry, list):
             if not entry:
-                raise InputError(f"{key} is empty. List at least one value.")
-            return grammar.distinct(map(_listed, entry))
-        values = grammar.several(key, entry, self._config_dir) if isinstance(entry, str) else None
-        if values is None and not when:
-            raise InputError(f"{key}: '{entry}' is one value. Give a choice, a range or an interval.")
-        return values or (grammar.one(key, entry) if isinstance(entry, str) else entry,)
+                raise InputError("is empty. List at least one value.", key=key)
+            return grammar.distinct(map(_parse_exponent, entry))
+        values = grammar.parse_multiple(key, entry, self._config_dir) if isinstance(entry, str) else None
+        if values is None and not conditions:
+            raise InputError("is one value. Give a choice, a range or an interval.", key=key, value=entry)
+        return values or (grammar.parse_single(key, entry) if isinstance(entry, str) else entry,)
 
 
-def _entries(entries: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def entry_keys(entries: Any) -> Iterator[str]:
+    """Yield every key and `KEY=CHOICE` heading of a space as it was written, valid or not."""
+    if isinstance(entries, Mapping):
+        for key, entry in _flatten_entries(entries):
+            yield from (key, *entry_keys(entry))
+
+
+def _flatten_entries(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, entry in entries.items():
         if isinstance(entry, Mapping) and "=" not in key:
-            yield from _entries(entry, f"{prefix}{key}.")
+            yield from _flatten_entries(entry, f"{prefix}{key}.")
         else:
             yield prefix + key.lstrip("+"), entry
 
 
-def _condition(heading: str, entries: Any, known: Sequence[Dimension]) -> tuple[str, Any]:
+def _parse_condition(heading: str, entries: Any, known: Sequence[Dimension]) -> tuple[str, Any]:
     key, text = grammar.split(heading)
-    choices = {each.key: each for each in known if not isinstance(each.values, Span)}
+    choices = {each.key: each for each in known if not isinstance(each.values, NumericRange)}
     if key not in choices:
-        raise InputError(f"{heading}: the space has no choice of '{key}'. {suggest(key, choices)}")
-    dimension, value = choices[key], grammar.one(key, text)
+        raise InputError(f"the space has no choice of '{key}'. {suggest(key, choices)}", key=heading)
+    dimension, value = choices[key], grammar.parse_single(key, text)
     if value not in dimension.extremes:
-        hint = suggest(text, map(spell, dimension.extremes))
-        raise InputError(f"{heading}: '{text}' is not among the choices of {key}. {hint}")
+        hint = suggest(text, map(format_value, dimension.extremes))
+        raise InputError(f"'{text}' is not among the choices of {key}. {hint}", key=heading)
     if not isinstance(entries, Mapping):
-        raise InputError(f"{heading}: should hold the keys that apply under this choice")
+        raise InputError("should hold the keys that apply under this choice", key=heading)
     return dimension.key, value
 
 
-def _listed(choice: Any) -> Any:
-    """YAML leaves `1e-4` as text."""
-    return (
-        float(choice) if isinstance(choice, str) and re.fullmatch(r"-?\d+\.?\d*e[-+]?\d+", choice) else choice
-    )
+def _parse_exponent(choice: Any) -> Any:
+    """YAML 1.1 reads `1e-4` as a string."""
+    is_number = isinstance(choice, str) and re.fullmatch(r"-?\d+\.?\d*e[-+]?\d+", choice)
+    return float(choice) if is_number else choice
 
 
-def _qualified(dimension: Dimension) -> str:
-    return "/".join([*(f"{key}={spell(value)}" for key, value in dimension.when), dimension.key])
+def _qualified_name(dimension: Dimension) -> str:
+    return "/".join([*(f"{key}={format_value(value)}" for key, value in dimension.conditions), dimension.key])
 
 
 def _describe(values: Values) -> str:
-    if not isinstance(values, Span):
-        return f"choice({', '.join(map(spell, values))})"
+    if not isinstance(values, NumericRange):
+        return f"choice({', '.join(map(format_value, values))})"
     steps = f" in steps of {values.step}" if values.step else ""
     return f"{values.low} to {values.high}{steps}{', log scale' if values.log else ''}"
 
 
-def _scalar(choice: Any) -> Any:
-    """Optuna stores only scalars, so a list or a section goes by its spelling."""
-    return spell(choice) if isinstance(choice, list | dict) else choice
+def _as_scalar(choice: Any) -> Any:
+    """Optuna stores only scalars, so a list or a dict is stored as text."""
+    return format_value(choice) if isinstance(choice, list | dict) else choice
 
 
 def _is_number(value: Any) -> bool:

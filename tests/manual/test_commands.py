@@ -9,7 +9,6 @@ import re
 import shlex
 import shutil
 import tomllib
-from collections import deque
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
@@ -24,11 +23,11 @@ import mlrl
 from mlrl.cli.main import main
 from mlrl.envs import ENVIRONMENTS
 from mlrl.envs.unity.settings import UnitySettings
-from mlrl.search.workers.execution import execute
 from tests.support.extension import register_extension
 from tests.support.manual import PAGES, ROOT
 from tests.support.mlflow import with_store
 from tests.support.players import launcher
+from tests.support.sweeps import InlinePool
 
 STEPS = 128
 SHORT_PLAY = ["eval.episodes=2", "eval.max_steps=8"]
@@ -69,30 +68,6 @@ OWNED = {
     r"examples/.+": lambda path: shutil.copytree(ROOT / "examples", "examples"),
 }
 """The reader's own files, each made when a command first names it."""
-
-
-class InlinePool:
-    """Stands in for worker processes, and for a cluster."""
-
-    size = 1
-
-    def __init__(self, *where):
-        self._done = deque()
-
-    @property
-    def free(self):
-        return not self._done
-
-    def submit(self, job):
-        self._done.append(execute(job, lambda report: None))
-
-    def receive(self, timeout):
-        return self._done.popleft()
-
-    def close(self):
-        self._done.clear()
-
-    interrupt = close
 
 
 def stand_in(settings, seed, logs=None):

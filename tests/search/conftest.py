@@ -4,5 +4,6 @@ from tests.support.sweeps import FakePool
 
 
 @pytest.fixture
-def pretence(monkeypatch):
+def pool(monkeypatch):
+    """Replaces the worker processes with a `FakePool`."""
     return FakePool(monkeypatch)

@@ -10,14 +10,14 @@ def multirun(*words):
     return main(["-m", "env=basic", "tracking=none", "run.id=m", *words])
 
 
-def test_groups_and_values_combine_and_a_resume_adds_seeds(pretence, capsys):
+def test_groups_and_values_combine_and_a_resume_adds_seeds(pool, capsys):
     assert multirun("seed=1,2", "network=mlp,lstm", "run.workers=3") == 0
-    ran = [(job.config["seed"], job.config["network"]["name"]) for job in pretence.jobs]
+    ran = [(job.config["seed"], job.config["network"]["name"]) for job in pool.jobs]
     assert ran == [(1, "mlp"), (1, "lstm"), (2, "mlp"), (2, "lstm")]
     assert "network=lstm" in capsys.readouterr().out.partition("Final return of Basic")[2]
     before = finished_runs("m")
     assert multirun("network=lstm,mlp", "seed=range(3)", "run.resume=true") == 0
-    assert [job.config["seed"] for job in pretence.jobs[4:]] == [0, 0]
+    assert [job.config["seed"] for job in pool.jobs[4:]] == [0, 0]
     assert before.items() < finished_runs("m").items() and summary("m")["runs"] == {
         "finished": 6,
         "failed": 0,
@@ -26,18 +26,18 @@ def test_groups_and_values_combine_and_a_resume_adds_seeds(pretence, capsys):
     assert "trainer.beta was absent and is now 0.1" in capsys.readouterr().err
 
 
-def test_a_failed_run_is_tried_again_on_a_resume(pretence, capsys):
-    def curve(config, share):
+def test_a_failed_run_is_tried_again_on_a_resume(pool, capsys):
+    def curve(config, fraction):
         if config["seed"] == 1:
             raise RuntimeError("[bold]out of memory")
         return 1
 
-    pretence.curve = curve
+    pool.curve = curve
     assert multirun("seed=1,2") == 1
     assert "trial-0: failed ([bold]out of memory)" in capsys.readouterr().out
-    pretence.curve = peaked
+    pool.curve = peaked
     assert multirun("seed=1,2", "run.resume=true") == 0
-    assert [job.name for job in pretence.jobs] == ["trial-0", "trial-1", "trial-0"]
+    assert [job.name for job in pool.jobs] == ["trial-0", "trial-1", "trial-0"]
 
 
 @pytest.mark.parametrize(
@@ -52,17 +52,17 @@ def test_a_failed_run_is_tried_again_on_a_resume(pretence, capsys):
         (["env=gym", "env.id=Nope-v0,Nope-v1"], "Nope"),
     ],
 )
-def test_bad_input_exits_2_before_any_run(pretence, capsys, words, message):
+def test_bad_input_exits_2_before_any_run(pool, capsys, words, message):
     assert multirun(*words) == 2
-    assert message in capsys.readouterr().err and not pretence.jobs
+    assert message in capsys.readouterr().err and not pool.jobs
 
 
-def test_runs_with_no_game_to_score_in_may_train_side_by_side(pretence):
+def test_runs_without_an_environment_can_train_in_parallel(pool):
     Path("a.demo").touch()
     assert multirun("env=none", "trainer=bc", "cloning.demo_path=a.demo", "seed=1,2", "run.workers=2") == 0
-    assert len(pretence.jobs) == 2
+    assert len(pool.jobs) == 2
 
 
-def test_tuned_settings_are_told_of_once(pretence, capsys):
+def test_tuned_settings_are_announced_once(pool, capsys):
     assert main(["-m", "env=basic", "seed=1,2,3", "tracking=none"]) == 0
     assert capsys.readouterr().err.count("Using the settings in tuned/ppo/basic.yaml") == 1

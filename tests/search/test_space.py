@@ -2,8 +2,8 @@ import pytest
 
 from mlrl.core.errors import InputError
 from mlrl.search import grammar
-from mlrl.search.grammar import Span
-from mlrl.search.space import Space
+from mlrl.search.grammar import NumericRange
+from mlrl.search.space import Space, entry_keys
 
 
 @pytest.mark.parametrize(
@@ -11,30 +11,30 @@ from mlrl.search.space import Space
     [
         ("1,2", (1, 2)),
         ("choice(a, 'b c', null, [x,y], a)", ("a", "b c", None, ["x", "y"])),
-        ("interval(1, 2)", Span(1.0, 2.0, None, False)),
-        ("int(interval(1, 9))", Span(1, 9, 1, False)),
-        ("tag(log, int(interval(16, 512)))", Span(16, 512, 1, True)),
-        ("tag(log, interval(1e-5, 1e-2))", Span(1e-5, 1e-2, None, True)),
-        ("range(1, 10, 4)", Span(1, 9, 4, False)),
-        ("range(9, 0, -4)", Span(1, 9, 4, False)),
-        ("range(0, 0.4, 0.1)", Span(0.0, 0.3, 0.1, False)),
+        ("interval(1, 2)", NumericRange(1.0, 2.0, None, False)),
+        ("int(interval(1, 9))", NumericRange(1, 9, 1, False)),
+        ("tag(log, int(interval(16, 512)))", NumericRange(16, 512, 1, True)),
+        ("tag(log, interval(1e-5, 1e-2))", NumericRange(1e-5, 1e-2, None, True)),
+        ("range(1, 10, 4)", NumericRange(1, 9, 4, False)),
+        ("range(9, 0, -4)", NumericRange(1, 9, 4, False)),
+        ("range(0, 0.4, 0.1)", NumericRange(0.0, 0.3, 0.1, False)),
         ("[1,2]", None),
         ("C:\\Games\\bäll (x86)\\a.exe", None),
     ],
 )
 def test_the_grammar_tells_several_values_from_one(text, values):
-    assert repr(grammar.several("key", text)) == repr(values)
+    assert repr(grammar.parse_multiple("key", text)) == repr(values)
 
 
 def test_a_glob_lists_a_groups_files():
-    assert grammar.several("env", "glob(3dball*)") == ("3dball", "3dball_hard")
+    assert grammar.parse_multiple("env", "glob(3dball*)") == ("3dball", "3dball_hard")
 
 
 @pytest.mark.parametrize(
     "value", [1e-05, 3, True, None, "ppo", "1.10", "true", "a,b", "it's \\", "é ${x}", ["a", 1], {"k": [1.5]}]
 )
-def test_a_value_is_spelt_so_that_it_reads_back(value):
-    assert repr(grammar.one("key", grammar.spell(value))) == repr(value)
+def test_a_value_is_formatted_so_that_it_reads_back(value):
+    assert repr(grammar.parse_single("key", grammar.format_value(value))) == repr(value)
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ def test_a_value_is_spelt_so_that_it_reads_back(value):
         ({"a": "choice()"}, "empty choice"),
         ({"a": []}, "is empty"),
         ({"a": "interval(0, inf)"}, "finite"),
-        ({"a": "interval(1, 2"}, r"a=interval\(1, 2: "),
+        ({"a": "interval(1, 2"}, r"a='interval\(1, 2': "),
         ({"a": "tag(log, interval(0, 1))"}, "above 0"),
         ({"a": "tag(log, range(1, 9, 2))"}, "no step"),
         ({"a": "tag(lgo, interval(1, 2))"}, "no tag 'lgo'"),
@@ -59,8 +59,9 @@ def test_a_value_is_spelt_so_that_it_reads_back(value):
     ],
 )
 def test_a_bad_space_is_named(entries, message):
-    with pytest.raises(InputError, match=message):
+    with pytest.raises(InputError, match=message) as raised:
         Space(entries)
+    assert raised.value.key in entry_keys(entries)
 
 
 def test_keys_apply_only_under_their_choice():
@@ -91,7 +92,7 @@ def test_a_value_outside_the_space_goes_to_optuna_as_the_nearest_inside():
     }
 
 
-def test_drawn_values_are_rounded_to_the_width_of_their_interval():
+def test_sampled_values_are_rounded_to_the_width_of_their_interval():
     space = Space({"rate": "tag(log, interval(1e-5, 1))", "gamma": "interval(0.999, 0.9999)"})
-    drawn = {"rate": 0.000123456, "gamma": 0.99912345678}
-    assert space.pick(lambda each: drawn[each.name]) == {"rate": 0.0001235, "gamma": 0.9991235}
+    sampled = {"rate": 0.000123456, "gamma": 0.99912345678}
+    assert space.sample(lambda each: sampled[each.name]) == {"rate": 0.0001235, "gamma": 0.9991235}

@@ -1,4 +1,4 @@
-"""Sweeps over made-up learning curves, which train nothing, and commands in a process of their own."""
+"""Helpers for sweep tests: a fake worker pool with synthetic learning curves, and subprocesses."""
 
 import json
 import math
@@ -17,7 +17,8 @@ from mlrl.core.errors import StorageError
 from mlrl.core.events import SCORE
 from mlrl.runs import replacement
 from mlrl.runs.records import RunSummary
-from mlrl.search.workers.messages import INTERRUPTED, Done, Report
+from mlrl.search.workers.execution import execute
+from mlrl.search.workers.messages import INTERRUPTED, JobResult, ProgressReport
 
 TINY = [
     "env=basic",
@@ -32,24 +33,24 @@ TINY = [
 RATES = "trainer.learning_rate=tag(log, interval(1e-5, 1e-1))"
 
 
-def peaked(config, share):
+def peaked(config, fraction):
     """Learns best at a rate of 1e-3."""
     top = 100 * math.exp(-((math.log10(config["trainer"]["learning_rate"]) + 3) ** 2))
-    return top * share + np.random.default_rng(config["seed"]).normal(0, 1)
+    return top * fraction + np.random.default_rng(config["seed"]).normal(0, 1)
 
 
 class FakePool:
-    """Stands in for the pool of workers. `curve(config, share of the run)` gives each score, or raises."""
+    """A worker pool that trains nothing. `curve(config, fraction of the run)` returns a score or raises."""
 
     def __init__(self, monkeypatch):
         self.curve = peaked
         self.jobs = []
         self.now = 0.0
-        """The sweep's clock, which gains a second at each evaluation."""
+        """The sweep's clock, which advances by a second at each evaluation."""
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
         monkeypatch.setattr("mlrl.search.runner.ProcessPool", self._open)
-        monkeypatch.setattr("mlrl.search.sweep.time_budget.awake_seconds", lambda: self.now)
+        monkeypatch.setattr("mlrl.search.sweep.study.awake_seconds", lambda: self.now)
         monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())
 
     def _open(self, size, logs):
@@ -68,7 +69,7 @@ class FakePool:
     def receive(self, timeout):
         run = self._runs.popleft()
         message = next(run)
-        if isinstance(message, Report):
+        if isinstance(message, ProgressReport):
             self._runs.append(run)
         return message
 
@@ -82,31 +83,57 @@ class FakePool:
 
     def _run(self, job):
         if self.dies(job):
-            yield Done(job.name, error="the worker was killed", died=True)
-        folder, steps, began = job.folder, job.config["trainer"]["max_steps"], self.now
+            yield JobResult(job.name, error="the worker was killed", worker_died=True)
+        folder, steps, started = job.folder, job.config["trainer"]["max_steps"], self.now
         replacement.delete_run_files(folder)
         folder.write_info()
         folder.config_path.write_text(json.dumps(job.config))  # It is YAML too, and far quicker to write.
-        for look in range(1, 9):
+        for evaluation in range(1, 9):
             self.now += 1 / self.size
-            step = look * steps // 8
+            step = evaluation * steps // 8
             try:
-                score = self.curve(job.config, look / 8)
+                score = self.curve(job.config, evaluation / 8)
             except StorageError as error:
                 folder.write_summary(RunSummary(status="failed", behaviors={}))
-                yield Done(job.name, error=str(error), storage=True)
+                yield JobResult(job.name, error=str(error), storage_failed=True)
             except RuntimeError as error:
-                yield Done(job.name, error=str(error))
-            folder.append_metrics("Basic", step, look, {SCORE: score, "Losses/Value Loss": -score})
-            yield Report(job.name, step, steps, look, score)
+                yield JobResult(job.name, error=str(error))
+            folder.append_metrics("Basic", step, evaluation, {SCORE: score, "Losses/Value Loss": -score})
+            yield ProgressReport(job.name, step, steps, evaluation, score)
             if stop := self._answers.pop(job.name):
                 break
         status = "interrupted" if stop == INTERRUPTED else "finished"
         behaviors = {"Basic": {"steps": step} | ({} if stop else {"score": score})}
         folder.write_summary(
-            RunSummary(status=status, stop_reason=stop or "max_steps", seconds=look, behaviors=behaviors)
+            RunSummary(
+                status=status, stop_reason=stop or "max_steps", seconds=evaluation, behaviors=behaviors
+            )
         )
-        yield Done(job.name, self.now - began)
+        yield JobResult(job.name, self.now - started)
+
+
+class InlinePool:
+    """A worker pool that trains each job in this process, which saves the time of a worker's imports."""
+
+    size = 1
+
+    def __init__(self, *arguments):
+        self._results = deque()
+
+    @property
+    def free(self):
+        return not self._results
+
+    def submit(self, job):
+        self._results.append(execute(job, lambda report: None))
+
+    def receive(self, timeout):
+        return self._results.popleft()
+
+    def close(self):
+        self._results.clear()
+
+    interrupt = close
 
 
 def sweep(*words, status=0):
@@ -131,7 +158,7 @@ def finished_runs(parent="s"):
 
 @contextmanager
 def process(*command, **options):
-    """`python -m COMMAND`, killed at the end with all that it started."""
+    """Run `python -m COMMAND`, and kill it and its children on exit."""
     with psutil.Popen(
         [sys.executable, "-m", *command], stdout=subprocess.PIPE, text=True, **options
     ) as started:

@@ -13,7 +13,7 @@ from rich.text import Text
 from mlrl.cli.display.console import SavingConsole
 from mlrl.report.formatting import format_duration, format_number
 from mlrl.report.labels import short_labels
-from mlrl.search.progress import ProgressDisplay, RunProgress
+from mlrl.search.runner import ProgressDisplay, RunProgress
 
 _RECENT_ROWS = 8
 _STYLES = {"running": "cyan", "complete": "green", "pruned": "dim", "failed": "red", "stopped": "yellow"}

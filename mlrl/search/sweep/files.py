@@ -1,7 +1,6 @@
-"""The files that a sweep starts from: its own, the spaces that ship, and an ML-Agents config."""
+"""Finds and reads the files that a sweep starts from: a sweep file and an ML-Agents config."""
 
 import dataclasses
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -11,37 +10,40 @@ from typing import Any
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import flatten
 from mlrl.mlagents import config as mlagents
+from mlrl.search import grammar
+from mlrl.search.space import entry_keys
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.utils.files import shipped
 from mlrl.utils.yaml_loading import read
 
-_FALLBACK = "learning_rate"
-"""The space of a trainer that has none of its own."""
-_KEYS = ["overrides", *(each.name for each in dataclasses.fields(SweepSettings))]
+_FALLBACK_SPACE = "learning_rate"
+"""The shipped sweep for a trainer that has no space of its own."""
+_SWEEP_FILE_KEYS = ["overrides", *(each.name for each in dataclasses.fields(SweepSettings))]
 
 
 @dataclasses.dataclass
-class Sources:
+class SweepFiles:
     sweep: dict[str, Any] = dataclasses.field(default_factory=dict)
     """The `sweep` keys."""
     overrides: list[str] = dataclasses.field(default_factory=list)
-    config: mlagents.Config | None = None
+    mlagents_config: mlagents.Config | None = None
     path: Path | None = None
-    """The sweep's own file."""
+    """The sweep file."""
 
     @contextmanager
-    def blaming(self, typed: Sequence[str]) -> Iterator[None]:
-        """A fault in a key that the sweep's file sets, and that was not typed, is given the file's name."""
-        keys = {*flatten(self.sweep), *(word.partition("=")[0] for word in self.overrides)}
-        keys = {key.removeprefix("space.") for key in keys}
-        keys -= {word.partition("=")[0].removeprefix("sweep.") for word in typed}
+    def locating_errors(self, command_line: Sequence[str]) -> Iterator[None]:
+        """Name the sweep file in an error about a key that it sets, unless the command line sets it too."""
         try:
             yield
         except InputError as error:
-            key = re.split("[=:]", re.sub(r"^sweep\.(space, at |space: )?", "", str(error)))[0]
-            if key in keys:
-                raise InputError(f"{self.path}: {error}") from None
+            keys = {*flatten(self.sweep, "sweep."), *entry_keys(self.sweep.get("space"))}
+            if not error.file and error.key in (keys | _keys_of(self.overrides)) - _keys_of(command_line):
+                error.file = self.path
             raise
+
+
+def _keys_of(overrides: Sequence[str]) -> set[str]:
+    return {grammar.split(override)[0].removeprefix("sweep.space.") for override in overrides}
 
 
 def shipped_sweeps() -> dict[str, Path]:
@@ -49,14 +51,14 @@ def shipped_sweeps() -> dict[str, Path]:
 
 
 def shipped_space(trainer: str) -> dict[str, Any]:
-    """A preset such as `dqn_simple` shares the space of its algorithm."""
+    """Return a trainer's default space. A preset such as `dqn_simple` shares the space of its algorithm."""
     files = shipped_sweeps()
-    return read(files.get(trainer) or files.get(trainer.partition("_")[0]) or files[_FALLBACK])["space"]
+    return read(files.get(trainer) or files.get(trainer.partition("_")[0]) or files[_FALLBACK_SPACE])["space"]
 
 
-def read_sources(names: Sequence[str | Path]) -> Sources:
-    """At most one sweep and one ML-Agents config, in either order."""
-    sources, seen = Sources(), set()
+def read_files(names: Sequence[str | Path]) -> SweepFiles:
+    """Read at most one sweep file and one ML-Agents config, in either order."""
+    files, seen = SweepFiles(), set()
     for path in map(_find, names):
         data = read(path)
         kind = "sweep" if _is_sweep(data) else "ML-Agents config"
@@ -64,17 +66,19 @@ def read_sources(names: Sequence[str | Path]) -> Sources:
             raise InputError(f"{path} is a second {kind}. Give one, and write overrides as KEY=VALUE.")
         seen.add(kind)
         if kind != "sweep":
-            sources.config = mlagents.load(path)
+            files.mlagents_config = mlagents.load(path)
             continue
-        sources.overrides = data.pop("overrides", None) or []
-        if not isinstance(sources.overrides, list) or not all(isinstance(w, str) for w in sources.overrides):
-            raise InputError(f"{path}: overrides should be a list, such as [trainer=ppo, env=3dball]")
-        sources.sweep, sources.path = data, path
-    return sources
+        files.overrides = data.pop("overrides", None) or []
+        if not isinstance(files.overrides, list) or not all(isinstance(w, str) for w in files.overrides):
+            raise InputError(
+                "should be a list, such as [trainer=ppo, env=3dball]", key="overrides", file=path
+            )
+        files.sweep, files.path = data, path
+    return files
 
 
 def _find(name: str | Path) -> Path:
-    """A file, or the name of one in ./sweeps or among those that ship."""
+    """Resolve a path, or the name of a file in ./sweeps or among the shipped sweeps."""
     if Path(name).is_file():
         return Path(name)
     known = shipped_sweeps() | {path.stem: path for path in Path("sweeps").glob("*.yaml")}
@@ -84,6 +88,6 @@ def _find(name: str | Path) -> Path:
 
 
 def _is_sweep(data: dict[str, Any]) -> bool:
-    """ML-Agents' files hold sections, and none is named like a `sweep` key. `behaviors` comes close."""
-    named = any(key in _KEYS or get_close_matches(key, ["space"], cutoff=0.75) for key in data)
+    """An ML-Agents config has sections, and none is named like a `sweep` key or a misspelled `space`."""
+    named = any(key in _SWEEP_FILE_KEYS or get_close_matches(key, ["space"], cutoff=0.75) for key in data)
     return named or not any(isinstance(section, dict) for section in data.values())

@@ -1,4 +1,4 @@
-"""What a sweep improves: each objective turns a finished run into one number."""
+"""Sweep objectives. Each turns the metrics of a finished run into one number."""
 
 import math
 from collections.abc import Callable
@@ -11,129 +11,130 @@ from mlrl.core.errors import InputError, NonFiniteError, suggest
 from mlrl.core.events import SCORE
 from mlrl.core.settings import BadKey
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.records import MetricsLine, RunSummary
+from mlrl.runs.records import MetricsLine
 
-DEFAULT = "score_and_speed"
-LOOKS = 8
-"""Evaluations in a trial, evenly spaced, unless `eval.interval` says otherwise."""
-_AREA_WEIGHT = 0.25
-_MISS = 10
+DEFAULT_OBJECTIVE = "score_and_speed"
+EVALS_PER_TRIAL = 8
+"""The number of evenly spaced evaluations in a trial, unless `eval.interval` is set."""
+_AUC_WEIGHT = 0.25
+_MISS_PENALTY = 10
 """A run that never reaches the target counts as at least this many times its length."""
 
 
 @dataclass(frozen=True)
-class Result:
-    """One behavior's part of a finished run."""
+class TrialMetrics:
+    """What a finished run recorded for one behavior."""
 
     behavior: str
     lines: list[MetricsLine]
-    """Its lines of metrics.jsonl."""
     steps: int
     seconds: float
-    final: float | None
-    horizon: int
-    """The steps that the run was given."""
+    final_score: float | None
+    max_steps: int
     target: float | None
 
     @classmethod
-    def read(cls, folder: RunFolder, behavior: str | None, horizon: int, target: float | None) -> "Result":
-        summary = folder.summary() or RunSummary(status="killed")
-        trained = summary.behaviors
-        behavior = behavior or summary.default_behavior
-        if behavior not in trained:
-            raise InputError(
-                f"sweep.behavior: no behavior '{behavior}' trained. {suggest(behavior, trained)}"
-            )
+    def read(
+        cls, folder: RunFolder, behavior: str | None, max_steps: int, target: float | None
+    ) -> "TrialMetrics":
+        summary = folder.summary()
+        trained = summary.behaviors if summary else {}
+        behavior = behavior or min(trained, default="")
+        if summary is None or behavior not in trained:
+            problem = f"no behavior '{behavior}' was trained. {suggest(behavior, trained)}"
+            raise InputError(problem, key="sweep.behavior")
         lines = [line for line in folder.metrics() if line.behavior == behavior]
         end = trained[behavior]
-        return cls(behavior, lines, end.steps, summary.seconds, end.score, horizon, target)
+        return cls(behavior, lines, end.steps, summary.seconds, end.score, max_steps, target)
 
     @property
     def score(self) -> float:
-        if self.final is None:
+        if self.final_score is None:
             raise NonFiniteError("the run ended with no score")
-        return self.final
+        return self.final_score
 
-    def scores(self, along: str) -> list[tuple[float, float]]:
-        """Each evaluation and the final score, by `step` or by `seconds`."""
-        looks = [(getattr(line, along), line.metrics[SCORE]) for line in self.lines if SCORE in line.metrics]
-        end = self.steps if along == "step" else self.seconds
-        return looks if looks and looks[-1][0] >= end else [*looks, (end, self.score)]
+    def curve(self, axis: str) -> list[tuple[float, float]]:
+        """The evaluation scores and the last score, against `step` or `seconds`."""
+        curve = [(getattr(line, axis), line.metrics[SCORE]) for line in self.lines if SCORE in line.metrics]
+        end = self.steps if axis == "step" else self.seconds
+        return curve if curve and curve[-1][0] >= end else [*curve, (end, self.score)]
 
 
 @dataclass(frozen=True)
-class Goal:
+class Objective:
     title: str
-    formula: Callable[[Result], float]
+    formula: Callable[[TrialMetrics], float]
     maximize: bool = True
     follows_score: bool = True
-    """Whether a run whose score lags is likely to do badly, which pruning assumes."""
+    """Whether a low score early in a run predicts a poor value, as pruning assumes."""
     needs_target: bool = False
 
-    def measure(self, result: Result) -> float:
-        value = float(self.formula(result))
+    def measure(self, trial: TrialMetrics) -> float:
+        value = float(self.formula(trial))
         if not math.isfinite(value):
             raise NonFiniteError(f"{self.title} is {value}")
         return value
 
 
-def area(result: Result) -> float:
+def area_under_curve(trial: TrialMetrics) -> float:
     """The mean height of the evaluation curve. A run that stopped early keeps its last score."""
-    steps, scores = zip(*result.scores("step"), strict=True)
-    end = max(result.horizon, result.steps)
-    return float(np.interp(np.linspace(0, end, 8 * LOOKS + 1)[1:], steps, scores).mean())
+    steps, scores = zip(*trial.curve("step"), strict=True)
+    end = max(trial.max_steps, trial.steps)
+    return float(np.interp(np.linspace(0, end, 8 * EVALS_PER_TRIAL + 1)[1:], steps, scores).mean())
 
 
-def score_and_speed(result: Result) -> float:
-    """Mostly the final score. The area separates the trials that all reach the top."""
-    return (1 - _AREA_WEIGHT) * result.score + _AREA_WEIGHT * area(result)
+def score_and_speed(trial: TrialMetrics) -> float:
+    """Mostly the score at the end. The learning speed breaks ties between trials that solve the task."""
+    return (1 - _AUC_WEIGHT) * trial.score + _AUC_WEIGHT * area_under_curve(trial)
 
 
-def to_target(along: str, result: Result) -> float:
-    """When an evaluation first reached the target. Among misses, the nearer one still counts as better."""
-    assert result.target is not None
-    looks = result.scores(along)
-    for moment, score in looks:
-        if score >= result.target:
+def time_to_target(axis: str, trial: TrialMetrics) -> float:
+    """When an evaluation first reached the target. A run that missed it is ranked by how close it came."""
+    assert trial.target is not None
+    curve = trial.curve(axis)
+    for moment, score in curve:
+        if score >= trial.target:
             return moment
-    best = max(score for _, score in looks)
-    shortfall = (result.target - best) / (abs(result.target) + abs(best))
-    length = max(result.horizon, result.steps) if along == "step" else result.seconds
-    return _MISS * length * (1 + shortfall)
+    best = max(score for _, score in curve)
+    shortfall = (trial.target - best) / (abs(trial.target) + abs(best))
+    length = max(trial.max_steps, trial.steps) if axis == "step" else trial.seconds
+    return _MISS_PENALTY * length * (1 + shortfall)
 
 
-def last_value(metric: str, result: Result) -> float:
-    for line in reversed(result.lines):
+def last_value(metric: str, trial: TrialMetrics) -> float:
+    for line in reversed(trial.lines):
         if metric in line.metrics:
             return line.metrics[metric]
-    known = {name for line in result.lines for name in line.metrics}
-    raise InputError(f"sweep.objective: the run logged no '{metric}'. {suggest(metric, known)}")
+    known = {name for line in trial.lines for name in line.metrics}
+    raise InputError(f"the run logged no '{metric}'. {suggest(metric, known)}", key="sweep.objective")
 
 
-_GOALS = {
-    DEFAULT: Goal("Score and speed", score_and_speed),
-    "score": Goal("Final score", lambda result: result.score),
-    "auc": Goal("Area under the curve", area),
-    "steps_to_target": Goal("Steps to target", partial(to_target, "step"), maximize=False, needs_target=True),
-    "seconds_to_target": Goal(
+_OBJECTIVES = {
+    DEFAULT_OBJECTIVE: Objective("Score and speed", score_and_speed),
+    "score": Objective("Final score", lambda trial: trial.score),
+    "auc": Objective("Area under the curve", area_under_curve),
+    "steps_to_target": Objective(
+        "Steps to target", partial(time_to_target, "step"), maximize=False, needs_target=True
+    ),
+    "seconds_to_target": Objective(
         "Seconds to target",
-        partial(to_target, "seconds"),
+        partial(time_to_target, "seconds"),
         maximize=False,
         follows_score=False,
         needs_target=True,
     ),
-    "seconds": Goal("Seconds", lambda result: result.seconds, maximize=False, follows_score=False),
+    "seconds": Objective("Seconds", lambda trial: trial.seconds, maximize=False, follows_score=False),
 }
 
 
-def find_goal(name: str) -> Goal:
-    """A named objective, or the last value of a logged metric, as `max:METRIC` or `min:METRIC`."""
-    if name in _GOALS:
-        return _GOALS[name]
+def find_objective(name: str) -> Objective:
+    """Look up an objective by name. The last value of a logged metric is `max:METRIC` or `min:METRIC`."""
+    if name in _OBJECTIVES:
+        return _OBJECTIVES[name]
     direction, _, metric = name.partition(":")
     if direction not in ("max", "min"):
         direction, metric = "max", name if "/" in name else ""
     if not metric:
-        hint = f"{suggest(name, _GOALS)} A logged metric is written max:METRIC or min:METRIC."
+        hint = f"{suggest(name, _OBJECTIVES)} A logged metric is written max:METRIC or min:METRIC."
         raise BadKey("objective", f"there is no objective '{name}'. {hint}")
-    return Goal(metric, partial(last_value, metric), direction == "max", follows_score=False)
+    return Objective(metric, partial(last_value, metric), direction == "max", follows_score=False)

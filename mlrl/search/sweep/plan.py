@@ -1,6 +1,7 @@
-"""A sweep as it was asked for: its files and overrides, read and checked before any trial."""
+"""Turns a sweep's files and overrides into a plan, which is validated before any trial starts."""
 
 import logging
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -12,16 +13,16 @@ from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import as_data, parse
 from mlrl.envs.base import EnvSettings
-from mlrl.envs.unity.settings import UnitySettings, is_editor
+from mlrl.envs.unity.settings import is_editor
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
-from mlrl.search.base_config import Start
-from mlrl.search.grammar import Span
-from mlrl.search.group import require_resumable, take_run_keys, whole_run
+from mlrl.search.base_config import BaseConfig
+from mlrl.search.grammar import NumericRange
+from mlrl.search.group import group_settings, split_group_keys
 from mlrl.search.space import Dimension, Parameters, Space
-from mlrl.search.sweep.constraints import Rules
-from mlrl.search.sweep.files import Sources, read_sources, shipped_space
-from mlrl.search.sweep.objectives import Result
+from mlrl.search.sweep.constraints import TrialConstraints, default_env_parameters
+from mlrl.search.sweep.files import SweepFiles, read_files, shipped_space
+from mlrl.search.sweep.objectives import TrialMetrics
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.settings import RunSettings
 
@@ -31,117 +32,118 @@ _ABSENT = object()
 
 
 @dataclass(frozen=True)
-class Plan:
+class SweepPlan:
     sweep: SweepSettings
     space: Space
-    start: Start
+    base_config: BaseConfig
     base: JobSettings
     """The user's own settings."""
-    own: Parameters
-    """What those settings have for the searched keys."""
+    baseline: Parameters
+    """The values that `base` has for the searched keys."""
     run: RunSettings
-    rules: Rules
+    constraints: TrialConstraints
 
     def trial_config(self, parameters: Parameters | None, seed: int) -> dict[str, Any]:
-        """The settings of one run. None stands for the user's own."""
-        return self.rules.for_trial(self.full_config(parameters)) | {"seed": seed}
+        """The config of a trial or confirmation run. None stands for the baseline."""
+        return self.constraints.for_trial(self.full_config(parameters)) | {"seed": seed}
 
     def full_config(self, parameters: Parameters | None) -> dict[str, Any]:
-        settings = self.base if parameters is None else self.start(parameters)
-        return self.rules.for_any_run(settings, parameters or {})
+        """The config of a full-length run, as in best.yaml."""
+        settings = self.base if parameters is None else self.base_config.compose(parameters)
+        return self.constraints.for_full_run(settings, parameters or {})
 
-    def result(self, folder: RunFolder) -> Result:
-        return Result.read(folder, self.sweep.behavior, self.rules.steps, self.sweep.target)
+    def read_metrics(self, folder: RunFolder) -> TrialMetrics:
+        return TrialMetrics.read(folder, self.sweep.behavior, self.constraints.steps, self.sweep.target)
 
     def measure(self, folder: RunFolder) -> list[float]:
-        """A finished run's value for each objective."""
-        result = self.result(folder)
-        return [goal.measure(result) for goal in self.sweep.objectives]
+        """Return a finished run's value for each objective."""
+        metrics = self.read_metrics(folder)
+        return [objective.measure(metrics) for objective in self.sweep.objectives]
 
 
-def make_plan(files: Sequence[str | Path], request: Request) -> Plan:
-    """`request.overrides` win over the files. Those that list several values join the space."""
-    sources = read_sources(files)
-    with sources.blaming(request.overrides):
-        return _plan(sources, request)
-
-
-def _plan(sources: Sources, request: Request) -> Plan:
-    words, taken = take_run_keys(_take_sweep_keys([*sources.overrides, *request.overrides], sources.sweep))
-    fixed, varied = grammar.separate(words, request.config_dir)
-    sweep = parse(SweepSettings, {key: own for key, own in sources.sweep.items() if own is not None}, "sweep")
-    start = Start(replace(request, overrides=fixed), sources.config)
-    base = start({}, quiet=False)
-    run = whole_run(base, taken)
-    require_resumable("sweep", run)
-    rules = Rules(base, _settled(sweep, base))
-    space = Space(sweep.space | varied or _default_space(rules), request.config_dir)
-    plan = Plan(rules.sweep, space, start, base, _own_values(space, base, fixed), run, rules)
-    _check(plan)
+def make_plan(names: Sequence[str | Path], request: Request) -> SweepPlan:
+    """`request.overrides` take priority over the named files. Those with several values join the space."""
+    files = read_files(names)
+    with files.locating_errors(request.overrides):
+        overrides, sweep = _read_sweep_keys(files, request)
+        overrides, group_keys = split_group_keys(overrides)
+        fixed, varied = grammar.split_fixed_and_varied(overrides, request.config_dir)
+        base_config = BaseConfig(replace(request, overrides=fixed), files.mlagents_config)
+        base = base_config.compose({}, quiet=False)
+        run = group_settings("sweep", base, group_keys)
+        sweep = _with_defaults_from(base, sweep)
+        constraints = TrialConstraints(base, sweep)
+        space = Space(sweep.space | varied or _default_space(base, constraints.behavior), request.config_dir)
+        plan = SweepPlan(sweep, space, base_config, base, _baseline(space, base, fixed), run, constraints)
+        _validate(plan)
     return plan
 
 
-def _take_sweep_keys(words: Sequence[str], data: dict[str, Any]) -> list[str]:
-    """Lay the `sweep.*` overrides over a file's data, and return the others."""
-    rest = []
-    for word in words:
-        key, text = grammar.split(word)
-        group, _, name = key.partition(".")
-        if group != "sweep":
-            rest.append(word)
+def _read_sweep_keys(files: SweepFiles, request: Request) -> tuple[list[str], SweepSettings]:
+    """Apply the `sweep.*` overrides to the file's keys. Return the other overrides and the settings."""
+    rest, data = [], dict(files.sweep)
+    for override in [*files.overrides, *request.overrides]:
+        key, text = grammar.split(override)
+        section, _, name = key.partition(".")
+        if section != "sweep":
+            rest.append(override)
         elif name.startswith("space."):
             rest.append(f"{name.removeprefix('space.')}={text}")
         elif name:
-            data[name] = grammar.one(key, text)
+            data[name] = grammar.parse_single(key, text)
         else:
-            raise InputError(f"{word}: name the sweep first, as in `mlrl sweep {text}`")
-    return rest
+            raise InputError(f"give the sweep's name first, as in `mlrl sweep {text}`", key=key, value=text)
+    return rest, parse(
+        SweepSettings, {key: value for key, value in data.items() if value is not None}, "sweep"
+    )
 
 
-def _default_space(rules: Rules) -> dict[str, Any]:
-    """Where the behavior that counts has settings of its own, those are the ones to search."""
-    own = rules.base.behavior(rules.behavior)
-    prefix = f"behaviors.{rules.behavior}." if as_data(rules.base)["behaviors"].get(rules.behavior) else ""
-    config, space = as_data(own), shipped_space(own.trainer.name)
-    return {prefix + key: entry for key, entry in space.items() if _find(config, key) is not _ABSENT}
+def _default_space(base: JobSettings, behavior: str) -> dict[str, Any]:
+    """The trainer's shipped space. If the behavior has settings of its own, those are the ones searched."""
+    settings = base.behavior(behavior)
+    prefix = f"behaviors.{behavior}." if as_data(base)["behaviors"].get(behavior) else ""
+    config, space = as_data(settings), shipped_space(settings.trainer.name)
+    return {prefix + key: entry for key, entry in space.items() if _lookup(config, key) is not _ABSENT}
 
 
-def _settled(sweep: SweepSettings, base: JobSettings) -> SweepSettings:
-    """With what it takes from the run's own settings."""
+def _with_defaults_from(base: JobSettings, sweep: SweepSettings) -> SweepSettings:
+    """Fill in `sweep.behavior` and `sweep.target` from the user's settings."""
     known = base.env.behavior_names
     if sweep.behavior and known is not None and sweep.behavior not in known:
         hint = suggest(sweep.behavior, known)
-        raise InputError(f"sweep.behavior: this environment has no behavior '{sweep.behavior}'. {hint}")
+        raise InputError(f"this environment has no behavior '{sweep.behavior}'. {hint}", key="sweep.behavior")
     if not sweep.behavior and len(names := known or base.behaviors) > 1:
         sweep = replace(sweep, behavior=min(names))
-        log.info(f"The results of {sweep.behavior} count. sweep.behavior picks another.")
-    if sweep.target is None and any(goal.needs_target for goal in sweep.objectives):
+        log.info(f"Trials are scored by the behavior {sweep.behavior}. Set sweep.behavior to use another.")
+    if sweep.target is None and any(objective.needs_target for objective in sweep.objectives):
         if base.stop.score is None:
-            raise InputError("sweep.target: this objective needs the score to reach, as in sweep.target=95")
+            raise InputError(
+                "this objective needs a score to reach, as in sweep.target=95", key="sweep.target"
+            )
         return replace(sweep, target=base.stop.score)
     return sweep
 
 
-def _own_values(space: Space, base: JobSettings, overrides: Sequence[str]) -> Parameters:
-    config = as_data(base) | {"curriculum": Rules.game_defaults(base) | as_data(base.curriculum)}
+def _baseline(space: Space, base: JobSettings, overrides: Sequence[str]) -> Parameters:
+    config = as_data(base) | {"curriculum": default_env_parameters(base) | as_data(base.curriculum)}
     config["behaviors"] = {
         name: as_data(base.behavior(name)) for name in base.env.behavior_names or base.behaviors
     }
     typed = dict(map(grammar.split, overrides))
-    own: Parameters = {}
+    baseline: Parameters = {}
     for dimension in space.dimensions:
         key = dimension.key
-        value = _find(config, key)
-        if isinstance(value, Mapping) and "." not in key:  # A whole group.
-            listed = list(value) if key == "reward_signal" else value.get("name", "none")
-            value = grammar.one(key, typed[key]) if key in typed else listed
-        if dimension.applies(own) and value is not _ABSENT:
-            own[dimension.key] = value
-    return own
+        value = _lookup(config, key)
+        if isinstance(value, Mapping) and "." not in key:  # The value of a config group is its option's name.
+            option = list(value) if key == "reward_signal" else value.get("name", "none")
+            value = grammar.parse_single(key, typed[key]) if key in typed else option
+        if dimension.applies(baseline) and value is not _ABSENT:
+            baseline[key] = value
+    return baseline
 
 
-def _find(data: Any, key: str) -> Any:
-    for part in key.split("."):
+def _lookup(data: Any, dotted_key: str) -> Any:
+    for part in dotted_key.split("."):
         if isinstance(data, list):
             data = {str(index): item for index, item in enumerate(data)}
         if not isinstance(data, Mapping) or part not in data:
@@ -150,50 +152,44 @@ def _find(data: Any, key: str) -> Any:
     return data
 
 
-def _require_whole(plan: Plan, dimension: Dimension) -> None:
-    """The bounds of `interval(1, 9)` would pass for a count, and every value between them fail."""
-    span = dimension.values
-    if isinstance(span, Span) and span.step is None and span.low.is_integer() and span.high.is_integer():
-        config = plan.full_config(dict(dimension.when) | {dimension.key: span.high})
-        if isinstance(_find(config, dimension.key), int):
-            fixed = f"int(interval({span.low:.0f}, {span.high:.0f}))"
-            raise InputError(f"sweep.space: {dimension.key} takes whole numbers. Write {fixed}.")
+def _validate(plan: SweepPlan) -> None:
+    _require_evaluation_env(plan.base.env)
+    plan.base.check()
+    for dimension in plan.space.dimensions:
+        plan.constraints.require_searchable(dimension.key)
+    for dimension in plan.space.dimensions:
+        for value in dimension.extremes:
+            _validate_value(plan, dimension, value)
+    if plan.sweep.sampler == "grid":
+        plan.space.grid(limits.RUNS)
 
 
-def _require_effect(plan: Plan, parameters: Parameters, config: Mapping[str, Any]) -> None:
-    """A behavior's own value hides the shared one. The config lists it only where the two differ."""
-    key, name = list(parameters)[-1], plan.rules.behavior
-    if "." in key and _find(config["behaviors"].get(name), key) is not _ABSENT:
-        raise InputError(f"{name} has its own value, so this changes nothing. Search behaviors.{name}.{key}.")
-
-
-def _require_scoring_game(env: EnvSettings) -> None:
+def _require_evaluation_env(env: EnvSettings) -> None:
     if is_editor(env):
         raise InputError(
             "a sweep starts the game for every trial, which the Unity Editor cannot do. "
             "Make a build, and name it with env.path."
         )
     if env.for_evaluation(1) is None:
-        cause = "env.eval_player=false" if isinstance(env, UnitySettings) else f"env={env.name}"
-        raise InputError(
-            f"{cause} leaves no game to score trials in, which a sweep needs. `mlrl -m` can do without."
-        )
+        key, value = ("env", env.name) if getattr(env, "eval_player", True) else ("env.eval_player", "false")
+        problem = f"a sweep needs an environment to evaluate its trials in, and {key}={value} provides none."
+        raise InputError(f"{problem} A multirun (`mlrl -m`) does not need one.", key=key)
 
 
-def _check(plan: Plan) -> None:
-    _require_scoring_game(plan.base.env)
-    plan.base.check()
-    for dimension in plan.space.dimensions:
-        Rules.require_searchable(dimension.key)
-        _require_whole(plan, dimension)
-        if plan.sweep.trial_steps and dimension.key.endswith("trainer.max_steps"):
-            raise InputError(
-                f"sweep.space: {dimension.key} cannot be searched, since sweep.trial_steps sets it"
-            )
-    for extreme in plan.space.extremes():
-        try:
-            _require_effect(plan, extreme, plan.full_config(extreme))
-        except InputError as error:
-            raise InputError(f"sweep.space, at {' '.join(grammar.overrides(extreme))}: {error}") from None
-    if plan.sweep.sampler == "grid":
-        plan.space.grid(limits.RUNS)
+def _validate_value(plan: SweepPlan, dimension: Dimension, value: Any) -> None:
+    """Check that one bound or choice gives valid settings, and that searching its key has an effect."""
+    key, values, behavior = dimension.key, dimension.values, plan.constraints.behavior
+    try:
+        config = plan.full_config(dict(dimension.conditions) | {key: value})
+    except InputError as error:
+        conditions = "".join(f", with {each}" for each in grammar.to_overrides(dict(dimension.conditions)))
+        problem = error.args[0] if error.key == key else error
+        raise InputError(f"{problem} (in the search space{conditions})", key=key, value=value) from None
+    # The bounds of interval(1, 9) are valid integers, but the values between them are not.
+    if isinstance(values, NumericRange) and values.step is None and isinstance(_lookup(config, key), int):
+        bounds = f"{math.ceil(values.low)}, {math.floor(values.high)}"
+        raise InputError(f"takes integers. Write int(interval({bounds})).", key=key)
+    # A behavior's own value hides the shared one. The config lists it only where the two differ.
+    if "." in key and _lookup(config["behaviors"].get(behavior), key) is not _ABSENT:
+        problem = f"has no effect, because {behavior} has its own value. Search behaviors.{behavior}.{key}."
+        raise InputError(problem, key=key)

@@ -1,4 +1,4 @@
-"""What a finished sweep leaves: best.yaml, report.html and the verdict in summary.json."""
+"""Writes the results of a finished sweep: best.yaml, report.html and the verdict in summary.json."""
 
 import math
 from collections.abc import Mapping
@@ -10,11 +10,10 @@ from mlrl.report.html.pages import write_sweep_report
 from mlrl.report.runs import read_curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
-from mlrl.runs.folder import RunFolder, config_yaml
-from mlrl.search.group import REPORT, Parent, alone
-from mlrl.search.sweep import round_robin
-from mlrl.search.sweep.confirmation import Entrant
-from mlrl.search.sweep.plan import Plan
+from mlrl.runs.folder import config_yaml
+from mlrl.search.group import REPORT, RunGroup, without_group_keys
+from mlrl.search.sweep.confirmation import Finalist, run_round_robin
+from mlrl.search.sweep.plan import SweepPlan
 from mlrl.search.sweep.study import Study
 from mlrl.utils.files import write_text
 from mlrl.utils.redaction import redact_config
@@ -23,35 +22,24 @@ from mlrl.utils.shell import command_line
 BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"
 
 
-def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[str, Entrant]) -> SweepReport:
-    goals, path = plan.sweep.objectives, parent.folder.path
-    played = round_robin.hold(plan, parent, entrants)
-    entrants = played or entrants
-    values = {label: [each.values[run] for run in sorted(each.values)] for label, each in entrants.items()}
-    confirmation = decide_verdict(values.pop(BASELINE), values, plan.sweep.margin, goals[0].maximize)
-    winner = entrants[confirmation.winner].parameters
+def write_results(
+    plan: SweepPlan, study: Study, group: RunGroup, finalists: Mapping[str, Finalist]
+) -> SweepReport:
+    path = group.folder.path
+    win_rates = run_round_robin(plan, group, finalists)
+    finalists = win_rates or finalists
+    values = {label: [each.values[run] for run in sorted(each.values)] for label, each in finalists.items()}
+    confirmation = decide_verdict(values.pop(BASELINE), values, plan.sweep.margin, plan.sweep.maximize)
+    winner = finalists[confirmation.winner].parameters
     best = plan.full_config(winner)
-    write_text(path / BEST, config_yaml(best | {"run": alone(best["run"]), "tuned": "none"}))
-    if plan.start.config:
-        write_text(path / BEST_MLAGENTS, plan.start.as_mlagents(best, winner or {}))
+    write_text(path / BEST, config_yaml(best | {"run": without_group_keys(best["run"]), "tuned": "none"}))
+    if plan.base_config.mlagents_config:
+        write_text(path / BEST_MLAGENTS, plan.base_config.to_mlagents_yaml(best, winner or {}))
 
-    candidates, finals = {}, {}
-    for label, entrant in entrants.items():
-        folders = [
-            RunFolder(path / run) for run, value in sorted(entrant.values.items()) if value is not None
-        ]
-        results = [plan.result(folder) for folder in folders]
-        curves = [
-            read_curve(folder, SCORE, result.behavior)
-            for folder, result in zip(folders, results, strict=True)
-        ]
-        finals[label] = [result.final for result in results if result.final is not None]
-        candidates[label] = Candidate(
-            redact_config(entrant.parameters or plan.own), sorted(entrant.values), curves, finals[label]
-        )
+    candidates = {label: _read_candidate(plan, group, finalist) for label, finalist in finalists.items()}
     report = SweepReport(
-        name=parent.run.id or "",
-        objectives=[ObjectiveInfo(goal.title, goal.maximize) for goal in goals],
+        name=group.run.id or "",
+        objectives=[ObjectiveInfo(each.title, each.maximize) for each in plan.sweep.objectives],
         confirmation=confirmation,
         candidates=candidates,
         trials=[
@@ -61,28 +49,40 @@ def write_results(plan: Plan, study: Study, parent: Parent, entrants: Mapping[st
         command=command_line("mlrl", "--config-dir", str(path), "--config-name", "best"),
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,
-        confirmed_by=ObjectiveInfo(round_robin.TITLE) if played else None,
+        confirmed_by=ObjectiveInfo("Round-robin win rate") if win_rates else None,
     )
     write_sweep_report(report, path / REPORT)
-    parent.summary.update(
+    group.summary.update(
         verdict=confirmation.verdict,
         explanation=confirmation.explanation,
         objective=list(plan.sweep.objective),
         trial_steps=plan.sweep.trial_steps,
         winner=confirmation.winner,
-        parameters=winner or plan.own,
+        parameters=winner or plan.baseline,
         margin=confirmation.margin,
-        confirmation={label: _entry(label, confirmation, candidates[label]) for label in entrants},
+        confirmation={label: _summarize(label, confirmation, candidates[label]) for label in finalists},
     )
-    if len(goals) == 2:
-        parent.summary["pareto_front"] = [
+    if len(report.objectives) == 2:
+        group.summary["pareto_front"] = [
             {"run": trial.run, "parameters": trial.parameters, "values": trial.values}
             for trial in report.pareto_front()
         ]
     return report
 
 
-def _entry(label: str, confirmation: Confirmation, candidate: Candidate) -> dict[str, Any]:
+def _read_candidate(plan: SweepPlan, group: RunGroup, finalist: Finalist) -> Candidate:
+    curves, final_scores = [], []
+    for run, value in sorted(finalist.values.items()):
+        if value is not None:
+            metrics = plan.read_metrics(group.child(run))
+            curves.append(read_curve(group.child(run), SCORE, metrics.behavior))
+            if metrics.final_score is not None:
+                final_scores.append(metrics.final_score)
+    parameters = redact_config(finalist.parameters or plan.baseline)
+    return Candidate(parameters, sorted(finalist.values), curves, final_scores)
+
+
+def _summarize(label: str, confirmation: Confirmation, candidate: Candidate) -> dict[str, Any]:
     entry = {
         "parameters": candidate.parameters,
         "values": confirmation.scores[label],

@@ -8,38 +8,37 @@ from pydantic import BeforeValidator, Field
 from mlrl.core import limits
 from mlrl.core.settings import BadKey, Count, CountOrZero, NonNegative, Number, Positive, settings
 from mlrl.report.verdict import FINALISTS, SEEDS
-from mlrl.search.sweep.objectives import DEFAULT, Goal, find_goal
+from mlrl.search.sweep.objectives import DEFAULT_OBJECTIVE, Objective, find_objective
 
-TRIALS = 40
-"""The budget of a sweep that states none."""
+DEFAULT_TRIALS = 40
 
 
 @settings
 class SweepSettings:
     space: dict[str, Any] = field(default_factory=dict)
-    """By key, the values to try. Empty takes the space that ships for the trainer."""
+    """The values to try for each key. If empty, the trainer's default search space is used."""
     trials: Annotated[Count, Field(le=limits.RUNS)] | None = None
-    """Complete and pruned trials to run. Null means 40, a whole grid, or as many as `minutes` allow."""
+    """Number of trials, not counting failed ones. Null means 40, a whole grid, or all that fit `minutes`."""
     minutes: Positive | None = None
-    """The time for the search and the confirmation together."""
+    """Time limit for the search and the confirmation together."""
     trial_steps: Count | None = None
-    """Steps of each trial and confirmation run, in place of `trainer.max_steps`."""
+    """Agent steps in each trial and confirmation run, instead of `trainer.max_steps`."""
     objective: Annotated[
         tuple[str, ...], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)
-    ] = (DEFAULT,)
-    """What to improve. Two give a Pareto front, and the first is the one that is confirmed."""
+    ] = (DEFAULT_OBJECTIVE,)
+    """What to optimize. Two objectives give a Pareto front, and the confirmation uses the first."""
     target: Number | None = None
-    """The score that `steps_to_target` and `seconds_to_target` wait for. Null takes `stop.score`."""
+    """The target score of `steps_to_target` and `seconds_to_target`. Null uses `stop.score`."""
     behavior: str | None = None
-    """Whose results count. Null takes the first by name."""
+    """The behavior that trials are scored by. Null uses the first in alphabetical order."""
     sampler: Literal["tpe", "random", "grid", "cmaes", "gp"] = "tpe"
-    """How the next trial is chosen."""
+    """The Optuna sampler that chooses each trial's values."""
     pruner: Literal["auto", "halving", "median", "hyperband", "none"] = "auto"
-    """How a lagging trial is stopped. `auto` is `halving` for one objective that follows the score."""
+    """The Optuna pruner that stops poor trials early. `auto` is `halving` for one score-based objective."""
     confirm_seeds: Annotated[CountOrZero, Field(le=100)] = SEEDS
-    """Unseen seeds for each finalist and for your own settings. A verdict takes 5."""
+    """Number of new seeds for each finalist and for your own settings. A verdict needs at least 5."""
     finalists: Annotated[Count, Field(le=10)] = FINALISTS
-    """How many of the best trials are confirmed."""
+    """Number of best trials to confirm on new seeds."""
     margin: NonNegative | None = None
     """The largest gain that does not matter, in the objective's units. Null is 5% of your settings' mean."""
 
@@ -54,12 +53,17 @@ class SweepSettings:
             raise BadKey("pruner", f"{self.pruner} takes one objective. Use none for two.")
 
     @property
-    def objectives(self) -> list[Goal]:
-        return [find_goal(name) for name in self.objective]
+    def objectives(self) -> list[Objective]:
+        return [find_objective(name) for name in self.objective]
 
     @property
-    def pruning(self) -> str:
-        """The pruner in effect. A grid is asked for to see every point, so `auto` leaves it whole."""
+    def maximize(self) -> bool:
+        """The direction of the first objective."""
+        return self.objectives[0].maximize
+
+    @property
+    def pruner_name(self) -> str:
+        """The pruner in effect. `auto` does not prune a grid, whose purpose is to measure every point."""
         if self.pruner != "auto":
             return self.pruner
         first, *others = self.objectives

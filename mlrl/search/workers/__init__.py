@@ -1,1 +1,4 @@
-"""Where the runs of a multirun or sweep train: processes on this machine, or a Dask cluster."""
+"""Worker pools that train the runs of a multirun or sweep, in local `processes` or on a Dask `cluster`.
+
+The driver is the process that the user started. It exchanges `messages` with its workers.
+"""

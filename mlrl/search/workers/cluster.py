@@ -1,4 +1,4 @@
-"""A pool on a Dask cluster. Workers share no disk with the driver, so run folders travel as archives."""
+"""A pool on a Dask cluster. Workers share no disk with the driver, so run folders are sent as archives."""
 
 import io
 import logging
@@ -18,40 +18,41 @@ import mlrl
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.core.events import Checkpointed, Event
 from mlrl.search.workers.execution import execute
-from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report, decode, encode
+from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport, decode, encode
 from mlrl.utils.files import write_bytes
 
 log = logging.getLogger("mlrl")
 
 _CONNECT_SECONDS = 10
 _ANSWER_SECONDS = 30
-"""A run that hears nothing for this long takes the driver for dead, and stops."""
-_CENSUS_SECONDS = 1
+"""A run that gets no answer for this long assumes that the driver died, and stops."""
+_WORKER_POLL_SECONDS = 1
 
 
 @dataclass
-class _Placement:
+class _Assignment:
     job: Job
     worker: str
-    ticket: str
-    """Names this attempt, and the queue for its answers. A lost worker's late messages match no ticket."""
+    attempt_id: str
+    """Also names the queue of answers. Late messages from a lost worker match no attempt and are dropped."""
     future: distributed.Future
     answers: Queue
 
 
 class ClusterPool:
-    """One job at a time on each Dask worker. Workers may join and leave at any moment."""
+    """Runs one job at a time on each Dask worker. Workers may join and leave at any time."""
 
     def __init__(self, address: str) -> None:
         self._address = address
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise InputError(f"run.scheduler={address}: no Dask scheduler answers there ({error})") from None
+            problem = f"no Dask scheduler answers there ({error})"
+            raise InputError(problem, key="run.scheduler", value=address) from None
         self._inbox = Queue(f"mlrl-{uuid.uuid4().hex}", self._client)
-        self._placements: dict[str, _Placement] = {}
+        self._assignments: dict[str, _Assignment] = {}
         self._workers = set(self._client.nthreads())
-        self._counted = time.monotonic()
+        self._last_poll = time.monotonic()
         if not self._workers:
             log.info(f"Waiting for a worker. Start one with `dask worker {address} --nthreads 1`.")
 
@@ -61,89 +62,93 @@ class ClusterPool:
 
     @property
     def free(self) -> bool:
-        return bool(self._idle())
+        return bool(self._idle_workers())
 
     def submit(self, job: Job) -> None:
-        worker, ticket = min(self._idle()), f"mlrl-{uuid.uuid4().hex}"
-        answers = Queue(ticket, self._client)
+        worker, attempt_id = min(self._idle_workers()), f"mlrl-{uuid.uuid4().hex}"
+        answers = Queue(attempt_id, self._client)
         # Dask looks for other tasks inside a list or dict, so the job goes as one opaque object.
-        errand = _Errand(job, pack(job.folder.path), self._inbox.name, ticket, mlrl.__version__)
-        future = self._client.submit(errand.run, key=ticket, workers=[worker])
-        self._placements[job.name] = _Placement(job, worker, ticket, future, answers)
+        remote_job = _RemoteJob(job, pack(job.folder.path), self._inbox.name, attempt_id, mlrl.__version__)
+        future = self._client.submit(remote_job.run, key=attempt_id, workers=[worker])
+        self._assignments[job.name] = _Assignment(job, worker, attempt_id, future, answers)
 
-    def receive(self, timeout: float) -> Report | Done | None:
+    def receive(self, timeout: float) -> ProgressReport | JobResult | None:
         if self._client.status != "running":
-            raise MlrlError(f"the Dask scheduler at {self._address} is gone. Add run.resume=true to go on.")
-        if loss := self._find_loss():
-            return loss
+            raise MlrlError(
+                f"the Dask scheduler at {self._address} is gone. Add run.resume=true to continue."
+            )
+        if lost := self._find_lost_job():
+            return lost
         try:
-            ticket, data, archive = self._inbox.get(timeout=timeout)
+            attempt_id, data, archive = self._inbox.get(timeout=timeout)
         except TimeoutError:
             return None
-        placement = next((each for each in self._placements.values() if each.ticket == ticket), None)
-        if placement is None:
+        assignment = next(
+            (each for each in self._assignments.values() if each.attempt_id == attempt_id), None
+        )
+        if assignment is None:
             return None
         if archive:
-            unpack(archive, placement.job.folder.path)
+            unpack(archive, assignment.job.folder.path)
         message = data and decode(data)
-        if isinstance(message, Done):
-            self._release(placement)
-            if placement.job.folder.exists():
-                placement.job.folder.write_config(placement.job.config)  # It named the worker's own folder.
+        if isinstance(message, JobResult):
+            self._release(assignment)
+            if assignment.job.folder.exists():  # The worker's copy of the config names its temporary folder.
+                assignment.job.folder.write_config(assignment.job.config)
         return message
 
-    def answer(self, name: str, stop: str | None) -> None:
-        self._placements[name].answers.put(stop or "")
+    def answer(self, name: str, stop_reason: str | None) -> None:
+        self._assignments[name].answers.put(stop_reason or "")
 
     def interrupt(self) -> None:
-        """A remote run hears only answers."""
+        """Do nothing, because a remote run can be stopped only by the answer to its next report."""
 
     def close(self) -> None:
         with suppress(OSError, AttributeError):  # Dask raises either once the scheduler is gone.
             self._inbox.close()
         self._client.close()
 
-    def _idle(self) -> set[str]:
-        return self._workers - {each.worker for each in self._placements.values()}
+    def _idle_workers(self) -> set[str]:
+        return self._workers - {each.worker for each in self._assignments.values()}
 
-    def _find_loss(self) -> Done | None:
-        if time.monotonic() > self._counted + _CENSUS_SECONDS:
-            self._workers, self._counted = set(self._client.nthreads()), time.monotonic()
-        for name, placement in self._placements.items():
-            if placement.future.status == "error":
-                error = f"the worker at {placement.worker} failed: {placement.future.exception()}"
-            elif placement.worker not in self._workers and not self._inbox.qsize():
-                error = f"the worker at {placement.worker} was lost"
+    def _find_lost_job(self) -> JobResult | None:
+        if time.monotonic() > self._last_poll + _WORKER_POLL_SECONDS:
+            self._workers, self._last_poll = set(self._client.nthreads()), time.monotonic()
+        for name, assignment in self._assignments.items():
+            if assignment.future.status == "error":
+                error = f"the worker at {assignment.worker} failed: {assignment.future.exception()}"
+            elif assignment.worker not in self._workers and not self._inbox.qsize():
+                error = f"the worker at {assignment.worker} was lost"
             else:
                 continue
-            self._release(placement)
-            return Done(name, error=error, died=True)
+            self._release(assignment)
+            return JobResult(name, error=error, worker_died=True)
         return None
 
-    def _release(self, placement: _Placement) -> None:
-        del self._placements[placement.job.name]
-        placement.future.release()
-        placement.answers.close()
+    def _release(self, assignment: _Assignment) -> None:
+        del self._assignments[assignment.job.name]
+        assignment.future.release()
+        assignment.answers.close()
 
 
 @dataclass(frozen=True)
-class _Errand:
-    """A job as a Dask worker runs it: in a temporary folder, which is sent home at each checkpoint."""
+class _RemoteJob:
+    """Runs a job on a Dask worker in a temporary folder, which is sent back at each checkpoint."""
 
     job: Job
     archive: bytes
     inbox: str
-    ticket: str
+    attempt_id: str
     version: str
 
     def run(self) -> None:
         if self.version != mlrl.__version__:
             raise MlrlError(f"it has mlrl {mlrl.__version__}, and the driver {self.version}")
         client = distributed.get_client()
-        inbox, answers = Queue(self.inbox, client), Queue(self.ticket, client)
+        inbox, answers = Queue(self.inbox, client), Queue(self.attempt_id, client)
 
-        def ask(report: Report) -> str | None:
-            inbox.put([self.ticket, encode(report), None])
+        def send_report(report: ProgressReport) -> str | None:
+            inbox.put([self.attempt_id, encode(report), None])
             try:
                 return answers.get(timeout=_ANSWER_SECONDS) or None
             except TimeoutError:
@@ -151,19 +156,19 @@ class _Errand:
 
         def send_checkpoint(event: Event) -> None:
             if isinstance(event, Checkpointed):
-                inbox.put([self.ticket, None, pack(job.folder.path)])
+                inbox.put([self.attempt_id, None, pack(job.folder.path)])
 
-        space = distributed.get_worker().local_directory
-        with tempfile.TemporaryDirectory(dir=space, ignore_cleanup_errors=True) as root:
+        scratch = distributed.get_worker().local_directory
+        with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as root:
             run: dict[str, Any] = self.job.config["run"] | {"root": root}
             job = replace(self.job, config=self.job.config | {"run": run})
             unpack(self.archive, job.folder.path)
-            done = execute(job, ask, send_checkpoint)
-            inbox.put([self.ticket, encode(done), pack(job.folder.path)])
+            done = execute(job, send_report, send_checkpoint)
+            inbox.put([self.attempt_id, encode(done), pack(job.folder.path)])
 
 
 def pack(folder: Path) -> bytes:
-    """A run's files, without its locks. summary.json comes last, so that it never arrives before the rest."""
+    """Zip a run's files, except its locks. summary.json comes last, so that it is unpacked last."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for path in sorted(folder.rglob("[!.]*"), key=lambda path: path.name == "summary.json"):
@@ -173,7 +178,7 @@ def pack(folder: Path) -> bytes:
 
 
 def unpack(content: bytes, folder: Path) -> None:
-    """Write an archive's files, and drop the checkpoints and the summary that it no longer has."""
+    """Write an archive's files, and delete the checkpoints and the summary that it no longer has."""
     with zipfile.ZipFile(io.BytesIO(content)) as archive:
         files = {folder / name: name for name in archive.namelist()}
         if any(not path.resolve().is_relative_to(folder.resolve()) for path in files):

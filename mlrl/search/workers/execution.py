@@ -1,4 +1,4 @@
-"""Running one job inside a worker, on this machine or another."""
+"""Runs one job inside a worker, locally or on a cluster."""
 
 import traceback
 from collections.abc import Callable
@@ -11,17 +11,17 @@ from mlrl.core.errors import MlrlError, StorageError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
 from mlrl.core.settings import parse
 from mlrl.runs import replacement
-from mlrl.search.workers.messages import INTERRUPTED, Done, Job, Report
+from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.utils.clock import awake_seconds
 from mlrl.utils.redaction import redact_text
 
-Ask = Callable[[Report], str | None]
-"""Sends a report to the driver, and returns its answer."""
+SendReport = Callable[[ProgressReport], str | None]
+"""Sends a report to the driver, and returns its stop reason or None."""
 _REPORT_SECONDS = 1.0
 
 
-def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
+def execute(job: Job, send_report: SendReport, *listeners: Listener) -> JobResult:
     """Train a job from its latest checkpoint, if it has one. A finished job is left as it is."""
     folder = job.folder
     if folder.exists():
@@ -31,7 +31,7 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
     try:
         summary = folder.summary()
         if summary and summary.status == "finished":
-            return Done(job.name, summary.seconds)
+            return JobResult(job.name, summary.seconds)
         resume = bool(Checkpoints(folder.checkpoints).paths())
         if not resume:
             replacement.delete_run_files(folder)
@@ -39,37 +39,39 @@ def execute(job: Job, ask: Ask, *listeners: Listener) -> Done:
         run = job.config["run"] | {"resume": resume, "force": not resume}
         # The driver uploads every run, so that no worker pays for importing MLflow.
         config = job.config | {"run": run, "tracking": {"name": "none"}}
-        training.run(parse(JobSettings, config), [_Reporter(job, ask), *listeners])
+        training.run(parse(JobSettings, config), [_ProgressReporter(job, send_report), *listeners])
     except StorageError as error:
-        return Done(job.name, error=str(error), storage=True)
-    except Exception as error:  # A run may raise anything, and the others must go on.
+        return JobResult(job.name, error=str(error), storage_failed=True)
+    except Exception as error:  # A run may raise anything, and the other runs must continue.
         traceback.print_exc()
         message = str(error) if isinstance(error, MlrlError) else f"{type(error).__name__}: {error}"
-        return Done(job.name, awake_seconds() - started, redact_text(message, job.config))
-    return Done(job.name, awake_seconds() - started)
+        return JobResult(job.name, awake_seconds() - started, redact_text(message, job.config))
+    return JobResult(job.name, awake_seconds() - started)
 
 
-class _Reporter:
-    """Tells the driver of each evaluation, and of the progress once a second."""
+class _ProgressReporter:
+    """A listener that reports every evaluation to the driver, and the step count once a second."""
 
-    def __init__(self, job: Job, ask: Ask) -> None:
-        self._job, self._ask = job, ask
-        self._lengths: dict[str, int] = {}
-        self._due = awake_seconds() + _REPORT_SECONDS
+    def __init__(self, job: Job, send_report: SendReport) -> None:
+        self._job, self._send_report = job, send_report
+        self._max_steps: dict[str, int] = {}
+        self._next_report = awake_seconds() + _REPORT_SECONDS
         self._stop: Stop | None = None
 
     def __call__(self, event: Event) -> Stop | None:
         if self._stop or not isinstance(event, Progressed | Evaluated):
             return None
         if isinstance(event, Progressed):
-            self._lengths[event.behavior] = event.max_steps
-        length = self._lengths.setdefault(event.behavior, self._job.config["trainer"]["max_steps"])
-        watched = self._job.behavior if self._job.behavior in self._lengths else min(self._lengths)
+            self._max_steps[event.behavior] = event.max_steps
+        max_steps = self._max_steps.setdefault(event.behavior, self._job.config["trainer"]["max_steps"])
+        watched = self._job.behavior if self._job.behavior in self._max_steps else min(self._max_steps)
         score = event.score.mean if isinstance(event, Evaluated) else None
-        if event.behavior != watched or (score is None and awake_seconds() < self._due):
+        if event.behavior != watched or (score is None and awake_seconds() < self._next_report):
             return None
-        reason = self._ask(Report(self._job.name, event.step, length, event.seconds, score))
-        self._due = awake_seconds() + _REPORT_SECONDS
+        reason = self._send_report(
+            ProgressReport(self._job.name, event.step, max_steps, event.seconds, score)
+        )
+        self._next_report = awake_seconds() + _REPORT_SECONDS
         if reason:
             self._stop = Stop(reason, "interrupted" if reason == INTERRUPTED else "finished", evaluate=False)
         return self._stop

@@ -1,4 +1,4 @@
-"""What passes between the driver and its workers, and what every pool of workers offers."""
+"""The messages between the driver and its workers, and the interface of a worker pool."""
 
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
@@ -7,7 +7,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.utils.files import user_path
 
 INTERRUPTED = "interrupted"
-"""The answer that makes a run save and stop, to be resumed. Any other answer ends it for good."""
+"""The stop reason that leaves a run resumable. With any other reason, the run counts as finished."""
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Job:
     config: dict[str, Any]
     """A run's settings as plain data. `run.root` and `run.id` name its folder."""
     behavior: str | None = None
-    """Whose progress is reported. None takes the first by name."""
+    """The behavior whose progress is reported. None means the first in alphabetical order."""
 
     @property
     def folder(self) -> RunFolder:
@@ -24,8 +24,8 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Report:
-    """A run's progress. The run waits for an answer: a reason to stop, or None."""
+class ProgressReport:
+    """Sent by a run, which then waits for the driver to answer with a stop reason or None."""
 
     name: str
     step: int
@@ -36,28 +36,30 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Done:
-    """A worker has let go of a run. The run's summary.json says how it ended."""
+class JobResult:
+    """Sent when a worker is no longer running a job. The run's summary.json says how it ended."""
 
     name: str
     seconds: float = 0
     error: str | None = None
     """What the run raised, or how its worker died."""
-    died: bool = False
-    storage: bool = False
-    """Whether the error is the disk's, which says nothing of the run and would befall the next one too."""
+    worker_died: bool = False
+    storage_failed: bool = False
+    """Whether a write failed, as on a full disk. The next run would fail in the same way."""
 
 
-def encode(message: Job | Report | Done) -> dict[str, Any]:
+def encode(message: Job | ProgressReport | JobResult) -> dict[str, Any]:
     return {"kind": type(message).__name__, **asdict(message)}
 
 
 def decode(data: dict[str, Any]) -> Any:
     fields = dict(data)
-    return {"Job": Job, "Report": Report, "Done": Done}[fields.pop("kind")](**fields)
+    return {"Job": Job, "ProgressReport": ProgressReport, "JobResult": JobResult}[fields.pop("kind")](
+        **fields
+    )
 
 
-class Pool(Protocol):
+class WorkerPool(Protocol):
     @property
     def size(self) -> int:
         """How many jobs can run at once."""
@@ -68,11 +70,11 @@ class Pool(Protocol):
 
     def submit(self, job: Job) -> None: ...
 
-    def receive(self, timeout: float) -> Report | Done | None: ...
+    def receive(self, timeout: float) -> ProgressReport | JobResult | None: ...
 
-    def answer(self, name: str, stop: str | None) -> None: ...
+    def answer(self, name: str, stop_reason: str | None) -> None: ...
 
     def interrupt(self) -> None:
-        """No job follows. Where it can be done, the running ones stop before their next report."""
+        """Take no more jobs. If the pool can, it stops the running ones without waiting for a report."""
 
     def close(self) -> None: ...

@@ -9,15 +9,15 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any
 
-from mlrl.search.workers.messages import Done, Job, Report, decode, encode
+from mlrl.search.workers.messages import Job, JobResult, ProgressReport, decode, encode
 from mlrl.utils.processes import cores, start_module
 
 _CLOSE_SECONDS = 5
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-class _Process:
-    def __init__(self, log: Path, threads: int, inbox: SimpleQueue[tuple["_Process", Any]]) -> None:
+class _WorkerProcess:
+    def __init__(self, log: Path, threads: int, inbox: SimpleQueue[tuple["_WorkerProcess", Any]]) -> None:
         self.job: str | None = None
         self._log = log
         log.parent.mkdir(parents=True, exist_ok=True)
@@ -28,18 +28,20 @@ class _Process:
 
     def send(self, message: Any) -> None:
         assert self._process.stdin is not None
-        with suppress(OSError, ValueError):  # It is dead, which its reader reports, or dismissed.
+        with suppress(
+            OSError, ValueError
+        ):  # The input is closed, or the process died, which `_read` reports.
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
-    def dismiss(self) -> None:
+    def close_input(self) -> None:
         assert self._process.stdin is not None
         with suppress(OSError):
             self._process.stdin.close()
 
     def wait(self) -> str:
-        """Make sure that it has ended, and say how."""
-        self.dismiss()
+        """Wait for the process to exit, kill it if it does not, and describe how it ended."""
+        self.close_input()
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(_CLOSE_SECONDS)
         self._process.kill()
@@ -47,11 +49,11 @@ class _Process:
         how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
         return f"the worker {how}; its output is in {self._log}"
 
-    def _read(self, inbox: SimpleQueue[tuple["_Process", Any]]) -> None:
+    def _read(self, inbox: SimpleQueue[tuple["_WorkerProcess", Any]]) -> None:
         assert self._process.stdout is not None
         with self._process.stdout as lines:
             for line in lines:
-                if line.startswith(b'{"kind"') and line.endswith(b"\n"):  # Not what an import printed.
+                if line.startswith(b'{"kind"') and line.endswith(b"\n"):  # Skip what imports print.
                     inbox.put((self, decode(json.loads(line))))
         inbox.put((self, None))
 
@@ -60,8 +62,8 @@ class ProcessPool:
     def __init__(self, size: int, logs: Path) -> None:
         self.size = size
         self._logs = logs
-        self._processes: dict[int, _Process] = {}
-        self._inbox: SimpleQueue[tuple[_Process, Any]] = SimpleQueue()
+        self._processes: dict[int, _WorkerProcess] = {}
+        self._inbox: SimpleQueue[tuple[_WorkerProcess, Any]] = SimpleQueue()
 
     @property
     def free(self) -> bool:
@@ -72,33 +74,33 @@ class ProcessPool:
         process.job = job.name
         process.send(encode(job))
 
-    def receive(self, timeout: float) -> Report | Done | None:
+    def receive(self, timeout: float) -> ProgressReport | JobResult | None:
         try:
             process, message = self._inbox.get(timeout=timeout)
         except Empty:
             return None
         if message is None:
             self._processes = {slot: each for slot, each in self._processes.items() if each is not process}
-            ending = process.wait()
-            return Done(process.job, error=ending, died=True) if process.job else None
-        if isinstance(message, Done):
+            exit_reason = process.wait()
+            return JobResult(process.job, error=exit_reason, worker_died=True) if process.job else None
+        if isinstance(message, JobResult):
             process.job = None
         return message
 
-    def answer(self, name: str, stop: str | None) -> None:
-        next(each for each in self._processes.values() if each.job == name).send(stop)
+    def answer(self, name: str, stop_reason: str | None) -> None:
+        next(each for each in self._processes.values() if each.job == name).send(stop_reason)
 
     def interrupt(self) -> None:
         for process in self._processes.values():
-            process.dismiss()
+            process.close_input()
 
     def close(self) -> None:
         self.interrupt()
         for process in self._processes.values():
             process.wait()
 
-    def _start(self) -> _Process:
+    def _start(self) -> _WorkerProcess:
         slot = min(set(range(self.size)) - self._processes.keys())
         log = self._logs / f"worker-{slot}.log"
-        self._processes[slot] = _Process(log, max(cores() // self.size, 1), self._inbox)
+        self._processes[slot] = _WorkerProcess(log, max(cores() // self.size, 1), self._inbox)
         return self._processes[slot]

@@ -1,5 +1,8 @@
-"""A worker process. It reads jobs and answers as JSON lines on standard input, and writes its messages on
-standard output. When the input ends, as when the driver is killed, it saves its run and leaves."""
+"""The main module of a local worker process.
+
+It reads jobs and answers as JSON lines from standard input, and writes its messages to standard output.
+When the input closes, for example because the driver was killed, it saves its run and exits.
+"""
 
 import _thread
 import gc
@@ -15,7 +18,7 @@ from queue import SimpleQueue
 from typing import Any
 
 from mlrl.search.workers.execution import execute
-from mlrl.search.workers.messages import INTERRUPTED, Done, Report, decode, encode
+from mlrl.search.workers.messages import INTERRUPTED, JobResult, ProgressReport, decode, encode
 from mlrl.utils.processes import take_input
 
 _GRACE_SECONDS = 60
@@ -31,20 +34,20 @@ class Worker:
         self._answers: SimpleQueue[str | None] = SimpleQueue()
 
     def serve(self) -> None:
-        signal.signal(signal.SIGINT, lambda *_: None)  # Only a run has a use for it.
-        threading.Thread(target=self._listen, daemon=True).start()
-        gc.freeze()  # Collecting after each job then skips all that the imports made.
-        while (job := self._jobs.get()) and self._driver_lives():
-            self._send(execute(job, self._ask))
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is handled only during a run.
+        threading.Thread(target=self._read_input, daemon=True).start()
+        gc.freeze()  # The collection after each job then skips the objects that imports created.
+        while (job := self._jobs.get()) and self._driver_is_alive():
+            self._send(execute(job, self._send_report))
             gc.collect()
 
-    def _driver_lives(self) -> bool:
-        """It may have died while this process started, and the job's folder may be another sweep's by now."""
+    def _driver_is_alive(self) -> bool:
+        """If the driver died while this process started, another sweep may own the job's folder by now."""
         with suppress(OSError):
             return os.write(self._output.fileno(), b"\n") > 0
         return False
 
-    def _listen(self) -> None:
+    def _read_input(self) -> None:
         for line in self._input:
             if line.endswith(b"\n"):
                 message = json.loads(line)
@@ -58,11 +61,11 @@ class Worker:
         time.sleep(_GRACE_SECONDS)
         os._exit(1)
 
-    def _ask(self, report: Report) -> str | None:
+    def _send_report(self, report: ProgressReport) -> str | None:
         self._send(report)
         return self._answers.get()
 
-    def _send(self, message: Report | Done) -> None:
+    def _send(self, message: ProgressReport | JobResult) -> None:
         with suppress(OSError):
             self._output.write(json.dumps(encode(message)).encode() + b"\n")
             self._output.flush()

@@ -1,4 +1,4 @@
-"""The driver's decisions, on made-up learning curves."""
+"""Whole sweeps, on synthetic learning curves."""
 
 import json
 import signal
@@ -26,13 +26,11 @@ def counted(result):
     return result["trials"]["complete"] + result["trials"]["pruned"]
 
 
-def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pretence, capsys):
+def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pool, capsys):
     result = sweep("rates.yaml", "sweep.trials=20", "sweep.trial_steps=800", "run.workers=3")
     assert result["verdict"] == "better" and counted(result) == 20 and result["trials"]["pruned"] > 5
-    assert pretence.jobs[0].config["trainer"]["learning_rate"] == 1e-7
-    searched, confirmed = (
-        {j.config["seed"] for j in jobs} for jobs in (pretence.jobs[:20], pretence.jobs[20:])
-    )
+    assert pool.jobs[0].config["trainer"]["learning_rate"] == 1e-7
+    searched, confirmed = ({j.config["seed"] for j in jobs} for jobs in (pool.jobs[:20], pool.jobs[20:]))
     assert len(searched) == 20 and len(confirmed) == 6 and not searched & confirmed
     winner = result["winner"]
     finals = [
@@ -53,14 +51,14 @@ def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pretenc
     assert len(study.trials) == 20
 
 
-def test_settings_that_are_already_best_stay(pretence):
+def test_settings_that_are_already_best_stay(pool):
     result = sweep("rates.yaml", "trainer.learning_rate=1e-3", "sweep.margin=5")
     assert (result["verdict"], result["winner"]) == ("no_better", "baseline")
     assert best()["trainer"]["learning_rate"] == 1e-3
 
 
 @pytest.mark.parametrize("seeds", [0, 4])
-def test_under_five_seeds_nothing_is_decided(pretence, seeds):
+def test_under_five_seeds_nothing_is_decided(pool, seeds):
     assert sweep("rates.yaml", f"sweep.confirm_seeds={seeds}")["verdict"] == "undecided"
     assert best()["trainer"]["learning_rate"] > 1e-5
 
@@ -68,107 +66,105 @@ def test_under_five_seeds_nothing_is_decided(pretence, seeds):
 @pytest.mark.parametrize(
     "choice", ["sampler=random", "sampler=cmaes", "sampler=gp", "pruner=median", "pruner=hyperband"]
 )
-def test_every_sampler_and_pruner_searches_a_conditional_space(pretence, choice):
+def test_every_sampler_and_pruner_searches_a_conditional_space(pool, choice):
     Path("rates.yaml").write_text(
         Path("rates.yaml").read_text() + "  trainer.beta: interval(0, 1)\n  network: mlp,lstm\n"
         "  network=lstm:\n    network.memory.memory_size: range(8, 64, 8)\n"
     )
     result = sweep("rates.yaml", f"sweep.{choice}", "sweep.confirm_seeds=0", "sweep.trials=11")
     assert counted(result) == 11 and result["trials"]["failed"] == 0
-    memories = [job.config["network"]["memory"] for job in pretence.jobs]
+    memories = [job.config["network"]["memory"] for job in pool.jobs]
     assert None in memories and all(memory["memory_size"] < 64 for memory in memories if memory)
     assert 1e-4 < best()["trainer"]["learning_rate"] < 1e-2
 
 
-def test_a_grid_tries_each_point_once(pretence):
+def test_a_grid_tries_each_point_once(pool):
     grid = ["trainer.learning_rate=3e-4,1e-3", "trainer.num_epoch=range(2, 5)", "sweep.sampler=grid"]
     assert sweep(*grid, "sweep.confirm_seeds=0", "run.workers=2")["trials"]["complete"] == 6
     points = [
-        (job.config["trainer"]["learning_rate"], job.config["trainer"]["num_epoch"]) for job in pretence.jobs
+        (job.config["trainer"]["learning_rate"], job.config["trainer"]["num_epoch"]) for job in pool.jobs
     ]
     assert sorted(points) == [(rate, epochs) for rate in (3e-4, 1e-3) for epochs in (2, 3, 4)]
 
 
 @pytest.mark.parametrize("objective", ["steps_to_target", "'min:Losses/Value Loss'"])
-def test_an_objective_may_be_one_to_lower(pretence, objective):
+def test_an_objective_can_be_minimized(pool, objective):
     assert sweep("rates.yaml", f"sweep.objective={objective}", "sweep.target=40")["verdict"] == "better"
     assert 1e-4 < best()["trainer"]["learning_rate"] < 1e-2
 
 
-def test_two_objectives_give_a_pareto_front(pretence):
+def test_two_objectives_give_a_pareto_front(pool):
     result = sweep("rates.yaml", "sweep.objective=[score,'Losses/Value Loss']", "sweep.confirm_seeds=0")
     assert len(result["pareto_front"]) == result["trials"]["complete"] == 12  # One is minus the other.
 
 
-def test_a_misspelt_metric_stops_at_the_first_trial(pretence, capsys):
+def test_a_misspelled_metric_stops_at_the_first_trial(pool, capsys):
     sweep("rates.yaml", "sweep.objective='Losses/Value Los'", status=2)
-    assert "Did you mean 'Losses/Value Loss'" in capsys.readouterr().err and len(pretence.jobs) == 1
+    assert "Did you mean 'Losses/Value Loss'" in capsys.readouterr().err and len(pool.jobs) == 1
 
 
-def test_failed_and_nan_trials_are_recorded_and_leave_the_budget_whole(pretence):
-    def curve(config, share):
+def test_failed_and_nan_trials_are_recorded_and_do_not_use_the_budget(pool):
+    def curve(config, fraction):
         if config["seed"] == 2:
             raise RuntimeError("the game crashed")
-        return np.nan if config["seed"] == 0 else peaked(config, share)
+        return np.nan if config["seed"] == 0 else peaked(config, fraction)
 
-    pretence.curve = curve
+    pool.curve = curve
     result = sweep("rates.yaml")
     assert (counted(result), result["trials"]["failed"], result["verdict"]) == (12, 2, "better")
     assert summary("s/trial-2")["error"] == "the game crashed"
 
 
-def test_when_the_first_trials_all_fail_the_sweep_says_why_and_can_go_on_later(pretence, capsys):
-    def crash(config, share):
+def test_when_the_first_trials_all_fail_the_sweep_says_why_and_can_be_resumed(pool, capsys):
+    def crash(config, fraction):
         raise RuntimeError("no licence")
 
-    pretence.curve = crash
+    pool.curve = crash
     assert sweep("rates.yaml", status=1)["trials"] == {"complete": 0, "pruned": 0, "failed": 5}
     assert "5 of them: no licence" in capsys.readouterr().err
-    pretence.curve = peaked
+    pool.curve = peaked
     assert counted(sweep("rates.yaml", "run.resume=true")) == 12
 
 
-def test_a_trial_whose_worker_dies_gets_one_more_try(pretence):
+def test_a_trial_whose_worker_dies_gets_one_more_try(pool):
     deaths = ["trial-1", "trial-3", "trial-3"]
-    pretence.dies = lambda job: job.name in deaths and not deaths.remove(job.name)
+    pool.dies = lambda job: job.name in deaths and not deaths.remove(job.name)
     result = sweep("rates.yaml", "sweep.confirm_seeds=0")
     assert (counted(result), result["trials"]["failed"]) == (12, 1)
     assert summary("s/trial-1")["status"] == "finished" and summary("s/trial-3")["status"] == "failed"
 
 
 @pytest.mark.parametrize("seed", [5, 1_000_002])
-def test_after_ctrl_c_the_same_command_finishes_the_budget_and_leaves_finished_runs_alone(pretence, seed):
-    def curve(config, share):
+def test_after_ctrl_c_the_same_command_finishes_the_budget_and_leaves_finished_runs_alone(pool, seed):
+    def curve(config, fraction):
         if config["seed"] == seed:
-            pretence.curve = peaked
+            pool.curve = peaked
             signal.raise_signal(signal.SIGINT)
-        return peaked(config, share)
+        return peaked(config, fraction)
 
-    pretence.curve = curve
+    pool.curve = curve
     command = ["sweep", "rates.yaml", "env=basic", "tracking=none", "run.workers=2"]
     assert main(command) == 130
     (name,) = (path.name for path in Path("outputs").glob("sweep-*"))
     assert summary(name)["status"] == "interrupted"
-    before, begun = finished_runs(name), {job.name: job.config for job in pretence.jobs}
+    before, begun = finished_runs(name), {job.name: job.config for job in pool.jobs}
     with Path("outputs", name, "study.log").open("a") as journal:
         journal.write('{"op_code":4,"wor')
     assert main([*command, "run.resume=true"]) == 0
     assert counted(summary(name)) == 12 and summary(name)["verdict"] == "better"
     assert before.items() < finished_runs(name).items() and len(finished_runs(name)) == 12 + 18
-    assert all(begun.get(job.name, job.config) == job.config for job in pretence.jobs)
+    assert all(begun.get(job.name, job.config) == job.config for job in pool.jobs)
 
 
-def test_a_finished_sweep_runs_nothing_again_but_takes_a_larger_budget(pretence, capsys):
+def test_a_finished_sweep_runs_nothing_again_but_takes_a_larger_budget(pool, capsys):
     first = sweep("rates.yaml")
-    pretence.jobs.clear()
-    assert (
-        sweep("rates.yaml", "run.resume=true")["confirmation"] == first["confirmation"] and not pretence.jobs
-    )
+    pool.jobs.clear()
+    assert sweep("rates.yaml", "run.resume=true")["confirmation"] == first["confirmation"] and not pool.jobs
     assert counted(sweep("rates.yaml", "run.resume=true", "sweep.trials=15")) == 15
     assert "Search: 12 of 15 done, 12 earlier" in capsys.readouterr().out
 
 
-def test_a_resume_refuses_other_settings_and_a_newer_format(pretence, capsys):
+def test_a_resume_refuses_other_settings_and_a_newer_format(pool, capsys):
     sweep("rates.yaml", "sweep.trials=2", "sweep.confirm_seeds=0")
     before = summary()
     for words, message in [
@@ -191,26 +187,26 @@ def test_a_resume_refuses_other_settings_and_a_newer_format(pretence, capsys):
 
 
 @pytest.mark.parametrize(("minutes", "finalists"), [(5, 2), (2.5, 1)])
-def test_a_time_budget_includes_the_confirmation(pretence, minutes, finalists):
+def test_a_time_budget_includes_the_confirmation(pool, minutes, finalists):
     result = sweep(RATES, f"sweep.minutes={minutes}")
-    assert 0.65 * 60 * minutes < pretence.now <= 60 * minutes and result["stop_reason"] == "minutes"
+    assert 0.65 * 60 * minutes < pool.now <= 60 * minutes and result["stop_reason"] == "minutes"
     assert [len(entry["values"]) for entry in result["confirmation"].values()] == [6] * (1 + finalists)
 
 
 @pytest.mark.parametrize("minutes", [0.05, 0.7])
-def test_a_time_budget_too_short_for_a_verdict_still_holds(pretence, minutes):
+def test_a_time_budget_too_short_for_a_verdict_still_holds(pool, minutes):
     assert sweep(RATES, f"sweep.minutes={minutes}")["verdict"] == "undecided"
-    assert pretence.now <= 60 * minutes
+    assert pool.now <= 60 * minutes
 
 
-def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pretence, capsys):
+def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pool, capsys):
     behavior = "{trainer_type: ppo, max_steps: 8000, hyperparameters: {learning_rate: 1.0e-7, beta: 0.02}}"
     text = f"behaviors: {{Basic: {behavior}}}\ncheckpoint_settings: {{run_id: mine, force: true}}\n"
     Path("Basic.yaml").write_text(text)
     assert main(["sweep", "Basic.yaml"]) == 2
     assert "Unity Editor" in capsys.readouterr().err
     result = sweep("Basic.yaml", "rates.yaml", "trainer.normalize_advantage=false")
-    assert result["verdict"] == "better" and pretence.jobs[0].config["trainer"]["beta"] == 0.02
+    assert result["verdict"] == "better" and pool.jobs[0].config["trainer"]["beta"] == 0.02
     assert "leaves out trainer.normalize_advantage" in capsys.readouterr().err
     expected = load(Path("Basic.yaml")).data
     rate = result["parameters"]["trainer.learning_rate"]
@@ -219,40 +215,40 @@ def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pretence, capsys
     assert load(Path("outputs/s/best.mlagents.yaml")).data == expected
 
 
-def test_a_full_disk_ends_the_sweep_and_fails_no_trial(pretence, capsys):
+def test_a_full_disk_ends_the_sweep_and_fails_no_trial(pool, capsys):
     words = [RATES, "sweep.trials=3", "sweep.pruner=none", "sweep.finalists=1", "sweep.confirm_seeds=1"]
 
-    def fills_up(config, share):
+    def fills_up(config, fraction):
         if "confirm" in config["run"]["id"]:
             raise StorageError("step-1.pt cannot be written.")
-        return peaked(config, share)
+        return peaked(config, fraction)
 
-    pretence.curve = fills_up
+    pool.curve = fills_up
     assert sweep(*words, status=1)["status"] == "failed"
     assert "step-1.pt cannot be written. Then add run.resume=true" in capsys.readouterr().err
-    pretence.curve = peaked
+    pool.curve = peaked
     result = sweep(*words, "run.resume=true")
     assert [each["failed"] for each in result["confirmation"].values()] == [0, 0]
 
 
-def test_a_moved_sweep_resumes_and_compares(pretence):
+def test_a_moved_sweep_resumes_and_compares(pool):
     words = ["rates.yaml", "sweep.pruner=none", "sweep.confirm_seeds=0"]
     sweep(*words, "sweep.trials=2")
     Path("outputs").rename("moved")
     sweep(*words, "sweep.trials=3", "run.root=moved", "run.resume=true")
-    assert [job.name for job in pretence.jobs] == ["trial-0", "trial-1", "trial-2"]
+    assert [job.name for job in pool.jobs] == ["trial-0", "trial-1", "trial-2"]
     assert main(["compare", "moved/s"]) == 0 and not Path("outputs").exists()
 
 
-def test_a_resume_that_is_interrupted_before_it_trains_keeps_the_verdict(pretence):
+def test_a_resume_that_is_interrupted_before_it_trains_keeps_the_verdict(pool):
     words = [RATES, "sweep.confirm_seeds=0"]
     sweep(*words, "sweep.trials=2")
     records = [Path("outputs/s", name) for name in ("summary.json", "config.yaml", "best.yaml")]
     before = [path.read_bytes() for path in records]
 
-    def interrupt(config, share):
+    def interrupt(config, fraction):
         raise KeyboardInterrupt
 
-    pretence.curve = interrupt
+    pool.curve = interrupt
     sweep(*words, "sweep.trials=4", "run.resume=true", status=130)
     assert [path.read_bytes() for path in records] == before

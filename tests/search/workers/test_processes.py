@@ -1,8 +1,9 @@
-"""Real runs in real workers."""
+"""Multiruns and sweeps in real worker processes."""
 
 from pathlib import Path
 
 import psutil
+import pytest
 
 from mlrl.cli.main import main
 from mlrl.runs.folder import RunFolder
@@ -34,12 +35,13 @@ gymnasium.register("Faulty-v0", Faulty)
 """
 
 
-def test_a_run_that_raises_or_dies_is_recorded_and_the_rest_go_on(monkeypatch, tmp_path):
+@pytest.mark.slow
+def test_a_run_that_raises_or_dies_is_recorded_and_the_others_continue(monkeypatch, tmp_path):
     Path("faulty_game.py").write_text(FAULTY)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setenv("MLRL_TRUSTED_MODULES", "faulty_game")
     monkeypatch.setattr("mlrl.search.workers.processes.cores", lambda: 3)
-    monkeypatch.setattr("mlrl.search.runner._ATTEMPTS", 1)
+    monkeypatch.setattr("mlrl.search.runner._MAX_ATTEMPTS", 1)
     game = ["env=gym", "env.id=faulty_game:Faulty-v0", "env.kwargs.fault=raise,die,none", "eval.episodes=1"]
     assert main(["-m", *game, "trainer.max_steps=50", "tracking=none", "run.id=m"]) == 1
     failures = summary("m")["failures"]
@@ -48,6 +50,7 @@ def test_a_run_that_raises_or_dies_is_recorded_and_the_rest_go_on(monkeypatch, t
     assert Path("threads").read_text() == "3" and not psutil.Process().children()
 
 
+@pytest.mark.slow
 def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_trains():
     root = with_store()
     command = [

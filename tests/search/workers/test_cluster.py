@@ -17,7 +17,8 @@ from tests.support.mlflow import wait_for
 from tests.support.sweeps import RATES, TINY, process, sweep
 
 
-def test_a_sweep_on_two_dask_workers_outlives_one_of_them(tmp_path, capsys):
+@pytest.mark.slow
+def test_a_sweep_on_two_dask_workers_survives_the_loss_of_one(tmp_path, capsys):
     with ExitStack() as stack:
         options = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": "127.0.0.1:0"}
         address = stack.enter_context(LocalCluster(n_workers=0, **options)).scheduler_address
@@ -32,7 +33,7 @@ def test_a_sweep_on_two_dask_workers_outlives_one_of_them(tmp_path, capsys):
         killed = []
 
         def busy_worker():
-            """One that is training a run whose first checkpoint has come home."""
+            """Find a worker that is training a run whose first checkpoint has reached the driver."""
             for checkpoint in Path("outputs/s").glob("*/checkpoints/step-*"):
                 run = checkpoint.parents[1]
                 for home, worker in workers.items():
@@ -66,9 +67,9 @@ def test_a_sweep_on_two_dask_workers_outlives_one_of_them(tmp_path, capsys):
 
 def test_a_scheduler_that_does_not_answer_is_named_before_any_folder_is_made(monkeypatch, capsys):
     monkeypatch.setattr("mlrl.search.workers.cluster._CONNECT_SECONDS", 0.2)
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        assert main(["-m", "seed=1,2", f"run.scheduler=tcp://127.0.0.1:{unheard.getsockname()[1]}"]) == 2
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        assert main(["-m", "seed=1,2", f"run.scheduler=tcp://127.0.0.1:{unused.getsockname()[1]}"]) == 2
     assert "no Dask scheduler answers" in capsys.readouterr().err and not Path("outputs").exists()
 
 

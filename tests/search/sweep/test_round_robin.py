@@ -6,8 +6,7 @@ from statistics import fmean
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.search.workers.execution import execute
-from tests.support.sweeps import summary
+from tests.support.sweeps import InlinePool, summary
 
 SWEEP = [
     *("sweep", "env=pettingzoo", "env.id=tictactoe_v3", "self_play=default", "tuned=none", "tracking=none"),
@@ -19,30 +18,7 @@ SWEEP = [
 
 @pytest.fixture(autouse=True)
 def _in_this_process(monkeypatch):
-    monkeypatch.setattr("mlrl.search.runner.ProcessPool", lambda size, logs: Inline())
-
-
-class Inline:
-    """A pool that trains each job as it is handed in, which spares a worker's imports."""
-
-    size = 1
-
-    def __init__(self):
-        self._done = None
-
-    @property
-    def free(self):
-        return self._done is None
-
-    def submit(self, job):
-        self._done = execute(job, lambda report: None)
-
-    def receive(self, timeout):
-        done, self._done = self._done, None
-        return done
-
-    def close(self):
-        pass
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
 
 
 def test_with_no_opponents_the_confirmed_runs_play_a_round_robin(capsys):
@@ -63,8 +39,8 @@ def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(
     def the_last_wins(runs, settings, logs):
         return {run: float(run == runs[-1]) for run in runs}
 
-    monkeypatch.setattr("mlrl.search.sweep.round_robin.round_robin", the_last_wins)
-    monkeypatch.setattr("mlrl.search.sweep.trials.Search.finalists", lambda self: [0, 1])
+    monkeypatch.setattr("mlrl.search.sweep.confirmation.round_robin", the_last_wins)
+    monkeypatch.setattr("mlrl.search.sweep.trials.SearchPhase.finalists", lambda self: [0, 1])
     assert main([*SWEEP, "sweep.confirm_seeds=0"]) == 0
     assert summary()["round_robin"] == {"trial-0": 0, "trial-1": 1} and summary()["winner"] == "trial-1"
 

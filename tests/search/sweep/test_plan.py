@@ -5,6 +5,7 @@ import pytest
 from mlrl.algorithms import TRAINERS
 from mlrl.cli.main import main
 from mlrl.config.compose import Request
+from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten
 from mlrl.search.sweep.files import shipped_space, shipped_sweeps
 from mlrl.search.sweep.plan import make_plan
@@ -20,19 +21,23 @@ def plan(*words, file=None):
     [
         (["trainer.learning_rat=interval(0, 1)"], "Did you mean 'learning_rate'"),
         (["trainer.learning_rate=interval(1, 0)"], "is empty"),
-        (["trainer.lambd=interval(0.5, 2)"], "at trainer.lambd=2.0"),
+        (
+            ["trainer.lambd=interval(0.5, 2)"],
+            "trainer.lambd=2.0: should be less than or equal to 1 (in the search space)",
+        ),
         (["trainer.num_epoch=interval(1, 9)"], "int(interval(1, 9))"),
         (["network=mlp,lstn"], "Did you mean 'lstm'"),
         (["curriculum.mas=1,2"], "Did you mean 'mass'"),
-        (["seed=1,2"], "seed cannot be searched"),
+        (["seed=1,2"], "seed: cannot be searched"),
         (["env=basic,3dball"], "different games"),
         (["eval.parameters.mass=1,2"], "scored in the same way"),
         (["behaviors.3DBall.trainer.beta=0.5", "trainer.beta=0,1"], "Search behaviors.3DBall.trainer.beta"),
         (["ppo", "sac"], "a second sweep"),
         (["env=unity"], "Unity Editor"),
         (["env=unity", "env.eval_path=Game"], "Unity Editor"),
-        (["env=unity", "env.path=Game", "env.eval_player=false"], "env.eval_player=false leaves no game"),
-        (["env=none", "trainer=bc", "cloning.demo_path=a.demo"], "env=none leaves no game"),
+        (["env=unity", "env.path=Game", "env.eval_player=false"], "env.eval_player=false provides none"),
+        (["env=gym", "env.id=CartPole-v1", "env.eval_player=false"], "env.eval_player=false provides none"),
+        (["env=none", "trainer=bc", "cloning.demo_path=a.demo"], "env=none provides none"),
         (["lerning_rate"], "Did you mean 'learning_rate'"),
         (["sweep.trails=3"], "Did you mean 'trials'"),
         (["sweep.trials=10001"], "10000"),
@@ -49,6 +54,26 @@ def test_bad_input_exits_2_and_leaves_nothing(words, message, capsys):
     assert main(["sweep", *words]) == 2
     assert message in capsys.readouterr().err
     assert not Path("outputs").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "typed"),
+    [
+        ("trials: 0", "sweep.trials", "sweep.trials=0"),
+        ("behavior: Nobody", "sweep.behavior", "sweep.behavior=Nobody"),
+        ("overrides: [trainer.bta=1]", "trainer.bta", "trainer.bta=1"),
+        ("space: {seed: [1, 2]}", "seed", "seed=1,2"),
+        ("space: {trainer: {lambd: [0.5, 2]}}", "trainer.lambd", "sweep.space.trainer.lambd=0.5,2"),
+        ("space: {network: [mlp], network=mlp: {trainer.bta: [1, 2]}}", "trainer.bta", "trainer.bta=1"),
+    ],
+)
+def test_an_error_names_the_sweep_file_unless_its_key_was_typed(text, key, typed):
+    path = Path("mine.yaml")
+    path.write_text(text)
+    for overrides, file in [((), path), ((typed,), None)]:
+        with pytest.raises(InputError) as raised:
+            plan(*overrides, file=path)
+        assert (raised.value.key, raised.value.file) == (key, file)
 
 
 @pytest.mark.parametrize("name", sorted(shipped_sweeps().keys() - {"bc"}))
@@ -70,12 +95,12 @@ def test_the_command_line_wins_over_a_file_as_windows_saves_it():
     made = plan("seed=2", "sweep.trials=3", "trainer.beta=0.5", "trainer.lambd=0.7,1", file=Path("mine.yaml"))
     assert (made.base.env.name, made.base.seed, made.sweep.trials) == ("basic", 2, 3)
     assert made.space.as_data() == {"trainer.beta": "choice(0.1, 0.2)", "trainer.lambd": "choice(0.7, 1)"}
-    assert made.own == {"trainer.beta": 0.5, "trainer.lambd": 0.95}
+    assert made.baseline == {"trainer.beta": 0.5, "trainer.lambd": 0.95}
 
 
-def test_own_values_cover_groups_and_a_games_defaults():
+def test_the_baseline_covers_groups_and_a_games_defaults():
     made = plan("network=mlp,lstm", "curriculum=none,3dball_gravity", "curriculum.mass=interval(0.5, 4)")
-    assert made.own == {"network": "mlp", "curriculum": "none", "curriculum.mass": 1.0}
+    assert made.baseline == {"network": "mlp", "curriculum": "none", "curriculum.mass": 1.0}
 
 
 def test_no_trial_is_scored_on_an_easier_game():
@@ -95,4 +120,4 @@ def test_trial_steps_shorten_every_behavior_but_not_the_winner():
 
 def test_a_length_that_trial_steps_would_hide_cannot_be_searched(capsys):
     assert main(["sweep", "env=basic", "sweep.trial_steps=500", "trainer.max_steps=1000,9000"]) == 2
-    assert "since sweep.trial_steps sets it" in capsys.readouterr().err
+    assert "because sweep.trial_steps sets it" in capsys.readouterr().err
