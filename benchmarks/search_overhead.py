@@ -7,7 +7,6 @@ long     the speed and memory use over 1,000 tiny trials, without MLflow
 eight    eight workers on an empty store
 """
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -16,6 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 import psutil
+
+from mlrl.runs.folder import RunFolder
 
 TINY = "env=basic trainer.max_steps=192 trainer.buffer_size=128 trainer.num_epoch=1 eval.max_steps=1"
 BALL = "env=3dball trainer.max_steps=50000 eval.max_steps=100"
@@ -42,10 +43,10 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
                     cpu = sum(sum(each.cpu_times()[:2]) for each in processes)
                     samples.append(Sample(time.monotonic() - started, cpu, len(samples) + 1, memory / 1e6))
         seconds = time.monotonic() - started
-        summaries = [json.loads(path.read_bytes()) for path in Path(root).glob("sweep/trial-*/summary.json")]
-    assert process.returncode == 0 and [each["status"] for each in summaries] == ["finished"] * trials
-    assert "tracking=none" in overrides or all(each["mlflow_run_id"] for each in summaries)
-    return seconds, sum(each["seconds"] for each in summaries), samples
+        summaries = [run.summary() for run in RunFolder(Path(root, "sweep")).runs()]
+    assert process.returncode == 0 and [each.status for each in summaries] == ["finished"] * trials
+    assert "tracking=none" in overrides or all(each.mlflow_run_id for each in summaries)
+    return seconds, sum(each.seconds for each in summaries), samples
 
 
 def workers(trials: int = 12) -> None:
@@ -55,9 +56,7 @@ def workers(trials: int = 12) -> None:
         _, training, samples = sweep(f"{BALL} run.workers={count}", trials)
         durations.append(per_trial := (samples[-1].seconds - samples[1].seconds) / (trials - 2))
         overhead = count * per_trial - training / trials
-        print(
-            f"Workers: {count}. {3600 / per_trial:.0f} trials an hour, with {overhead:.2f} s of overhead each."
-        )
+        print(f"Workers: {count}. {3600 / per_trial:.0f} trials an hour, {overhead:.2f} s of overhead each.")
     print(f"Two workers give {durations[0] / durations[1]:.2f} times the trials of one.")
 
 

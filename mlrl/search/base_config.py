@@ -1,4 +1,4 @@
-"""The user's value settings, to which a multirun or sweep applies each run's values."""
+"""The user's own settings, to which a multirun or sweep applies each run's values."""
 
 import logging
 from collections.abc import Mapping

@@ -77,9 +77,7 @@ def parse_multiple(key: str, text: str, config_dir: Path | None = None) -> Value
     else:
         return None
     if not values:
-        raise InputError(
-            "is empty. Give at least one value, with the lower bound first.", key=key, value=text
-        )
+        raise InputError("is empty. Give at least one value, lower bound first.", key=key, value=text)
     return values
 
 
@@ -148,23 +146,16 @@ def _parse_range(key: str, text: str, sweep: Any) -> NumericRange | None:
     start, stop = sweep.start, sweep.end if hasattr(sweep, "end") else sweep.stop
     if not math.isfinite(stop - start):
         raise invalid("the bounds should be finite")
-    if isinstance(sweep, IntervalSweep):
-        numbers = (
-            NumericRange(start, stop, 1 if isinstance(start, int) else None, log) if start < stop else None
-        )
-    elif sweep.step and (count := math.ceil(round_float_error((stop - start) / sweep.step))) > 0:
-        last = round_float_error(start + (count - 1) * sweep.step)
-        low, high = sorted([type(last)(start), last])
-        numbers = NumericRange(low, high, abs(sweep.step), log)
+    step: Any = sweep.step if isinstance(sweep, RangeSweep) else None
+    if step is None and start < stop:
+        low, high, step = start, stop, 1 if isinstance(start, int) else None
+    elif step and (count := math.ceil(round_float_error((stop - start) / step))) > 0:
+        last = round_float_error(start + (count - 1) * step)
+        (low, high), step = sorted([type(last)(start), last]), abs(step)
     else:
-        numbers = None
-    if numbers and log and numbers.low <= 0:
+        return None
+    if log and low <= 0:
         raise invalid("a log scale should start above 0")
-    if (
-        numbers
-        and log
-        and numbers.step is not None
-        and not (isinstance(numbers.low, int) and numbers.step == 1)
-    ):
+    if log and step is not None and not (isinstance(low, int) and step == 1):
         raise invalid(f"a log scale has no step. Write tag(log, interval({start}, {stop})).")
-    return numbers
+    return NumericRange(low, high, step, log)

@@ -4,16 +4,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
+import optuna
 
 from mlrl.core.errors import InputError, suggest
 from mlrl.search import grammar
@@ -36,17 +31,17 @@ class Dimension:
         return all(key in parameters and parameters[key] == value for key, value in self.conditions)
 
     @property
-    def distribution(self) -> BaseDistribution:
-        values = self.values
-        if not isinstance(values, NumericRange):
-            return CategoricalDistribution([_as_scalar(choice) for choice in values])
-        if isinstance(values.low, int):
-            return IntDistribution(values.low, int(values.high), values.log, int(values.step or 1))
-        return FloatDistribution(values.low, values.high, values.log, values.step)
-
-    @property
     def extremes(self) -> Sequence[Any]:
         return (self.values.low, self.values.high) if isinstance(self.values, NumericRange) else self.values
+
+    def suggest(self, trial: optuna.Trial) -> Any:
+        values = self.values
+        if not isinstance(values, NumericRange):
+            return trial.suggest_categorical(self.name, [_as_scalar(choice) for choice in values])
+        low, high, step, log = astuple(values)
+        if isinstance(low, int):
+            return trial.suggest_int(self.name, low, int(high), step=int(step or 1), log=log)
+        return trial.suggest_float(self.name, low, high, step=step, log=log)
 
     def decode(self, sampled: Any) -> Any:
         """Convert Optuna's value to a setting. Floats are rounded to four digits of the range's width."""
@@ -55,21 +50,17 @@ class Dimension:
             return next(choice for choice in values if _as_scalar(choice) == sampled)
         if values.step is not None:
             return grammar.round_float_error(sampled)
-        width = (
-            sampled * min(math.log(values.high / values.low), 1) if values.log else values.high - values.low
-        )
-        return min(max(round(sampled, 3 - math.floor(math.log10(width))), values.low), values.high)
+        low, high = values.low, values.high
+        width = sampled * min(math.log(high / low), 1) if values.log else high - low
+        return min(max(round(sampled, 3 - math.floor(math.log10(width))), low), high)
 
     def encode(self, value: Any) -> Any:
         """Convert a setting to Optuna's value, or to the nearest one if it lies outside the space."""
         values = self.values
         if isinstance(values, NumericRange):
-            inside = min(max(value if _is_number(value) else values.high, values.low), values.high)
-            if values.step is None:
-                return inside
-            return grammar.round_float_error(
-                values.low + round((inside - values.low) / values.step) * values.step
-            )
+            low, high, step, _ = astuple(values)
+            inside = min(max(value if _is_number(value) else high, low), high)
+            return grammar.round_float_error(low + round((inside - low) / step) * step) if step else inside
         if value not in values:
             numbers = [choice for choice in values if _is_number(choice) and _is_number(value)]
             value = min(numbers, key=lambda choice: abs(choice - value), default=values[0])
@@ -134,11 +125,8 @@ class Space:
         self, entries: Mapping[str, Any], conditions: tuple[tuple[str, Any], ...], outer: list[Dimension]
     ) -> Iterator[Dimension]:
         flat = dict(_flatten_entries(entries))
-        own = [
-            Dimension(key, self._parse_values(key, flat[key], conditions), conditions)
-            for key in flat
-            if "=" not in key
-        ]
+        keys = [key for key in flat if "=" not in key]
+        own = [Dimension(key, self._parse_values(key, flat[key], conditions), conditions) for key in keys]
         for dimension in own:
             if any(each.key == dimension.key for each in outer):
                 condition = " ".join(grammar.to_overrides(dict(conditions)))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -34,13 +35,12 @@ class TrialMetrics:
     target: float | None
 
     @classmethod
-    def read(
-        cls, folder: RunFolder, behavior: str | None, max_steps: int, target: float | None
-    ) -> "TrialMetrics":
+    def read(cls, folder: RunFolder, behavior: str | None, max_steps: int, target: float | None) -> Self:
         summary = folder.summary()
-        trained = summary.behaviors if summary else {}
-        behavior = behavior or min(trained, default="")
-        if summary is None or behavior not in trained:
+        if summary is None:
+            raise InputError("the run has not ended", file=folder.path)
+        trained, behavior = summary.behaviors, behavior or summary.default_behavior
+        if behavior not in trained:
             problem = f"no behavior '{behavior}' was trained. {suggest(behavior, trained)}"
             raise InputError(problem, key="sweep.behavior")
         lines = [line for line in folder.metrics() if line.behavior == behavior]
@@ -84,7 +84,7 @@ def area_under_curve(trial: TrialMetrics) -> float:
 
 
 def score_and_speed(trial: TrialMetrics) -> float:
-    """Mostly the score at the end. The learning speed breaks ties between trials that solve the task."""
+    """Mostly the final score. The learning speed breaks ties between trials that solve the task."""
     return (1 - _AUC_WEIGHT) * trial.score + _AUC_WEIGHT * area_under_curve(trial)
 
 

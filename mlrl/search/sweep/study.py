@@ -13,7 +13,6 @@ from typing import Any
 import optuna
 from filelock import FileLock
 from optuna import pruners, samplers
-from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.storages import InMemoryStorage, JournalStorage
 from optuna.storages.journal import JournalFileBackend
 from optuna.trial import FrozenTrial, TrialState
@@ -23,7 +22,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.report.sweep import TrialRecord
 from mlrl.search.group import trial_name
-from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.space import Parameters, Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
 from mlrl.search.sweep.settings import DEFAULT_TRIALS, SweepSettings
 from mlrl.utils.clock import awake_seconds
@@ -52,10 +51,8 @@ class Study:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._sweep, self._space, self._baseline = sweep, space, baseline
         self._storage = _open_journal(journal) if journal else InMemoryStorage()
-        self._planned = [
-            baseline,
-            *(_shuffled_grid(space, baseline, seed) if sweep.sampler == "grid" else []),
-        ]
+        grid = _shuffled_grid(space, baseline, seed) if sweep.sampler == "grid" else []
+        self._planned = [baseline, *grid]
         """The trials whose values are fixed in advance."""
         self._running: dict[int, optuna.Trial] = {}
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
@@ -68,9 +65,8 @@ class Study:
             )
             self._study.set_metric_names([each.title for each in sweep.objectives])
             # The seed depends on the number of trials, so that a resumed sweep does not repeat its samples.
-            self._study.sampler = _make_sampler(
-                sweep.sampler, derive_seed(seed, "sampler", len(self._trials()))
-            )
+            sampler_seed = derive_seed(seed, "sampler", len(self._trials()))
+            self._study.sampler = _make_sampler(sweep.sampler, sampler_seed)
         self.ended = {each.number: self._to_record(each) for each in self._trials() if each.state in _STATES}
         self.counts = Counter(trial.state for trial in self.ended.values())
 
@@ -103,7 +99,7 @@ class Study:
     def parameters(self, number: int) -> Parameters:
         """Return a running trial's values, and sample any that it does not have yet."""
         trial = self._running_trial(number)
-        sampled = self._space.sample(lambda dimension: _suggest(trial, dimension))
+        sampled = self._space.sample(lambda dimension: dimension.suggest(trial))
         return self._baseline if number == 0 else sampled
 
     def should_prune(self, number: int, evaluation: int, score: float) -> bool:
@@ -141,11 +137,8 @@ class Study:
         for _, trial in sorted(self.ended.items()):
             if trial.state == "complete":
                 repeats.setdefault(repr(trial.parameters), []).append(trial)
-        ranked = sorted(
-            repeats.values(),
-            key=lambda trials: fmean(t.values[0] for t in trials),
-            reverse=self._sweep.maximize,
-        )
+        sign = -1 if self._sweep.maximize else 1
+        ranked = sorted(repeats.values(), key=lambda trials: sign * fmean(each.values[0] for each in trials))
         return [trials[0] for trials in ranked]
 
     def ranked_by_progress(self) -> list[TrialRecord]:
@@ -189,16 +182,13 @@ class Study:
         return self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
 
     def _to_record(self, trial: FrozenTrial) -> TrialRecord:
-        parameters = (
-            self._space.sample(lambda each: trial.params[each.name]) if trial.number else self._baseline
-        )
+        number = trial.number
+        parameters = self._space.sample(lambda each: trial.params[each.name]) if number else self._baseline
         values = trial.values or []
         if trial.state == TrialState.PRUNED and not self._sweep.maximize:
             values = []  # Optuna holds its last score, which is not in the objective's units.
         reason = trial.user_attrs.get("reason", "")
-        return TrialRecord(
-            trial.number, trial_name(trial.number), _STATES[trial.state], parameters, values, reason
-        )
+        return TrialRecord(number, trial_name(number), _STATES[trial.state], parameters, values, reason)
 
 
 class TimeBudget:
@@ -263,16 +253,6 @@ def _shuffled_grid(space: Space, baseline: Parameters, seed: int) -> list[Parame
     """The order is random, so that a grid that is cut short still covers the space evenly."""
     points = [point for point in space.grid(limits.RUNS) if point != baseline]
     return [points[index] for index in generator(seed, "grid").permutation(len(points))]
-
-
-def _suggest(trial: optuna.Trial, dimension: Dimension) -> Any:
-    match dimension.distribution:
-        case CategoricalDistribution(choices=choices):
-            return trial.suggest_categorical(dimension.name, choices)
-        case IntDistribution(low=low, high=high, step=step, log=log):
-            return trial.suggest_int(dimension.name, low, high, step=step, log=log)
-        case FloatDistribution() as span:
-            return trial.suggest_float(dimension.name, span.low, span.high, step=span.step, log=span.log)
 
 
 def _make_sampler(name: str, seed: int) -> samplers.BaseSampler:

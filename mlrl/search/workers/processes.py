@@ -28,9 +28,7 @@ class _WorkerProcess:
 
     def send(self, message: Any) -> None:
         assert self._process.stdin is not None
-        with suppress(
-            OSError, ValueError
-        ):  # The input is closed, or the process died, which `_read` reports.
+        with suppress(OSError, ValueError):  # The input is closed, or `_read` will report that it died.
             self._process.stdin.write(json.dumps(message).encode() + b"\n")
             self._process.stdin.flush()
 
