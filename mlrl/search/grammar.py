@@ -8,15 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import (
-    ChoiceSweep,
-    Glob,
-    IntervalSweep,
-    Override,
-    Quote,
-    QuotedString,
-    RangeSweep,
-)
+from hydra.core.override_parser.types import ChoiceSweep, Glob, IntervalSweep, Quote, QuotedString, RangeSweep
 from hydra.errors import HydraException
 
 from mlrl.config.groups import Groups
@@ -71,7 +63,7 @@ def parse_multiple(key: str, text: str, config_dir: Path | None = None) -> Value
     if isinstance(parsed, Glob):
         values = tuple(parsed.filter(Groups(config_dir).options(key)))
     elif isinstance(parsed, ChoiceSweep):
-        values = distinct(map(Override._convert_value, parsed.list))
+        values = distinct(map(_unquote, parsed.list))
     elif isinstance(parsed, RangeSweep | IntervalSweep):
         values = _parse_range(key, text, parsed)
     else:
@@ -136,6 +128,14 @@ def drop_overridden(overrides: Sequence[str]) -> list[str]:
 def round_float_error(number: float) -> float:
     """Round to 12 digits, so that 0.1 + 0.2 is 0.3."""
     return number if isinstance(number, int) else float(f"{number:.12g}")
+
+
+def _unquote(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unquote(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_unquote, value))
+    return value.text if isinstance(value, QuotedString) else value
 
 
 def _parse_range(key: str, text: str, sweep: Any) -> NumericRange | None:

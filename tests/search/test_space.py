@@ -54,7 +54,7 @@ def test_a_value_is_formatted_so_that_it_reads_back(value):
         ({"a": 3}, "one value"),
         ({"a": "x,y", "a=z": {"b": "1,2"}}, "not among the choices"),
         ({"a": "x,y", "c=x": {"b": "1,2"}}, "no choice of 'c'"),
-        ({"a": "x,y", "b": "1,2", "a=x": {"b": "3,4"}}, "under every choice as well"),
+        ({"a": "x,y", "b": "1,2", "a=x": {"b": "3,4"}}, "both under a=x and under every choice"),
         ({"a": "x,y", "a=x": "b"}, "should hold the keys"),
     ],
 )
