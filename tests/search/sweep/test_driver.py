@@ -178,10 +178,12 @@ def test_a_resume_refuses_other_settings_and_a_newer_format(pool, capsys):
     ]:
         assert sweep("rates.yaml", *words, status=2) == before
         assert message in capsys.readouterr().err
-    marker = Path("outputs/s/run.json")
-    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"format": 2}))
+    info_path = Path("outputs/s/run.json")
+    info = json.loads(info_path.read_text())
+    info_path.write_text(json.dumps(info | {"format": 2}))
     sweep("rates.yaml", "run.resume=true", status=2)
     assert "run format 2, from a newer mlrl" in capsys.readouterr().err
+    info_path.write_text(json.dumps(info))
     assert counted(sweep("rates.yaml", "run.force=true", "sweep.trials=1")) == 1
     assert list(finished_runs()) == ["trial-0"]
 
