@@ -63,7 +63,7 @@ def largest_difference(path: Path, trainer: str, network: dict) -> float:
         {"trainer": {"name": trainer, "init_path": str(path), "buffer_size": 256}, "network": network}
     )
     trainer, theirs = BehaviorTrainer("Agent", SPEC, settings, 1), torch.load(path, weights_only=True)
-    WarmStart(settings, restored=False).give(trainer)
+    WarmStart(settings, restored=False).apply(trainer)
     heads, memory = trainer.algorithm.policy(
         theirs["obs"], torch.ones(5, 5, dtype=torch.bool), theirs["memory"]
     )

@@ -19,8 +19,9 @@ from resumable import trained, untracked
 
 from mlrl.config.settings import JobSettings
 from mlrl.training.checkpoints.io import Checkpoints
-from mlrl.training.evaluation.matches import Matches
-from mlrl.training.rollout.actors import RANDOM, load_opponents, load_policy
+from mlrl.training.evaluation.episodes import EvalGame
+from mlrl.training.evaluation.matches import play_matches
+from mlrl.training.rollout.actors import RANDOM, fixed_mapping, load_opponents, load_policy
 
 GAMES = 2000
 MATCH_SEED = 9000
@@ -38,10 +39,12 @@ def soccer(root: Path, seed: int) -> bool:
     settings = replace(settings, eval=replace(settings.eval, episodes=GAMES))
     early, passed = str(Checkpoints(folder.checkpoints).paths()[0]), True
     with replace(settings.env, agents=2 * GAMES).build(MATCH_SEED) as game:
-        matches = Matches(game, settings, MATCH_SEED)
-        final = matches.cast(load_policy(str(folder.path)))
+        terms = EvalGame(game, settings, MATCH_SEED)
+        final = fixed_mapping(load_policy(str(folder.path)), game, MATCH_SEED, False)
         for title, opponent, mark in (("its early self", early, 0.8), ("random play", RANDOM, 0.9)):
-            score = matches.against(final, load_opponents("", [opponent], str(root))).scores["Soccer"]
+            score = play_matches(terms, final, [load_opponents("", [opponent], str(root))[opponent]]).scores[
+                "Soccer"
+            ]
             # A game counts 0, 0.5 or 1, so the mean and the spread give each result's share.
             drawn = 4 * (score.mean * (1 - score.mean) - score.std**2)
             won = (score.mean - drawn / 2) / (1 - drawn)

@@ -28,9 +28,9 @@ from mlrl.cli.main import main
 PHASES = {
     "mlrl.training.run:Run.__init__": "starting",
     "mlrl.envs.unity.transport.process:PlayerProcess.__init__": "launching a player",
-    "mlrl.training.loop:Loop.train": "collecting",
-    "mlrl.training.behavior:Trainee.learn": "updating",
-    "mlrl.training.loop:Loop.evaluate": "evaluating",
+    "mlrl.training.loop:TrainingLoop.train": "collecting",
+    "mlrl.training.behavior:BehaviorTrainer.learn": "updating",
+    "mlrl.training.loop:TrainingLoop.evaluate": "evaluating",
     "mlrl.training.run:Run.checkpoint": "checkpointing",
     "mlrl.training.results:ModelExporter.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",

@@ -41,22 +41,27 @@ class Learner(nn.Module, ABC):
         """Run one update, and return its metrics."""
 
 
-class Algorithm(Learner):
-    """The learner that owns a behavior's policy, acts for it, and says when to update."""
+class PolicyLearner(Learner):
+    """The learner that owns a behavior's policy and says when to update. It may learn from a dataset."""
 
     policy: Policy
-    actor: Actor
-    """Chooses actions during training."""
-    experience: Experience
-    """Where the collector stores the transitions of `actor`."""
 
     @abstractmethod
     def ready(self, progress: Progress) -> bool:
-        """Whether there are enough new transitions for an update."""
+        """Whether there are enough new steps for an update."""
 
     def adapted(self, saved: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another run's weights, rearranged so that this algorithm can start from them."""
         return saved
+
+
+class Algorithm(PolicyLearner):
+    """A reinforcement learning algorithm: it acts in a game, and learns from the transitions."""
+
+    actor: Actor
+    """Chooses actions during training."""
+    experience: Experience
+    """Where the collector stores the transitions of `actor`."""
 
 
 @settings
@@ -88,7 +93,9 @@ class TrainerSettings(ABC):
     """Whether `max_steps` and `summary_freq` are multiplied by the number of agents in the first frame."""
 
     @abstractmethod
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
+    def build(
+        self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]
+    ) -> PolicyLearner:
         """Raises `InputError` if the algorithm cannot train such agents."""
 
     def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:

@@ -8,16 +8,15 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.base import PolicyLearner, Progress, Schedule, TrainerSettings, mean_metrics
 from mlrl.algorithms.batches import update_normalizers
 from mlrl.algorithms.cloning import LOSS, BCLoss
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.core.settings import Count, CountOrZero, NonNegative, settings
-from mlrl.experience.store import NO_ROW, Experience
+from mlrl.experience.store import NO_ROW
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.optimizer import Adam
-from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import RewardSignal, Setup
 
 _BLOCKS = 100
@@ -52,7 +51,7 @@ def hold_out(count: int, fraction: float) -> np.ndarray:
     return held[np.arange(count) * blocks // count]
 
 
-class BC(Algorithm):
+class BC(PolicyLearner):
     learned: Tensor
 
     def __init__(self, settings: BCSettings, setup: Setup, network: NetworkSettings) -> None:
@@ -63,8 +62,6 @@ class BC(Algorithm):
         self.random = Random(setup.seed)
         self.policy = setup.compute.place(settings.build_policy(setup.spec, network))
         self.optimizer = Adam(self.policy.parameters())
-        self.actor = PolicyActor(self.policy, setup.compute, self.random.rng)
-        self.experience = Experience(setup.spec, 1, memory_size=self.policy.memory_size)
         self.register_buffer("learned", torch.tensor(0))
         self.bc_loss = BCLoss(self.policy, network, demos, setup.compute)
 
@@ -91,8 +88,6 @@ class BC(Algorithm):
             self.optimizer.step(loss, learning_rate)
             history.append({LOSS: loss.detach(), "Policy/Learning Rate": torch.tensor(learning_rate)})
         self.learned.fill_(progress.step)
-        # Transitions arrive only if another behavior needs the game, and they are not used.
-        self.experience.drop_closed()
         metrics = mean_metrics(history)
         summarizing = progress.step // settings.summary_freq > before // settings.summary_freq
         if len(self.held_out) and (summarizing or progress.step >= progress.max_steps):

@@ -26,13 +26,13 @@ class Budget:
         return [unit for unit in _COUNTERS if getattr(self, unit)]
 
 
-class Target:
+class BudgetTracker:
     """An amount of training from now on, as a total over the behaviors. `trainees` may still grow."""
 
-    def __init__(self, amount: Budget, trainers: Collection[BehaviorTrainer]) -> None:
-        (self._unit,) = amount.units
+    def __init__(self, budget: Budget, trainers: Collection[BehaviorTrainer]) -> None:
+        (self._unit,) = budget.units
         self._trainees = trainers
-        self._total = self._count() + getattr(amount, self._unit)
+        self._total = self._count() + getattr(budget, self._unit)
 
     def check(self) -> Stop | None:
         """Stop if it is reached. Otherwise raise any `max_steps` that would end the run before it."""

@@ -21,9 +21,7 @@ Config = str | Sequence[str] | Mapping[str, Any] | TrainingSettings
 Supplied = HostGame | UserSequence
 
 
-def supplied_by_host(
-    env: Any, data: Iterable[Any] | None, vocabulary: Iterable[Any] | None
-) -> Supplied | None:
+def user_data(env: Any, data: Iterable[Any] | None, vocabulary: Iterable[Any] | None) -> Supplied | None:
     if env is not None and data is not None:
         raise InputError("give a game in `env` or a sequence in `data`, but not both.")
     if data is None:

@@ -1,13 +1,14 @@
-"""The life of a run that stays open between calls, which may come from any thread."""
+"""Keeps a run open between calls, which may come from any thread."""
 
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from threading import RLock
+from typing import Literal
 
 import torch
 
-from mlrl.api.budget import Budget, Target
+from mlrl.api.budget import Budget, BudgetTracker
 from mlrl.api.monitor import ApiListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
@@ -28,125 +29,119 @@ class RunController:
     """Lets one thread at a time train or use the run, and ends it exactly once."""
 
     def __init__(
-        self, settings: TrainingSettings, watching: MonitorSettings, listeners: Sequence[ApiListener]
+        self, settings: TrainingSettings, monitoring: MonitorSettings, listeners: Sequence[ApiListener]
     ) -> None:
-        hearing = list(listeners)
+        everyone = list(listeners)
         if isinstance(settings, JobSettings):
-            hearing.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
+            everyone.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()
-        self._training = self._closing = self._closed = False
-        self._ending = _CLOSED
-        self._settled: Stop | None = None
-        """The end that the run has reached, while the models and scores in its folder are up to date."""
+        self._phase: Literal["idle", "training", "closed"] = "idle"
+        self._close_request: Stop | None = None
         with ExitStack() as resources:
             resources.callback(torch.set_num_threads, torch.get_num_threads())
-            self.run = run = resources.enter_context(Run(settings, hearing))
-            self.monitor = Monitor(run, watching, list(listeners))
-            with run.guarded():
-                run.session.meet_known()
+            self.run = run = resources.enter_context(Run(settings, everyone))
+            self.monitor = Monitor(run, monitoring, list(listeners))
+            with run.handling_errors():
+                run.state.add_known_behaviors()
             self._resources = resources.pop_all()
-        self._found = run.earlier_summary
-        """The summary of a finished run that was resumed, which holds until `train` is called."""
+        self._summary = run.writer.earlier_summary
+        """The run's final summary, for as long as the models and scores in its folder are up to date."""
 
-    def train(self, amount: Budget) -> None:
+    def train(self, budget: Budget) -> None:
         run = self.run
-        with keep_awake(), self._driving(), deferred_interrupts(run.interrupt) as signals:
-            self.monitor.stop_reason, self._found, stop = None, None, INTERRUPTED
-            before = run.session.steps
-            with run.guarded():
-                stop = run.train(self._goal(amount))
-            if run.session.steps != before:
-                self._settled = None
-            settling = stop.status == "finished" and stop.evaluate and not self._settled
-            if settling:
-                run.settle(stop)
-            if cut_short := run.carry_on():
-                stop = cut_short
-            elif settling:
-                self._settled = stop
+        with keep_awake(), self._training(), deferred_interrupts(run.interrupt) as signals:
+            self.monitor.stop_reason, stop, before = None, INTERRUPTED, run.state.steps
+            with run.handling_errors():
+                stop = run.train(self._stop_condition(budget))
+            if run.state.steps != before or self._summary is run.writer.earlier_summary:
+                self._summary = None
+            finalizing = stop.status == "finished" and stop.evaluate and not self._summary
+            if finalizing:
+                run.finalize(stop)
+            if aborted := run.clear_stop():
+                stop = aborted
+            elif finalizing:
+                self._summary = run.summary(stop)
             self.monitor.stop_reason = stop.reason
-            self._closing |= stop is GAME_CLOSED
-            if signals or run.pending:
-                with run.guarded():
+            if stop is GAME_CLOSED:
+                self._close_request = self._close_request or _CLOSED
+            if signals or run.writer.pending:
+                with run.handling_errors():
                     run.checkpoint()
         if signals:
             signal.raise_signal(signals[0])  # Now that all is saved, the program's own handler has its turn.
 
     def close(self, *, interrupted: bool = False) -> None:
-        if interrupted:
-            self._ending = INTERRUPTED
-        self._closing = True
+        self._close_request = stop = INTERRUPTED if interrupted else self._close_request or _CLOSED
         self.run.interrupt()
         with self._lock:
-            if self._closed or self._training:  # From a listener, `train` closes as it returns.
+            if self._phase != "idle":  # Called from a listener, `train` closes the run as it returns.
                 return
-            self._closed = True
+            self._phase = "closed"
             with self._resources:
-                self.run.carry_on()
-                if self._found:
-                    self.run.end_with(self._found)
-                elif self._settled:
-                    self.run.end(self._settled)
+                self.run.clear_stop()
+                if self._summary:
+                    self.run.end(self._summary)
                 elif self.run.loop.updating:  # Half an update must not be saved.
-                    self.run.end(INTERRUPTED)
+                    self.run.end(self.run.summary(INTERRUPTED))
                 else:
-                    self.run.finish(self._ending)
+                    self.run.finish(stop)
 
     @contextmanager
-    def held(self) -> Iterator[None]:
-        """The open run, for this thread alone."""
+    def locked(self) -> Iterator[None]:
+        """Reserve the open run for this thread."""
         with self._lock:
-            if self._closed:
+            if self._phase == "closed":
                 raise MlrlError("this trainer is closed. Make another with run.resume=true to go on.")
             yield
 
-    def heed_closing(self) -> None:
+    def raise_if_closing(self) -> None:
         """Called at each frame of a test, so that another thread's `close` need not wait for its end."""
-        if self._closing and not self._training:
+        if self._close_request and self._phase != "training":
             raise MlrlError("the trainer was closed while it played.")
 
     def trainers(self) -> dict[str, BehaviorTrainer]:
-        """Unity names its behaviors only as it plays, so that may take the first step."""
-        run = self.run
-        while not run.session.trainers and not self._closing:
-            # Another thread's `train` keeps the lock for long after it has met a behavior.
+        """Unity names its behaviors only as it plays, so this may take the first step."""
+        run, trainers = self.run, self.run.state.trainers
+        while not trainers and not self._close_request:
+            # Another thread's `train` keeps the lock for long after a behavior has appeared.
             if self._lock.acquire(timeout=_POLL_SECONDS):
                 try:
-                    with self._driving(), run.guarded():
-                        while not run.session.trainers and not self._closing:
+                    with self._training(), run.handling_errors():
+                        while not trainers and not self._close_request:
                             run.loop.step()
                 finally:
                     self._lock.release()
                 break
-        if not run.session.trainers:
+        if not trainers:
             raise MlrlError("the game ended before any agent had played.")
-        return run.session.trainers
+        return trainers
 
-    def _goal(self, amount: Budget) -> Callable[[], Stop | None]:
-        """What the loop asks before each step."""
-        target = Target(amount, self.run.session.trainers.values()) if amount.units else None
+    def _stop_condition(self, budget: Budget) -> Callable[[], Stop | None]:
+        tracker = BudgetTracker(budget, self.run.state.trainers.values()) if budget.units else None
 
-        def reached() -> Stop | None:
-            self.monitor.look()
-            return self.run.reporter.stop or (target.check() if target else None)
+        def check() -> Stop | None:
+            self.monitor.update()
+            return self.run.reporter.stop or (tracker.check() if tracker else None)
 
-        return reached
+        return check
 
     @contextmanager
-    def _driving(self) -> Iterator[None]:
-        """Around the loop. `Run.guarded` has ended the run by the time that an exception comes out of it."""
-        with self.held():
-            if self._training:
+    def _training(self) -> Iterator[None]:
+        """`Run.handling_errors` has ended the run by the time that an exception comes out of the block."""
+        with self.locked():
+            if self._phase == "training":
                 raise MlrlError("a listener cannot call `train`.")
-            self._training = True
+            self._phase = "training"
             try:
                 yield
             except Exception:
-                self._closed = True
+                self._phase = "closed"
                 self._resources.close()
                 raise
             finally:
-                self._training = False
-                self.run.session.clock.pause()
-            if self._closing:
+                if self._phase == "training":
+                    self._phase = "idle"
+                self.run.state.timer.pause()
+            if self._close_request:
                 self.close()

@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -18,24 +17,25 @@ from mlrl.core.steps import Actions, Choice
 from mlrl.envs.adapters.base import Adapter
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.sequences.evaluator import MAX_ITEMS_SCORED, predict_held_out
 from mlrl.sequences.network import SequencePolicy
-from mlrl.sequences.trainer import MOST_ITEMS_SCORED, SequenceTrainer
 from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.evaluation.episodes import EpisodeQuota, evaluate
-from mlrl.training.evaluation.matches import Matches
+from mlrl.training.evaluation.episodes import EvalGame, Evaluation, play_episodes, score_of
+from mlrl.training.evaluation.matches import play_matches
+from mlrl.training.rollout.actors import TrainerPolicies, fixed_mapping
 from mlrl.training.rollout.collector import ActorAssignment, Collector, PolicyMapping
 from mlrl.training.rollout.sources import GameSource
 from mlrl.training.run import Run
 
 
 class Inference(ABC):
-    """One behavior's. It draws from a generator of its own, so training is the same with it or without."""
+    """Uses one behavior's policy. It has its own random numbers, so it does not affect training."""
 
-    def __init__(self, run: Run, trainer: BehaviorTrainer, each_frame: Callable[[], None]) -> None:
+    def __init__(self, run: Run, trainer: BehaviorTrainer, on_frame: Callable[[], None]) -> None:
         self.settings = run.settings
-        self.session = run.session
+        self.state = run.state
         self.trainer = trainer
-        self.each_frame = each_frame
+        self.on_frame = on_frame
         self.rng = generator(run.settings.seed, "host", trainer.name)
 
     @abstractmethod
@@ -60,23 +60,23 @@ class SequenceInference(Inference):
         return policy.generate(prompt, count, temperature, self.rng)
 
     def test(self, policy: Policy, steps: int | None, episodes: int | None) -> Tested:
-        algorithm = self.trainer.algorithm
-        assert isinstance(policy, SequencePolicy) and isinstance(algorithm, SequenceTrainer)
+        assert isinstance(policy, SequencePolicy)
         if episodes:
             raise InputError("a sequence has no episodes. Give `steps`, which counts items.")
-        exam = algorithm.examine(policy, final=True, most=steps or MOST_ITEMS_SCORED)
-        figures, items, places = exam.score.held_out, algorithm.data.items, exam.places.tolist()
-        assert figures is not None
-        outputs = policy.coding.decode(exam.predicted, [items[place - 1] for place in places])
-        targets = [items[place] for place in places]
-        return Tested(-figures.loss, outputs, (), targets, figures.loss, figures.accuracy, "negative_loss")
+        data = self.settings.sequence
+        result = predict_held_out(policy, data, final=True, limit=steps or MAX_ITEMS_SCORED)
+        held_out, positions = result.score.held_out, result.positions.tolist()
+        assert held_out is not None
+        outputs = policy.coding.decode(result.predicted, [data.items[at - 1] for at in positions])
+        targets = [data.items[at] for at in positions]
+        return Tested(-held_out.loss, outputs, (), targets, held_out.loss, held_out.accuracy, "negative_loss")
 
 
 class GameInference(Inference):
-    def __init__(self, run: Run, trainer: BehaviorTrainer, each_frame: Callable[[], None]) -> None:
-        super().__init__(run, trainer, each_frame)
-        source = self.session.source
-        self._trained_in = game = source.environment if isinstance(source, GameSource) else None
+    def __init__(self, run: Run, trainer: BehaviorTrainer, on_frame: Callable[[], None]) -> None:
+        super().__init__(run, trainer, on_frame)
+        source = self.state.source
+        self._training_game = game = source.environment if isinstance(source, GameSource) else None
         self._translator = game.translator(trainer.name) if isinstance(game, Adapter) else None
         self._memory = np.zeros((1, trainer.algorithm.policy.memory_size), np.float32)
         self._acting: PolicyActor | None = None
@@ -98,7 +98,7 @@ class GameInference(Inference):
         if not all(np.isfinite(part).all() for part in obs):
             raise InputError("the observation holds NaN or infinity.")
         if self._acting is None or self._acting.policy is not policy:
-            self._acting = self._actor(policy, self.trainer)
+            self._acting = self._actor(policy)
         choice = self._acting.act(obs, allowed, self._memory * (not first))
         self._memory = choice.memory
         return self._native(choice.actions)[0]
@@ -113,78 +113,45 @@ class GameInference(Inference):
             self.settings.eval, episodes=1 if steps else episodes or self.settings.eval.episode_count
         )
         seed = derive_seed(self.settings.seed, "test", int(self.rng.integers(2**31)))
-        recorder = _Recorder(self._actor(policy, self.trainer))
-        opponents = self.session.judge.opponents
-        with self._game(rules.episode_count, seed) as game:
-            cast, parameters = self._cast(recorder), self.settings.evaluation_parameters
+        name, settings = self.trainer.name, replace(self.settings, eval=rules)
+        recorder, opponents = (
+            _ActionRecorder(self._actor(policy)),
+            list(self.state.evaluator.opponents.values()),
+        )
+        with self._environment(rules.episode_count, seed) as environment:
+            game, own = EvalGame(environment, settings, seed, self.on_frame), ActorAssignment(recorder)
+            latest = TrainerPolicies(settings, self.state.trainers, {})
+            others = fixed_mapping(latest, environment, seed, settings.deterministic_evaluation)
+
+            def mapping(behavior: str, team: int) -> ActorAssignment:
+                return own if behavior == name else others(behavior, team)
+
             if steps:
-                game.set_parameters(parameters)
-                returns, cut = self._play_steps(Collector(game, cast), seed, steps)
+                evaluation = _play_steps(game, mapping, name, steps)
             elif opponents:
-                matches = Matches(game, replace(self.settings, eval=rules), seed, self.each_frame)
-                score = matches.against(cast, opponents).scores[self.trainer.name]
-                return Tested(score.mean, self._outputs(recorder), kind="win_rate", cut=score.cut)
+                evaluation = play_matches(game, mapping, opponents)
             else:
-                tally, names = EpisodeQuota(rules.episode_count), [self.trainer.name]
-                evaluate(
-                    game,
-                    cast,
-                    rules,
-                    parameters,
-                    seed,
-                    behaviors=names,
-                    each_frame=self.each_frame,
-                    new_tally=lambda: tally,
-                )
-                returns, cut = tally.scores, tally.score().cut
-        return Tested(fmean(returns), self._outputs(recorder)[:steps], returns, cut=cut)
-
-    def _outputs(self, recorder: "_Recorder") -> list[Any]:
-        return [action for actions in recorder.taken for action in self._native(actions)]
-
-    def _play_steps(self, collector: Collector, seed: int, steps: int) -> tuple[list[float], int]:
-        """The returns of the episodes that ended, or if none did, of those under way, which count as cut."""
-        name = self.trainer.name
-        returns: list[float] = []
-        collector.reset(seed)
-        while steps > 0:
-            self.each_frame()
-            for played in collector.advance().played:
-                if played.behavior == name:
-                    steps -= played.decisions
-                    returns += played.ended.whole.score.tolist() if played.ended else []
-        running = (episodes.score.tolist() for behavior, episodes in collector.running() if behavior == name)
-        cut = [] if returns else [score for scores in running for score in scores]
-        return returns or cut, len(cut)
+                evaluation = play_episodes(game, mapping, [name])
+        outputs = [action for actions in recorder.actions for action in self._native(actions)][:steps]
+        score = evaluation.scores[name]
+        return Tested(score.mean, outputs, evaluation.returns.get(name, ()), kind=score.kind, cut=score.cut)
 
     @contextmanager
-    def _game(self, episodes: int, seed: int) -> Iterator[Environment]:
-        """A copy, or else the one game that there is, whose training episodes are then broken off."""
+    def _environment(self, episodes: int, seed: int) -> Iterator[Environment]:
+        """A copy of the game, or else the only one, whose training episodes are then abandoned."""
         copy = self.settings.env.for_evaluation(episodes)
-        if copy or self._trained_in is None:
-            with (copy or self.settings.env).build(seed) as game:
-                yield game
+        if copy or self._training_game is None:
+            with (copy or self.settings.env).build(seed) as environment:
+                yield environment
             return
         try:
-            yield self._trained_in
+            yield self._training_game
         finally:
-            self.session.source.set_parameters(self.session.curriculum.parameters, reset=True)
+            self.state.source.set_parameters(self.state.curriculum.parameters, reset=True)
 
-    def _cast(self, recorder: "_Recorder") -> PolicyMapping:
-        roles = {self.trainer.name: ActorAssignment(recorder)}
-        for name, other in self.session.trainers.items():
-            roles.setdefault(name, ActorAssignment(self._actor(other.algorithm.policy, other)))
-
-        def cast(behavior: str, team: int) -> ActorAssignment:
-            if behavior not in roles:
-                raise InputError(f"the game has the behavior '{behavior}', which training has not met yet.")
-            return roles[behavior]
-
-        return cast
-
-    def _actor(self, policy: Policy, trainer: BehaviorTrainer) -> PolicyActor:
+    def _actor(self, policy: Policy) -> PolicyActor:
         return PolicyActor(
-            policy, trainer.compute, None if self.settings.deterministic_evaluation else self.rng
+            policy, self.trainer.compute, None if self.settings.deterministic_evaluation else self.rng
         )
 
     def _native(self, actions: Actions) -> list[Any]:
@@ -197,18 +164,33 @@ class GameInference(Inference):
         return discrete[:, 0].tolist() if discrete.shape[1] == 1 else list(discrete)
 
 
-class _Recorder:
+class _ActionRecorder:
     """An actor that keeps the actions which it took."""
 
     def __init__(self, actor: PolicyActor) -> None:
         self.memory_size = actor.memory_size
-        self.taken: list[Actions] = []
+        self.actions: list[Actions] = []
         self._actor = actor
 
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
         choice = self._actor.act(obs, action_mask, memory)
-        self.taken.append(choice.actions)
+        self.actions.append(choice.actions)
         return choice
+
+
+def _play_steps(game: EvalGame, mapping: PolicyMapping, behavior: str, steps: int) -> Evaluation:
+    """Scores the episodes that ended, or if none did, those under way, which count as cut."""
+    collector, returns = Collector(game.environment, mapping), list[float]()
+    for result in collector.play(game.settings.evaluation_parameters, game.seed):
+        game.on_frame()
+        for step in result.teams:
+            if step.behavior == behavior:
+                steps -= step.decisions
+                returns += step.ended.whole.score.tolist() if step.ended else []
+        if steps <= 0:
+            break
+    cut = [] if returns else [score for team in collector.running(behavior) for score in team.score.tolist()]
+    return Evaluation({behavior: score_of(returns or cut, len(cut))}, returns={behavior: returns or cut})
 
 
 def _sensors(spec: BehaviorSpec, observation: Any) -> tuple[np.ndarray, ...]:

@@ -36,14 +36,14 @@ class Monitor:
         self._run = run
         self._settings = settings
         self._listeners = listeners
-        self._seen = {name: _counts(trainer) for name, trainer in run.session.trainers.items()}
+        self._seen = {name: _counts(trainer) for name, trainer in run.state.trainers.items()}
         self._tested: dict[str, tuple[int, float | None]] = {}
 
     def note_test(self, trainer: BehaviorTrainer, accuracy: float | None) -> None:
         self._tested[trainer.name] = trainer.step, accuracy
 
     def status(self, trainer: BehaviorTrainer) -> Status:
-        metrics, recent = trainer.metrics, tuple(trainer.recent)
+        metrics, recent_returns = trainer.metrics, tuple(trainer.recent_returns)
         losses = (value for name, value in metrics.items() if name.startswith("Losses/"))
         tested_at, accuracy = self._tested.get(trainer.name, (None, None))
         return Status(
@@ -53,33 +53,33 @@ class Monitor:
             episodes=trainer.episodes,
             updates=trainer.updates,
             environments=self._run.settings.env.num_envs,
-            seconds=self._run.session.clock.seconds,
+            seconds=self._run.state.timer.seconds,
             loss=metrics.get("Losses/Policy Loss", next(losses, None)),
             learning_rate=metrics.get("Policy/Learning Rate"),
             exploration_rate=metrics.get(EXPLORATION_RATE),
             greedy_share=metrics.get(GREEDY_SHARE),
             accuracy=accuracy if tested_at == trainer.step else metrics.get(ACCURACY),
-            step_reward=trainer.played.mean_reward if trainer.played else None,
-            latest_reward=recent[-1] if recent else None,
-            average_reward=sum(recent) / len(recent) if recent else None,
-            maximum_reward=trainer.highest,
+            step_reward=trainer.last_step.mean_reward if trainer.last_step else None,
+            latest_reward=recent_returns[-1] if recent_returns else None,
+            average_reward=sum(recent_returns) / len(recent_returns) if recent_returns else None,
+            maximum_reward=trainer.highest_return,
             headline=self._settings.headline,
             metrics=metrics,
             stop_reason=self.stop_reason,
         )
 
-    def look(self) -> None:
+    def update(self) -> None:
         """A status follows each update and episode, not the clock, so a listener's stop is repeatable."""
         settings = self._settings
-        for name, trainer in self._run.session.trainers.items():
+        for name, trainer in self._run.state.trainers.items():
             before, now = self._seen.get(name, _Counts()), _counts(trainer)
             self._seen[name] = now
             if self._listeners and (now.episodes, now.updates) != (before.episodes, before.updates):
-                self._tell(self.status(trainer))
+                self._emit(self.status(trainer))
             if _passed(before.step, now.step, settings.snapshot_steps) or _passed(
                 before.episodes, now.episodes, settings.snapshot_episodes
             ):
-                self._tell(self._snapshot(trainer))
+                self._emit(self._snapshot(trainer))
 
     def _snapshot(self, trainer: BehaviorTrainer) -> Snapshot:
         trainer.require_finite()
@@ -92,7 +92,7 @@ class Monitor:
         SavedRun(run.folder.path, state).extract(trainer.name, path)
         return Snapshot(path, status)
 
-    def _tell(self, event: Status | Snapshot) -> None:
+    def _emit(self, event: Status | Snapshot) -> None:
         reporter = self._run.reporter
         for listener in self._listeners:
             if isinstance(answer := listener(event), Stop):

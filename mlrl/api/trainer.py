@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mlrl.api.budget import Budget
-from mlrl.api.configuration import Config, resolve, supplied_by_host
+from mlrl.api.configuration import Config, resolve, user_data
 from mlrl.api.controller import RunController
 from mlrl.api.inference import GameInference, Inference, SequenceInference
 from mlrl.api.monitor import ApiListener, MonitorSettings
@@ -50,24 +50,24 @@ class Trainer:
         snapshot_episodes: int | None = None,
         config_dir: str | Path | None = None,
     ) -> None:
-        watch = {
+        options = {
             "headline": headline,
             "snapshot_steps": snapshot_steps,
             "snapshot_episodes": snapshot_episodes,
         }
-        watching = parse(MonitorSettings, watch)
+        monitoring = parse(MonitorSettings, options)
         if not isinstance(listeners, Sequence) or not all(map(callable, listeners)):
             raise InputError("`listeners` should be a list of functions, each of which takes an event.")
         for argument, function in (("convert", convert), ("accuracy", accuracy)):
             if function is not None and not callable(function):
                 raise InputError(f"`{argument}` should be a function, and is {function!r}.")
-        asked = resolve(config, config_dir, supplied_by_host(env, data, vocabulary))
+        settings = resolve(config, config_dir, user_data(env, data, vocabulary))
         self._convert = convert or (lambda output: output)
         self._accuracy = accuracy
-        self._uses: dict[str, Inference] = {}
+        self._inferences: dict[str, Inference] = {}
         self._best: dict[str, tuple[int, Policy | None]] = {}
-        self._driver = RunController(asked, watching, listeners)
-        self._run, self._monitor = self._driver.run, self._driver.monitor
+        self._controller = RunController(settings, monitoring, listeners)
+        self._run, self._monitor = self._controller.run, self._controller.monitor
         self.settings = self._run.settings
         self.folder = self._run.folder.path
         """Holds config.yaml, metrics.jsonl, checkpoints and the models."""
@@ -76,11 +76,11 @@ class Trainer:
         return self
 
     def __exit__(self, kind: type | None, *exception: object) -> None:
-        self._driver.close(interrupted=kind is not None)
+        self._controller.close(interrupted=kind is not None)
 
     @property
     def behaviors(self) -> list[str]:
-        return list(self._driver.trainers())
+        return list(self._controller.trainers())
 
     @property
     def status(self) -> Status:
@@ -98,12 +98,12 @@ class Trainer:
         A count that goes past `max_steps` raises it. When the run reaches an end of its own, or a listener
         stops it, the models are exported and scored. Training can go on, unless a `stop` key is met.
         """
-        amount = parse(Budget, {"steps": steps, "episodes": episodes, "updates": updates})
+        budget = parse(Budget, {"steps": steps, "episodes": episodes, "updates": updates})
         if episodes and (self.settings.offline or self.settings.trainer.sequential):
             raise InputError(
                 f"trainer={self.settings.trainer.name} plays no episodes. Give steps or updates."
             )
-        self._driver.train(amount)
+        self._controller.train(budget)
         return self.status
 
     def update(self) -> Status:
@@ -122,13 +122,13 @@ class Trainer:
 
         Where the run is scored by a win rate, whole episodes are played against the same opponents.
         """
-        amount = parse(Budget, {"steps": steps, "episodes": episodes})
-        with self._using(behavior, best) as (use, policy):
-            result = use.test(policy, amount.steps, amount.episodes)
+        budget = parse(Budget, {"steps": steps, "episodes": episodes})
+        with self._inference(behavior, best) as (inference, policy):
+            result = inference.test(policy, budget.steps, budget.episodes)
             result = replace(result, outputs=[self._convert(output) for output in result.outputs])
             if self._accuracy:
                 result = replace(result, accuracy=self._accuracy(result))
-            self._monitor.note_test(use.trainer, result.accuracy)
+            self._monitor.note_test(inference.trainer, result.accuracy)
             return result
 
     def act(
@@ -145,8 +145,8 @@ class Trainer:
         `mask` is true for each allowed choice. A policy's memory lasts from call to call until `first` says
         that an episode begins.
         """
-        with self._using(behavior, best) as (use, policy):
-            return self._convert(use.act(policy, observation, mask, first))
+        with self._inference(behavior, best) as (inference, policy):
+            return self._convert(inference.act(policy, observation, mask, first))
 
     def run(
         self,
@@ -158,19 +158,21 @@ class Trainer:
         best: bool = False,
     ) -> list[Any]:
         """Play this many steps and give their actions, or generate this many items after a prompt."""
-        amount = parse(Budget, {"steps": steps, "temperature": temperature})
-        with self._using(behavior, best) as (use, policy):
-            outputs = use.run(policy, amount.steps or 1, prompt, amount.temperature)
+        budget = parse(Budget, {"steps": steps, "temperature": temperature})
+        with self._inference(behavior, best) as (inference, policy):
+            outputs = inference.run(policy, budget.steps or 1, prompt, budget.temperature)
             return [self._convert(output) for output in outputs]
 
     def export(
         self, path: str | Path | None = None, *, behavior: str | None = None, best: bool = False
     ) -> Path:
         """Write an ONNX model. By default it goes in the run's folder, named by its behavior and step."""
-        with self._using(behavior, best) as (use, policy):
-            trainer, judge = use.trainer, self._run.session.judge
+        with self._inference(behavior, best) as (inference, policy):
+            trainer, selector = inference.trainer, self._run.state.selector
             step = (
-                trainer.step if policy is trainer.algorithm.policy else judge.standing(trainer.name).best_step
+                trainer.step
+                if policy is trainer.algorithm.policy
+                else selector.history(trainer.name).best_step
             )
             path = self._run.folder.model(trainer.name, f"-{step}") if path is None else Path(path)
             export(policy, path)
@@ -185,22 +187,22 @@ class Trainer:
 
     def close(self) -> None:
         """Save, export and end the run, with no more evaluation. Safe to repeat, and from any thread."""
-        self._driver.close()
+        self._controller.close()
 
     @contextmanager
-    def _using(self, behavior: str | None, best: bool) -> Iterator[tuple[Inference, Policy]]:
-        with self._driver.held():
-            trainer, judge = self._trainee(behavior), self._run.session.judge
-            name, step = trainer.name, judge.standing(trainer.name).best_step
-            if name not in self._uses:
+    def _inference(self, behavior: str | None, best: bool) -> Iterator[tuple[Inference, Policy]]:
+        with self._controller.locked():
+            trainer, selector = self._trainee(behavior), self._run.state.selector
+            name, step = trainer.name, selector.history(trainer.name).best_step
+            if name not in self._inferences:
                 kind = SequenceInference if self.settings.trainer.sequential else GameInference
-                self._uses[name] = kind(self._run, trainer, self._driver.heed_closing)
+                self._inferences[name] = kind(self._run, trainer, self._controller.raise_if_closing)
             if best and self._best.get(name, (None,))[0] != step:
-                self._best[name] = step, judge.best_policy(name)
-            yield self._uses[name], (self._best[name][1] if best else None) or trainer.algorithm.policy
+                self._best[name] = step, selector.best_policy(name)
+            yield self._inferences[name], (self._best[name][1] if best else None) or trainer.algorithm.policy
 
     def _trainee(self, behavior: str | None) -> BehaviorTrainer:
-        trainers = self._driver.trainers()
+        trainers = self._controller.trainers()
         if behavior is not None and behavior not in trainers:
             raise InputError(f"there is no behavior '{behavior}'. {suggest(behavior, trainers)}")
         return next(iter(trainers.values())) if behavior is None else trainers[behavior]

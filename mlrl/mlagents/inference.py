@@ -9,23 +9,26 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from mlrl.core.errors import EnvironmentClosed
-from mlrl.core.seeding import generator
+from mlrl.core.steps import Actor
 from mlrl.networks.policy import PolicyActor
 from mlrl.runs.folder import RunFolder
 from mlrl.training import run_setup
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.training.hardware import require_device
-from mlrl.training.rollout.collector import ActorAssignment, Collector
+from mlrl.training.rollout.actors import Specs, fixed_mapping
+from mlrl.training.rollout.collector import Collector, StepResult
 from mlrl.training.rollout.sources import GameSource
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.state import Session
+from mlrl.training.state import TrainingState
 
 log = logging.getLogger("mlrl")
 
 
 @dataclass(frozen=True)
-class Report:
+class InferenceReport:
     behavior: str
     step: int
     episodes: int
@@ -33,7 +36,7 @@ class Report:
     """The mean return of the episodes since the last report."""
 
 
-def play(settings: TrainingSettings) -> Generator[Report | None, None, None]:
+def play(settings: TrainingSettings) -> Generator[InferenceReport | None, None, None]:
     """Play until the game is closed. Yields after every frame, with a report each `summary_freq` steps."""
     settings.check()
     require_device(settings.device)
@@ -46,45 +49,36 @@ def play(settings: TrainingSettings) -> Generator[Report | None, None, None]:
         log.warning("the agents play untrained. Add --resume or --initialize-from to play a trained policy.")
     settings = replace(settings, run=replace(settings.run, reset=("replay",)))
     with TemporaryDirectory(ignore_cleanup_errors=True) as logs:
-        session = _Viewing(settings, Path(logs), lambda: None, checkpoint)
-        session.start()
-        try:
-            with suppress(EnvironmentClosed):
-                yield from _watch(session)
-        finally:
-            session.close()
+        state = TrainingState(settings, Path(logs), checkpoint)
+        with settings.env.build(settings.seed, Path(logs)) as environment, suppress(EnvironmentClosed):
+            mapping = fixed_mapping(_LoadedPolicies(state), environment, settings.seed, False)
+            collector = Collector(environment, mapping)
+            state.source = GameSource(collector)
+            yield from _reports(collector.play(state.curriculum.parameters), state)
 
 
-def _watch(session: Session) -> Iterator[Report | None]:
+def _reports(results: Iterator[StepResult], state: TrainingState) -> Iterator[InferenceReport | None]:
     steps, reported = Counter[str](), Counter[str]()
     returns: dict[str, list[float]] = defaultdict(list)
-    while True:
-        yield None
-        for played in session.source.advance().played:
-            name = played.behavior
-            steps[name] += played.decisions
-            returns[name] += played.ended.score.tolist() if played.ended else []
-            if returns[name] and steps[name] - reported[name] >= session.trainers[name].summary_freq:
+    yield None
+    for result in results:
+        for step in result.teams:
+            name = step.behavior
+            steps[name] += step.decisions
+            returns[name] += step.ended.score.tolist() if step.ended else []
+            if returns[name] and steps[name] - reported[name] >= state.trainers[name].summary_freq:
                 reported[name], ended = steps[name], returns.pop(name)
-                yield Report(name, steps[name], len(ended), fmean(ended))
+                yield InferenceReport(name, steps[name], len(ended), fmean(ended))
+        yield None
 
 
-class _Viewing(Session):
-    """A session in which every team plays its behavior's policy as it was loaded."""
+@dataclass(frozen=True)
+class _LoadedPolicies:
+    """Each behavior's policy as training would start with it."""
 
-    def start(self) -> None:
-        self._roles: dict[str, ActorAssignment] = {}
-        self.source = GameSource(
-            Collector(self.settings.env.build(self.settings.seed, self._logs), self._cast)
-        )
-        self.source.set_parameters(self.curriculum.parameters, reset=True)
+    state: TrainingState
 
-    def _cast(self, behavior: str, team: int) -> ActorAssignment:
-        if behavior not in self._roles:
-            self._meet(behavior)
-            trainer = self.trainers[behavior]
-            rng = None if trainer.settings.network.deterministic else generator(self.settings.seed, behavior)
-            self._roles[behavior] = ActorAssignment(
-                PolicyActor(trainer.algorithm.policy, trainer.compute, rng)
-            )
-        return self._roles[behavior]
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        trainer = self.state.trainer(behavior)
+        deterministic |= trainer.settings.network.deterministic
+        return PolicyActor(trainer.algorithm.policy, trainer.compute, None if deterministic else rng)

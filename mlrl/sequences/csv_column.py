@@ -124,8 +124,8 @@ def _pick(origin: str, headings: list[_Row], columns: list[int], wanted: str | N
         listed = ", ".join(names)
         raise InputError(f"{origin} has several columns of numbers. Set env.column to one of: {listed}.")
     if len(found := named(heading) or [index for index in columns if wanted in (None, str(index + 1))]) > 1:
-        places = " or ".join(str(index + 1) for index in found)
-        raise heading.error(found[0], f"heads several columns. Set env.column to {places}.")
+        indices = " or ".join(str(index + 1) for index in found)
+        raise heading.error(found[0], f"heads several columns. Set env.column to {indices}.")
     if found:
         return found[0]
     hint = suggest(str(wanted), names)

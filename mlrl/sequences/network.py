@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from onnx import TensorProto
 from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
 
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.export.body import emit_body
@@ -21,7 +22,7 @@ from mlrl.sequences.data import Changes, Coding, Items, coding_from_data
 
 
 class EmbeddingBody(nn.Module):
-    """A body that takes a token's place in the vocabulary, and looks up the vector that stands for it."""
+    """A body that looks up the embedding of a token's index."""
 
     def __init__(self, tokens: int, size: int, network: NetworkSettings) -> None:
         super().__init__()
@@ -30,8 +31,8 @@ class EmbeddingBody(nn.Module):
         self.size, self.memory_size = self.inner.size, self.inner.memory_size
 
     def forward(self, obs: Sequence[Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
-        places = obs[0][:, 0].clamp(0, self.embedding.num_embeddings - 1).long()
-        return self.inner([self.embedding(places)], memory)
+        indices = obs[0][:, 0].clamp(0, self.embedding.num_embeddings - 1).long()
+        return self.inner([self.embedding(indices)], memory)
 
 
 class SequencePolicy(Policy):
@@ -68,11 +69,25 @@ class SequencePolicy(Policy):
         features, following = self.body([torch.from_numpy(codes).to(head.weight).reshape(-1, 1)], memory)
         return head(features).unflatten(0, codes.shape), following
 
+    def item_losses(self, outputs: Tensor, codes: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """Each item's loss, the code that was predicted for it, and whether that was correct.
+
+        The loss of a token is its cross-entropy in nats. That of a change is its squared error, and a change
+        is correct if it has the right direction.
+        """
+        target = torch.from_numpy(codes)
+        if isinstance(self.coding, Changes):
+            change, target = outputs[..., 0], target.to(outputs)
+            return (change - target).square(), change, change.sign() == target.sign()
+        target, predicted = target.to(outputs.device), outputs.argmax(dim=-1)
+        losses = cross_entropy(outputs.flatten(0, -2), target.flatten(), reduction="none").view_as(target)
+        return losses, predicted, predicted == target
+
     @torch.inference_mode()
     def generate(
         self, prompt: Items | None, count: int, temperature: float, rng: np.random.Generator
     ) -> list[Any]:
-        """The items that follow, each fed back in. A temperature of 0 takes the likeliest token."""
+        """The items that follow, each fed back in. A temperature of 0 takes the most probable token."""
         prompt = self.tail if prompt is None or not len(prompt) else prompt
         codes, memory, items = self.coding.encode(prompt), None, [prompt[-1]]
         for _ in range(count):

@@ -7,19 +7,20 @@ from typing import Any
 
 import torch
 
-from mlrl.algorithms.base import Learner, Progress
+from mlrl.algorithms.base import Algorithm, Learner, Progress
 from mlrl.algorithms.cloning import Cloning
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import GROUP_REWARD, REWARD
-from mlrl.core.seeding import derive_seed
+from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import seeded_weights
+from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import Setup
+from mlrl.training.aggregator import MetricAggregator
 from mlrl.training.checkpoints.weights import require_same_shapes
 from mlrl.training.hardware import choose_compute
-from mlrl.training.meter import MetricAggregator
 from mlrl.training.rollout.collector import ActorAssignment, TeamStep
 from mlrl.training.settings import TrainingSettings
 
@@ -50,11 +51,19 @@ class BehaviorTrainer:
         with seeded_weights(derive_seed(settings.seed, name, "weights")):
             self.algorithm = own.trainer.build(setup("algorithm"), own.network, signals)
         self.learners: dict[str, Learner] = {"algorithm": self.algorithm}
-        if own.cloning and not own.trainer.offline:
-            cloning = Cloning(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
-            self.learners["cloning"] = cloning
-        self._learning = ActorAssignment(self.algorithm.actor, self.algorithm.experience)
-        self._resting = ActorAssignment(self.algorithm.actor)
+        self.experience: Experience | None = None
+        """The transitions that it collects. A trainer that learns from a dataset has none."""
+        if isinstance(self.algorithm, Algorithm):
+            actor, self.experience = self.algorithm.actor, self.algorithm.experience
+            if own.cloning and not own.trainer.offline:
+                cloning = Cloning(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
+                self.learners["cloning"] = cloning
+        else:  # It plays only in a run whose other behaviors need the game.
+            actor = PolicyActor(
+                self.algorithm.policy, self.compute, generator(settings.seed, name, "actions")
+            )
+        self._learning = ActorAssignment(actor, self.experience, learning=True)
+        self._frozen = ActorAssignment(actor)
 
         self.step = 0
         self.updates = 0
@@ -63,17 +72,16 @@ class BehaviorTrainer:
         """The step of the last summary."""
         self.updated = 0
         """The step of the last update."""
-        self.meter = MetricAggregator()
-        self.recent: deque[float] = deque(maxlen=settings.eval.episode_count)
-        """The scores of the latest training episodes."""
-        self.highest: float | None = None
-        """The best score of any of them."""
-        self.played: TeamStep | None = None
-        """The latest frame."""
+        self.aggregator = MetricAggregator()
+        self.recent_returns: deque[float] = deque(maxlen=settings.eval.episode_count)
+        """Of the latest training episodes, group reward included."""
+        self.highest_return: float | None = None
+        """Of any training episode."""
+        self.last_step: TeamStep | None = None
         self.metrics: dict[str, float] = {}
-        """Those of the latest update."""
+        """The metrics of the latest update."""
         self.returns: list[float] = []
-        """Those of the episodes since the last summary, without group reward."""
+        """The returns of the episodes since the last summary, without group reward."""
         self.inherited_elo: float | None = None
         """The rating that ML-Agents had reached, in a run that mlrl takes over."""
 
@@ -87,33 +95,36 @@ class BehaviorTrainer:
 
     @property
     def recent_reward(self) -> float | None:
-        return fmean(self.recent) if self.recent else None
+        return fmean(self.recent_returns) if self.recent_returns else None
 
     @property
     def ready(self) -> bool:
-        """Whether the algorithm has the rows for an update."""
+        """Whether the algorithm has the steps for an update."""
         return self.step > self.updated and self.algorithm.ready(self.progress)
 
     @property
     def summary_due(self) -> bool:
         return self.step // self.summary_freq > self.summarized // self.summary_freq
 
-    def role(self, team: int) -> ActorAssignment:
-        """A behavior that has had its steps plays on, frozen, for those that still learn."""
-        return self._resting if self.finished else self._learning
+    @property
+    def assignment(self) -> ActorAssignment:
+        """A behavior that has finished keeps playing, without learning, while others train."""
+        return self._frozen if self.finished else self._learning
 
-    def count(self, played: TeamStep) -> None:
-        self.step += played.decisions
-        self.played = played
-        self.episodes += len(played.ended or ())
-        if ended := played.ended and played.ended.whole:
-            self.recent.extend(scores := ended.score.tolist())
-            self.highest = max(scores if self.highest is None else [self.highest, *scores])
+    def count(self, step: TeamStep) -> None:
+        self.step += step.decisions
+        self.last_step = step
+        self.episodes += len(step.ended or ())
+        if ended := step.ended and step.ended.whole:
+            self.recent_returns.extend(scores := ended.score.tolist())
+            self.highest_return = max(
+                scores if self.highest_return is None else [self.highest_return, *scores]
+            )
             self.returns += ended.reward.tolist()
-            self.meter.add(REWARD, ended.reward.sum(), len(ended))
-            self.meter.add("Environment/Episode Length", ended.length.sum(), len(ended))
-            if played.endings is not None and played.endings.group.any():
-                self.meter.add(GROUP_REWARD, ended.group_reward.sum(), len(ended))
+            self.aggregator.add(REWARD, ended.reward.sum(), len(ended))
+            self.aggregator.add("Environment/Episode Length", ended.length.sum(), len(ended))
+            if step.endings is not None and step.endings.group.any():
+                self.aggregator.add(GROUP_REWARD, ended.group_reward.sum(), len(ended))
 
     def learn(self) -> None:
         metrics = {}
@@ -124,7 +135,7 @@ class BehaviorTrainer:
                         f"{self.name}: '{metric}' became {value} at step {self.step:,}. "
                         "Lower the learning rate, or scale down large observations and rewards."
                     )
-                self.meter.add(metric, value)
+                self.aggregator.add(metric, value)
                 metrics[metric] = value
         self.metrics = metrics
         self.updates += 1
@@ -152,21 +163,20 @@ class BehaviorTrainer:
 
     def state_dict(self) -> dict[str, Any]:
         """A replay buffer is left out, for `ReplayFiles` to save."""
-        experience = self.algorithm.experience
+        experience = self.experience
         return {
             "spec": self.spec.as_data(),
             "agents": self.agents,
             "package": self._package,
             "learners": {name: learner.state_dict() for name, learner in self.learners.items()},
-            **({} if experience.ring else {"experience": experience.state_dict()}),
-            "meter": self.meter.state_dict(),
-            "recent": list(self.recent),
-            "highest": self.highest,
+            **({} if experience is None or experience.ring else {"experience": experience.state_dict()}),
+            "meter": self.aggregator.state_dict(),
+            "recent": list(self.recent_returns),
+            "highest": self.highest_return,
             **{name: getattr(self, name) for name in _COUNTS},
         }
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """`experience` may be left out, to start with none."""
+    def load_state_dict(self, state: dict[str, Any], *, with_experience: bool = True) -> None:
         for name, learner in self.learners.items():
             if name in state["learners"]:
                 try:
@@ -174,11 +184,11 @@ class BehaviorTrainer:
                 except InputError as error:
                     raise InputError(f"{self.name} cannot resume with these settings: {error}") from None
                 learner.load_state_dict(state["learners"][name])
-        if "experience" in state:
-            self.algorithm.experience.load_state_dict(state["experience"])
-        self.meter.load_state_dict(state["meter"])
-        self.recent.extend(state["recent"])
-        self.highest = state.get("highest")
+        if with_experience and self.experience is not None and "experience" in state:
+            self.experience.load_state_dict(state["experience"])
+        self.aggregator.load_state_dict(state["meter"])
+        self.recent_returns.extend(state["recent"])
+        self.highest_return = state["highest"]
         for name in _COUNTS:
             setattr(self, name, state[name])
 

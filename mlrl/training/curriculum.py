@@ -19,10 +19,14 @@ _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/
 class Curriculum:
     """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
 
-    def __init__(self, courses: Mapping[str, ParameterCurriculum]) -> None:
-        self.courses = courses
-        self.lessons = {name: course.start for name, course in courses.items()}
-        lengths = [gate.min_lesson_length for course in courses.values() for gate in course.gates]
+    def __init__(self, curricula: Mapping[str, ParameterCurriculum]) -> None:
+        self.curricula = curricula
+        self.lessons = {name: parameter_curriculum.start for name, parameter_curriculum in curricula.items()}
+        lengths = [
+            criterion.min_lesson_length
+            for parameter_curriculum in curricula.values()
+            for criterion in parameter_curriculum.criteria
+        ]
         self._capacity = max([1, *lengths])
         self._returns: dict[str, dict[str, deque[float]]] = {}
         self._measures: dict[str, dict[str, float]] = {}
@@ -31,16 +35,16 @@ class Curriculum:
 
     @property
     def parameters(self) -> dict[str, Sampler]:
-        return {name: self.courses[name].lessons[lesson].value for name, lesson in self.lessons.items()}
+        return {name: self.curricula[name].lessons[lesson].value for name, lesson in self.lessons.items()}
 
     @property
     def waiting(self) -> dict[str, CompletionCriteria]:
         """The gate of each parameter that is not in its last lesson."""
-        courses = self.courses
+        curricula = self.curricula
         return {
-            name: courses[name].gates[at]
+            name: curricula[name].criteria[at]
             for name, at in self.lessons.items()
-            if at < len(courses[name].gates)
+            if at < len(curricula[name].criteria)
         }
 
     def add_episodes(self, behavior: str, episodes: Episodes) -> None:
@@ -60,32 +64,36 @@ class Curriculum:
         """
         for behavior, share in progress.items():
             self._measures.setdefault(behavior, {})["progress"] = share
-        opened = {name: gate for name, gate in self.waiting.items() if self._opens(name, gate)}
-        for name in opened:
+        completed = {
+            name: criterion for name, criterion in self.waiting.items() if self._is_met(name, criterion)
+        }
+        for name in completed:
             self.lessons[name] += 1
-        if opened:
+        if completed:
             self._returns, self._measures, self._smoothed = {}, {}, {}
-        return [self.lesson(name) for name in opened], any(gate.require_reset for gate in opened.values())
+        return [self.lesson(name) for name in completed], any(
+            criterion.require_reset for criterion in completed.values()
+        )
 
     def lesson(self, parameter: str) -> LessonChanged:
         number = self.lessons[parameter]
-        lesson = self.courses[parameter].lessons[number]
+        lesson = self.curricula[parameter].lessons[number]
         return LessonChanged(parameter, number, lesson.name or f"Lesson{number}", str(lesson.value))
 
     def describe(self) -> tuple[str, ...]:
         """How far each waiting gate is from opening."""
         lines = []
-        for name, gate in self.waiting.items():
-            value, episodes = self._reading(gate)
+        for name, criterion in self.waiting.items():
+            value, episodes = self._reading(criterion)
             now = "not measured yet" if value is None else f"{value:.4g}"
-            needs = f"{'below' if gate.below else 'above'} {gate.threshold:g}"
+            needs = f"{'below' if criterion.below else 'above'} {criterion.threshold:g}"
             short = (
-                f", {episodes} of {gate.min_lesson_length} episodes"
-                if episodes < gate.min_lesson_length
+                f", {episodes} of {criterion.min_lesson_length} episodes"
+                if episodes < criterion.min_lesson_length
                 else ""
             )
             lines.append(
-                f"{name}, lesson '{self.lesson(name).name}': {gate.measure} {now}, needs {needs}{short}"
+                f"{name}, lesson '{self.lesson(name).name}': {criterion.measure} {now}, needs {needs}{short}"
             )
         return tuple(lines)
 
@@ -96,39 +104,43 @@ class Curriculum:
         A behavior that the config has `listed` may appear at any time.
         """
         logged = self._logged.get(behavior, set())
-        for name, course in self.courses.items():
-            for number, gate in list(enumerate(course.gates))[self.lessons[name] :]:
+        for name, parameter_curriculum in self.curricula.items():
+            for number, criterion in list(enumerate(parameter_curriculum.criteria))[self.lessons[name] :]:
                 key = f"curriculum.{name}.lessons.{number}.completion_criteria"
-                if gate.behavior is None and len(behaviors) > 1:
+                if criterion.behavior is None and len(behaviors) > 1:
                     raise InputError(
                         f"say whose results count: {', '.join(behaviors)}.", key=f"{key}.behavior"
                     )
-                if gate.behavior is not None and gate.behavior not in (*behaviors, *listed):
-                    hint = suggest(gate.behavior, behaviors)
+                if criterion.behavior is not None and criterion.behavior not in (*behaviors, *listed):
+                    hint = suggest(criterion.behavior, behaviors)
                     raise InputError(
-                        f"the game has no behavior '{gate.behavior}'. {hint}", key=f"{key}.behavior"
+                        f"the game has no behavior '{criterion.behavior}'. {hint}", key=f"{key}.behavior"
                     )
-                due = number == self.lessons[name] or gate.measure.startswith(_OWN_METRICS)
-                if due and gate.behavior in (None, behavior) and gate.measure not in {*MEASURES, *logged}:
-                    hint = suggest(gate.measure, [*MEASURES, *logged])
+                due = number == self.lessons[name] or criterion.measure.startswith(_OWN_METRICS)
+                if (
+                    due
+                    and criterion.behavior in (None, behavior)
+                    and criterion.measure not in {*MEASURES, *logged}
+                ):
+                    hint = suggest(criterion.measure, [*MEASURES, *logged])
                     raise InputError(
-                        f"{behavior} logs no metric '{gate.measure}'. {hint}", key=f"{key}.measure"
+                        f"{behavior} logs no metric '{criterion.measure}'. {hint}", key=f"{key}.measure"
                     )
 
-    def _reading(self, gate: CompletionCriteria) -> tuple[float | None, int]:
+    def _reading(self, criterion: CompletionCriteria) -> tuple[float | None, int]:
         """The gate's measure, and how many episodes of this lesson there are to go by."""
-        behavior = gate.behavior or next(iter(self._measures), "")
+        behavior = criterion.behavior or next(iter(self._measures), "")
         episodes = len(self._returns.get(behavior, {}).get("reward", ()))
-        return self._measures.get(behavior, {}).get(gate.measure), episodes
+        return self._measures.get(behavior, {}).get(criterion.measure), episodes
 
-    def _opens(self, name: str, gate: CompletionCriteria) -> bool:
-        value, episodes = self._reading(gate)
-        if value is None or episodes < gate.min_lesson_length:
+    def _is_met(self, name: str, criterion: CompletionCriteria) -> bool:
+        value, episodes = self._reading(criterion)
+        if value is None or episodes < criterion.min_lesson_length:
             return False
-        if gate.signal_smoothing and gate.measure in ("reward", "group_reward"):
+        if criterion.signal_smoothing and criterion.measure in ("reward", "group_reward"):
             # ML-Agents starts this blend from 0, which passes a negative threshold early.
             value = self._smoothed[name] = 0.25 * self._smoothed.get(name, value) + 0.75 * value
-        return value < gate.threshold if gate.below else value > gate.threshold
+        return value < criterion.threshold if criterion.below else value > criterion.threshold
 
     def state_dict(self) -> dict[str, Any]:
         return {
@@ -143,8 +155,10 @@ class Curriculum:
 
     def move_to(self, lessons: Mapping[str, int]) -> None:
         """The lessons may have been edited since: a parameter keeps its number, or takes its last lesson."""
-        for name, course in self.courses.items():
-            self.lessons[name] = min(lessons.get(name, course.start), len(course.lessons) - 1)
+        for name, parameter_curriculum in self.curricula.items():
+            self.lessons[name] = min(
+                lessons.get(name, parameter_curriculum.start), len(parameter_curriculum.lessons) - 1
+            )
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self.move_to(state["lessons"])

@@ -62,7 +62,7 @@ class ParameterCurriculum:
                 raise BadKey(f"lessons.{index}", "needs completion_criteria, as all lessons but the last do")
 
     @property
-    def gates(self) -> list[CompletionCriteria]:
+    def criteria(self) -> list[CompletionCriteria]:
         return [lesson.completion_criteria for lesson in self.lessons[:-1] if lesson.completion_criteria]
 
     def as_data(self) -> Any:
@@ -72,7 +72,7 @@ class ParameterCurriculum:
         return {"lessons": as_data(self.lessons)} | ({"start": self.start} if self.start else {})
 
 
-def _to_course(data: Any) -> ParameterCurriculum:
+def _to_curriculum(data: Any) -> ParameterCurriculum:
     if isinstance(data, ParameterCurriculum):
         return data
     if isinstance(data, Mapping) and not {"sampler_type", "sampler_parameters"} & data.keys():
@@ -83,5 +83,5 @@ def _to_course(data: Any) -> ParameterCurriculum:
     return ParameterCurriculum(lessons=(Lesson(value=to_sampler(data)),))
 
 
-CurriculumField = Annotated[ParameterCurriculum, PlainValidator(_to_course)]
+CurriculumField = Annotated[ParameterCurriculum, PlainValidator(_to_curriculum)]
 """A number, a sampler, or `lessons` (which may be spelt `curriculum`)."""

@@ -5,111 +5,113 @@ from collections.abc import Callable
 from time import monotonic
 
 from mlrl.core.events import Stop
-from mlrl.training.metrics import Reporter
+from mlrl.training.reporter import Reporter
 from mlrl.training.rollout.collector import StepResult
-from mlrl.training.state import Session
+from mlrl.training.state import TrainingState
 
 log = logging.getLogger("mlrl")
-_MOST_IDLE_STEPS = 200_000
-"""Decisions that finished behaviors play on for while those that are not finished ask for none."""
+_MAX_IDLE_STEPS = 200_000
+"""Decisions that finished behaviors may take while the unfinished ones ask for none."""
 
 
 class TrainingLoop:
-    """Between any two calls of `step` or `evaluate` the session can be saved and resumed exactly."""
+    """Between any two calls of `step` or `evaluate`, the state can be saved and resumed exactly."""
 
-    def __init__(self, session: Session, reporter: Reporter, checkpoint: Callable[[], object]) -> None:
-        self.session = session
+    def __init__(self, state: TrainingState, reporter: Reporter, checkpoint: Callable[[], object]) -> None:
+        self.state = state
         self.reporter = reporter
         self.updating = False
         """True during an update, and after one that failed. The weights must not be saved then."""
         self._checkpoint = checkpoint
-        self._saved_steps = session.steps
+        self._saved_steps = state.steps
         self._saved_at = monotonic()
         self._idle = 0
 
     def train(self, until: Callable[[], Stop | None] = lambda: None) -> Stop:
         while not (stop := until() or self.reporter.stop or self._limit()):
-            if self.session.judge.due():
+            if self.state.selector.is_due():
                 self.evaluate()
             else:
                 self.step()
             if self._checkpoint_due():
                 self._checkpoint()
-                self._saved_steps, self._saved_at = self.session.steps, monotonic()
+                self._saved_steps, self._saved_at = self.state.steps, monotonic()
         return stop
 
     def step(self) -> None:
-        session = self.session
-        self._count(session.advance())
-        for trainer in session.trainers.values():
+        state = self.state
+        self._count(state.collect())
+        for trainer in state.trainers.values():
             if trainer.ready:
                 self.updating = True
-                with session.clock.spend("update"):
+                with state.timer.measure("update"):
                     trainer.learn()
                 self.updating = False
             if trainer.summary_due:
-                self.reporter.summarize(trainer)
-        if session.curriculum.waiting:
-            self._teach()
-        self.reporter.show_progress()
+                self.reporter.report_summary(trainer)
+        if state.curriculum.waiting:
+            self._advance_curriculum()
+        self.reporter.report_progress()
 
     def evaluate(self) -> None:
-        session = self.session
-        for trainer in session.trainers.values():
+        state = self.state
+        for trainer in state.trainers.values():
             trainer.require_finite()
-        with session.clock.spend("evaluation"):
-            scores = session.judge.evaluate(last_lesson=not session.curriculum.waiting)
+        with state.timer.measure("evaluation"):
+            scores = state.selector.evaluate(last_lesson=not state.curriculum.waiting)
         for behavior, score in scores.items():
-            self.reporter.evaluated(session.trainers[behavior], score)
+            self.reporter.report_score(state.trainers[behavior], score)
 
-    def _count(self, harvest: StepResult) -> None:
-        session = self.session
-        for played in harvest.played:
-            session.clock.start()
-            self._idle = 0 if played.learning else self._idle + played.decisions
-            if played.learning:
-                session.trainers[played.behavior].count(played)
-                if ended := played.ended and played.ended.whole:
-                    session.curriculum.add_episodes(played.behavior, ended)
-        for stat in harvest.stats:
-            for trainer in session.trainers.values():
-                trainer.meter.add(stat.name, stat.value, how=stat.aggregation)
+    def _count(self, result: StepResult) -> None:
+        state = self.state
+        if result.teams or result.dataset_steps:
+            state.timer.start()
+        for step in result.teams:
+            self._idle = 0 if step.learning else self._idle + step.decisions
+            if step.learning:
+                state.trainers[step.behavior].count(step)
+                if ended := step.ended and step.ended.whole:
+                    state.curriculum.add_episodes(step.behavior, ended)
+        for behavior, steps in result.dataset_steps.items():
+            if not (trainer := state.trainer(behavior)).finished:
+                trainer.step += steps
+        for stat in result.stats:
+            for trainer in state.trainers.values():
+                trainer.aggregator.add(stat.name, stat.value, how=stat.aggregation)
 
-    def _teach(self) -> None:
-        session = self.session
-        progress = {name: each.step / max(each.max_steps, 1) for name, each in session.trainers.items()}
-        lessons, reset = session.curriculum.advance(progress)
+    def _advance_curriculum(self) -> None:
+        state = self.state
+        progress = {name: each.step / max(each.max_steps, 1) for name, each in state.trainers.items()}
+        lessons, reset = state.curriculum.advance(progress)
         if lessons:
-            session.source.set_parameters(session.curriculum.parameters, reset=reset)
-            for trainer in session.trainers.values():
-                trainer.recent.clear()
+            state.source.set_parameters(state.curriculum.parameters, reset=reset)
+            for trainer in state.trainers.values():
+                trainer.recent_returns.clear()
         for lesson in lessons:
-            self.reporter.tell(lesson)
+            self.reporter.emit(lesson)
 
     def _limit(self) -> Stop | None:
-        session, minutes = self.session, self.session.settings.stop.minutes
-        if not session.trainers:
+        state, minutes = self.state, self.state.settings.stop.minutes
+        if not state.trainers:
             return None
-        unfinished = [name for name, trainer in session.trainers.items() if not trainer.finished]
+        unfinished = [name for name, trainer in state.trainers.items() if not trainer.finished]
         if not unfinished:
             return Stop("max_steps")
-        if self._idle > _MOST_IDLE_STEPS:
+        if self._idle > _MAX_IDLE_STEPS:
             log.warning(
                 f"{', '.join(unfinished)} asked for no decision in {self._idle:,} steps of the others."
             )
             return Stop("absent")
-        if minutes is not None and session.clock.seconds >= minutes * 60:
+        if minutes is not None and state.timer.seconds >= minutes * 60:
             return Stop("minutes")
-        if session.judge.verdict():
-            session.judge.rescore_saved()
-        verdict = session.judge.verdict()
-        return Stop(verdict) if verdict else None
+        reason = state.selector.stop_reason()
+        return Stop(reason) if reason else None
 
     def _checkpoint_due(self) -> bool:
-        run, steps = self.session.settings.run, self.session.steps
+        run, steps = self.state.settings.run, self.state.steps
         if steps == self._saved_steps:
             return False
-        for name, trainer in self.session.trainers.items():
+        for name, trainer in self.state.trainers.items():
             interval = run.checkpoint_interval * (trainer.agents if run.checkpoint_per_agent else 1)
             if trainer.step // interval > self._saved_steps.get(name, 0) // interval:
                 return True

@@ -1,60 +1,64 @@
-"""Writes a run's metrics to its folder, tells its listeners, and remembers who asked it to stop."""
+"""Accumulates a run's metrics and its time."""
 
-from collections.abc import Sequence
-from time import monotonic
+import math
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, Literal
 
-from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
-from mlrl.runs.folder import RunFolder
-from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.state import Session
-
-_PROGRESS_SECONDS = 0.2
+from mlrl.utils.clock import awake_seconds
 
 
-class Reporter:
-    def __init__(self, session: Session, folder: RunFolder, listeners: Sequence[Listener]) -> None:
-        self.stop: Stop | None = None
-        """The first request to stop. Any thread may set it."""
-        self._session = session
-        self._folder = folder
-        self._listeners = listeners
-        self._shown = 0.0
+class MetricAggregator:
+    """Gathers metrics between two summaries."""
 
-    def tell(self, event: Event) -> None:
-        for listener in self._listeners:
-            if isinstance(answer := listener(event), Stop):
-                self.stop = self.stop or answer
+    def __init__(self) -> None:
+        self._totals: dict[str, tuple[float, int]] = {}
 
-    def summarize(self, trainer: BehaviorTrainer) -> None:
-        session, curriculum = self._session, self._session.curriculum
-        lessons = {f"Environment/Lesson Number/{name}": at for name, at in curriculum.lessons.items()}
-        metrics, seconds = trainer.meter.take() | lessons, session.clock.seconds
-        trainer.summarized = trainer.step
-        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
-        curriculum.add_metrics(trainer.name, metrics)
-        if trainer.updates and trainer.episodes:
-            curriculum.require_readable(trainer.name, session.trainers, session.settings.behaviors)
-        returns, trainer.returns = tuple(trainer.returns), []
-        self.tell(Summary(trainer.name, trainer.step, seconds, metrics, curriculum.describe(), returns))
+    def add(
+        self, name: str, total: float, count: int = 1, how: Literal["mean", "last", "sum"] = "mean"
+    ) -> None:
+        """Add `count` values that sum to `total`."""
+        before, counted = (0.0, 0) if how == "last" else self._totals.get(name, (0.0, 0))
+        self._totals[name] = (before + float(total), 1 if how == "sum" else counted + count)
 
-    def evaluated(self, trainer: BehaviorTrainer, score: Score) -> None:
-        session = self._session
-        seconds, standing = session.clock.seconds, session.judge.standing(trainer.name)
-        metrics = {SCORE: score.mean} | (score.held_out.metrics if score.held_out else {})
-        metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
-        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
-        session.curriculum.add_metrics(trainer.name, {SCORE: score.mean})
-        best = (
-            session.judge.picks_best
-            and standing.best_weights is not None
-            and standing.best_step == trainer.step
-        )
-        self.tell(Evaluated(trainer.name, trainer.step, seconds, score, best))
+    def flush(self) -> dict[str, float]:
+        """Each metric since the last call. One that is not a finite number is left out."""
+        means = {name: total / count for name, (total, count) in sorted(self._totals.items())}
+        self._totals = {}
+        return {name: mean for name, mean in means.items() if math.isfinite(mean)}
 
-    def show_progress(self, *, now: bool = False) -> None:
-        if now or monotonic() - self._shown >= _PROGRESS_SECONDS:
-            self._shown, session = monotonic(), self._session
-            seconds, minutes = session.clock.seconds, session.settings.stop.minutes
-            shared = session.curriculum.describe(), minutes and 60 * minutes, session.judge.frames
-            for name, each in session.trainers.items():
-                self.tell(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, *shared))
+    def state_dict(self) -> dict[str, Any]:
+        return dict(self._totals)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._totals = dict(state)
+
+
+class TrainingTimer:
+    """A run's time from its first step on. It includes time before a resume, and not the computer's sleep."""
+
+    def __init__(self, seconds: float = 0.0, parts: Mapping[str, float] | None = None) -> None:
+        self.parts: Any = Counter(parts or {})
+        """Seconds by what they were spent on."""
+        self._before = seconds
+        self._started: float | None = None
+
+    @property
+    def seconds(self) -> float:
+        return self._before + (0.0 if self._started is None else awake_seconds() - self._started)
+
+    def start(self) -> None:
+        if self._started is None:
+            self._started = awake_seconds()
+
+    def pause(self) -> None:
+        self._before, self._started = self.seconds, None
+
+    @contextmanager
+    def measure(self, part: str) -> Iterator[None]:
+        start = awake_seconds()
+        try:
+            yield
+        finally:
+            self.parts[part] += awake_seconds() - start

@@ -1,78 +1,73 @@
-"""What a run leaves at its end: models, and summary.json."""
+"""What a run leaves at its end: ONNX models, and the contents of summary.json."""
 
+from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import asdict
 from typing import Any
 
 from mlrl.core.events import Score, Stop
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
-from mlrl.training.state import Session
+from mlrl.runs.records import BehaviorSummary, RunSummary
+from mlrl.training.state import TrainingState
 
 
 class ModelExporter:
-    """Each behavior's exported policy, and its score."""
-
-    def __init__(self, session: Session, folder: RunFolder) -> None:
+    def __init__(self, state: TrainingState, folder: RunFolder) -> None:
         self.policies: dict[str, Policy] = {}
+        """The policy that was exported for each behavior."""
         self.scores: Mapping[str, Score] = {}
-        self._session = session
+        """Their final scores."""
+        self._state = state
         self._folder = folder
-        self._facts: dict[str, dict[str, Any]] = {}
+        self._models: dict[str, dict[str, Any]] = defaultdict(dict)
 
-    def export(self, *, last_is_sound: bool = True) -> None:
-        """When the latest weights are not sound, only a policy that was evaluated before is written."""
-        session = self._session
-        for name, trainer in session.trainers.items():
-            best, facts = session.judge.best_policy(name), self._facts.setdefault(name, {})
-            ship = "last" if session.judge.standing(name).superseded else session.settings.run.ship
+    def export(self, *, latest_is_valid: bool = True) -> None:
+        """When the latest weights are not valid, only a policy that was evaluated before is written."""
+        state = self._state
+        for name, trainer in state.trainers.items():
+            best, history = state.selector.best_policy(name), state.selector.history(name)
+            ship = "last" if history.superseded else state.settings.run.ship
             if best and ship == "last":
                 export(best, path := self._folder.model(name, "-best"))
-                facts["best_model"] = path.name
-            if best and (ship == "best" or not last_is_sound):
-                self._ship(name, best, "best", session.judge.standing(name).best_step)
-            elif last_is_sound:
-                self._ship(name, trainer.algorithm.policy, "last", trainer.step)
+                self._models[name]["best_model"] = path.name
+            if best and (ship == "best" or not latest_is_valid):
+                self._export(name, best, "best", history.best_step)
+            elif latest_is_valid:
+                self._export(name, trainer.algorithm.policy, "last", trainer.step)
 
-    def _ship(self, behavior: str, policy: Policy, which: str, step: int) -> None:
+    def summary(self, stop: Stop) -> RunSummary:
+        state = self._state
+        return RunSummary(
+            status=stop.status,
+            stop_reason=stop.reason,
+            seconds=round(state.timer.seconds, 3),
+            time_split={part: round(seconds, 3) for part, seconds in state.time_split().items()},
+            seed=state.settings.seed,
+            mlflow_run_id=None,
+            lessons=dict(state.curriculum.lessons),
+            behaviors={name: self._behavior_summary(name) for name in state.trainers},
+        ).replace(**state.source.facts())
+
+    def _export(self, behavior: str, policy: Policy, which: str, step: int) -> None:
         export(policy, path := self._folder.model(behavior))
         self.policies[behavior] = policy
-        self._facts[behavior] |= {"model": path.name, "model_is": which, "model_step": step}
+        self._models[behavior] |= {"model": path.name, "model_is": which, "model_step": step}
 
-    def summary(self, stop: Stop, error: str | None) -> dict[str, Any]:
-        session = self._session
-        behaviors = {
-            name: {"steps": trainer.step, "episodes": trainer.episodes, "updates": trainer.updates}
-            | self._facts.get(name, {})
-            | self._score(name)
-            for name, trainer in session.trainers.items()
-        }
-        return {
-            "status": stop.status,
-            "stop_reason": stop.reason,
-            **({"error": error} if error else {}),
-            "seconds": round(session.clock.seconds, 3),
-            "time_split": {part: round(seconds, 3) for part, seconds in session.time_split().items()},
-            "seed": session.settings.seed,
-            "mlflow_run_id": None,
-            "lessons": dict(session.curriculum.lessons),
-            "behaviors": behaviors,
-            **session.source.facts(),
-        }
-
-    def _score(self, behavior: str) -> dict[str, Any]:
-        score = self.scores.get(behavior)
+    def _behavior_summary(self, name: str) -> BehaviorSummary:
+        trainer, evaluator, score = self._state.trainers[name], self._state.evaluator, self.scores.get(name)
+        summary = BehaviorSummary(
+            steps=trainer.step, episodes=trainer.episodes, updates=trainer.updates, **self._models[name]
+        )
         if score is None:
-            return {}
-        session = self._session
-        how = "deterministic" if session.settings.deterministic_evaluation else "sampled"
-        return {
-            "score": score.mean,
-            "score_kind": score.kind,
-            **({"score_against": list(session.judge.opponents)} if score.kind == "win_rate" else {}),
-            "score_std": score.std,
-            "score_episodes": score.episodes,
-            "score_cut_episodes": score.cut,
-            "score_from": how if session.judge.plays else "training",
-        } | ({"score_from": "held_out", "held_out": asdict(score.held_out)} if score.held_out else {})
+            return summary
+        return summary.replace(
+            score=score.mean,
+            score_kind=score.kind,
+            score_std=score.std,
+            score_episodes=score.episodes,
+            score_cut_episodes=score.cut,
+            score_from=evaluator.score_from,
+            **({"score_against": list(evaluator.opponents)} if score.kind == "win_rate" else {}),
+            **({"held_out": score.held_out} if score.held_out else {}),
+        )

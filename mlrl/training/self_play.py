@@ -13,7 +13,7 @@ from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.networks.policy import PolicyActor
 from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.evaluation.matches import results
+from mlrl.training.evaluation.matches import match_results
 from mlrl.training.rollout.actors import FixedPolicy, load_opponents
 from mlrl.training.rollout.collector import ActorAssignment, StepResult, TeamStep
 from mlrl.training.settings import TrainingSettings
@@ -29,16 +29,16 @@ def expected_result(rating: float, opponent: float) -> float:
     return 1 / (1 + 10 ** ((opponent - rating) / 400))
 
 
-class Pool:
-    """One behavior's opponents by name, and their ratings: the latest policy, its snapshots, and guests."""
+class OpponentPool:
+    """A behavior's opponents and their ratings: the latest policy, its snapshots and external ones."""
 
-    def __init__(self, trainer: BehaviorTrainer, guests: Mapping[str, ActorAssignment]) -> None:
+    def __init__(self, trainer: BehaviorTrainer, external_opponents: Mapping[str, ActorAssignment]) -> None:
         assert trainer.settings.self_play
         self.trainer = trainer
         self.settings = trainer.settings.self_play
-        self.guests = guests
+        self.external_opponents = external_opponents
         self.snapshots: dict[str, dict[str, Tensor]] = {}
-        self.ratings = dict.fromkeys([LATEST, *guests], self.settings.initial_elo)
+        self.ratings = dict.fromkeys([LATEST, *external_opponents], self.settings.initial_elo)
         if trainer.inherited_elo is not None:
             self.ratings[LATEST] = trainer.inherited_elo
         self.saved: int | None = None
@@ -55,7 +55,7 @@ class Pool:
     def draw(self, rng: np.random.Generator) -> str:
         if rng.random() < self.settings.play_against_latest_model_ratio:
             return LATEST
-        names = [*self.snapshots, *self.guests]
+        names = [*self.snapshots, *self.external_opponents]
         return names[rng.integers(len(names))]
 
     def weights(self, name: str) -> dict[str, Tensor]:
@@ -70,108 +70,109 @@ class Pool:
 
 
 @dataclass
-class Seat:
+class TeamSlot:
     """One behavior on one team, and who plays it while another team learns."""
 
-    pool: Pool
-    stand_in: PolicyActor
+    pool: OpponentPool
+    opponent_actor: PolicyActor
     """Holds a copy of the weights, so that a swap keeps the agents' memories."""
     opponent: str | None = None
     """None until one is drawn, and while the team learns."""
-    played: int = 0
+    steps_played: int = 0
     """Steps since that draw."""
 
     def __post_init__(self) -> None:
-        self._role = ActorAssignment(self.stand_in)
+        self._assignment = ActorAssignment(self.opponent_actor)
 
-    def role(self, rng: np.random.Generator) -> ActorAssignment:
+    def assignment(self, rng: np.random.Generator) -> ActorAssignment:
         if self.opponent is None:
-            self.opponent, self.played = self.pool.draw(rng), 0
-            if self.opponent not in self.pool.guests:
-                self.stand_in.policy.load_state_dict(self.pool.weights(self.opponent))
-        return self.pool.guests.get(self.opponent, self._role)
+            self.opponent, self.steps_played = self.pool.draw(rng), 0
+            if self.opponent not in self.pool.external_opponents:
+                self.opponent_actor.policy.load_state_dict(self.pool.weights(self.opponent))
+        return self.pool.external_opponents.get(self.opponent, self._assignment)
 
 
 class League:
-    """Says who plays each team. Behaviors with `self_play` share one learning team. Others always learn."""
+    """Assigns an actor to each team. Behaviors with `self_play` share one learning team. Others always learn."""
 
     def __init__(self, settings: TrainingSettings, trainers: Mapping[str, BehaviorTrainer]) -> None:
         self.learning: int | None = None
         """The team that learns."""
-        self.pools: dict[str, Pool] = {}
-        self.seats: dict[tuple[str, int], Seat] = {}
+        self.pools: dict[str, OpponentPool] = {}
+        self.slots: dict[tuple[str, int], TeamSlot] = {}
         self.specs: dict[str, BehaviorSpec] = {}
-        """The game's behaviors, with those that have no trainee yet."""
+        """The game's behaviors, including those that have no trainer yet."""
         self._settings = settings
         self._trainees = trainers
         self._rng = generator(settings.seed, "self-play")
-        self._turn_began: dict[str, int] = {}
+        self._turn_start: dict[str, int] = {}
         """Each behavior's step when the learning team last changed."""
         self._warned = False
         listed = [each.self_play for each in (settings, *settings.behaviors.values()) if each.self_play]
         names = sorted({name for each in listed for name in each.opponents})
-        self._guests: dict[str, FixedPolicy] = load_opponents("self_play.opponents", names, settings.run.root)
+        self._external: dict[str, FixedPolicy] = load_opponents(
+            "self_play.opponents", names, settings.run.root
+        )
 
     @property
     def teams(self) -> list[int]:
-        return sorted({team for _, team in self.seats})
+        return sorted({team for _, team in self.slots})
 
-    def role(self, behavior: str, team: int) -> ActorAssignment:
-        trainer = self._trainees[behavior]
+    def assignment(self, trainer: BehaviorTrainer, team: int) -> ActorAssignment:
         if trainer.settings.self_play is None:
-            return trainer.role(team)
-        seat = self._seat(behavior, team)
+            return trainer.assignment
+        slot = self._slot(trainer.name, team)
         if self.learning is None:
             self.learning = team
-        return trainer.role(team) if team == self.learning else seat.role(self._rng)
+        return trainer.assignment if team == self.learning else slot.assignment(self._rng)
 
-    def arrange(self) -> None:
+    def before_step(self) -> None:
         """Make the changes that are due. Call it just before a frame, so that no checkpoint falls between."""
         for pool in self.pools.values():
             pool.save_if_due()
-        for seat in self.seats.values():
-            if seat.played >= seat.pool.settings.swap_steps:
-                seat.opponent, seat.played = None, 0
-        if self.seats and self._turn_is_over():
+        for slot in self.slots.values():
+            if slot.steps_played >= slot.pool.settings.swap_steps:
+                slot.opponent, slot.steps_played = None, 0
+        if self.slots and self._turn_is_over():
             self._change_team()
 
-    def count(self, harvest: StepResult) -> None:
-        for played in harvest.played:
-            seat = self.seats.get((played.behavior, played.team))
-            if seat and played.team != self.learning:
-                seat.played += played.decisions
-            elif seat and played.learning:
-                self._rate(seat.pool, played)
+    def after_step(self, result: StepResult) -> None:
+        for step in result.teams:
+            slot = self.slots.get((step.behavior, step.team))
+            if slot and step.team != self.learning:
+                slot.steps_played += step.decisions
+            elif slot and step.learning:
+                self._update_ratings(slot.pool, step)
 
-    def _seat(self, behavior: str, team: int) -> Seat:
+    def _slot(self, behavior: str, team: int) -> TeamSlot:
         if behavior not in self.pools:
             self.pools[behavior] = self._open_pool(self._trainees[behavior])
             self.pools[behavior].save_if_due()
-        if (behavior, team) not in self.seats:
+        if (behavior, team) not in self.slots:
             trainer = self._trainees[behavior]
             rng = None if trainer.settings.network.deterministic else self._rng
-            stand_in = PolicyActor(copy.deepcopy(trainer.algorithm.policy), trainer.compute, rng)
-            self.seats[behavior, team] = Seat(self.pools[behavior], stand_in)
-        return self.seats[behavior, team]
+            opponent_actor = PolicyActor(copy.deepcopy(trainer.algorithm.policy), trainer.compute, rng)
+            self.slots[behavior, team] = TeamSlot(self.pools[behavior], opponent_actor)
+        return self.slots[behavior, team]
 
-    def _open_pool(self, trainer: BehaviorTrainer) -> Pool:
+    def _open_pool(self, trainer: BehaviorTrainer) -> OpponentPool:
         assert trainer.settings.self_play
         specs = self.specs | {name: each.spec for name, each in self._trainees.items()}
-        guests = {
-            name: ActorAssignment(self._guests[name].actor(trainer.name, specs, self._rng, False))
+        external_opponents = {
+            name: ActorAssignment(self._external[name].actor(trainer.name, specs, self._rng, False))
             for name in trainer.settings.self_play.opponents
         }
-        return Pool(trainer, guests)
+        return OpponentPool(trainer, external_opponents)
 
-    def _learners(self, team: int | None) -> list[Pool]:
+    def _learners(self, team: int | None) -> list[OpponentPool]:
         """This team's behaviors that have steps left."""
-        pools = [seat.pool for (_, own), seat in self.seats.items() if own == team]
+        pools = [slot.pool for (_, own), slot in self.slots.items() if own == team]
         return [pool for pool in pools if not pool.trainer.finished]
 
     def _turn_is_over(self) -> bool:
         learners = self._learners(self.learning)
         return not learners or any(
-            pool.trainer.step - self._turn_began.get(pool.trainer.name, 0)
+            pool.trainer.step - self._turn_start.get(pool.trainer.name, 0)
             >= (pool.settings.team_change or 5 * pool.settings.save_steps)
             for pool in learners
         )
@@ -188,49 +189,50 @@ class League:
                 "self_play does nothing: all agents are on one team. Give the sides different team ids."
             )
         self.learning = following
-        self._turn_began = {name: pool.trainer.step for name, pool in self.pools.items()}
-        for seat in self.seats.values():
-            seat.opponent, seat.played = None, 0
+        self._turn_start = {name: pool.trainer.step for name, pool in self.pools.items()}
+        for slot in self.slots.values():
+            slot.opponent, slot.steps_played = None, 0
 
-    def _rate(self, pool: Pool, played: TeamStep) -> None:
+    def _update_ratings(self, pool: OpponentPool, step: TeamStep) -> None:
         """As in ML-Agents, each agent's game moves ratings by result - expectation, unless time ran out."""
-        meter = pool.trainer.meter
-        rivals = [(seat.pool.ratings, seat.opponent) for seat in self.seats.values() if seat.opponent]
-        if played.ended and played.endings is not None and rivals:
-            closing, result = ~played.outlived & ~played.ended.partial, results(played.endings)
+        aggregator = pool.trainer.aggregator
+        opponents = [(slot.pool.ratings, slot.opponent) for slot in self.slots.values() if slot.opponent]
+        if step.ended and step.endings is not None and opponents:
+            closing, result = ~step.group_continues & ~step.ended.partial, match_results(step.endings)
             if closing.any():
-                meter.add(WIN_RATE, result[closing].sum(), int(closing.sum()))
-            for each in result[closing & played.endings.terminated].tolist():
-                opposed = sum(ratings[name] for ratings, name in rivals) / len(rivals)
+                aggregator.add(WIN_RATE, result[closing].sum(), int(closing.sum()))
+            for each in result[closing & step.endings.terminated].tolist():
+                opposed = sum(ratings[name] for ratings, name in opponents) / len(opponents)
                 change = each - expected_result(pool.ratings[LATEST], opposed)
                 pool.ratings[LATEST] += change
-                for ratings, name in rivals:
-                    ratings[name] -= change / len(rivals)
-        meter.add(ELO, pool.ratings[LATEST], how="last")
+                for ratings, name in opponents:
+                    ratings[name] -= change / len(opponents)
+        aggregator.add(ELO, pool.ratings[LATEST], how="last")
 
     def state_dict(self) -> dict[str, Any]:
-        seats = self.seats.items()
+        slots = self.slots.items()
         return {
             "learning": self.learning,
-            "turn_began": self._turn_began,
+            "turn_began": self._turn_start,
             "rng": self._rng.bit_generator.state,
             "pools": {name: pool.state_dict() for name, pool in self.pools.items()},
             "seats": [
-                (*key, seat.opponent, seat.played, seat.stand_in.policy.state_dict()) for key, seat in seats
+                (*key, slot.opponent, slot.steps_played, slot.opponent_actor.policy.state_dict())
+                for key, slot in slots
             ],
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """A behavior may have lost its `self_play` since, or a guest."""
-        for behavior, team, opponent, played, weights in state["seats"]:
+        """A behavior may have lost its `self_play` since, or an external opponent."""
+        for behavior, team, opponent, steps_played, weights in state["seats"]:
             if self._trainees[behavior].settings.self_play:
-                seat = self._seat(behavior, team)
-                seat.pool.load_state_dict(state["pools"][behavior])
-                seat.stand_in.policy.load_state_dict(weights)
-                if opponent and (opponent.startswith("<") or opponent in seat.pool.guests):
-                    seat.opponent, seat.played = opponent, played
+                slot = self._slot(behavior, team)
+                slot.pool.load_state_dict(state["pools"][behavior])
+                slot.opponent_actor.policy.load_state_dict(weights)
+                if opponent and (opponent.startswith("<") or opponent in slot.pool.external_opponents):
+                    slot.opponent, slot.steps_played = opponent, steps_played
         self.learning = (
             state["learning"] if state["learning"] in self.teams else min(self.teams, default=None)
         )
-        self._turn_began = state["turn_began"]
+        self._turn_start = state["turn_began"]
         self._rng.bit_generator.state = state["rng"]

@@ -213,8 +213,8 @@ class TrainingSettings(BehaviorSettings):
         _require_known("eval.parameters", self.eval.parameters, "parameter", self.env.parameter_names)
         if self.eval.opponents and self.env.team_count == 1:
             raise BadKey("eval.opponents", f"env={self.env.label} has one team, so there is nobody to oppose")
-        for parameter, course in self.curriculum.items():
-            named = [gate.behavior for gate in course.gates if gate.behavior]
+        for parameter, parameter_curriculum in self.curriculum.items():
+            named = [criterion.behavior for criterion in parameter_curriculum.criteria if criterion.behavior]
             _require_known(f"curriculum.{parameter}", named, "behavior", self.env.behavior_names)
 
     def check(self) -> None:
@@ -258,10 +258,16 @@ class TrainingSettings(BehaviorSettings):
         return self.env.deterministic_evaluation if chosen is None else chosen
 
     @property
+    def evaluation_env(self) -> EnvSettings:
+        """The game to score a saved policy in: a copy sized for the evaluation, if there can be one."""
+        return self.env.for_evaluation(self.eval.episode_count) or self.env
+
+    @property
     def evaluation_parameters(self) -> dict[str, Sampler]:
         """The last lessons', since reward often peaks on an easy one."""
         return {
-            name: course.lessons[-1].value for name, course in self.curriculum.items()
+            name: parameter_curriculum.lessons[-1].value
+            for name, parameter_curriculum in self.curriculum.items()
         } | self.eval.parameters
 
     def as_data(self) -> dict[str, Any]:

@@ -43,7 +43,7 @@ def test_the_bigram_baseline():
 
 def test_buckets_and_scales_come_from_the_taught_part_alone():
     data = SequenceData.of(np.array([*range(16), 50, 60, 70, 80], float), "data", 0.2, buckets=4)
-    assert (data.taught, data.vocabulary.tokens) == (16, (0, 5, 10, 15))
+    assert (data.train_size, data.vocabulary.tokens) == (16, (0, 5, 10, 15))
     assert (data.held_out(final=False), data.held_out(final=True)) == (range(16, 18), range(18, 20))
     assert data.vocabulary.encode([-9, 2.4, 2.6, 80]).tolist() == [0, 0, 1, 3]
     changes = Changes.of_numbers(np.array([10.0, 12, 10]))

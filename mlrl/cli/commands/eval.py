@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,32 +22,26 @@ def main(arguments: Sequence[str]) -> int:
     add_target_arguments(parser)
     add = parser.add_argument
     add("--policy", choices=["best", "last"], help="of a run (default: the one that it ships)")
-    add("--video", type=Path, metavar="FILE", help="film the first agent, as .gif, .webp or .mp4")
+    add("--video", type=Path, metavar="FILE", help="record the first agent, as .gif, .webp or .mp4")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
 
     from mlrl.cli.playing.video import Video
-    from mlrl.core.seeding import derive_seed
-    from mlrl.training.evaluation.episodes import evaluate
-    from mlrl.training.evaluation.matches import Matches
+    from mlrl.training.evaluation.episodes import play_episodes
+    from mlrl.training.evaluation.matches import play_matches
     from mlrl.training.rollout.actors import load_opponents
 
     video = options.video and Video(options.video)
-    subject = open_target(options, options.policy)
-    settings = subject.settings
+    target = open_target(options, options.policy)
+    settings = target.settings
     if settings.sequence and not video:
-        return _report_held_out(subject, options.json)
-    game = subject.game()
-    opponents = load_opponents("eval.opponents", subject.opponents, settings.run.root)
-    seed = derive_seed(settings.seed, "eval command")
-    with ExitStack() as stack:
-        environment = stack.enter_context(game.build(seed))
-        film = stack.enter_context(video.filming(environment)) if video else lambda: None
-        cast, parameters = subject.cast(environment, seed), settings.evaluation_parameters
-        if opponents:
-            scores = Matches(environment, settings, seed, film).against(cast, opponents).scores
-        else:
-            scores = evaluate(environment, cast, settings.eval, parameters, seed, each_frame=film).scores
+        return _report_held_out(target, options.json)
+    opponents = load_opponents("eval.opponents", target.opponents, settings.run.root)
+    with target.open_game("eval command") as (game, mapping), ExitStack() as stack:
+        if video:
+            game = replace(game, on_frame=stack.enter_context(video.recording(game.environment)))
+        rivals = list(opponents.values())
+        scores = (play_matches(game, mapping, rivals) if rivals else play_episodes(game, mapping)).scores
 
     deterministic = settings.deterministic_evaluation
     if options.json:
@@ -69,8 +63,10 @@ def main(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _report_held_out(subject: "EvalTarget", as_json: bool) -> int:
-    name, score = subject.settings.env.name, subject.examine()
+def _report_held_out(target: "EvalTarget", as_json: bool) -> int:
+    from mlrl.sequences.evaluator import score_saved_run
+
+    name, score = target.settings.env.name, score_saved_run(target)
     if as_json:
         print_json({"behaviors": {name: asdict(score)}})
     else:

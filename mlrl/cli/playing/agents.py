@@ -4,11 +4,8 @@ import time
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mlrl.core.errors import InputError, suggest
-from mlrl.core.specs import ActionSpec, BehaviorSpec
-from mlrl.core.steps import Actions
+from mlrl.core.specs import BehaviorSpec
 from mlrl.demos import read_demo
 from mlrl.envs.base import Environment
 
@@ -48,21 +45,13 @@ def agent_of_game(
 
 
 def _play_until(env: Environment, behavior: str | None) -> None:
-    """A behavior shows itself only when an agent of it first decides, which may take a while."""
-    env.reset(0)
+    """A behavior appears only when one of its agents first asks for a decision, which may take a while."""
+    from mlrl.training.rollout.actors import RandomPolicy, fixed_mapping
+    from mlrl.training.rollout.collector import Collector
+
     deadline = None
-    while True:
-        frame = env.receive()
+    for _ in Collector(env, fixed_mapping(RandomPolicy(), env, 0, False)).play({}, 0):
         if env.specs:
             deadline = deadline or time.monotonic() + _LATE_BEHAVIOR_SECONDS
             if behavior is None or behavior in env.specs or time.monotonic() > deadline:
                 return
-        masks = {name: steps.action_mask[~steps.ending] for name, steps in frame.steps.items()}
-        env.send({name: _idle(env.specs[name].actions, mask) for name, mask in masks.items() if len(mask)})
-
-
-def _idle(spec: ActionSpec, allowed: np.ndarray) -> Actions:
-    discrete = np.zeros((len(allowed), len(spec.branches)), np.int64)
-    for index, branch in enumerate(np.hsplit(allowed, np.cumsum(spec.branches, dtype=int))[:-1]):
-        discrete[:, index] = branch.argmax(axis=1)
-    return Actions(np.zeros((len(allowed), spec.continuous), np.float32), discrete)

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser, count
 
 if TYPE_CHECKING:
@@ -14,14 +15,30 @@ if TYPE_CHECKING:
 def add_target_arguments(parser: Parser) -> None:
     add = parser.add_argument
     add("target", metavar="RUN|MODEL.onnx", help="a run's folder or id, a checkpoint, or a model")
-    add("overrides", nargs="*", metavar="KEY=VALUE", help="laid over the run's own env, eval and seed")
+    add("overrides", nargs="*", metavar="KEY=VALUE", help="overrides of the run's own env, eval and seed")
     add("--episodes", type=count, metavar="N", help="the same as eval.episodes=N")
     add("--config-dir", type=Path, metavar="FOLDER", help="your own config groups")
 
 
 def open_target(options: argparse.Namespace, which: "BestOrLast | None" = None) -> "EvalTarget":
-    from mlrl.config.compose import Request
+    """The overrides apply on top of the run's own settings. A model in a run's folder has that run's."""
+    from mlrl.config.compose import Request, compose
+    from mlrl.runs.folder import RunFolder
     from mlrl.training.evaluation.target import EvalTarget
+    from mlrl.training.rollout.actors import RunPolicy, load_policy
 
     overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
-    return EvalTarget.open(options.target, Request(overrides, options.config_dir), which)
+    policy = load_policy(options.target, which)
+    if isinstance(policy, RunPolicy):
+        config = policy.run.state["config"]
+    elif (folder := RunFolder(policy.path.parent)).exists():
+        config = folder.config()
+    elif options.config_dir or any(word.lstrip("+").startswith("env=") for word in overrides):
+        config = {}
+    else:
+        raise InputError(
+            f"say which game {policy.path.name} plays, as in env=3dball or env=unity env.path=Game."
+        )
+    # The settings that only training needs are left out, since another game might not accept them.
+    saved = {key: config[key] for key in ("env", "curriculum", "eval", "seed") if key in config}
+    return EvalTarget(compose(Request(overrides, options.config_dir), saved), policy)

@@ -1,4 +1,4 @@
-"""Films an environment's first agent."""
+"""Records a video of an environment's first agent."""
 
 import shutil
 import subprocess
@@ -14,12 +14,12 @@ from mlrl.envs.base import Environment
 from mlrl.utils.arguments import require_writable
 from mlrl.utils.files import atomic_write, user_path
 
-MOST_FRAMES = 600
+MAX_FRAMES = 600
 _PICTURE_FORMATS = {".gif": "GIF", ".webp": "WEBP"}
 
 
 class Video:
-    """The first `MOST_FRAMES` decisions, in real time."""
+    """The first `MAX_FRAMES` decisions, in real time."""
 
     def __init__(self, path: Path) -> None:
         self._path = user_path(path)
@@ -33,18 +33,18 @@ class Video:
             )
 
     @contextmanager
-    def filming(self, environment: Environment) -> Iterator[Callable[[], None]]:
+    def recording(self, environment: Environment) -> Iterator[Callable[[], None]]:
         """Gives a function that takes one picture. The file is written at the end of the block."""
         frames: list[np.ndarray] = []
 
-        def film() -> None:
-            if len(frames) < MOST_FRAMES:
+        def capture() -> None:
+            if len(frames) < MAX_FRAMES:
                 picture = environment.render()
                 if picture is None:
                     raise InputError("--video: this environment draws no pictures.")
                 frames.append(picture)
 
-        yield film
+        yield capture
         self._write(frames, environment.frames_per_second)
 
     def _write(self, frames: list[np.ndarray], rate: float) -> None:

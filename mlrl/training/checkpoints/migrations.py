@@ -7,6 +7,8 @@ import numpy as np
 
 def migrate(state: dict[str, Any]) -> None:
     _mark_partial_episodes(state)
+    for trainer in state["trainees"].values():
+        trainer.setdefault("package", "")
 
 
 def _mark_partial_episodes(state: dict[str, Any]) -> None:

@@ -56,6 +56,11 @@ class SavedRun:
     def behaviors(self) -> list[str]:
         return list(self.state["trainees"])
 
+    @property
+    def is_self_play(self) -> bool:
+        """Whether it trained teams against each other. A snapshot does not say."""
+        return len({team for _, team, *_ in self.state.get("league", {}).get("seats", ())}) > 1
+
     def spec(self, behavior: str) -> BehaviorSpec:
         return BehaviorSpec.from_data(self._trainee(behavior)["spec"])
 

@@ -25,7 +25,7 @@ from mlrl.utils.files import user_path
 log = logging.getLogger("mlrl")
 _MISFITS_SHOWN = 8
 
-Origin = SavedRun | MLAgentsCheckpoint
+WeightSource = SavedRun | MLAgentsCheckpoint
 
 
 class WarmStart:
@@ -34,33 +34,33 @@ class WarmStart:
     def __init__(self, settings: TrainingSettings, *, restored: bool) -> None:
         """`restored` says that the run goes on from a checkpoint of its own."""
         folder = RunFolder(settings.run.path)
-        self._taken_over = MLAgentsCheckpoint(folder.path, {})
+        self._mlagents_run = MLAgentsCheckpoint(folder.path, {})
         if settings.run.resume and mlagents.latest_checkpoints(folder):
-            self._taken_over = MLAgentsCheckpoint.from_folder(folder)
+            self._mlagents_run = MLAgentsCheckpoint.from_folder(folder)
         self._default, self._listed = settings.run.init_from, set(settings.behaviors)
         paths = {
             self._default,
             *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
         }
-        root, fresh = user_path(settings.run.root), not (restored or self._taken_over.saved)
+        root, fresh = user_path(settings.run.root), not (restored or self._mlagents_run.saved)
         keys = dict.fromkeys(paths, "trainer.init_path") | {self._default: "run.init_from"}
         self._origins = {path: _open(path, root, key) for path, key in keys.items() if path and fresh}
 
     @property
     def lessons(self) -> dict[str, int]:
         """Those that ML-Agents had reached."""
-        return self._taken_over.lessons
+        return self._mlagents_run.lessons
 
-    def give(self, trainer: BehaviorTrainer) -> None:
-        if trainer.name in self._taken_over.saved:
-            _take_over(trainer, self._taken_over)
-        elif self._taken_over.saved:
+    def apply(self, trainer: BehaviorTrainer) -> None:
+        if trainer.name in self._mlagents_run.saved:
+            _resume_from_mlagents(trainer, self._mlagents_run)
+        elif self._mlagents_run.saved:
             log.warning(f"{trainer.name} starts untrained: ML-Agents left no checkpoint of it.")
         elif origin := self._origins.get(trainer.settings.trainer.init_path or self._default or ""):
             _initialize(trainer, origin, f"behaviors.{trainer.name}." if trainer.name in self._listed else "")
 
 
-def _open(location: str, root: Path, key: str) -> Origin:
+def _open(location: str, root: Path, key: str) -> WeightSource:
     path = user_path(location)
     if path.is_file():
         try:
@@ -77,13 +77,13 @@ def _open(location: str, root: Path, key: str) -> Origin:
     return SavedRun.open(location, root)
 
 
-def _weights(trainer: BehaviorTrainer, origin: Origin, behavior: str) -> dict[str, Any]:
+def _weights(trainer: BehaviorTrainer, origin: WeightSource, behavior: str) -> dict[str, Any]:
     if isinstance(origin, SavedRun):
         return origin.weights(behavior)
     return translated(origin.saved[behavior], trainer.algorithm, list(trainer.settings.reward_signal))
 
 
-def _initialize(trainer: BehaviorTrainer, origin: Origin, prefix: str) -> None:
+def _initialize(trainer: BehaviorTrainer, origin: WeightSource, prefix: str) -> None:
     """`prefix` begins the keys that set this behavior's own settings."""
     # A lone behavior may have been renamed since.
     behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainer.name
@@ -114,7 +114,7 @@ def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) ->
     return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
 
 
-def _take_over(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> None:
+def _resume_from_mlagents(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> None:
     """The step goes on only with the whole policy."""
     name, weights = trainer.name, _weights(trainer, run, trainer.name)
     try:

@@ -1,7 +1,8 @@
-"""Players that do not learn: a run's policies, an ONNX file, or chance."""
+"""Policies that play without learning: from a run, an ONNX file or a trainer, or random."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -9,13 +10,18 @@ import numpy as np
 import onnx
 
 from mlrl.core.errors import InputError, suggest
+from mlrl.core.seeding import generator
 from mlrl.core.specs import ActionSpec, BehaviorSpec
 from mlrl.core.steps import Actions, Actor, Choice
+from mlrl.envs.base import Environment
 from mlrl.export.loading import load_model
 from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
-from mlrl.networks.policy import PolicyActor
+from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.checkpoints.saved_run import BestOrLast, SavedRun
+from mlrl.training.rollout.collector import ActorAssignment, PolicyMapping
+from mlrl.training.settings import TrainingSettings
 from mlrl.utils.files import file_name, user_path
 
 RANDOM = "random"
@@ -67,6 +73,24 @@ class OnnxPolicy:
             raise InputError(f"{path} cannot play {behavior}: {error}") from None
 
 
+@dataclass(frozen=True)
+class TrainerPolicies:
+    """The policies of a run in progress. A behavior that training has not seen yet plays untrained."""
+
+    settings: TrainingSettings
+    trainers: Mapping[str, BehaviorTrainer]
+    instead: Mapping[str, Policy]
+    """By behavior, a policy to play in place of the latest."""
+
+    def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
+        spec = specs[behavior]
+        trainer = self.trainers.get(behavior) or BehaviorTrainer(behavior, spec, self.settings, 1)
+        if not trainer.spec.fits(spec):
+            raise InputError(f"{behavior} trains with {trainer.spec}, and is scored in a game with {spec}.")
+        policy = self.instead.get(behavior, trainer.algorithm.policy)
+        return PolicyActor(policy, trainer.compute, None if deterministic else rng)
+
+
 class RandomPolicy:
     def actor(self, behavior: str, specs: Specs, rng: np.random.Generator, deterministic: bool) -> Actor:
         return RandomActor(specs[behavior].actions, rng)
@@ -88,6 +112,20 @@ class RandomActor:
         discrete = np.array([each.argmax(axis=1) for each in branches], np.int64).reshape(len(sizes), count).T
         continuous = self.rng.uniform(-1, 1, (count, self.actions.continuous)).astype(np.float32)
         return Choice(Actions(continuous, discrete), memory, {})
+
+
+def fixed_mapping(
+    policy: FixedPolicy, environment: Environment, seed: int, deterministic: bool
+) -> PolicyMapping:
+    """Put `policy` on every team."""
+
+    @cache
+    def assignment(behavior: str) -> ActorAssignment:
+        return ActorAssignment(
+            policy.actor(behavior, environment.specs, generator(seed, behavior), deterministic)
+        )
+
+    return lambda behavior, team: assignment(behavior)
 
 
 def load_policy(

@@ -1,216 +1,213 @@
-"""Plays an environment: asks each team's actor for actions, and stores the rows that are learnt from."""
+"""Steps an environment: asks each team's actor for actions, and stores the transitions to learn from."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from mlrl.core.errors import NonFiniteError
+from mlrl.core.samplers import Sampler
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Actor, Steps
 from mlrl.envs.base import Environment, Stat
 from mlrl.experience.store import Experience
-from mlrl.training.rollout.episodes import Episodes, Roster
+from mlrl.training.rollout.episodes import Episodes, EpisodeTracker
 from mlrl.utils.clock import awake_seconds
 
-_NOBODY = np.zeros(0, np.int64)
+_EMPTY = np.zeros(0, np.int64)
 
 
 @dataclass(frozen=True)
 class ActorAssignment:
-    """Who plays a team, and where its rows go. With no experience, nothing learns from them."""
+    """The actor that plays a team, and what becomes of its transitions."""
 
     actor: Actor
     experience: Experience | None = None
+    """Where they are stored, if anywhere."""
+    learning: bool = False
+    """Whether they count as training steps."""
 
 
 PolicyMapping = Callable[[str, int], ActorAssignment]
-"""The role for a behavior's name and a team. Asked at every frame; a different role takes over at once."""
+"""The assignment for a behavior and a team. It is asked at every frame, and a new one applies at once."""
 
 
 @dataclass(frozen=True, slots=True)
 class TeamStep:
-    """One team's part in one frame."""
+    """One team's part of one frame."""
 
     behavior: str
     team: int
     learning: bool
+    steps: Steps
     decisions: int
     began: np.ndarray
-    """The agents whose decision opened an episode."""
+    """The agents whose decision began an episode."""
+    began_groups: np.ndarray
     ended: Episodes | None
     endings: Steps | None
-    """The last rows of those episodes."""
-    outlived: np.ndarray = field(default_factory=lambda: _NOBODY)
-    """For each of them, whether the agent's group plays on without it."""
-    began_groups: np.ndarray = field(default_factory=lambda: _NOBODY)
-    """The group of each agent in `began`."""
-    frame: Steps | None = None
-    """All the team's rows."""
+    """The last steps of those episodes."""
+    group_continues: np.ndarray
+    """For each ended episode, whether the agent's group plays on without it."""
 
     @property
     def mean_reward(self) -> float | None:
-        """What the agents' last actions earned. An episode's first decision follows no action."""
-        if self.frame is None:
-            return None
-        earned = self.frame.reward[self.frame.ending | ~np.isin(self.frame.agent, self.began)]
+        """The mean reward for the agents' last actions. An episode's first decision follows no action."""
+        earned = self.steps.reward[self.steps.ending | ~np.isin(self.steps.agent, self.began)]
         return float(earned.mean()) if len(earned) else None
 
 
 @dataclass(frozen=True, slots=True)
 class StepResult:
-    """What one frame brought."""
+    """What one frame of a game, or one draw from a dataset, produced."""
 
-    played: Sequence[TeamStep]
+    teams: Sequence[TeamStep] = ()
     lost: Sequence[int] = ()
     stats: Sequence[Stat] = ()
+    dataset_steps: Mapping[str, int] = field(default_factory=dict)
+    """By behavior, how many more samples its algorithm should learn from."""
 
 
 class Collector:
-    def __init__(self, environment: Environment, cast: PolicyMapping) -> None:
+    def __init__(self, environment: Environment, mapping: PolicyMapping) -> None:
         self.environment = environment
-        self.cast = cast
+        self.mapping = mapping
         self.seconds = {"environment": 0.0, "inference": 0.0}
         self.agents: dict[str, int] = {}
         """How many agents each behavior had in its first frame."""
         self._teams: dict[tuple[str, int], _Team] = {}
 
-    def advance(self) -> StepResult:
-        """Receive one frame and answer it."""
+    def step(self) -> StepResult:
+        """Receive one frame and send its actions."""
         start = awake_seconds()
         frame = self.environment.receive()
         received = awake_seconds()
         if len(frame.lost):
-            self.forget(frame.lost)
-        played: list[TeamStep] = []
+            self.drop_episodes(frame.lost)
+        results: list[TeamStep] = []
         actions = {}
         for behavior, steps in frame.steps.items():
             _require_finite(behavior, self.environment.specs[behavior], steps)
             if behavior not in self.agents:
                 self.agents[behavior] = len(np.unique(steps.agent))
-            if answer := self._play(behavior, steps, played):
-                actions[behavior] = answer
+            if chosen := self._act(behavior, steps, results):
+                actions[behavior] = chosen
         if frame.partial:
             self.mark_partial(frame.partial)
-        answered = awake_seconds()
+        acted = awake_seconds()
         self.environment.send(actions)
-        self.seconds["environment"] += received - start + awake_seconds() - answered
-        self.seconds["inference"] += answered - received
-        return StepResult(played, frame.lost, frame.stats)
+        self.seconds["environment"] += received - start + awake_seconds() - acted
+        self.seconds["inference"] += acted - received
+        return StepResult(results, frame.lost, frame.stats)
+
+    def play(self, parameters: Mapping[str, Sampler], seed: int | None = None) -> Iterator[StepResult]:
+        """Reset the game and step it for as long as the caller iterates. All play outside training uses it."""
+        self.environment.set_parameters(parameters)
+        self.reset(seed)
+        while True:
+            yield self.step()
 
     def reset(self, seed: int | None = None) -> None:
         self.environment.reset(seed)
-        self.forget()
+        self.drop_episodes()
 
-    def forget(self, agents: Iterable[int] | None = None) -> None:
-        """Break off these agents' episodes, or everyone's. Their open rows become endings that bootstrap."""
+    def drop_episodes(self, agents: Iterable[int] | None = None) -> None:
+        """Abandon these agents' episodes, or everyone's. Their stored transitions are truncated."""
         for team in self._teams.values():
-            gone = team.roster.agents if agents is None else list(agents)
-            team.roster.forget(gone)
-            if team.role.experience is not None:
-                team.role.experience.cut(gone)
+            dropped = team.episodes.agents if agents is None else list(agents)
+            team.episodes.drop(dropped)
+            if team.assignment.experience is not None:
+                team.assignment.experience.cut(dropped)
 
     def mark_partial(self, agents: Sequence[int] | None = None) -> None:
         """Keep these agents' running episodes, or everyone's, out of all scores."""
         for team in self._teams.values():
-            team.roster.mark_partial(team.roster.agents if agents is None else agents)
+            team.episodes.mark_partial(team.episodes.agents if agents is None else agents)
 
-    def running(self) -> Iterator[tuple[str, Episodes]]:
-        """Each team's behavior and unfinished episodes."""
-        for (behavior, _), team in self._teams.items():
-            yield behavior, team.roster.running()
+    def running(self, behavior: str) -> list[Episodes]:
+        """The unfinished episodes of each of a behavior's teams."""
+        return [team.episodes.running() for team in self._teams.values() if team.behavior == behavior]
 
-    def _play(self, behavior: str, steps: Steps, played: list[TeamStep]) -> Actions | None:
+    def _act(self, behavior: str, steps: Steps, results: list[TeamStep]) -> Actions | None:
         teams = sorted(set(steps.team.tolist()))
         if len(teams) == 1:
-            return self._team(behavior, teams[0]).play(steps, played)
-        # Each team answers for its own decisions, which then go back into the frame's order.
-        answers = [self._team(behavior, n).play(steps[steps.team == n], played) for n in teams]
-        given = [answer for answer in answers if answer]
-        if not given:
+            return self._team(behavior, teams[0]).act(steps, results)
+        # Each team acts on its own decisions, and the actions then go back into the frame's order.
+        by_team = [self._team(behavior, n).act(steps[steps.team == n], results) for n in teams]
+        chosen = [actions for actions in by_team if actions]
+        if not chosen:
             return None
         order = np.argsort(np.argsort(steps.team[~steps.ending], kind="stable"))
-        continuous = np.concatenate([answer.continuous for answer in given])
-        return Actions(continuous, np.concatenate([answer.discrete for answer in given]))[order]
+        continuous = np.concatenate([actions.continuous for actions in chosen])
+        return Actions(continuous, np.concatenate([actions.discrete for actions in chosen]))[order]
 
     def _team(self, behavior: str, number: int) -> "_Team":
-        role = self.cast(behavior, number)
+        assignment = self.mapping(behavior, number)
         team = self._teams.get((behavior, number))
         if team is None:
-            team = self._teams[behavior, number] = _Team(behavior, number, role)
-        elif team.role is not role:
-            team.hand_over(role)
+            team = self._teams[behavior, number] = _Team(behavior, number, assignment)
+        elif team.assignment is not assignment:
+            team.reassign(assignment)
         return team
 
     def state_dict(self) -> dict[str, Any]:
         teams = self._teams.values()
-        return {"teams": [(team.behavior, team.number, team.roster.state_dict()) for team in teams]}
+        return {"teams": [(team.behavior, team.number, team.episodes.state_dict()) for team in teams]}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        for behavior, number, roster in state["teams"]:
+        for behavior, number, episodes in state["teams"]:
             team = self._team(behavior, number)
-            team.roster.load_state_dict(roster)
-            if team.roster.memory.shape[1] != team.role.actor.memory_size:
-                team.roster.clear_memory(team.role.actor.memory_size)
+            team.episodes.load_state_dict(episodes)
+            if team.episodes.memory.shape[1] != team.assignment.actor.memory_size:
+                team.episodes.clear_memory(team.assignment.actor.memory_size)
 
 
 class _Team:
     """The agents of one behavior on one team."""
 
-    def __init__(self, behavior: str, number: int, role: ActorAssignment) -> None:
+    def __init__(self, behavior: str, number: int, assignment: ActorAssignment) -> None:
         self.behavior = behavior
         self.number = number
-        self.role = role
-        self.roster = Roster(role.actor.memory_size)
+        self.assignment = assignment
+        self.episodes = EpisodeTracker(assignment.actor.memory_size)
 
-    def hand_over(self, role: ActorAssignment) -> None:
-        if self.role.experience is not None:
-            self.role.experience.cut(self.roster.agents)
-        self.roster.clear_memory(role.actor.memory_size)
-        self.roster.mark_partial(self.roster.agents)
-        self.role = role
+    def reassign(self, assignment: ActorAssignment) -> None:
+        if self.assignment.experience is not None:
+            self.assignment.experience.cut(self.episodes.agents)
+        self.episodes.clear_memory(assignment.actor.memory_size)
+        self.episodes.mark_partial(self.episodes.agents)
+        self.assignment = assignment
 
-    def play(self, steps: Steps, played: list[TeamStep]) -> Actions | None:
-        experience, roster = self.role.experience, self.roster
+    def act(self, steps: Steps, results: list[TeamStep]) -> Actions | None:
+        assignment, episodes = self.assignment, self.episodes
         ended = endings = actions = None
-        outlived = began = groups = _NOBODY
-        frame, ending = steps, steps.ending
+        continues = began = groups = _EMPTY
+        decisions, ending = steps, steps.ending
         if np.count_nonzero(ending):
             # An ending with no decision before it, as right after a reset, belongs to no episode.
-            slots = roster.find(steps.agent)
+            slots = episodes.find(steps.agent)
             closing = ending & (slots >= 0)
             if np.count_nonzero(closing):
                 endings = steps[closing]
-                if experience is not None:
-                    experience.add_endings(endings, roster.memory[slots[closing]])
-                ended = roster.end(endings, slots[closing])
-                outlived = roster.playing(endings.group)
-            steps = steps[~ending]
-        if len(steps):
-            slots, began = roster.decide(steps)
-            groups = roster.groups(began) if len(began) else _NOBODY
-            memory = roster.memory.take(slots, axis=0)
-            choice = self.role.actor.act(steps.obs, steps.action_mask, memory)
+                if assignment.experience is not None:
+                    assignment.experience.add_endings(endings, episodes.memory[slots[closing]])
+                ended = episodes.end(endings, slots[closing])
+                continues = episodes.has_members(endings.group)
+            decisions = steps[~ending]
+        if count := len(decisions):
+            slots, began = episodes.add_decisions(decisions)
+            groups = episodes.groups(began) if len(began) else _EMPTY
+            memory = episodes.memory.take(slots, axis=0)
+            choice = assignment.actor.act(decisions.obs, decisions.action_mask, memory)
             if memory.size:
-                roster.memory[slots] = choice.memory
-            if experience is not None:
-                experience.add_decisions(steps, choice, memory)
+                episodes.memory[slots] = choice.memory
+            if assignment.experience is not None:
+                assignment.experience.add_decisions(decisions, choice, memory)
             actions = choice.actions
-        learning = experience is not None
-        played.append(
-            TeamStep(
-                self.behavior,
-                self.number,
-                learning,
-                len(steps),
-                began,
-                ended,
-                endings,
-                outlived,
-                groups,
-                frame,
-            )
+        name, number, learning = self.behavior, self.number, assignment.learning
+        results.append(
+            TeamStep(name, number, learning, steps, count, began, groups, ended, endings, continues)
         )
         return actions
 

@@ -39,7 +39,7 @@ class Episodes:
         return self.reward + self.group_reward
 
 
-class Roster:
+class EpisodeTracker:
     """Gives each agent a slot in the arrays from its episode's first decision to its ending."""
 
     def __init__(self, memory_size: int) -> None:
@@ -60,13 +60,13 @@ class Roster:
         """Each agent's slot, or -1 if it has no running episode."""
         return np.array(list(map(self._slots.get, agents.tolist(), repeat(-1))), np.int64)
 
-    def decide(self, decisions: Steps) -> tuple[np.ndarray, np.ndarray]:
+    def add_decisions(self, decisions: Steps) -> tuple[np.ndarray, np.ndarray]:
         """Count these decisions. Returns their slots, and the agents for whom an episode begins."""
         slots = self.find(decisions.agent)
         new = (slots < 0).nonzero()[0]
         began = decisions.agent[new]
         if len(began):
-            slots[new] = self._admit(began.tolist())
+            slots[new] = self._allocate(began.tolist())
         self.reward[slots] += decisions.reward
         if np.count_nonzero(decisions.group_reward):
             self.group_reward[slots] += decisions.group_reward
@@ -81,7 +81,7 @@ class Roster:
         self.reward[slots] += endings.reward
         self.group_reward[slots] += endings.group_reward
         episodes = self._episodes(endings.agent, slots)
-        self.forget(endings.agent.tolist())
+        self.drop(endings.agent.tolist())
         return episodes
 
     def running(self) -> Episodes:
@@ -91,7 +91,7 @@ class Roster:
     def groups(self, agents: np.ndarray) -> np.ndarray:
         return self.group[self.find(agents)]
 
-    def playing(self, groups: np.ndarray) -> np.ndarray:
+    def has_members(self, groups: np.ndarray) -> np.ndarray:
         """Whether each of these groups has a member in a running episode."""
         grouped = groups != 0
         return grouped & np.isin(groups, self.group[list(self._slots.values())]) if grouped.any() else grouped
@@ -99,7 +99,7 @@ class Roster:
     def mark_partial(self, agents: Iterable[int]) -> None:
         self.partial[[self._slots[agent] for agent in agents if agent in self._slots]] = True
 
-    def forget(self, agents: Iterable[int]) -> None:
+    def drop(self, agents: Iterable[int]) -> None:
         self._free += [self._slots.pop(agent) for agent in agents if agent in self._slots]
 
     def clear_memory(self, memory_size: int) -> None:
@@ -109,7 +109,7 @@ class Roster:
         columns = self.reward, self.group_reward, self.length, self.partial
         return Episodes(agents, *(column[slots] for column in columns))
 
-    def _admit(self, agents: list[int]) -> list[int]:
+    def _allocate(self, agents: list[int]) -> list[int]:
         if len(agents) > len(self._free):
             size, more = len(self.length), max(len(agents), len(self.length))
             for name in _COLUMNS:

@@ -1,33 +1,32 @@
-"""Where the loop's rows come from."""
+"""Where the training loop's steps come from: a game, or a dataset."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Any
+from contextlib import closing
+from typing import Any, Self
 
+from mlrl.core.errors import InputError
 from mlrl.core.samplers import Sampler
 from mlrl.core.specs import BehaviorSpec
-from mlrl.training.rollout.collector import Collector, PolicyMapping, StepResult
+from mlrl.training.rollout.collector import Collector, StepResult
 from mlrl.training.settings import TrainingSettings
+
+_DEMO_STEPS_PER_DRAW = 1024
 
 
 class Source(ABC):
-    """A game or a dataset."""
-
-    @property
-    @abstractmethod
-    def specs(self) -> Mapping[str, BehaviorSpec]: ...
+    specs: Mapping[str, BehaviorSpec]
 
     @abstractmethod
-    def advance(self) -> StepResult:
-        """Bring in some rows. It returns a few times a second even when there are none."""
+    def step(self) -> StepResult:
+        """Returns a few times a second, even if nothing has happened."""
 
     def agents(self, behavior: str) -> int:
         """How many agents a behavior began with."""
         return 1
 
     def set_parameters(self, parameters: Mapping[str, Sampler], *, reset: bool = False) -> None:  # noqa: B027
-        """Take a lesson's environment parameters, and with `reset` start every episode again."""
+        """Apply a lesson's environment parameters, and with `reset` restart every episode."""
 
     def running_scores(self, behavior: str) -> list[float]:
         """What each unfinished episode has earned so far."""
@@ -37,15 +36,15 @@ class Source(ABC):
         return {}
 
     def seconds(self) -> dict[str, float]:
-        """Where the time in `advance` has gone."""
+        """The time spent in `step`, by part."""
         return {}
 
     def state_dict(self) -> dict[str, Any] | None:
         """None when it cannot be saved, so that a resumed run starts new episodes."""
-        return None
+        return {}
 
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        raise NotImplementedError
+    def load_state_dict(self, state: dict[str, Any]) -> None:  # noqa: B027
+        """Continue from `state_dict`."""
 
     def close(self) -> None:  # noqa: B027
         """Safe to repeat."""
@@ -57,11 +56,11 @@ class GameSource(Source):
         self.environment = collector.environment
 
     @property
-    def specs(self) -> Mapping[str, BehaviorSpec]:
+    def specs(self) -> Mapping[str, BehaviorSpec]:  # type: ignore[override]
         return self.environment.specs
 
-    def advance(self) -> StepResult:
-        return self._collector.advance()
+    def step(self) -> StepResult:
+        return self._collector.step()
 
     def agents(self, behavior: str) -> int:
         return self._collector.agents.get(behavior, 1)
@@ -74,8 +73,7 @@ class GameSource(Source):
             self._collector.mark_partial()
 
     def running_scores(self, behavior: str) -> list[float]:
-        running = (episodes for name, episodes in self._collector.running() if name == behavior)
-        return [score for episodes in running for score in episodes.whole.score.tolist()]
+        return [score for team in self._collector.running(behavior) for score in team.whole.score.tolist()]
 
     def facts(self) -> dict[str, str]:
         return self.environment.facts()
@@ -97,11 +95,37 @@ class GameSource(Source):
         self.environment.close()
 
 
-def open_source(settings: TrainingSettings, cast: PolicyMapping, seed: int, logs: Path) -> Source:
-    if settings.offline or settings.trainer.sequential:
-        from mlrl.training.rollout.dataset import DatasetSource
+class DatasetSource(Source):
+    """Names the behaviors and counts out their steps. Each algorithm draws that many samples of its data."""
 
-        return (DatasetSource.of_recordings if settings.offline else DatasetSource.of_sequence)(
-            settings, cast
-        )
-    return GameSource(Collector(settings.env.build(seed, logs), cast))
+    def __init__(self, specs: Mapping[str, BehaviorSpec], steps: Mapping[str, int]) -> None:
+        self.specs = specs
+        self._result = StepResult(dataset_steps=steps)
+
+    @classmethod
+    def of_demonstrations(cls, settings: TrainingSettings) -> Self:
+        from mlrl.demos import read_demo
+
+        specs, steps = {}, {}
+        # With no behavior listed, the game that scores the policy names it, or else the demonstration does.
+        known = list(settings.env.behavior_names or ())
+        for name in settings.behaviors or (known if len(known) == 1 else [""]):
+            cloning, batch_size = settings.behavior(name).cloning, settings.behavior(name).trainer.batch_size
+            assert cloning is not None
+            demo = read_demo(
+                cloning.path,
+                pairing=cloning.pairing,
+                pixel_order=cloning.pixel_order,
+                game_order=settings.env.image_order(),
+            )
+            if not len(demo):
+                raise InputError(f"{cloning.path} has no records to learn from.")
+            if name in known:  # Checked now, since the first evaluation may come only at the end of the run.
+                with closing(settings.env.build(0)) as game:
+                    demo.fitted(game.specs[name], cloning.path, f"env={settings.env.name}")
+            specs[name or demo.behavior] = demo.spec
+            steps[name or demo.behavior] = batch_size * max(_DEMO_STEPS_PER_DRAW // batch_size, 1)
+        return cls(specs, steps)
+
+    def step(self) -> StepResult:
+        return self._result

@@ -6,7 +6,13 @@ from mlrl.training.checkpoints.migrations import migrate
 def test_episodes_that_began_in_an_earlier_lesson_become_partial():
     def partial(begun):
         episodes = {"agents": np.arange(3)}
-        migrate({"curriculum": {"begun": begun}, "source": {"collector": {"teams": [("A", 0, episodes)]}}})
+        migrate(
+            {
+                "trainees": {},
+                "curriculum": {"begun": begun},
+                "source": {"collector": {"teams": [("A", 0, episodes)]}},
+            }
+        )
         return episodes["partial"].tolist()
 
     assert partial(None) == [False, False, False]

@@ -146,7 +146,7 @@ def test_branches_are_joined_and_each_signal_finds_its_value_head():
         trainer = BehaviorTrainer(
             "A", BehaviorSpec((Sensor((5,)),), ActionSpec(branches=branches)), settings, 1
         )
-        WarmStart(settings, restored=False).give(trainer)
+        WarmStart(settings, restored=False).apply(trainer)
         return trainer.algorithm
 
     algorithm = started((3, 2))

@@ -1,0 +1,56 @@
+"""Writes a run's metrics to its folder, and sends its events to the listeners."""
+
+from collections.abc import Sequence
+from time import monotonic
+
+from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
+from mlrl.runs.folder import RunFolder
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.state import TrainingState
+
+_PROGRESS_SECONDS = 0.2
+
+
+class Reporter:
+    def __init__(self, state: TrainingState, folder: RunFolder, listeners: Sequence[Listener]) -> None:
+        self.stop: Stop | None = None
+        """The first request to stop. Any thread may set it."""
+        self._state = state
+        self._folder = folder
+        self._listeners = listeners
+        self._last_progress = 0.0
+
+    def emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            if isinstance(answer := listener(event), Stop):
+                self.stop = self.stop or answer
+
+    def report_summary(self, trainer: BehaviorTrainer) -> None:
+        state, curriculum = self._state, self._state.curriculum
+        lessons = {f"Environment/Lesson Number/{name}": at for name, at in curriculum.lessons.items()}
+        metrics, seconds = trainer.aggregator.flush() | lessons, state.timer.seconds
+        trainer.summarized = trainer.step
+        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
+        curriculum.add_metrics(trainer.name, metrics)
+        if trainer.updates and trainer.episodes:
+            curriculum.require_readable(trainer.name, state.trainers, state.settings.behaviors)
+        returns, trainer.returns = tuple(trainer.returns), []
+        self.emit(Summary(trainer.name, trainer.step, seconds, metrics, curriculum.describe(), returns))
+
+    def report_score(self, trainer: BehaviorTrainer, score: Score) -> None:
+        state, history = self._state, self._state.selector.history(trainer.name)
+        metrics, seconds = {SCORE: score.mean}, state.timer.seconds
+        metrics |= score.held_out.metrics if score.held_out else {}
+        metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
+        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
+        state.curriculum.add_metrics(trainer.name, {SCORE: score.mean})
+        best = history.best_weights is not None and history.best_step == trainer.step
+        self.emit(Evaluated(trainer.name, trainer.step, seconds, score, best))
+
+    def report_progress(self, *, now: bool = False) -> None:
+        if now or monotonic() - self._last_progress >= _PROGRESS_SECONDS:
+            self._last_progress, state = monotonic(), self._state
+            seconds, minutes = state.timer.seconds, state.settings.stop.minutes
+            shared = state.curriculum.describe(), minutes and 60 * minutes, state.evaluator.frames
+            for name, each in state.trainers.items():
+                self.emit(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, *shared))
