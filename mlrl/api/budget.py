@@ -1,4 +1,4 @@
-"""How much one call trains or plays."""
+"""The number of steps, episodes or updates that one call of `Trainer` takes."""
 
 from collections.abc import Collection
 
@@ -27,7 +27,7 @@ class Budget:
 
 
 class BudgetTracker:
-    """An amount of training from now on, as a total over the behaviors. `trainees` may still grow."""
+    """An amount of training from now on, as a total over the behaviors. `trainers` may still grow."""
 
     def __init__(self, budget: Budget, trainers: Collection[BehaviorTrainer]) -> None:
         (self._unit,) = budget.units

@@ -1,4 +1,4 @@
-"""Watches a run between two steps of its loop: makes its status, and takes its snapshots."""
+"""Reports a run's status and saves its snapshots, between two steps of the training loop."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from mlrl.training.run import Run
 from mlrl.utils.files import file_name
 
 ApiListener = Callable[[Any], Stop | None]
-"""Hears `Status` and `Snapshot` as well as the events of `mlrl.core.events`."""
+"""Receives `Status` and `Snapshot` as well as the events of `mlrl.core.events`."""
 
 
 @settings
@@ -84,8 +84,8 @@ class Monitor:
     def _snapshot(self, trainer: BehaviorTrainer) -> Snapshot:
         trainer.require_finite()
         run, status = self._run, self.status(trainer)
-        if run.pending:  # The snapshot must not land among those of a run that is being replaced.
-            run.commit()
+        if run.writer.pending:  # The snapshot must not land among those of a run that is being replaced.
+            run.checkpoint(force=True)
         label = "" if status.reward is None else f"-{status.headline}={status.reward:.6g}"
         path = run.folder.path / "snapshots" / f"{file_name(trainer.name)}-{status.step:09d}{label}.pt"
         state = {"config": as_data(run.settings), "trainees": {trainer.name: trainer.state_dict()}}

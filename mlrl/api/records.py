@@ -1,4 +1,4 @@
-"""What a `Trainer` tells the program that holds it."""
+"""The records that `Trainer` returns."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ Headline = Literal["latest", "average", "maximum"]
 
 @dataclass(frozen=True)
 class Status:
-    """How one behavior's training stands. A figure is None until it is known, or if the trainer has none."""
+    """The progress of one behavior's training. A figure is None until it is known, or if the trainer has none."""
 
     behavior: str
     step: int

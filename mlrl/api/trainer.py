@@ -28,7 +28,7 @@ class Trainer:
     function that makes one, since only then can a copy be played to pick the best policy. `data` is a string,
     tokens or numbers, and `vocabulary` fixes the tokens and their order.
 
-    `listeners` hear every event, and may return `Stop`. `convert` is applied to each action or item that the
+    `listeners` receive every event, and may return `Stop`. `convert` is applied to each action or item that the
     model gives. `accuracy` measures a test. `headline` picks the return that `Status.reward` is, and that
     labels the snapshots, which are taken every `snapshot_steps` steps and `snapshot_episodes` episodes.
 
@@ -140,7 +140,7 @@ class Trainer:
         behavior: str | None = None,
         best: bool = False,
     ) -> Any:
-        """The action for one observation, or the likeliest item to follow a prompt.
+        """The action for one observation, or the most probable item to follow a prompt.
 
         `mask` is true for each allowed choice. A policy's memory lasts from call to call until `first` says
         that an episode begins.

@@ -1,4 +1,4 @@
-"""What a run tells its listeners. The console, MLflow, pruning and users' callbacks all hear the same."""
+"""The events that a run sends to its listeners: the console, MLflow, pruning and users' callbacks."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -68,7 +68,7 @@ def cut_note(cut: int, episodes: int) -> str:
 
 @dataclass(frozen=True)
 class Started:
-    """The run owns its folder, which holds config.yaml. On a resume metrics.jsonl is already rolled back."""
+    """The run owns its folder. A resumed or forced run changes the files in it only once it has trained."""
 
     folder: Path
     resumed: bool

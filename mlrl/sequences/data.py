@@ -49,15 +49,15 @@ class Vocabulary:
     def decode(self, codes: np.ndarray, before: Any = None) -> list[Any]:
         return [self.tokens[code] for code in codes.tolist()]
 
-    def baseline_losses(self, train_size: np.ndarray, before: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        """-log p(code | the one before), by a bigram model of the training part with Witten-Bell smoothing."""
+    def baseline_losses(self, training: np.ndarray, before: np.ndarray, codes: np.ndarray) -> np.ndarray:
+        """-log p(code | the one before), by a bigram model of `training` with Witten-Bell smoothing."""
         size = len(self.tokens)
-        pairs, counts = np.unique(train_size[:-1] * size + train_size[1:], return_counts=True)
+        pairs, counts = np.unique(training[:-1] * size + training[1:], return_counts=True)
         asked = before * size + codes
         place = np.searchsorted(pairs, asked).clip(max=len(pairs) - 1)
-        alone = (np.bincount(train_size, minlength=size) + 1) / (len(train_size) + size)
+        alone = (np.bincount(training, minlength=size) + 1) / (len(training) + size)
         followers = np.bincount(pairs // size, minlength=size).clip(min=1)[before]
-        seen = np.bincount(train_size[:-1], minlength=size)[before]
+        seen = np.bincount(training[:-1], minlength=size)[before]
         return -np.log(
             (counts[place] * (pairs[place] == asked) + followers * alone[codes]) / (seen + followers)
         )
@@ -87,7 +87,7 @@ class Changes:
         """`before` holds the number that each change starts from."""
         return (np.asarray(before, np.float64) + codes.astype(np.float64) * self.unit).tolist()
 
-    def baseline_losses(self, train_size: np.ndarray, before: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    def baseline_losses(self, training: np.ndarray, before: np.ndarray, codes: np.ndarray) -> np.ndarray:
         """The squared error of repeating the last value."""
         return np.square(codes)
 

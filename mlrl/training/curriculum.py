@@ -17,7 +17,7 @@ _OWN_METRICS = ("Environment/", "Evaluation/", "Losses/", "Policy/", "Self-play/
 
 
 class Curriculum:
-    """Any lesson's end clears what every gate has seen, since the game has changed for all of them."""
+    """When any lesson ends, the measurements of all parameters are cleared, since the game has changed."""
 
     def __init__(self, curricula: Mapping[str, ParameterCurriculum]) -> None:
         self.curricula = curricula
@@ -39,7 +39,7 @@ class Curriculum:
 
     @property
     def waiting(self) -> dict[str, CompletionCriteria]:
-        """The gate of each parameter that is not in its last lesson."""
+        """The completion criteria of each parameter that is not in its last lesson."""
         curricula = self.curricula
         return {
             name: curricula[name].criteria[at]
@@ -58,7 +58,7 @@ class Curriculum:
         self._logged.setdefault(behavior, {SCORE}).update(metrics)
 
     def advance(self, progress: Mapping[str, float]) -> tuple[list[LessonChanged], bool]:
-        """Open the gates that are due, given each behavior's share of its steps.
+        """End the lessons whose criteria are met, given each behavior's share of its steps.
 
         Returns the new lessons, and whether the game must be reset.
         """
@@ -81,7 +81,7 @@ class Curriculum:
         return LessonChanged(parameter, number, lesson.name or f"Lesson{number}", str(lesson.value))
 
     def describe(self) -> tuple[str, ...]:
-        """How far each waiting gate is from opening."""
+        """How far each unfinished lesson is from its completion criteria."""
         lines = []
         for name, criterion in self.waiting.items():
             value, episodes = self._reading(criterion)
@@ -97,8 +97,8 @@ class Curriculum:
             )
         return tuple(lines)
 
-    def require_readable(self, behavior: str, behaviors: Collection[str], listed: Collection[str]) -> None:
-        """Refuse a gate that could only wait for ever. Call it once `behavior` has logged a full summary.
+    def require_measurable(self, behavior: str, behaviors: Collection[str], listed: Collection[str]) -> None:
+        """Refuse criteria that could never be met. Call it once `behavior` has logged a full summary.
 
         A game may report its own statistic only in a later lesson, so that is asked for only when it is due.
         A behavior that the config has `listed` may appear at any time.
@@ -128,7 +128,7 @@ class Curriculum:
                     )
 
     def _reading(self, criterion: CompletionCriteria) -> tuple[float | None, int]:
-        """The gate's measure, and how many episodes of this lesson there are to go by."""
+        """The measure's value, and the number of episodes in this lesson so far."""
         behavior = criterion.behavior or next(iter(self._measures), "")
         episodes = len(self._returns.get(behavior, {}).get("reward", ()))
         return self._measures.get(behavior, {}).get(criterion.measure), episodes

@@ -15,7 +15,7 @@ MEASURES = ("reward", "group_reward", "progress")
 @settings
 class CompletionCriteria:
     behavior: str | None = None
-    """Whose results count. It may be left out when the game has one behavior."""
+    """The behavior whose results count. It may be left out when the game has one behavior."""
     measure: str = "reward"
     """`reward`, `group_reward`, `progress` (steps over `max_steps`), or the name of any logged metric."""
     threshold: Number = 0.0
@@ -23,9 +23,9 @@ class CompletionCriteria:
     below: bool = False
     """End it when the measure is below the threshold instead."""
     min_lesson_length: CountOrZero = 0
-    """Episodes that the lesson lasts at least. A reward is the mean over the most that any gate asks for."""
+    """The minimum number of episodes. Rewards are averaged over the largest such number of any lesson."""
     signal_smoothing: bool = True
-    """Whether a reward is blended with its last reading, one part to three."""
+    """Whether the reward is smoothed: 0.75 of the new value and 0.25 of the previous one."""
     require_reset: bool = False
     """Whether every episode starts again when the lesson ends."""
 

@@ -33,7 +33,7 @@ class Reporter:
         self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
         curriculum.add_metrics(trainer.name, metrics)
         if trainer.updates and trainer.episodes:
-            curriculum.require_readable(trainer.name, state.trainers, state.settings.behaviors)
+            curriculum.require_measurable(trainer.name, state.trainers, state.settings.behaviors)
         returns, trainer.returns = tuple(trainer.returns), []
         self.emit(Summary(trainer.name, trainer.step, seconds, metrics, curriculum.describe(), returns))
 

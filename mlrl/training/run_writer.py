@@ -71,7 +71,7 @@ class RunWriter:
         return any(trainer.updates for trainer in state.trainers.values())
 
     def needs_checkpoint(self, state: TrainingState) -> bool:
-        """Called between steps. A resume takes the folder as soon as it may, and needs no checkpoint for it."""
+        """Called between steps. A resume takes the folder as soon as it may, without a checkpoint."""
         if not (self.pending and self.may_write(state)):
             return False
         if self._settings.run.resume:

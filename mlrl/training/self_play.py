@@ -93,7 +93,7 @@ class TeamSlot:
 
 
 class League:
-    """Assigns an actor to each team. Behaviors with `self_play` share one learning team. Others always learn."""
+    """Assigns actors to teams. Behaviors with `self_play` share one learning team. Others always learn."""
 
     def __init__(self, settings: TrainingSettings, trainers: Mapping[str, BehaviorTrainer]) -> None:
         self.learning: int | None = None

@@ -1,4 +1,4 @@
-"""Everything that a run is told. Both front doors, Hydra's groups and ML-Agents' YAML, end here."""
+"""The settings of a run. Hydra configs and ML-Agents configs are both converted to these."""
 
 import dataclasses
 from collections.abc import Collection, Mapping
@@ -45,11 +45,11 @@ class RunSettings:
     root: str = "outputs"
     """The folder that holds runs and the local MLflow store."""
     resume: bool = False
-    """Go on from the run's latest checkpoint."""
+    """Continue from the run's latest checkpoint."""
     force: bool = False
     """Replace the run that has this id."""
     init_from: str | None = None
-    """A run or checkpoint to take the first weights from. Whatever does not fit is listed."""
+    """A run or checkpoint to take the initial weights from. Weights that do not fit are listed."""
     reset: tuple[Literal["replay", "best", "lessons"], ...] = ()
     """State to drop on a resume."""
     checkpoint_interval: Count = 500_000
@@ -63,7 +63,7 @@ class RunSettings:
     ship: Literal["best", "last"] = "best"
     """Which policy is written as <Behavior>.onnx. With `last`, the best is <Behavior>-best.onnx."""
     unlisted_behaviors: Literal["train", "error"] = "train"
-    """What becomes of a behavior that is not under `behaviors`."""
+    """What to do with a behavior that is not under `behaviors`."""
     refused_behaviors: dict[str, str] = field(default_factory=dict)
     """Behaviors that end the run if the game has them, each with the message to end it with."""
     game_logs: Literal["logs", "run_logs"] = "logs"
@@ -93,9 +93,9 @@ class EvalSettings:
     episodes: Count | None = None
     """Episodes in each evaluation. Null is 20, or fewer during a run whose episodes never end."""
     max_steps: Count = 10_000
-    """Decisions after which an episode is cut."""
+    """Decisions after which an evaluation episode is cut short."""
     deterministic: bool | None = None
-    """Take the likeliest actions. Null samples them as Unity does, except on Gymnasium."""
+    """Take greedy actions. Null samples actions as Unity does, except on Gymnasium."""
     parameters: dict[str, Sampled] = field(default_factory=dict)
     """Environment parameters to score on, in place of the last lesson's."""
     opponents: tuple[str, ...] = ()
@@ -117,9 +117,9 @@ class SelfPlaySettings:
     window: Count = 10
     """How many snapshots are kept."""
     play_against_latest_model_ratio: Fraction = 0.5
-    """The chance that the opponent is the current policy, and not one from the pool."""
+    """The probability that the opponent is the current policy, and not one from the pool."""
     initial_elo: Number = 1200.0
-    """The rating that everyone starts with."""
+    """The Elo rating that every policy starts with."""
     opponents: tuple[str, ...] = ()
     """Runs, checkpoints, ONNX files or `random`, which stay in the pool beside the snapshots."""
 
@@ -131,7 +131,7 @@ class StopSettings:
     patience: Count | None = None
     """Stop after this many evaluations in a row with no better score."""
     minutes: Positive | None = None
-    """Stop after training this long, earlier sittings of a resumed run included."""
+    """Stop after training this long, including the time before a resume."""
 
 
 @settings
@@ -148,7 +148,7 @@ class BehaviorSettings:
         dict[str, RewardSignalSettings], Field(min_length=1), BeforeValidator(REWARD_SIGNALS.validate_several)
     ] = field(default_factory=lambda: REWARD_SIGNALS.validate_several(["extrinsic"]))
     cloning: CloningSettings | None = None
-    """Demonstrations for the policy to copy, beside the trainer or with `trainer=bc` in its place."""
+    """Demonstrations to imitate, in addition to the trainer or with `trainer=bc` alone."""
     self_play: SelfPlaySettings | None = None
     """One team learns at a time, while the others are played by earlier versions of the policy."""
 
@@ -169,9 +169,9 @@ class TrainingSettings(BehaviorSettings):
     curriculum: dict[str, CurriculumField] = field(default_factory=dict)
     """By environment parameter: a number, a sampler or lessons."""
     behaviors: dict[str, BehaviorSettings] = field(default_factory=dict)
-    """By name, what a behavior does differently."""
+    """By name, the settings in which a behavior differs from the top level."""
     seed: Annotated[CountOrZero, Field(lt=2**31)] = 0
-    """Feeds every generator."""
+    """Seeds every random number generator."""
     device: Annotated[str, Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")] = "auto"
     """`auto` takes a GPU only for networks large enough to gain from it."""
     precision: Literal["float32", "float64"] = "float32"
@@ -181,11 +181,11 @@ class TrainingSettings(BehaviorSettings):
     listener: Annotated[dict[str, ListenerSettings], BeforeValidator(LISTENERS.validate_several)] = field(
         default_factory=dict
     )
-    """By name, the listeners from your own packages that hear the run."""
+    """By name, the listeners from your own packages that receive the run's events."""
 
     @model_validator(mode="before")
     @classmethod
-    def _give_the_trainer_its_environments(cls, data: Any) -> Any:
+    def _default_num_envs(cls, data: Any) -> Any:
         """A bad section is left as it is, for its own field to report."""
         with suppress(ValueError, TypeError, KeyError):
             wanted, env = TRAINERS.validate(data["trainer"]).num_envs, data.get("env", {})
@@ -195,7 +195,7 @@ class TrainingSettings(BehaviorSettings):
 
     @model_validator(mode="before")
     @classmethod
-    def _lay_behaviors_over_the_rest(cls, data: Any) -> Any:
+    def _inherit_behavior_settings(cls, data: Any) -> Any:
         if not isinstance(data, Mapping) or not isinstance(data.get("behaviors"), Mapping):
             return data
         shared: dict[str, Any] = {"reward_signal": {"extrinsic": {}}} | {

@@ -8,7 +8,7 @@ import yaml
 from mlrl.cli.main import command_names, main
 from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
-from mlrl.training.metrics import Reporter
+from mlrl.training.reporter import Reporter
 from tests.support.runs import SMALL
 
 
@@ -67,14 +67,14 @@ def test_a_run_whose_reader_leaves_saves_and_exports(monkeypatch):
     reading, writing = os.pipe()
     with os.fdopen(writing, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
-        summarize = Reporter.summarize
+        summarize = Reporter.report_summary
 
         def leave_first(*arguments):
-            patch.setattr(Reporter, "summarize", summarize)
+            patch.setattr(Reporter, "report_summary", summarize)
             os.close(reading)
             summarize(*arguments)
 
-        patch.setattr(Reporter, "summarize", leave_first)
+        patch.setattr(Reporter, "report_summary", leave_first)
         assert main([*SMALL, "run.id=run"]) == 130
     run = find_run("run")
     assert run.summary().status == "interrupted" and run.model("3DBall").exists()

@@ -91,7 +91,7 @@ def test_hydra_s_grammar_works():
         "seed=4",
         "run.id=seed-${seed}",
     )
-    assert settings.curriculum["gravity"].gates[0].threshold == 7
+    assert settings.curriculum["gravity"].criteria[0].threshold == 7
     assert settings.curriculum["mass"].lessons[0].value.mean == 2
     assert (settings.trainer.buffer_size, settings.run.id) == (10_240, "seed-4")
 

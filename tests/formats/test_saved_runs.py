@@ -33,6 +33,7 @@ from tests.support.sweeps import FakePool
 
 SAVED = sorted(path.name for path in HERE.glob("run-*") if path.is_dir())
 MIGRATED = ("/checkpoint/curriculum/begun",)
+OFFLINE = ("bc", "text", "series", "buckets")
 RESUME_SWEEP = f"{COMMANDS['sweep']} run.id=sweep run.resume=true"
 
 
@@ -108,6 +109,8 @@ def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
     assert folder.summary().behaviors[behavior].steps >= steps
     assert folder.metrics()[: len(curve)] == curve
     assert folder.metrics()[len(curve)].step > before.steps
+    if name in OFFLINE:  # They used to save an empty buffer.
+        keys = {key for key in keys if "/experience" not in key}
     assert not keys - stored_keys(folder.path)
 
 

@@ -73,7 +73,7 @@ def test_a_forced_run_that_saves_nothing_moves_nothing(ending, monkeypatch, caps
         out = capsys.readouterr().out
         assert "is as it was" in out and "and saved" not in out and "Resume:" not in out
     else:
-        broken = "state.open_source" if ending == "no game" else "behavior.BehaviorTrainer.learn"
+        broken = "state.TrainingState.start" if ending == "no game" else "behavior.BehaviorTrainer.learn"
         monkeypatch.setattr(f"mlrl.training.{broken}", fail)
         with pytest.raises(RuntimeError, match="the game broke"):
             main(words)
@@ -82,7 +82,7 @@ def test_a_forced_run_that_saves_nothing_moves_nothing(ending, monkeypatch, caps
 
 def test_a_long_forced_run_saves_early_so_that_its_curves_show(monkeypatch):
     run, seen = finished_run("run"), []
-    monkeypatch.setattr("mlrl.training.run._FIRST_CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("mlrl.training.run_writer._FIRST_CHECKPOINT_SECONDS", 0)
 
     def look(event):
         if isinstance(event, Checkpointed):
@@ -255,7 +255,7 @@ def test_the_resume_line_works_when_pasted(command, monkeypatch, capsys):
 
     with monkeypatch.context() as patch:
         stop = Stop("interrupted", "interrupted")
-        patch.setattr(TrainingLoop, "_limit", lambda loop: stop if any(loop.session.steps.values()) else None)
+        patch.setattr(TrainingLoop, "_limit", lambda loop: stop if any(loop.state.steps.values()) else None)
         assert typed(words) == 130
     program, *pasted = shlex.split(capsys.readouterr().out.split("Resume: ")[1].splitlines()[0])
     assert typed(pasted if program == "mlrl" else ["learn", *pasted]) == 0

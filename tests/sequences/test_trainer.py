@@ -41,7 +41,7 @@ def test_the_bigram_baseline():
     np.testing.assert_allclose(np.exp(-losses), [(1 + 10 / 9) / 5, (2 + 6 / 9) / 5, 2 / 9 / 5, 3 / 9])
 
 
-def test_buckets_and_scales_come_from_the_taught_part_alone():
+def test_buckets_and_scales_come_from_the_training_part_alone():
     data = SequenceData.of(np.array([*range(16), 50, 60, 70, 80], float), "data", 0.2, buckets=4)
     assert (data.train_size, data.vocabulary.tokens) == (16, (0, 5, 10, 15))
     assert (data.held_out(final=False), data.held_out(final=True)) == (range(16, 18), range(18, 20))

@@ -91,7 +91,7 @@ def test_a_gate_on_an_unknown_metric_is_an_error():
 def test_whatever_waits_for_evaluations_that_never_come_is_named(caplog):
     waiting = (gravity("measure:'Evaluation/Score'"), "stop.score=1", "stop.patience=2")
     small_run("run", *waiting, "eval.interval=0", "trainer.max_steps=0")
-    assert "nothing for stop.score, stop.patience, the lessons of 'gravity' to go by" in caplog.text
+    assert "no scores for stop.score, stop.patience, the lessons of 'gravity'" in caplog.text
 
 
 def test_a_gate_on_an_unknown_behavior_is_an_error():

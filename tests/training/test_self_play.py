@@ -16,7 +16,8 @@ from mlrl.envs.builtin.simulation import Outcome, Simulation, SimulationSettings
 from mlrl.envs.pettingzoo import PettingZooEnvironment
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.saved_run import SavedRun
-from mlrl.training.evaluation.matches import Matches, results, round_robin
+from mlrl.training.evaluation.episodes import EvalGame
+from mlrl.training.evaluation.matches import play_matches, match_results, round_robin
 from mlrl.training.rollout.actors import load_policy
 from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.training.run import Run, train
@@ -88,23 +89,20 @@ def test_the_last_reward_and_group_reward_decide_a_game_and_a_time_limit_is_a_dr
     endings = Steps.of(
         np.arange(4), (), reward=[1, 1, 0, 1], group_reward=[0, -2, 0, 0], truncated=[0, 0, 0, 1]
     )
-    assert results(endings).tolist() == [1, 0, 0.5, 0.5]
+    assert match_results(endings).tolist() == [1, 0, 0.5, 0.5]
 
 
 @pytest.mark.parametrize(("cards", "rate"), [([0], 1), ([1], 0.5), ([2], 0), ([0, 0, 1, 2], 0.625)])
 def test_a_win_rate_takes_both_sides_and_every_opponent_equally(cards, rate):
-    opponents = {str(number): Always(card) for number, card in enumerate(cards)}
-    matches, role = (
-        Matches(HighCardSettings().build(0), high_card("eval.episodes=16"), 0),
-        ActorAssignment(Always(1)),
-    )
-    score = matches.against(lambda behavior, team: role, opponents).scores["HighCard"]
+    game = EvalGame(HighCardSettings().build(0), high_card("eval.episodes=16"), 0)
+    player = ActorAssignment(Always(1))
+    score = play_matches(game, lambda *_: player, list(map(Always, cards))).scores["HighCard"]
     assert (score.mean, score.episodes, score.kind) == (rate, 16, "win_rate")
 
 
 def test_a_round_robin_gives_each_player_its_share_of_the_games(monkeypatch):
     players = {"middle": Always(1), "low": Always(0), "high": Always(2)}
-    monkeypatch.setattr("mlrl.training.evaluation.matches.open_opponents", lambda *arguments: players)
+    monkeypatch.setattr("mlrl.training.evaluation.matches.load_opponents", lambda *arguments: players)
     assert round_robin(list(players), high_card()) == {"low": 0, "middle": 0.5, "high": 1}
 
 
@@ -112,14 +110,14 @@ def test_one_team_learns_at_a_time_against_a_window_of_snapshots():
     turns, opponents = [], set()
     chosen = high_card(*LEAGUE, "self_play.window=3", "self_play.play_against_latest_model_ratio=0")
     with Run(chosen) as run:
-        league = run.session.league
+        league = run.state.league
         for _ in range(60):
             run.loop.step()
-            experience = run.session.trainers["HighCard"].algorithm.experience
+            experience = run.state.trainers["HighCard"].algorithm.experience
             assert set(experience["team"][experience.newest(20)]) == {league.learning}
             turns.append(league.learning)
-            opponents |= {seat.opponent for seat in league.seats.values()}
-    assert turns == [0] * 20 + [1] * 20 + [0] * 20 and run.session.steps == {"HighCard": 1200}
+            opponents |= {slot.opponent for slot in league.slots.values()}
+    assert turns == [0] * 20 + [1] * 20 + [0] * 20 and run.state.steps == {"HighCard": 1200}
     assert list(league.pools["HighCard"].snapshots) == ["<step 600>", "<step 800>", "<step 1000>"]
     assert LATEST not in opponents and len(opponents) > 4
 
@@ -127,7 +125,7 @@ def test_one_team_learns_at_a_time_against_a_window_of_snapshots():
 def test_a_snapshot_stays_as_it_was_while_the_learner_moves_on():
     with Run(high_card("self_play.save_steps=10000", "self_play.play_against_latest_model_ratio=0")) as run:
         run.loop.train()
-    pool, state = run.session.league.pools["HighCard"], run.session.league.seats["HighCard", 1].stand_in
+    pool, state = run.state.league.pools["HighCard"], run.state.league.slots["HighCard", 1].opponent_actor
     old, new = pool.weights("<step 0>"), pool.weights(LATEST)
     assert all((value == old[key]).all() for key, value in state.policy.state_dict().items())
     assert any((value != old[key]).any() for key, value in new.items())
@@ -153,8 +151,8 @@ def test_runs_checkpoints_and_models_serve_as_opponents_and_pick_the_best(capsys
     earlier = small_run("earlier", *SOCCER, "trainer.max_steps=300")
     names = ["earlier", str(next(earlier.checkpoints.glob("*.pt"))), str(earlier.model("Soccer"))]
     listed = json.dumps(names)
-    guests = (f"self_play.opponents={listed}", "self_play.play_against_latest_model_ratio=0")
-    run = small_run("run", *SOCCER, *guests, f"eval.opponents={listed}", "eval.interval=1500")
+    external = (f"self_play.opponents={listed}", "self_play.play_against_latest_model_ratio=0")
+    run = small_run("run", *SOCCER, *external, f"eval.opponents={listed}", "eval.interval=1500")
     result = run.summary().behaviors["Soccer"]
     assert (result.model_is, result.score_against) == ("best", names)
     assert SavedRun.open("run").state["league"]["pools"]["Soccer"]["ratings"].keys() > set(names)

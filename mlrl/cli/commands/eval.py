@@ -21,7 +21,7 @@ def main(arguments: Sequence[str]) -> int:
     )
     add_target_arguments(parser)
     add = parser.add_argument
-    add("--policy", choices=["best", "last"], help="of a run (default: the one that it ships)")
+    add("--policy", choices=["best", "last"], help="of a run (default: the one that it exports)")
     add("--video", type=Path, metavar="FILE", help="record the first agent, as .gif, .webp or .mp4")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)

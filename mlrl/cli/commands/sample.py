@@ -20,10 +20,10 @@ def main(arguments: Sequence[str]) -> int:
         type=non_negative,
         default=1.0,
         metavar="T",
-        help="0 takes the likeliest token (default: 1)",
+        help="0 takes the most probable token (default: 1)",
     )
     add("--seed", type=count_or_zero, default=0, metavar="N", help="for the draws (default: 0)")
-    add("--policy", choices=["best", "last"], help="default: the one that the run ships")
+    add("--policy", choices=["best", "last"], help="default: the one that the run exports")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_args(arguments)
     if options.run.lower().endswith(".onnx"):

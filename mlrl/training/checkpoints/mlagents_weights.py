@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm
+from mlrl.algorithms.base import PolicyLearner
 from mlrl.networks.body import Body
 from mlrl.networks.critics.value import Critic
 from mlrl.networks.policy import Policy
@@ -27,7 +27,7 @@ _BODY_NAMES = {
 """As patterns, with the spellings of older releases. `endoder` is theirs."""
 
 
-def translated(saved: Modules, algorithm: Algorithm, signals: Sequence[str]) -> Weights:
+def translated(saved: Modules, algorithm: PolicyLearner, signals: Sequence[str]) -> Weights:
     """The policy, and the critic where both have one. `signals` are the reward signals, in order."""
     weights = _prefixed("policy", _policy(saved["Policy"], algorithm.policy))
     critic = getattr(algorithm, "critic", None)

@@ -76,9 +76,9 @@ class SavedRun:
         own = self.settings.behavior(behavior)
         with seeded_weights(0):
             policy = own.trainer.build_policy(self.spec(behavior), own.network)
-        standing = self.state["judge"]["standings"].get(behavior, {})
-        shipped = "last" if standing.get("superseded") else self.settings.run.ship
-        best = standing.get("best_weights") if (which or shipped) == "best" else None
+        history = self.state["judge"]["standings"].get(behavior, {})
+        shipped = "last" if history.get("superseded") else self.settings.run.ship
+        best = history.get("best_weights") if (which or shipped) == "best" else None
         policy.load_state_dict(best or under("policy", self.weights(behavior)))
         return policy.to(torch.float32)
 

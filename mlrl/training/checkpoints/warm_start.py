@@ -106,7 +106,7 @@ def _initialize(trainer: BehaviorTrainer, origin: WeightSource, prefix: str) -> 
 
 
 def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) -> list[str]:
-    """The overrides that would give the trainee the origin's network."""
+    """The overrides that would give the trainer the origin's network."""
     theirs, ours = (
         flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainer.settings)
     )
@@ -115,7 +115,7 @@ def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) ->
 
 
 def _resume_from_mlagents(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> None:
-    """The step goes on only with the whole policy."""
+    """The step count continues only if the whole policy fits."""
     name, weights = trainer.name, _weights(trainer, run, trainer.name)
     try:
         require_same_shapes(trainer.algorithm.policy, under("policy", weights))
@@ -124,6 +124,6 @@ def _resume_from_mlagents(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> 
     misfits = load_what_fits(trainer.algorithm, weights)
     trainer.step = trainer.summarized = trainer.updated = run.step(name)
     trainer.inherited_elo = run.elo(name)
-    log.info(f"{name} goes on from ML-Agents' checkpoint at step {trainer.step:,}, which stays as it is.")
+    log.info(f"{name} resumes from ML-Agents' checkpoint at step {trainer.step:,}, which stays as it is.")
     if parts := dict.fromkeys(misfit.partition(".")[0] for misfit in misfits):
         log.warning(f"of {name}'s other networks, these start untrained: {', '.join(parts)}.")

@@ -18,7 +18,7 @@ def under(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def weights_of(module: nn.Module) -> dict[str, Tensor]:
-    """Parameters and normalisers, without optimisers and generators."""
+    """Parameters and normalisers, without optimisers and random number generators."""
     optimizers = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Adam))
     state = module.state_dict().items()
     return {

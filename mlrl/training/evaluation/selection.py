@@ -133,7 +133,7 @@ class ModelSelector:
         self.has_saved_scores = False
 
     def _score_latest(self) -> Evaluation:
-        """Where evaluations differ in their episodes, a narrow lead may be luck, so the leader plays again."""
+        """If the episodes are not repeatable, a narrow lead may be luck, so the leader plays again."""
         evaluation = self._score({})
         if self.evaluator.repeatable or not self.evaluator.ranks_policies:
             return evaluation

@@ -102,7 +102,7 @@ class Collector:
         return StepResult(results, frame.lost, frame.stats)
 
     def play(self, parameters: Mapping[str, Sampler], seed: int | None = None) -> Iterator[StepResult]:
-        """Reset the game and step it for as long as the caller iterates. All play outside training uses it."""
+        """Reset the game and step it for as long as the caller iterates. All evaluation goes through it."""
         self.environment.set_parameters(parameters)
         self.reset(seed)
         while True:

@@ -30,7 +30,7 @@ RUNS = {
 def trained(words):
     with Run(settings_of(*f"{SMALL} {words} seed=1".split())) as run:
         run.loop.train()
-        (trainer,) = run.session.trainers.values()
+        (trainer,) = run.state.trainers.values()
     return trainer.algorithm
 
 

@@ -27,7 +27,7 @@ def test_a_checkpoint_without_multipliers_follows_the_schedule():
 def test_an_update_uses_the_adapted_rates(trainer):
     with Run(settings_of(*SMALL, f"trainer={trainer}")) as run:
         run.loop.train()
-        (trainer,) = run.session.trainers.values()
+        (trainer,) = run.state.trainers.values()
     algorithm = trainer.algorithm
     algorithm.rates.scale("learning_rate", 0)
     before = [weight.clone() for weight in algorithm.parameters()]

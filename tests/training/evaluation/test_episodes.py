@@ -4,9 +4,9 @@ import pytest
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions, Choice, Steps
 from mlrl.envs.base import Environment, Frame
-from mlrl.training.evaluation.episodes import evaluate
+from mlrl.training.evaluation.episodes import EvalGame, play_episodes
 from mlrl.training.rollout.collector import ActorAssignment
-from mlrl.training.settings import EvalSettings
+from mlrl.training.settings import EvalSettings, TrainingSettings
 
 
 class Clocks(Environment):
@@ -44,8 +44,8 @@ class Idle:
 
 
 def score(game, **settings):
-    role = ActorAssignment(Idle())
-    return evaluate(game, lambda *_: role, EvalSettings(**settings), {}, 0).scores["A"]
+    idle, terms = ActorAssignment(Idle()), TrainingSettings(eval=EvalSettings(**settings))
+    return play_episodes(EvalGame(game, terms, 0), lambda *_: idle).scores["A"]
 
 
 def test_short_episodes_do_not_crowd_out_long_ones():

@@ -11,10 +11,10 @@ from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
-from mlrl.training.evaluation.episodes import evaluate
-from mlrl.training.evaluation.evaluator import Evaluator
-from mlrl.training.evaluation.matches import Matches, fixed_mapping
-from mlrl.training.rollout.actors import RandomPolicy
+from mlrl.training.evaluation.episodes import EvalGame, play_episodes
+from mlrl.training.evaluation.evaluator import GameEvaluator
+from mlrl.training.evaluation.matches import play_side
+from mlrl.training.rollout.actors import RandomPolicy, fixed_mapping
 from mlrl.training.run import Run, train
 from mlrl.training.self_play import WIN_RATE
 from tests.support import toys
@@ -54,17 +54,16 @@ def test_an_agent_keeps_its_place_while_its_partial_episode_ends(tmp_path):
     """Only the first arena is needed for one episode. The others' shorter rounds must not take its turn."""
     settings = settings_of("eval.episodes=1")
     with UnitySettings(path=str(build(tmp_path, Rounds(lengths=(30, 1, 1))))).build(0) as game:
-        cast = fixed_mapping(RandomPolicy(), game, 0, False)
-        costs = [evaluate(game, cast, settings.eval, {}, 0).decisions["Rounds"] for _ in range(2)]
+        mapping = fixed_mapping(RandomPolicy(), game, 0, False)
+        costs = [play_episodes(EvalGame(game, settings, 0), mapping).decisions["Rounds"] for _ in range(2)]
     assert costs[1] > costs[0] >= 90
 
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_a_side_that_wins_every_whole_game_has_a_win_rate_of_one(tmp_path, grouped):
     with UnitySettings(path=str(build(tmp_path, Rounds(teams=2, grouped=grouped)))).build(0) as game:
-        matches = Matches(game, settings_of("eval.episodes=8"), 0)
-        player = matches.cast(RandomPolicy())
-        rates = [matches._match(player, player, [0, 1], 0, 4, 0).scores["Rounds"] for _ in range(3)]
+        terms, player = EvalGame(game, settings_of(), 0), fixed_mapping(RandomPolicy(), game, 0, False)
+        rates = [play_side(terms, player, player, [0, 1], 0, 4).scores["Rounds"] for _ in range(3)]
     assert [(each.mean, each.episodes) for each in rates] == [(1, 4)] * 3
 
 
@@ -105,14 +104,14 @@ def test_an_endless_game_with_no_second_copy_gets_a_score(tmp_path):
 @pytest.fixture
 def spent(monkeypatch):
     """The decisions of each evaluation."""
-    decisions, play = [], Evaluator._play
+    decisions, play = [], GameEvaluator.score
 
-    def counting(*arguments):
-        evaluation = play(*arguments)
+    def counting(*arguments, **options):
+        evaluation = play(*arguments, **options)
         decisions.append(sum(evaluation.decisions.values()))
         return evaluation
 
-    monkeypatch.setattr(Evaluator, "_play", counting)
+    monkeypatch.setattr(GameEvaluator, "score", counting)
     return decisions
 
 
@@ -145,7 +144,7 @@ def test_a_run_with_no_real_step_limit_is_evaluated_and_obeys_stop_score():
 
 
 def test_progress_goes_on_during_an_evaluation(monkeypatch):
-    monkeypatch.setattr("mlrl.training.metrics._PROGRESS_SECONDS", 0)
+    monkeypatch.setattr("mlrl.training.reporter._PROGRESS_SECONDS", 0)
     heard = []
     in_process(Rounds(), "trainer.max_steps=50", "stop.minutes=2", listeners=[heard.append])
     progress = [event for event in heard if isinstance(event, Progressed)]
@@ -163,16 +162,16 @@ def test_no_score_is_called_best_where_no_best_model_is_kept(tmp_path):
 def test_a_lucky_score_does_not_keep_a_better_policy_out(tmp_path, monkeypatch):
     """The first policy is worth 0 and scores 1.2 by luck. The second is worth 1."""
     means = iter([1.2, 1.0, 0.0])
-    play = Evaluator._play
+    play = GameEvaluator.score
 
-    def scripted(*arguments):
-        return replace(play(*arguments), scores={"Lever": Score(next(means), 1.0, 4)})
+    def scripted(*arguments, **options):
+        return replace(play(*arguments, **options), scores={"Lever": Score(next(means), 1.0, 4)})
 
-    monkeypatch.setattr(Evaluator, "_play", scripted)
+    monkeypatch.setattr(GameEvaluator, "score", scripted)
     with Run(settings_of(*SMALL, *unity(tmp_path, Lever()), "eval.interval=100")) as run:
-        run.loop.train(lambda: Stop("enough") if any(s > 250 for s in run.session.steps.values()) else None)
-        standing = run.session.judge.standing("Lever")
-    assert (standing.best, standing.best_step) == (1.0, 200)
+        run.loop.train(lambda: Stop("enough") if any(s > 250 for s in run.state.steps.values()) else None)
+        history = run.state.selector.history("Lever")
+    assert (history.best, history.best_step) == (1.0, 200)
 
 
 LEARNS = "trainer.learning_rate=0.01", "eval.interval=1000", "eval.deterministic=true", "run.ship=best"

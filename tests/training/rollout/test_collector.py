@@ -51,10 +51,10 @@ def fast_advantages(experience):
 @pytest.mark.parametrize("seed", range(25))
 def test_advantages_equal_a_per_agent_loop_through_resets_and_updates(seed):
     rng, game, experience = np.random.default_rng(seed), Chaos(seed), Experience(SPEC, 4, memory_size=1)
-    role = ActorAssignment(Echo(), experience)
-    collector, learnt = Collector(game, lambda *_: role), set()
+    assignment = ActorAssignment(Echo(), experience)
+    collector, learnt = Collector(game, lambda *_: assignment), set()
     for _ in range(150):
-        collector.advance()
+        collector.step()
         if rng.random() < 0.03:
             collector.reset()
         if rng.random() < 0.1:
@@ -69,9 +69,9 @@ def test_advantages_equal_a_per_agent_loop_through_resets_and_updates(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_episode_totals_and_memory_equal_a_per_agent_count(seed):
     game, experience = Chaos(seed), Experience(SPEC, memory_size=1)
-    role = ActorAssignment(Echo(), experience)
-    collector = Collector(game, lambda *_: role)
-    ended = [played.ended for _ in range(150) for played in collector.advance().played if played.ended]
+    assignment = ActorAssignment(Echo(), experience)
+    collector = Collector(game, lambda *_: assignment)
+    ended = [played.ended for _ in range(150) for played in collector.step().teams if played.ended]
 
     found = sorted(row for each in ended for row in zip(each.agent, each.length, each.reward, strict=True))
     whole = [episode for episode in game.episodes if episode.end in ("terminated", "truncated")]
@@ -84,10 +84,10 @@ def test_episode_totals_and_memory_equal_a_per_agent_count(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_windows_hold_each_transition_once_and_never_cross_an_episode(seed):
     game, experience = Chaos(seed), Experience(SPEC, memory_size=1)
-    role = ActorAssignment(Echo(), experience)
-    collector = Collector(game, lambda *_: role)
+    assignment = ActorAssignment(Echo(), experience)
+    collector = Collector(game, lambda *_: assignment)
     for _ in range(100):
-        collector.advance()
+        collector.step()
 
     numbers = experience["obs_0"][:, 0]
     found = sorted(numbers[window[window != NO_ROW]].tolist() for window in split_into_windows(experience, 3))
@@ -98,10 +98,10 @@ def test_windows_hold_each_transition_once_and_never_cross_an_episode(seed):
 @pytest.mark.parametrize("seed", range(10))
 def test_a_ring_links_only_rows_that_it_still_holds(seed):
     game, ring = Chaos(seed), Experience(SPEC, 37, memory_size=1, ring=True)
-    role = ActorAssignment(Echo(), ring)
-    collector = Collector(game, lambda *_: role)
+    assignment = ActorAssignment(Echo(), ring)
+    collector = Collector(game, lambda *_: assignment)
     for _ in range(150):
-        collector.advance()
+        collector.step()
         numbers, rows = ring["obs_0"][:, 0], ring.transitions()
         held = set(numbers.tolist())
         expected = {
@@ -120,9 +120,9 @@ def test_a_ring_links_only_rows_that_it_still_holds(seed):
 
 def test_a_frozen_actor_plays_one_team_and_only_the_other_is_learnt_from():
     game, experience = Chaos(0, teams=2), Experience(SPEC, memory_size=1)
-    roles = [ActorAssignment(Echo(), experience), ActorAssignment(Echo(sign=-1))]
-    collector = Collector(game, lambda behavior, team: roles[team])
-    played = [each for _ in range(100) for each in collector.advance().played]
+    assignments = [ActorAssignment(Echo(), experience, learning=True), ActorAssignment(Echo(sign=-1))]
+    collector = Collector(game, lambda behavior, team: assignments[team])
+    played = [each for _ in range(100) for each in collector.step().teams]
 
     assert {(each.team, each.learning) for each in played} == {(0, True), (1, False)}
     for episode in game.episodes:
@@ -134,14 +134,14 @@ def test_a_frozen_actor_plays_one_team_and_only_the_other_is_learnt_from():
 
 def test_a_team_that_is_handed_over_leaves_only_rows_that_bootstrap():
     game, experience = Chaos(1), Experience(SPEC, memory_size=1)
-    roles = [ActorAssignment(Echo(), experience)]
-    collector = Collector(game, lambda *_: roles[-1])
+    assignments = [ActorAssignment(Echo(), experience)]
+    collector = Collector(game, lambda *_: assignments[-1])
     for _ in range(30):
-        collector.advance()
+        collector.step()
     rows, open_rows = len(experience), (experience["next"] == NO_ROW) & ~experience["ending"]
-    roles.append(ActorAssignment(Echo()))
+    assignments.append(ActorAssignment(Echo()))
     for _ in range(5):
-        collector.advance()
+        collector.step()
 
     assert open_rows.any() and len(experience) == rows
     assert experience["ending"][open_rows].all() and not experience["terminated"][open_rows].any()
@@ -165,4 +165,4 @@ def test_a_value_that_is_not_finite_is_named(spoil, message):
     collector = Collector(Spoilt(0), lambda *_: ActorAssignment(Echo()))
     with pytest.raises(NonFiniteError, match=message):
         for _ in range(20):
-            collector.advance()
+            collector.step()
