@@ -10,7 +10,7 @@ Headline = Literal["latest", "average", "maximum"]
 
 @dataclass(frozen=True)
 class Status:
-    """The progress of one behavior's training. A figure is None until it is known, or if the trainer has none."""
+    """The progress of one behavior's training. A figure that is not known is None."""
 
     behavior: str
     step: int

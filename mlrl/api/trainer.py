@@ -28,8 +28,8 @@ class Trainer:
     function that makes one, since only then can a copy be played to pick the best policy. `data` is a string,
     tokens or numbers, and `vocabulary` fixes the tokens and their order.
 
-    `listeners` receive every event, and may return `Stop`. `convert` is applied to each action or item that the
-    model gives. `accuracy` measures a test. `headline` picks the return that `Status.reward` is, and that
+    `listeners` receive every event, and may return `Stop`. `convert` is applied to each action or item that
+    the model gives. `accuracy` measures a test. `headline` picks the return that `Status.reward` is, and that
     labels the snapshots, which are taken every `snapshot_steps` steps and `snapshot_episodes` episodes.
 
     Where a method takes `behavior`, None means the first. `best` picks the policy that scored best so far, if

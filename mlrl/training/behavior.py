@@ -18,9 +18,9 @@ from mlrl.experience.store import Experience
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import Setup
-from mlrl.training.aggregator import MetricAggregator
 from mlrl.training.checkpoints.weights import require_same_shapes
 from mlrl.training.hardware import choose_compute
+from mlrl.training.metrics import MetricAggregator
 from mlrl.training.rollout.collector import ActorAssignment, TeamStep
 from mlrl.training.settings import TrainingSettings
 

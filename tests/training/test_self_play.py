@@ -17,7 +17,7 @@ from mlrl.envs.pettingzoo import PettingZooEnvironment
 from mlrl.runs.folder import RunFolder
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.evaluation.episodes import EvalGame
-from mlrl.training.evaluation.matches import play_matches, match_results, round_robin
+from mlrl.training.evaluation.matches import match_results, play_matches, round_robin
 from mlrl.training.rollout.actors import load_policy
 from mlrl.training.rollout.collector import ActorAssignment
 from mlrl.training.run import Run, train
