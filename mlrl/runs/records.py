@@ -1,7 +1,7 @@
 """The JSON files of a run folder as typed records: run.json, summary.json and metrics.jsonl."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, StrictFloat, StrictInt
 
@@ -70,6 +70,17 @@ def total_cut_note(results: Sequence[BehaviorSummary]) -> str:
     return cut_note(cut, sum(result.score_episodes for result in results))
 
 
+class Finding(Record):
+    """Something about a game or a run that keeps an agent from learning."""
+
+    id: str
+    severity: Literal["error", "warning", "note"]
+    """An error means that the agent cannot learn, and a warning that learning is likely to suffer."""
+    behavior: str
+    message: str
+    """The evidence, its consequence and the cure."""
+
+
 class RunSummary(Record):
     """summary.json, which is written when a run, multirun or sweep ends."""
 
@@ -82,6 +93,7 @@ class RunSummary(Record):
     mlflow_run_id: str | None = None
     lessons: dict[str, int] = {}
     behaviors: dict[str, BehaviorSummary] = {}
+    findings: list[Finding] = []
     verdict: str | None = None
     """Whether a sweep found better settings."""
     refused: bool = False
