@@ -1,5 +1,6 @@
 """Exports torch modules to ONNX. Register a custom module with `emit`."""
 
+import math
 from functools import singledispatch
 
 import numpy as np
@@ -49,6 +50,32 @@ def _sigmoid_logits(module: SigmoidLogits, graph: Graph, value: str) -> str:
 @emit.register
 def _swish(module: nn.SiLU, graph: Graph, value: str) -> str:
     return graph.op("Mul", value, graph.op("Sigmoid", value))
+
+
+@emit.register
+def _relu(module: nn.ReLU, graph: Graph, value: str) -> str:
+    return graph.op("Relu", value)
+
+
+@emit.register
+def _elu(module: nn.ELU, graph: Graph, value: str) -> str:
+    return graph.op("Elu", value, alpha=float(module.alpha))
+
+
+@emit.register
+def _tanh(module: nn.Tanh, graph: Graph, value: str) -> str:
+    return graph.op("Tanh", value)
+
+
+@emit.register
+def _gelu(module: nn.GELU, graph: Graph, value: str) -> str:
+    """x (1 + erf(x / sqrt 2)) / 2, or its approximation by tanh (Hendrycks and Gimpel 2016)."""
+    if module.approximate == "tanh":
+        cubic = graph.op("Mul", graph.op("Mul", value, value), graph.op("Mul", value, 0.044715))
+        gate = graph.op("Tanh", graph.op("Mul", graph.op("Add", value, cubic), math.sqrt(2 / math.pi)))
+    else:
+        gate = graph.op("Erf", graph.op("Div", value, math.sqrt(2)))
+    return graph.op("Mul", graph.op("Mul", value, 0.5), graph.op("Add", gate, 1.0))
 
 
 @emit.register

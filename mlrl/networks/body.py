@@ -13,7 +13,7 @@ from mlrl.core.specs import Sensor
 from mlrl.networks.encoders.attention import EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
 from mlrl.networks.encoders.vision import VisualEncoder, visual_encoder
-from mlrl.networks.layers import Normalizer, dense, lstm
+from mlrl.networks.layers import Activation, Normalizer, dense, lstm
 from mlrl.networks.tape import recordable
 
 
@@ -44,6 +44,10 @@ class NetworkSettings:
     """Whether agents act greedily even during training."""
     memory: MemorySettings | None = None
     """Adds an LSTM after the fully connected layers."""
+    activation: Activation = "swish"
+    """The function applied after each fully connected layer."""
+    layer_norm: bool = False
+    """Whether layer normalisation comes between each fully connected layer and its activation."""
 
     @property
     def sequence_length(self) -> int:
@@ -81,7 +85,9 @@ class Body(nn.Module):
             EntityEncoder(shapes, width(self.flat_sensors), units) if self.entity_sensors else None
         )
         inputs = width(self.flat_sensors) + units * bool(self.entity_sensors) + extra_inputs
-        self.layers = dense(inputs, units, depth - bool(self.goal_sensors))
+        self.layers = dense(
+            inputs, units, depth - bool(self.goal_sensors), settings.activation, settings.layer_norm
+        )
         self.hyper = (
             HyperLayer(units if self.layers else inputs, units, width(self.goal_sensors))
             if self.goal_sensors

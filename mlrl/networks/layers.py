@@ -1,11 +1,22 @@
 """Layers and their initialisation."""
 
 import math
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 
 from mlrl.networks.tape import recordable
+
+Activation = Literal["swish", "relu", "leaky_relu", "elu", "gelu", "tanh"]
+_ACTIVATIONS: dict[Activation, type[nn.Module]] = {
+    "swish": nn.SiLU,
+    "relu": nn.ReLU,
+    "leaky_relu": nn.LeakyReLU,
+    "elu": nn.ELU,
+    "gelu": nn.GELU,
+    "tanh": nn.Tanh,
+}
 
 
 def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
@@ -16,10 +27,17 @@ def linear(inputs: int, outputs: int, gain: float = 1.0) -> nn.Linear:
     return layer
 
 
-def dense(inputs: int, units: int, layers: int) -> nn.Sequential:
-    """Fully connected layers, each followed by swish."""
-    sizes = [inputs] + [units] * (layers - 1)
-    return nn.Sequential(*(part for size in sizes[:layers] for part in (linear(size, units), nn.SiLU())))
+def dense(
+    inputs: int, units: int, layers: int, activation: Activation = "swish", layer_norm: bool = False
+) -> nn.Sequential:
+    """Fully connected layers, each followed by an optional layer norm and then the activation."""
+    stack = nn.Sequential()
+    for index in range(layers):
+        stack.append(linear(units if index else inputs, units))
+        if layer_norm:
+            stack.append(nn.LayerNorm(units))
+        stack.append(_ACTIVATIONS[activation]())
+    return stack
 
 
 def lstm(inputs: int, units: int) -> nn.LSTM:

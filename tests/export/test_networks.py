@@ -1,3 +1,5 @@
+from typing import get_args
+
 import numpy as np
 import pytest
 import torch
@@ -8,6 +10,7 @@ from mlrl.export.runtime import OnnxActor
 from mlrl.export.writer import checked_model
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights
+from mlrl.networks.layers import Activation
 from mlrl.networks.policy import Policy, PolicyActor
 
 VECTOR, IMAGE, ENTITIES = Sensor((5,)), Sensor((3, 36, 45), dtype="uint8"), Sensor((6, 4))
@@ -19,6 +22,7 @@ CASES = {
         kind: ((IMAGE,), {"vis_encode_type": kind})
         for kind in ("simple", "nature_cnn", "resnet", "match3", "fully_connected")
     },
+    **{name: ((VECTOR,), {"activation": name, "layer_norm": True}) for name in get_args(Activation)},
     "attention alone": ((ENTITIES,), {}),
     "flat entities": ((ENTITIES, VECTOR), {"entity_encode_type": "flat"}),
     "memory": ((VECTOR,), MEMORY),

@@ -26,7 +26,8 @@ _MAX_BYTES = 24 << 20
 """The memory for one tape's recordings. Larger work is bound by arithmetic, and would gain nothing."""
 _MAX_RECORDINGS = 64
 _STATELESS_MODULES = (
-    *(nn.Sequential, nn.ModuleList, nn.Identity, nn.Flatten, nn.SiLU, nn.LeakyReLU),
+    *(nn.Sequential, nn.ModuleList, nn.Identity, nn.Flatten),
+    *(nn.SiLU, nn.ReLU, nn.LeakyReLU, nn.ELU, nn.GELU, nn.Tanh, nn.Sigmoid),
     *(nn.Linear, nn.Embedding, nn.LayerNorm, nn.LSTM, nn.Conv2d, nn.MaxPool2d),
     Random,
 )

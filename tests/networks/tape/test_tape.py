@@ -1,4 +1,5 @@
 import copy
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -7,6 +8,7 @@ from torch import nn
 
 from mlrl.networks.compute import Compute
 from mlrl.networks.distributions import gaussian_noise
+from mlrl.networks.layers import Activation, dense
 from mlrl.networks.tape import Tape, recordable
 from mlrl.networks.tape.tape import CHECK_INTERVAL, WARM_UP_CALLS
 
@@ -46,6 +48,16 @@ def test_a_recording_follows_weights_that_change_or_are_replaced(layer):
             yield arrays
 
     assert agrees(lambda x: [layer(x["x"])], [layer], given()) == 2
+
+
+@pytest.mark.parametrize("activation", get_args(Activation))
+def test_the_gradients_of_every_activation_and_of_layer_norm_are_replayed(activation):
+    layers = dense(3, 8, 2, activation, layer_norm=True)
+
+    def gradients(x):
+        return torch.autograd.grad(layers(x["x"]).square().mean(), list(layers.parameters()))
+
+    assert agrees(gradients, [layers], inputs()) == 1
 
 
 def test_pixels_and_floats_of_one_shape_are_told_apart():
