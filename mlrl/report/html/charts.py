@@ -1,8 +1,9 @@
-"""Charts as inline SVG. They are transparent, and the page's style sheet colors their text."""
+"""Functions that draw charts on axes. Inline SVG is transparent, and the page's style colors its text."""
 
 import io
-from collections.abc import Callable, Sequence
-from functools import wraps
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import cycle
 from typing import Concatenate, ParamSpec
 
@@ -25,7 +26,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlrl",
     "text.parse_math": False,
-    "font.size": 9.5,
+    "font.size": 11,
     "axes.grid": True,
     "axes.grid.axis": "y",
     "axes.axisbelow": True,
@@ -33,45 +34,52 @@ _STYLE = {
     "axes.spines.left": False,
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "axes.labelpad": 8,
+    "axes.labelpad": 5,
     "grid.color": GREY,
     "grid.alpha": 0.22,
     "xtick.color": GREY,
     "ytick.left": False,
 }
+_SIZE = (5.2, 2.7)
+"""In inches. At this size the text can be read on a phone, and the style sheet shrinks it on wide pages."""
 _P = ParamSpec("_P")
 
 
-def _chart(draw: Callable[Concatenate[Axes, _P], None]) -> Callable[_P, Markup]:
-    """Turns a function that draws on axes into one that returns an `<svg>` element."""
+@contextmanager
+def styled_figure(size: tuple[float, float] = _SIZE) -> Iterator[Figure]:
+    """A figure in mlrl's style, which must also be saved inside the block."""
+    with style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # An SVG is drawn with the viewer's fonts.
+        yield Figure(figsize=size, layout="constrained")
 
-    @wraps(draw)
-    def svg(*args: _P.args, **kwargs: _P.kwargs) -> Markup:
-        text = io.StringIO()
-        with style.context(["default", _STYLE]):
-            figure = Figure(figsize=(9, 3.4), layout="constrained")
-            axes = figure.add_subplot()
-            axes.yaxis.set_major_formatter(lambda value, _: format_number(round(value, 12)))
-            draw(axes, *args, **kwargs)
-            metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
-            figure.savefig(text, format="svg", transparent=True, metadata=metadata)
-        # matplotlib has escaped the labels.
-        return Markup("<svg" + text.getvalue().partition("<svg")[2])
 
-    return svg
+def add_axes(figure: Figure, *position: int) -> Axes:
+    axes = figure.add_subplot(*position)
+    axes.yaxis.set_major_formatter(_tick)
+    return axes
+
+
+def svg(draw: Callable[Concatenate[Axes, _P], None], *args: _P.args, **kwargs: _P.kwargs) -> Markup:
+    """Call a function that draws on axes, and return the chart as an `<svg>` element."""
+    text = io.StringIO()
+    with styled_figure() as figure:
+        draw(add_axes(figure), *args, **kwargs)
+        metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        figure.savefig(text, format="svg", transparent=True, metadata=metadata)
+    # matplotlib has escaped the labels.
+    return Markup("<svg" + text.getvalue().partition("<svg")[2])
 
 
 def colors(count: int) -> list[str]:
     return [color for color, _ in zip(cycle(COLORS), range(count))]
 
 
-@_chart
 def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], metric: str) -> None:
     """Plot a line and a band for each pair of a color and its seeds' curves."""
     for color, curves in series:
         if (line := band(curves)) is None:
             continue
-        axes.plot(line.steps, line.iqm, color=color, linewidth=2, marker="o", markevery=[-1], markersize=4)
+        axes.plot(line.steps, line.iqm, color=color, linewidth=2, marker="o", markevery=[-1], markersize=3)
         if np.isfinite(line.low).all():
             axes.fill_between(line.steps, line.low, line.high, color=color, alpha=0.16, linewidth=0)
     # A band over three seeds can be many times as tall as the data, which would flatten the lines.
@@ -83,12 +91,11 @@ def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], m
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
 
-@_chart
 def history(axes: Axes, report: SweepReport) -> None:
     """Plot each trial's first objective, and the best so far. A trial with no value is a tick on the axis."""
     objective = report.objectives[0]
     trials = sorted(report.trials, key=lambda trial: trial.number)
-    size = 26 if len(trials) <= 200 else 9
+    size = 14 if len(trials) <= 200 else 5
     for state, color in (("pruned", GREY), ("failed", RED), ("complete", COLORS[0])):
         x, y = np.reshape(
             [(t.number, t.values[0]) for t in trials if t.state == state and t.values], (-1, 2)
@@ -107,15 +114,18 @@ def history(axes: Axes, report: SweepReport) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
-@_chart
 def pareto(axes: Axes, report: SweepReport) -> None:
     second, first = np.array([trial.values[::-1] for trial in report.ranked()]).T
-    axes.scatter(second, first, s=22, color=GREY, alpha=0.6, linewidths=0)
+    axes.scatter(second, first, s=12, color=GREY, alpha=0.6, linewidths=0)
     second, first = np.array([trial.values[::-1] for trial in report.pareto_front()]).T
-    axes.plot(second, first, "o-", color=COLORS[0], drawstyle="steps-pre", linewidth=1.2)
+    axes.plot(second, first, "o-", color=COLORS[0], drawstyle="steps-pre", linewidth=1.2, markersize=4)
     axes.set(xlabel=_axis_name(report.objectives[1]), ylabel=_axis_name(report.objectives[0]))
-    axes.xaxis.set_major_formatter(lambda value, _: format_number(round(value, 12)))
+    axes.xaxis.set_major_formatter(_tick)
+
+
+def _tick(value: float, _position: int) -> str:
+    return format_number(round(value, 12))
 
 
 def _axis_name(objective: ObjectiveInfo) -> str:
-    return f"{objective.name} ({'higher' if objective.maximize else 'lower'} is better)"
+    return f"{objective.name}\n({'higher' if objective.maximize else 'lower'} is better)"

@@ -64,7 +64,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
     ]
     ranked = report.ranked()
     has_front = len(report.objectives) == 2 and bool(ranked)
-    _write(
+    write_page(
         "sweep.html",
         path,
         report=report,
@@ -77,8 +77,8 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
         ranked=ranked,
         states=Counter(trial.state for trial in report.trials),
         searched=list(dict.fromkeys(key for trial in report.trials for key in trial.parameters)),
-        history=charts.history(report) if any(trial.values for trial in report.trials) else None,
-        pareto=charts.pareto(report) if has_front else None,
+        history=charts.svg(charts.history, report) if any(trial.values for trial in report.trials) else None,
+        pareto=charts.svg(charts.pareto, report) if has_front else None,
     )
 
 
@@ -94,7 +94,7 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
         for group, color, seeds in zip(groups, charts.colors(len(groups)), curves, strict=True)
     ]
     drawn = rows[: len(charts.COLORS)]
-    _write(
+    write_page(
         "comparison.html",
         path,
         comparison=comparison,
@@ -109,10 +109,11 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
 def _curves(rows: Sequence[_Row], metric: str) -> Markup | None:
     if not any(len(curve.steps) for row in rows for curve in row.curves):
         return None
-    return charts.learning_curves([(row.color, row.curves) for row in rows], metric)
+    return charts.svg(charts.learning_curves, [(row.color, row.curves) for row in rows], metric)
 
 
-def _write(template: str, path: Path, **context: Any) -> None:
+def write_page(template: str, path: Path, **context: Any) -> None:
+    """Render a file of the templates folder, which extends page.html."""
     environment = Environment(
         loader=PackageLoader("mlrl.report.html"),
         autoescape=True,
