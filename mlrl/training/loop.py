@@ -73,7 +73,7 @@ class TrainingLoop:
                 if ended := step.ended and step.ended.whole:
                     state.curriculum.add_episodes(step.behavior, ended)
         for behavior, steps in result.dataset_steps.items():
-            if not (trainer := state.trainer(behavior)).finished:
+            if not (trainer := state.trainers[behavior]).finished:
                 trainer.step += steps
         for stat in result.stats:
             for trainer in state.trainers.values():

@@ -114,6 +114,8 @@ class TrainingState:
         self.league.before_step()
         result = self.source.step()
         self.league.after_step(result)
+        for behavior in result.dataset_steps:  # Any of them may be refused, so add all before one learns.
+            self.trainer(behavior)
         self.frames += bool(result.dataset_steps) or any(t.learning and t.decisions for t in result.teams)
         return result
 

@@ -67,7 +67,7 @@ def test_a_finished_run_goes_on_with_changed_settings(caplog):
     assert curve(run)[: len(before)] == before
     assert run.summary().behaviors["3DBall"].steps >= 4000
     later = [line for line in curve(run)[len(before) :] if "Policy/Learning Rate" in line.metrics]
-    assert later[0]["metrics"]["Policy/Learning Rate"] == pytest.approx(1e-2 * (1 - 2200 / 4000), rel=0.1)
+    assert later[0].metrics["Policy/Learning Rate"] == pytest.approx(1e-2 * (1 - 2200 / 4000), rel=0.1)
     assert "trainer.max_steps was 2000, is now 4000" in caplog.text
     assert run.config()["trainer"]["max_steps"] == 4000 and not run.config()["run"]["resume"]
 
