@@ -18,7 +18,7 @@ from mlrl.training.reporter import Reporter
 from mlrl.training.results import ModelExporter
 from mlrl.training.run_writer import RunWriter
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.state import BehaviorCheck, TrainingState
+from mlrl.training.state import TrainingState
 from mlrl.utils.files import write_text
 from mlrl.utils.keep_awake import keep_awake
 from mlrl.utils.redaction import redact_text
@@ -34,13 +34,9 @@ class _EvaluationInterrupted(Exception):
     """An interrupt does not wait for an evaluation's episodes."""
 
 
-def train(
-    settings: TrainingSettings,
-    listeners: Sequence[Listener] = (),
-    check_behavior: BehaviorCheck | None = None,
-) -> Ended:
+def train(settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> Ended:
     """Train to the end. A failure is raised after everything valid has been saved."""
-    with keep_awake(), Run(settings, listeners, check_behavior) as run, deferred_interrupts(run.interrupt):
+    with keep_awake(), Run(settings, listeners) as run, deferred_interrupts(run.interrupt):
         stop = INTERRUPTED
         with run.handling_errors():
             stop = run.train()
@@ -50,12 +46,7 @@ def train(
 class Run:
     """A context manager that owns a run's folder and its game. Call `train`, then `finish`."""
 
-    def __init__(
-        self,
-        settings: TrainingSettings,
-        listeners: Sequence[Listener] = (),
-        check_behavior: BehaviorCheck | None = None,
-    ) -> None:
+    def __init__(self, settings: TrainingSettings, listeners: Sequence[Listener] = ()) -> None:
         if settings.run.resume:  # First, since nothing else matters about a run that does not exist.
             run_setup.require_available(settings.run)
         settings.check()
@@ -68,7 +59,7 @@ class Run:
         with ExitStack() as resources:
             self.writer = writer = RunWriter(settings, resources)
             checkpoint, logs = writer.load_checkpoint(), self.folder.path / settings.run.game_logs
-            self.state = TrainingState(settings, logs, checkpoint, self._on_evaluation_frame, check_behavior)
+            self.state = TrainingState(settings, logs, checkpoint, self._on_evaluation_frame)
             writer.start()
             self.state.start()
             resources.callback(self.state.close)

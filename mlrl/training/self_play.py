@@ -103,7 +103,7 @@ class League:
         self.specs: dict[str, BehaviorSpec] = {}
         """The game's behaviors, including those that have no trainer yet."""
         self._settings = settings
-        self._trainees = trainers
+        self._trainers = trainers
         self._rng = generator(settings.seed, "self-play")
         self._turn_start: dict[str, int] = {}
         """Each behavior's step when the learning team last changed."""
@@ -146,10 +146,10 @@ class League:
 
     def _slot(self, behavior: str, team: int) -> TeamSlot:
         if behavior not in self.pools:
-            self.pools[behavior] = self._open_pool(self._trainees[behavior])
+            self.pools[behavior] = self._open_pool(self._trainers[behavior])
             self.pools[behavior].save_if_due()
         if (behavior, team) not in self.slots:
-            trainer = self._trainees[behavior]
+            trainer = self._trainers[behavior]
             rng = None if trainer.settings.network.deterministic else self._rng
             opponent_actor = PolicyActor(copy.deepcopy(trainer.algorithm.policy), trainer.compute, rng)
             self.slots[behavior, team] = TeamSlot(self.pools[behavior], opponent_actor)
@@ -157,7 +157,7 @@ class League:
 
     def _open_pool(self, trainer: BehaviorTrainer) -> OpponentPool:
         assert trainer.settings.self_play
-        specs = self.specs | {name: each.spec for name, each in self._trainees.items()}
+        specs = self.specs | {name: each.spec for name, each in self._trainers.items()}
         external_opponents = {
             name: ActorAssignment(self._external[name].actor(trainer.name, specs, self._rng, False))
             for name in trainer.settings.self_play.opponents
@@ -225,7 +225,7 @@ class League:
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """A behavior may have lost its `self_play` since, or an external opponent."""
         for behavior, team, opponent, steps_played, weights in state["seats"]:
-            if self._trainees[behavior].settings.self_play:
+            if self._trainers[behavior].settings.self_play:
                 slot = self._slot(behavior, team)
                 slot.pool.load_state_dict(state["pools"][behavior])
                 slot.opponent_actor.policy.load_state_dict(weights)

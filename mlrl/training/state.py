@@ -31,9 +31,6 @@ from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.utils.files import same_file_name
 
-BehaviorCheck = Callable[[str], None]
-"""Called with a behavior's name before it is added. It may refuse the behavior with an `InputError`."""
-
 
 class DataProvider(ABC):
     """Trainer settings that bring their own source of steps and their own evaluator, and use no game."""
@@ -59,7 +56,6 @@ class TrainingState:
         logs: Path,
         checkpoint: dict[str, Any] | None = None,
         on_evaluation_frame: Callable[[], None] = lambda: None,
-        check_behavior: BehaviorCheck | None = None,
     ) -> None:
         self.settings = settings
         self.trainers: dict[str, BehaviorTrainer] = {}
@@ -72,7 +68,6 @@ class TrainingState:
         self.frames = 0
         """How many frames have brought training steps since the run was started or resumed."""
         self._logs = logs
-        self._check_behavior = check_behavior
         self._checked: set[str] = set()
         """The behaviors whose trainers are known to fit the running game."""
         self._source_state: dict[str, Any] | None = None
@@ -165,8 +160,6 @@ class TrainingState:
         spec, settings = self.source.specs[name], self.settings
         package, trainer = self.source.facts().get("unity_package"), self.trainers.get(name)
         if trainer is None:
-            if self._check_behavior:
-                self._check_behavior(name)
             if refusal := settings.run.refused_behaviors.get(name):
                 raise InputError(refusal)
             if settings.run.unlisted_behaviors == "error" and name not in settings.behaviors:

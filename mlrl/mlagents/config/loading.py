@@ -77,11 +77,6 @@ class Config:
         config.data["checkpoint_settings"].update(force=False, resume=False, load_model=False)
         return config
 
-    def check_behavior(self, name: str) -> None:
-        """Raise `InputError` if the game has a behavior that this config cannot train."""
-        if name in self.refused:
-            raise InputError(self.refused[name])
-
     def as_yaml(self) -> str:
         """YAML that loads back to the same settings."""
         data, defaults = copy.deepcopy(self.data), self.data["default_settings"]
