@@ -5,10 +5,13 @@ from pathlib import Path
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
+from mlrl.core.settings import as_data
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.records import RunSummary
+from mlrl.runs.provenance import ProvenanceRecorder, capture
+from mlrl.runs.records import Provenance, RunSummary
 from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.run import train
+from mlrl.training.settings import TrainingSettings
 from mlrl.utils.files import user_path
 
 
@@ -17,6 +20,7 @@ def run(
     listeners: Sequence[Listener] = (),
     parent: Path | None = None,
     *,
+    provenance: Provenance | None = None,
     show_hint: Callable[[str], object] = lambda hint: None,
 ) -> RunSummary:
     """Train, and return the run's summary. A failure is recorded in summary.json and then raised.
@@ -24,9 +28,19 @@ def run(
     `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
     """
     tracker = MLflowListener(settings.tracking, user_path(settings.run.root), parent)
-    ended = train(settings, [*listeners, tracker])
+    recorder = provenance_recorder(settings, provenance or describe_start(settings))
+    ended = train(settings, [recorder, *listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)
     summary = RunSummary(**ended.summary)
     # The tracker adds the MLflow run id to the file.
     return summary if summary.unchanged else RunFolder(ended.folder).summary() or summary
+
+
+def describe_start(settings: TrainingSettings, overrides: Sequence[str] = ()) -> Provenance:
+    return capture(overrides, as_data(settings), user_path(settings.run.root))
+
+
+def provenance_recorder(settings: TrainingSettings, start: Provenance) -> Listener:
+    with_diff = isinstance(settings, JobSettings) and settings.tracking.save_diff
+    return ProvenanceRecorder(start, settings.env.fingerprint, with_diff)

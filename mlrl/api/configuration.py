@@ -54,9 +54,7 @@ def resolve(
             raise InputError("tuned=auto needs overrides such as 'trainer=dqn'. A dict is taken as it is.")
         settings = parse(JobSettings, data)
     else:
-        words: list[Any] = [
-            word for each in config for word in (each if isinstance(each, list | tuple) else [each])
-        ]
+        words = flat_words(config)
         if not all(isinstance(word, str) for word in words):
             raise InputError(
                 "give `Trainer` overrides such as 'trainer=dqn', or one dict or settings object."
@@ -72,6 +70,10 @@ def resolve(
     if not isinstance(settings.env, kind):
         raise InputError(f"env={settings.env.name}: leave it out, since the program supplies its own.")
     return replace(settings, env=replace(settings.env, supplied=supplied))  # type: ignore[arg-type]
+
+
+def flat_words(config: Sequence[Config]) -> list[Any]:
+    return [word for each in config for word in (each if isinstance(each, list | tuple) else [each])]
 
 
 def plain_items(argument: str, items: Iterable[Any]) -> list[Any]:

@@ -13,6 +13,7 @@ from mlrl.api.monitor import ApiListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
+from mlrl.job import describe_start, provenance_recorder
 from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
@@ -29,9 +30,13 @@ class RunController:
     """Lets one thread at a time train or use the run, and ends it exactly once."""
 
     def __init__(
-        self, settings: TrainingSettings, monitoring: MonitorSettings, listeners: Sequence[ApiListener]
+        self,
+        settings: TrainingSettings,
+        monitoring: MonitorSettings,
+        listeners: Sequence[ApiListener],
+        overrides: Sequence[str],
     ) -> None:
-        everyone = list(listeners)
+        everyone = [provenance_recorder(settings, describe_start(settings, overrides)), *listeners]
         if isinstance(settings, JobSettings):
             everyone.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from mlrl.api.budget import Budget
-from mlrl.api.configuration import Config, resolve, user_data
+from mlrl.api.configuration import Config, flat_words, resolve, user_data
 from mlrl.api.controller import RunController
 from mlrl.api.inference import GameInference, Inference, SequenceInference
 from mlrl.api.monitor import ApiListener, MonitorSettings
@@ -62,11 +62,12 @@ class Trainer:
             if function is not None and not callable(function):
                 raise InputError(f"`{argument}` should be a function, and is {function!r}.")
         settings = resolve(config, config_dir, user_data(env, data, vocabulary))
+        overrides = [word for word in flat_words(config) if isinstance(word, str)]
         self._convert = convert or (lambda output: output)
         self._accuracy = accuracy
         self._inferences: dict[str, Inference] = {}
         self._best: dict[str, tuple[int, Policy | None]] = {}
-        self._controller = RunController(settings, monitoring, listeners)
+        self._controller = RunController(settings, monitoring, listeners, overrides)
         self._run, self._monitor = self._controller.run, self._controller.monitor
         self.settings = self._run.settings
         self.folder = self._run.folder.path

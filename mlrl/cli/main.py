@@ -14,6 +14,7 @@ from mlrl.cli import commands
 from mlrl.core.errors import InputError, MlrlError, suggest
 from mlrl.utils.imports import trust_command_line
 from mlrl.utils.redaction import redact
+from mlrl.utils.shell import running_command
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 _TORCH_OUT_OF_MEMORY = re.compile("DefaultCPUAllocator|out of memory")
@@ -32,7 +33,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         words = list(sys.argv[1:] if arguments is None else arguments)
         trust_command_line(words)
         name, rest = _pick_command(words)
-        return importlib.import_module(f"{commands.__name__}.{name}").main(rest)
+        with running_command(["mlrl", *words]):
+            return importlib.import_module(f"{commands.__name__}.{name}").main(rest)
 
     return guarded(command)
 

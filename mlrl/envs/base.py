@@ -127,6 +127,10 @@ class EnvSettings(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise `InputError` for a missing build or an unknown id, without starting anything."""
 
+    def fingerprint(self) -> str | None:
+        """A hash of the game's files, if it is a separate program."""
+        return None
+
     def for_evaluation(self, episodes: int) -> "EnvSettings | None":
         """Settings for a separate copy that plays `episodes` for evaluation, or None if there cannot be
         one."""

@@ -24,13 +24,44 @@ class Record(BaseModel):
         return self.model_validate(self.as_dict() | changes)
 
 
-class RunInfo(Record):
-    """run.json, which marks a folder as a run."""
+class CodeVersion(Record):
+    """The state of the user's git repository."""
+
+    commit: str
+    changed: list[str] | None = []
+    """The files that differ from the commit, up to a hundred. None if git could not list them."""
+    diff_hash: str | None = None
+    """Identifies the uncommitted changes, if there are any."""
+
+
+class Provenance(Record):
+    """What started a run, without secrets. Runs from earlier releases have only the defaults."""
+
+    command: list[str] = []
+    overrides: list[str] = []
+    """What the user typed for this run. In a multirun or sweep, each key has this run's own value."""
+    varied: list[str] = []
+    """The overrides that set this run apart in its multirun or sweep."""
+    code: CodeVersion | None = None
+    build: str | None = None
+    """The fingerprint of the game's build."""
+    plugins: dict[str, str] = {}
+    """The versions of the installed packages that extend mlrl."""
+
+
+class RunInfo(Provenance):
+    """run.json, which marks a folder as a run.
+
+    After a resume, `command` is still the first, `overrides` has those of every start, and the code, build
+    and plugins are the latest.
+    """
 
     format: StrictInt = FORMAT
     kind: str | None = None
     """`multirun` or `sweep`, and None for a single run."""
     versions: dict[str, str] = {}
+    history: list[Provenance] = []
+    """Every start of a run that was resumed, in order."""
     combinations: list[str] = []
     """The overrides of each run of a multirun, in the order of the runs' numbers."""
     mlagents_files: list[str] = []

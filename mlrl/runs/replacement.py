@@ -20,7 +20,7 @@ log = logging.getLogger("mlrl")
 _EVENTS, _HIDDEN_EVENTS = "events.out.tfevents.", "events.out.replaced."
 """TensorBoard reads every file with `tfevents` in its name, in hidden folders too."""
 _RUN_FILES = (
-    r"run\.json|config\.yaml|metrics\.jsonl|summary\.json|mlflow\.key|logs/error\.txt"
+    r"run\.json|config\.yaml|metrics\.jsonl|summary\.json|mlflow\.key|logs/error\.txt|code-\w{16}\.diff"
     r"|checkpoints(/step-\d{12}\.(pt|damaged)|/replay/[0-9a-f]{32}\.pt)?|snapshots/.+-\d{9,}(-\w+=.+)?\.pt"
     r"|configuration\.yaml|run_logs/(timers|training_status)\.json"
 )

@@ -1,7 +1,7 @@
 """The user's own settings, to which a multirun or sweep applies each run's values."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,6 +29,10 @@ class BaseConfig:
         if self._base:
             for key in _SINGLE_RUN_KEYS:
                 self._base["run"].pop(key, None)
+
+    @property
+    def overrides(self) -> Sequence[str]:
+        return self._request.overrides
 
     def compose(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
         """Return the settings with `parameters` applied. Unless `quiet`, log each tuned file once."""

@@ -11,10 +11,11 @@ from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
+from mlrl.job import describe_start
 from mlrl.report.formatting import format_list, format_value
-from mlrl.runs import replacement
+from mlrl.runs import provenance, replacement
 from mlrl.runs.folder import CHECKPOINT, PREVIOUS, RunFolder
-from mlrl.runs.records import RunSummary
+from mlrl.runs.records import Provenance, RunSummary
 from mlrl.search import grammar
 from mlrl.search.workers.messages import Job
 from mlrl.tracking.uploader import Uploader
@@ -74,6 +75,8 @@ class RunGroup:
     uploader: Uploader
     summary: dict[str, Any]
     """Written to summary.json when the group ends, also after an error."""
+    provenance: Provenance
+    """Its `overrides` are those that all the runs share."""
 
     @property
     def folder(self) -> RunFolder:
@@ -82,19 +85,33 @@ class RunGroup:
     def child(self, name: str) -> RunFolder:
         return RunFolder(self.run.path / name)
 
-    def make_job(self, name: str, config: Mapping[str, Any], behavior: str | None = None) -> Job:
+    def make_job(
+        self, name: str, config: Mapping[str, Any], parameters: Mapping[str, Any], behavior: str | None = None
+    ) -> Job:
+        """`parameters` are the values that set this run apart from the others."""
         env = config["env"]
         run = without_group_keys(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root}
         if env.get("path") and env.get("port") and (self.run.workers > 1 or self.run.scheduler):
             env = env | {"port": None}  # Unity players that run in parallel each need a free port.
-        return Job(name, {**config, "env": env, "run": run}, behavior)
+        varied = provenance.redact_words(grammar.to_overrides(parameters), config)
+        overrides = grammar.drop_overridden([*self.provenance.overrides, *varied])
+        start = self.provenance.replace(overrides=overrides, varied=varied)
+        return Job(name, {**config, "env": env, "run": run}, start.as_dict(), behavior)
 
 
 @contextmanager
 def open_group(
-    kind: str, run: RunSettings, base: JobSettings, config: Mapping[str, Any], resume_key: ResumeKey
+    kind: str,
+    run: RunSettings,
+    base: JobSettings,
+    config: Mapping[str, Any],
+    resume_key: ResumeKey,
+    overrides: Sequence[str],
 ) -> Iterator[RunGroup]:
-    """Create or resume the group's folder, lock it, and save `config` in it. `kind` is multirun or sweep."""
+    """Create or resume the group's folder, lock it, and save `config` in it.
+
+    `kind` is multirun or sweep, and `overrides` are those that all its runs share.
+    """
 
     def changes(folder: RunFolder) -> list[str]:
         return _describe_changes(resume_key(_saved_config(kind, folder)), resume_key(config))
@@ -120,9 +137,13 @@ def open_group(
             )
         previous_records, previous_checkpoints = _read_records(folder), _trained_checkpoints(folder)
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
+        start = describe_start(base, overrides)
+        provenance.record(folder, start, with_diff=base.tracking.save_diff)
         remove(folder.summary_path)
         with Uploader(base.tracking, user_path(run.root)) as uploader:
-            group = RunGroup(run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None})
+            group = RunGroup(
+                run, uploader, {"status": "failed", "stop_reason": None, "mlflow_run_id": None}, start
+            )
             uploader.follow(folder.path)
             for path in folder.path.glob("*/summary.json"):  # Upload what was missed before a resume.
                 if (summary := RunFolder(path.parent).summary()) and not summary.mlflow_run_id:

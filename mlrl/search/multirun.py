@@ -51,7 +51,10 @@ def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[
 
     shared = {key: text for key, text in map(grammar.split, fixed) if not key.startswith(_DESTINATION_KEYS)}
     config = {"fixed": shared, "varied": space.as_data(), "tracking": as_data(base.tracking)}
-    with connect_cluster(run) as cluster, open_group("multirun", run, base, config, _resume_key) as group:
+    with (
+        connect_cluster(run) as cluster,
+        open_group("multirun", run, base, config, _resume_key, fixed) as group,
+    ):
         runner = JobRunner(group, cluster, display or ProgressDisplay())
         jobs = _GridJobs(runner, base_config, _name_runs(group.folder, points))
         started = awake_seconds()
@@ -119,7 +122,7 @@ class _GridJobs(JobSource):
             progress = self._waiting.popleft()
             try:
                 config = as_data(self._base_config.compose(progress.parameters))
-                return self._runner.group.make_job(progress.name, config), progress
+                return self._runner.group.make_job(progress.name, config, progress.parameters), progress
             except InputError as error:
                 self._runner.display.update(self._fail(progress, str(error)))
         return None

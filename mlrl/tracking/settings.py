@@ -1,7 +1,7 @@
 """The `tracking` settings."""
 
 import os
-from dataclasses import field
+from dataclasses import asdict, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -22,6 +22,8 @@ class TrackingSettings:
     """An MLflow server or database. Defaults to MLFLOW_TRACKING_URI, then to mlflow.db in `run.root`."""
     experiment: Annotated[str, Field(min_length=1, max_length=256)] = "mlrl"
     """The MLflow experiment that holds the run."""
+    save_diff: bool = False
+    """Save your project's uncommitted changes in the run folder. They are never uploaded."""
 
     def __post_init__(self) -> None:
         if self.uri and "://" not in self.uri and self.uri != "databricks":
@@ -43,4 +45,4 @@ class TrackingSettings:
 
     def as_data(self) -> dict[str, Any]:
         uri = self.uri and without_secrets(self.uri)
-        return {"name": self.name, "uri": uri, "experiment": self.experiment}
+        return asdict(self) | {"uri": uri}

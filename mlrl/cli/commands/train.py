@@ -45,7 +45,7 @@ def main(arguments: Sequence[str]) -> int:
         words = [*root, f"run.id={settings.run.id or folder.name}", "run.resume=true"]
         return command_line("mlrl", *words, *_import_overrides(settings.env))
 
-    return train(settings, resume_hint)
+    return train(settings, resume_hint, request.overrides)
 
 
 def _import_overrides(env: object) -> list[str]:

@@ -24,7 +24,9 @@ def run(launch: Launch) -> int:
     try:
         if start["inference"]:
             return _play(launch)
-        return train(launch.settings, lambda folder: _resume_hint(start["force"]), launch.listeners())
+        return train(
+            launch.settings, lambda folder: _resume_hint(start["force"]), launch.overrides, launch.listeners()
+        )
     except Exception:
         if debug:
             traceback.print_exc()

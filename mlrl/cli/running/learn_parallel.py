@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import asdict
+from functools import partial
 
 from mlrl.cli.main import FAILED, guarded
 from mlrl.cli.running.learn import run
@@ -20,6 +21,7 @@ from mlrl.mlagents.learn.launch import Launch
 from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.training.run_setup import require_available
 from mlrl.utils.processes import cores, start_module, take_input
+from mlrl.utils.shell import current_command, running_command
 from mlrl.utils.signals import deferred_interrupts
 
 _PRINTING = threading.Lock()
@@ -41,16 +43,17 @@ def run_parallel(launches: Sequence[Launch]) -> int:
                 process.stdin.close()
 
     with deferred_interrupts(interrupt), ThreadPoolExecutor(len(launches)) as pool:
-        statuses = list(pool.map(_relay_output, launches, processes))
+        statuses = list(pool.map(partial(_relay_output, current_command()), launches, processes))
     return max(FAILED if status < 0 else status for status in statuses)
 
 
-def _relay_output(launch: Launch, process: subprocess.Popen[bytes]) -> int:
+def _relay_output(command: Sequence[str], launch: Launch, process: subprocess.Popen[bytes]) -> int:
     assert process.stdin and process.stdout
     settings = as_data(launch.settings) | {"tracking": asdict(launch.settings.tracking)}  # With its password.
+    request = [asdict(launch.config), settings, launch.overrides, command]
     with process:
         with suppress(OSError, ValueError):  # It has died or been interrupted already.
-            process.stdin.write(json.dumps([asdict(launch.config), settings]).encode() + b"\n")
+            process.stdin.write(json.dumps(request).encode() + b"\n")
             process.stdin.flush()
         for line in process.stdout:
             with _PRINTING:
@@ -62,7 +65,7 @@ def _run_child() -> int:
     pipe = take_input()
     if not (line := pipe.readline()):
         raise KeyboardInterrupt
-    fields, settings = json.loads(line)
+    fields, settings, overrides, command = json.loads(line)
     config = Config(**fields)
 
     def interrupt_when_closed() -> None:
@@ -70,8 +73,8 @@ def _run_child() -> int:
         signal.raise_signal(signal.SIGINT)
 
     threading.Thread(target=interrupt_when_closed, daemon=True).start()
-    with mlagents_names(config):
-        return run(Launch(config, parse(JobSettings, settings)))
+    with mlagents_names(config), running_command(command):
+        return run(Launch(config, parse(JobSettings, settings), overrides))
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.unity.protocol.decode import package_order
 from mlrl.envs.unity.transport.builds import require_complete
+from mlrl.envs.unity.transport.fingerprint import fingerprint
 from mlrl.envs.unity.transport.process import find_program
 from mlrl.envs.unity.transport.settings import PlayerSettings, TimeScale
 
@@ -35,6 +36,9 @@ class UnitySettings(PlayerSettings):
             if path is not None:
                 require_complete(find_program(path, key), key)
         self.side_channel_classes()
+
+    def fingerprint(self) -> str | None:
+        return None if self.path is None else fingerprint(find_program(self.path))
 
     def for_evaluation(self, episodes: int) -> EnvSettings | None:
         path = self.eval_path or self.path

@@ -29,6 +29,8 @@ class Launch:
 
     config: Config
     settings: JobSettings
+    overrides: Sequence[str] = ()
+    """Those of `--set`."""
 
     def listeners(self) -> list[Listener]:
         from mlrl.mlagents.output.files import ResultsWriter
@@ -45,7 +47,7 @@ def apply_overrides(config: Config, base: Data, overrides: Sequence[str]) -> Lau
 
     settings = compose(Request(tuple(overrides)), base)
     _warn_of_shadowed_keys(base, overrides)
-    return Launch(with_settings(config, as_data(settings))[0], settings)
+    return Launch(with_settings(config, as_data(settings))[0], settings, overrides)
 
 
 def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
@@ -76,7 +78,7 @@ def _numbered(first: Launch, number: int) -> Launch:
     data["seed"] = config.data["env_settings"]["seed"] = data["seed"] + offset
     if data["env"].get("port"):
         data["env"]["port"] = config.data["env_settings"]["base_port"] = data["env"]["port"] + offset
-    return Launch(config, parse(JobSettings, data))
+    return Launch(config, parse(JobSettings, data), first.overrides)
 
 
 def _with_saved_seed(launch: Launch) -> Launch:

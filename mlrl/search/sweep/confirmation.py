@@ -60,7 +60,8 @@ class ConfirmationPhase(JobSource):
             return None
         name, seed = self._waiting.popleft()
         plan, parameters = self._plan, self._finalist_of[name].parameters
-        job = self._runner.group.make_job(name, plan.trial_config(parameters, seed), plan.sweep.behavior)
+        config, varied = plan.trial_config(parameters, seed), {**(parameters or plan.baseline), "seed": seed}
+        job = self._runner.group.make_job(name, config, varied, plan.sweep.behavior)
         return job, RunProgress(name, parameters or plan.baseline)
 
     def on_report(self, report: ProgressReport) -> str | None:

@@ -35,7 +35,7 @@ def sweep(plan: SweepPlan, display: ProgressDisplay | None = None) -> SweepResul
     config = as_data(plan.base) | {"sweep": as_data(plan.sweep) | {"space": plan.space.as_data()}}
     with (
         connect_cluster(plan.run) as cluster,
-        open_group("sweep", plan.run, plan.base, config, _resume_key) as group,
+        open_group("sweep", plan.run, plan.base, config, _resume_key, plan.base_config.overrides) as group,
     ):
         study = Study(plan.sweep, plan.space, plan.baseline, plan.base.seed, group.folder.path / JOURNAL)
         time = TimeBudget(study, plan.sweep.minutes)

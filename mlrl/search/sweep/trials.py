@@ -67,7 +67,8 @@ class SearchPhase(JobSource):
                 self._runner.display.update(self._tell(number, progress, "failed", reason=str(error)))
                 continue
             self._trial_numbers[progress.name] = number
-            return self._runner.group.make_job(progress.name, config, self._plan.sweep.behavior), progress
+            job = self._runner.group.make_job(progress.name, config, parameters, self._plan.sweep.behavior)
+            return job, progress
         return None
 
     def on_report(self, report: ProgressReport) -> str | None:

@@ -11,6 +11,7 @@ from mlrl.core.errors import MlrlError, StorageError
 from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
 from mlrl.core.settings import parse
 from mlrl.runs import replacement
+from mlrl.runs.records import Provenance
 from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport
 from mlrl.training.checkpoints.io import Checkpoints
 from mlrl.utils.clock import awake_seconds
@@ -39,7 +40,11 @@ def execute(job: Job, send_report: SendReport, *listeners: Listener) -> JobResul
         run = job.config["run"] | {"resume": resume, "force": not resume}
         # The driver uploads every run, so that no worker pays for importing MLflow.
         config = job.config | {"run": run, "tracking": {"name": "none"}}
-        training.run(parse(JobSettings, config), [_ProgressReporter(job, send_report), *listeners])
+        training.run(
+            parse(JobSettings, config),
+            [_ProgressReporter(job, send_report), *listeners],
+            provenance=Provenance(**job.provenance),
+        )
     except StorageError as error:
         return JobResult(job.name, error=str(error), storage_failed=True)
     except Exception as error:  # A run may raise anything, and the other runs must continue.

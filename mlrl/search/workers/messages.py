@@ -15,6 +15,7 @@ class Job:
     name: str
     config: dict[str, Any]
     """A run's settings as plain data. `run.root` and `run.id` name its folder."""
+    provenance: dict[str, Any]
     behavior: str | None = None
     """The behavior whose progress is reported. None means the first in alphabetical order."""
 

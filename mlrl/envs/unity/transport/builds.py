@@ -38,16 +38,20 @@ def require_complete(program: Path, key: str) -> None:
         raise InputError(f"the build is incomplete: {problem}. {ADVICE}", key=key)
 
 
+def layout(program: Path) -> tuple[Path, Path]:
+    """The folder of a build's libraries, and its data folder. They need not exist."""
+    if program.parent.name == "MacOS":
+        return program.parents[1] / "Frameworks", program.parents[1] / "Resources" / "Data"
+    folders = [program.with_name(name) for name in (f"{program.stem}_Data", "Data")]
+    return program.parent, next(filter(Path.is_dir, folders), folders[0])
+
+
 def _problems(program: Path) -> Iterator[str]:
     yield from _truncation(program)
     start = _head(program, _LAUNCHER_BYTES)
     if not start.startswith((_ELF, _PE, _MACH_O, _UNIVERSAL)):
         return
-    if program.parent.name == "MacOS":
-        libraries, folders = program.parents[1] / "Frameworks", [program.parents[1] / "Resources" / "Data"]
-    else:
-        libraries, folders = program.parent, [program.with_name(n) for n in (f"{program.stem}_Data", "Data")]
-    data = next(filter(Path.is_dir, folders), folders[0])
+    libraries, data = layout(program)
     if engine := _ENGINE.search(start):
         library = libraries / engine[0].decode()
         yield from (f"'{path}' is missing" for path in (library, data) if not path.exists())
