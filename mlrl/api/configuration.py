@@ -50,8 +50,10 @@ def resolve(
         data = dict(config[0])
         if supplied and isinstance(section := as_data(data.get("env", {})), Mapping):
             data["env"] = {"name": name, **section}
-        if data.get("tuned") == "auto":
-            raise InputError("tuned=auto needs overrides such as 'trainer=dqn'. A dict is taken as it is.")
+        if (tuned := data.get("tuned")) in ("auto", "general"):
+            raise InputError(
+                f"tuned={tuned} needs overrides such as 'trainer=dqn'. A dict is taken as it is."
+            )
         settings = parse(JobSettings, data)
     else:
         words = flat_words(config)

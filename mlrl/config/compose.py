@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from mlrl.config.layers import Layers, Request
+from mlrl.config.tuned import GENERAL, TunedFiles, with_optional_parts
 from mlrl.core.errors import InputError
 from mlrl.core.settings import parse, settings
 from mlrl.envs import ENVIRONMENTS, Chosen
@@ -30,50 +31,54 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
 
 
 def compose_tuned(request: Request, base: Mapping[str, Any] | None) -> tuple["JobSettings", str | None]:
-    """Return the settings, and the name of the tuned file that was applied, if any."""
+    """Return the settings, and the names of the tuned files that were applied, if any."""
     layers = Layers.read(request)
+    files = TunedFiles(layers.groups, request.tuned_snapshot)
     with layers.naming_files():
-        data, tuned = _merge_layers(layers, base)
+        data = _merge_layers(layers, base, files)
         from mlrl.config.settings import JobSettings  # Imports torch, so the quick checks come first.
 
-        return parse(JobSettings, data), tuned
+        return parse(JobSettings, data), " and ".join(files.used) or None
 
 
 def announce_tuned(name: str) -> None:
     log.info(f"Using the settings in {name} below your own. Turn them off with tuned=none.")
 
 
-def _merge_layers(layers: Layers, base: Mapping[str, Any] | None) -> tuple[dict[str, Any], str | None]:
+def _merge_layers(layers: Layers, base: Mapping[str, Any] | None, files: TunedFiles) -> dict[str, Any]:
     """The layers are merged twice when they select their own base: a run to resume, or a tuned file."""
     data = layers.resolve(escaped(base or {}))
     if base is None and (base := _resumed_config(layers, data.get("run"))):
         data = layers.resolve(escaped(base))
     env = _environment(data)
-    tuned = None
-    if base is None and data.get("tuned") == "auto" and env.label.partition("/")[0] == env.name:
-        trainer = data.get("trainer")
-        tuned = layers.groups.tuned(
-            str(trainer.get("name") if isinstance(trainer, dict) else trainer), env.label
-        )
-    if tuned:
-        data = layers.resolve(_with_optional_parts(tuned[1], data))
-    if data.get("tuned") == "auto":
-        data["tuned"] = "none"
     if "sweep" in data:
         raise InputError(
             "these keys are for `mlrl sweep`. --config-name best trains a sweep's winner.", key="sweep"
         )
-    return data, tuned[0] if tuned else None
+    if (choice := data.get("tuned")) not in ("auto", GENERAL):
+        return data
+    if base is None:
+        data = _with_tuned(layers, data, env, files, for_game=choice == "auto")
+    return data | {"tuned": "none"}
 
 
-def _with_optional_parts(tuned: dict[str, Any], chosen: dict[str, Any]) -> dict[str, Any]:
-    """Apply the tuned values under `if_used` to the optional parts that the user has enabled."""
-    for key, values in tuned.pop("if_used", {}).items():
-        group, _, signal = key.partition(".")
-        section = chosen.get(group)
-        if isinstance(section, dict) and (not signal or section.get(signal) is not None):
-            tuned = merge(tuned, {group: {signal: values} if signal else values})
-    return tuned
+def _with_tuned(
+    layers: Layers, data: dict[str, Any], env: EnvSettings, files: TunedFiles, *, for_game: bool
+) -> dict[str, Any]:
+    """A game's own file replaces the general recipe, unless it says `tuned: general` to build on it."""
+    from mlrl.config.recipe import option_name, with_recipes  # Imports torch.
+
+    trainer, skipped = option_name(data, "trainer"), None
+    if for_game and (own := files.for_game(trainer, env)) is not None:
+        skipped = None if own.pop("tuned", None) == GENERAL else trainer
+        data = layers.resolve(with_optional_parts(own, data))
+    if layers.file_is_saved:
+        # A key that a saved config lacks was added later, and its class default is what the run used.
+        if not for_game:
+            log.warning("tuned=general has no effect on a saved config, which already has every setting.")
+        return data
+    deleted = [override.key for override in layers.values if override.prefix == "~"]
+    return with_recipes(data, files, deleted, skipped)
 
 
 def compose_env(overrides: Sequence[str]) -> EnvSettings:

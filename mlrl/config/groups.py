@@ -78,14 +78,6 @@ class Groups:
         taken = {group for group in choices if group in own}
         return self._compose(name, [self._override(group, choices[group], True) for group in taken]), taken
 
-    def tuned(self, trainer: str, game: str) -> tuple[str, dict[str, Any]] | None:
-        """The name and contents of the tuned file for a trainer and game. `gym/Id` falls back to `gym`."""
-        for name in (f"{TUNED}/{trainer}/{each}" for each in (game, game.partition("/")[0])):
-            if path := self.find(name):
-                self.loaded[path] = read_config(path)[0]
-                return f"{name}{path.suffix}", dict(self.loaded[path])
-        return None
-
     def _override(self, group: str, choice: Sequence[str] | str | None, listed: bool) -> str:
         if choice is None:
             return f"~{group}"

@@ -17,12 +17,17 @@ from mlrl.config.files import find_config
 from mlrl.config.groups import Groups
 from mlrl.config.overrides import Override
 from mlrl.config.registries import MULTI_CHOICE_GROUPS
+from mlrl.config.tuned import Snapshot
 from mlrl.core.errors import InputError
 from mlrl.core.settings import flatten
 from mlrl.utils.files import shipped, user_path
 from mlrl.utils.merging import merge
 
 _ONLY_IN_ML_AGENTS = ("trainer_type", "hyperparameters", "network_settings", "default_settings")
+_IN_EVERY_SAVED_CONFIG = {
+    *("trainer", "network", "reward_signal", "cloning", "self_play", "env", "curriculum", "behaviors"),
+    *("seed", "device", "precision", "run", "eval", "stop"),
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class Request:
     overrides: Sequence[str] = ()
     config_dir: Path | None = None
     config_name: str | None = None
+    tuned_snapshot: Snapshot | None = None
+    """Replaces the shipped tuned files, for a multirun or sweep that began with other ones."""
 
 
 @dataclass
@@ -67,6 +74,8 @@ class Layers:
         if name is not None:
             layers.file, taken = groups.file(name, choices)
             choices = {group: choice for group, choice in choices.items() if group not in taken}
+            if layers.file_is_saved:  # The Python API saves settings objects, which have no such key.
+                layers.file.setdefault("tuned", "none")
         if choices:
             whole = groups.defaults(choices)
             changed = {key: section for key, section in whole.items() if section != layers.defaults.get(key)}
@@ -74,6 +83,11 @@ class Layers:
                 group: whole.get(group, {}) for group in choices if group in layers.defaults
             }
         return layers
+
+    @property
+    def file_is_saved(self) -> bool:
+        """Whether the config file was written by mlrl, as a run's config.yaml or a sweep's best.yaml is."""
+        return self.file.keys() >= _IN_EVERY_SAVED_CONFIG
 
     def resolve(self, base: dict[str, Any]) -> dict[str, Any]:
         """Merge the layers, with `base` just above the defaults, and resolve `${...}` interpolations."""

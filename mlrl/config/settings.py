@@ -11,5 +11,6 @@ from mlrl.training.settings import TrainingSettings
 @settings
 class JobSettings(TrainingSettings):
     tracking: TrackingSettings = field(default_factory=TrackingSettings)
-    tuned: Literal["auto", "none"] = "none"
-    """`auto` applies the matching file of conf/tuned/ below your own settings. Saved configs say `none`."""
+    tuned: Literal["auto", "general", "none"] = "none"
+    """`auto` applies the game's file of conf/tuned/ below your own settings, or else the general recipe.
+    `general` always applies the recipe. Saved configs say `none`."""

@@ -14,7 +14,9 @@ from mlrl.utils.files import shipped
 from tests.support.runs import settings_of
 
 TUNED = sorted(
-    path.relative_to(shipped("conf") / "tuned") for path in shipped("conf").glob("tuned/**/*.yaml")
+    path.relative_to(shipped("conf") / "tuned")
+    for path in shipped("conf").glob("tuned/*/**/*.yaml")
+    if "general" not in (path.stem, path.parent.name)
 )
 
 
