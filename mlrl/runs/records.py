@@ -68,6 +68,14 @@ class RunInfo(Provenance):
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 
 
+class Baseline(Record):
+    """The returns that a score is compared with."""
+
+    mean: float
+    std: float
+    episodes: int
+
+
 class BehaviorSummary(Record):
     """One behavior's entry in summary.json."""
 
@@ -76,6 +84,9 @@ class BehaviorSummary(Record):
     updates: int = 0
     best_model: str | None = None
     """The file name of the best policy, when the exported model is the last one."""
+    best_model_step: int | None = None
+    best_model_leads: bool = False
+    """Whether that policy scored higher than the latest one to be evaluated."""
     model: str | None = None
     """The file name of the exported model."""
     model_is: str | None = None
@@ -93,6 +104,13 @@ class BehaviorSummary(Record):
     score_from: str = "sampled"
     """`sampled`, `deterministic`, `training` or `held_out`."""
     held_out: HeldOut | None = None
+    untrained: Baseline | None = None
+    """The first training episodes, if they show what an untrained policy scores in the same game."""
+
+    @property
+    def recommended_model(self) -> str | None:
+        """The file to take into Unity."""
+        return self.best_model if self.best_model_leads else self.model
 
 
 def total_cut_note(results: Sequence[BehaviorSummary]) -> str:

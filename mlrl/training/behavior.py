@@ -23,6 +23,7 @@ from mlrl.training.hardware import choose_compute
 from mlrl.training.metrics import MetricAggregator
 from mlrl.training.rollout.collector import ActorAssignment, TeamStep
 from mlrl.training.settings import TrainingSettings
+from mlrl.training.untrained import UntrainedScore, scores_the_first_game, starts_untrained
 
 
 class BehaviorTrainer:
@@ -77,6 +78,8 @@ class BehaviorTrainer:
         """Of the latest training episodes, group reward included."""
         self.highest_return: float | None = None
         """Of any training episode."""
+        comparable = starts_untrained(settings, name) and scores_the_first_game(settings)
+        self.untrained = UntrainedScore(collecting=comparable)
         self.last_step: TeamStep | None = None
         self.metrics: dict[str, float] = {}
         """The metrics of the latest update."""
@@ -114,6 +117,7 @@ class BehaviorTrainer:
     def count(self, step: TeamStep) -> None:
         self.step += step.decisions
         self.last_step = step
+        self.untrained.add(step, updated=self.updates > 0)
         self.episodes += len(step.ended or ())
         if ended := step.ended and step.ended.whole:
             self.recent_returns.extend(scores := ended.score.tolist())
@@ -173,6 +177,7 @@ class BehaviorTrainer:
             "meter": self.aggregator.state_dict(),
             "recent": list(self.recent_returns),
             "highest": self.highest_return,
+            "untrained": self.untrained.state_dict(),
             **{name: getattr(self, name) for name in _COUNTS},
         }
 
@@ -189,6 +194,8 @@ class BehaviorTrainer:
         self.aggregator.load_state_dict(state["meter"])
         self.recent_returns.extend(state["recent"])
         self.highest_return = state["highest"]
+        if "untrained" in state:
+            self.untrained.load_state_dict(state["untrained"])
         for name in _COUNTS:
             setattr(self, name, state[name])
 

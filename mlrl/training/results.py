@@ -30,7 +30,11 @@ class ModelExporter:
             ship = "last" if history.superseded else state.settings.run.ship
             if best and ship == "last":
                 export(best, path := self._folder.model(name, "-best"))
-                self._models[name]["best_model"] = path.name
+                self._models[name] |= {
+                    "best_model": path.name,
+                    "best_model_step": history.best_step,
+                    "best_model_leads": not history.superseded and history.best_step < history.evaluated,
+                }
             if best and (ship == "best" or not latest_is_valid):
                 self._export(name, best, "best", history.best_step)
             elif latest_is_valid:
@@ -59,6 +63,8 @@ class ModelExporter:
         summary = BehaviorSummary(
             steps=trainer.step, episodes=trainer.episodes, updates=trainer.updates, **self._models[name]
         )
+        if untrained := trainer.untrained.baseline:
+            summary = summary.replace(untrained=untrained.as_dict())
         if score is None:
             return summary
         return summary.replace(

@@ -29,6 +29,7 @@ from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResu
 from mlrl.training.rollout.sources import DatasetSource, GameSource, Source
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
+from mlrl.training.untrained import scores_the_first_game
 from mlrl.utils.files import same_file_name
 
 
@@ -201,6 +202,8 @@ class TrainingState:
         settings, before, reset = self.settings, training_settings(state["config"]), self.settings.run.reset
         if before.env == settings.env and before.self_playing == settings.self_playing:
             self._source_state = state["source"]
+        # A game that cannot be restored may have been rebuilt with other rewards.
+        same_game = self._source_state is not None and before.curriculum == settings.curriculum
         for name, saved in state["trainees"].items():
             _require_resumable(name, before, settings)
             spec = BehaviorSpec.from_data(saved["spec"])
@@ -208,6 +211,8 @@ class TrainingState:
                 name, spec, settings, saved["agents"], saved["package"]
             )
             trainer.load_state_dict(saved, with_experience="replay" not in reset)
+            if not (same_game and scores_the_first_game(settings)):
+                trainer.untrained.discard()
             if trainer.experience is not None:
                 if name in state["replay"] and "replay" not in reset:
                     self.replay_files.load(name, state["replay"][name], trainer.experience)
