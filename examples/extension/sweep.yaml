@@ -2,7 +2,7 @@
 overrides:
   - env=corridor
   - trainer=elite
-  - network=tanh
+  - network=residual
   - reward_signal=[extrinsic,progress]
   - listener=[scores]
 space:

@@ -22,6 +22,10 @@ class Stat:
     name: str
     value: float
     aggregation: Literal["mean", "last", "sum"] = "mean"
+    behavior: str | None = None
+    """The behavior that it is logged for. None means all of them."""
+    agent: int | None = None
+    """The agent whose episode it describes, which ends in the same frame. Evaluations average these."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,6 +119,8 @@ class EnvSettings(ABC):
     """The default of `eval.deterministic`."""
     sequential: ClassVar[bool] = False
     """Whether it is sequence data, which it then gives as `data`, instead of a game."""
+    needs_model: ClassVar[bool] = False
+    """Whether a run is of no use without an ONNX model, so that a network with none is refused."""
 
     name: str
     num_envs: Count = 1
@@ -167,6 +173,8 @@ class EnvSettings(ABC):
 @settings
 class NoGameSettings(EnvSettings):
     """No game, for trainers that learn only from demonstrations."""
+
+    needs_model: ClassVar[bool] = True
 
     name: str = "none"
 

@@ -1,4 +1,4 @@
-"""Exports a network's body to ONNX. Register a custom body with `emit_body`."""
+"""Exports a network's body to ONNX. A custom body is traced, unless it is registered with `emit_body`."""
 
 import math
 from collections.abc import Sequence
@@ -9,7 +9,8 @@ from onnx import TensorProto
 from torch import Tensor, nn
 
 from mlrl.export.graph import Graph
-from mlrl.export.layers import emit, layer_norm
+from mlrl.export.layers import emit, traced
+from mlrl.export.operations import AGENTS
 from mlrl.networks.body import Body
 from mlrl.networks.encoders.attention import PADDING, AttentionPool, EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
@@ -19,6 +20,8 @@ from mlrl.networks.encoders.conditioning import HyperLayer
 def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
     """Returns the features [batch, size] and the next memory [batch, 1, memory size], or "" if there is
     none."""
+    if type(body).forward is not Body.forward:
+        return _traced_body(body, graph, obs, memory)
     encoded = [emit(encoder, graph, sensor) for encoder, sensor in zip(body.encoders, obs, strict=True)]
     parts = [encoded[index] for index in body.flat_sensors]
     if body.entities:
@@ -31,6 +34,13 @@ def emit_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tupl
             body.hyper, graph, features, graph.concat([encoded[index] for index in body.goal_sensors])
         )
     return _lstm_step(body.lstm, graph, features, memory) if body.lstm else (features, memory)
+
+
+def _traced_body(body: Body, graph: Graph, obs: Sequence[str], memory: str) -> tuple[str, str]:
+    if not memory:
+        return traced(body, graph, list(obs), torch.zeros(AGENTS, 0))[0], ""
+    features, memory = traced(body, graph, list(obs), graph.reshape(memory, [-1, body.memory_size]))
+    return features, graph.reshape(memory, [-1, 1, body.memory_size])
 
 
 def _hyper(layer: HyperLayer, graph: Graph, features: str, goal: str) -> str:
@@ -62,6 +72,7 @@ def _lstm_step(lstm: nn.LSTM, graph: Graph, features: str, memory: str) -> tuple
     return graph.reshape(hidden, [-1, size]), next_memory
 
 
+@emit.register
 def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], own: Sequence[str]) -> str:
     squares = [graph.op("ReduceSum", graph.op("Mul", each, each), axes=[2], keepdims=0) for each in lists]
     absent = graph.op("Cast", graph.op("Less", graph.concat(squares), PADDING), to=TensorProto.FLOAT)
@@ -78,7 +89,7 @@ def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], ow
 
 
 def _pool(pool: AttentionPool, graph: Graph, entities: str, absent: str, max_entities: int) -> str:
-    entities = layer_norm(pool.norm, graph, entities, axis=2)
+    entities = emit(pool.norm, graph, entities)
 
     def heads(layer: nn.Linear, order: list[int]) -> str:
         split = graph.reshape(
@@ -93,8 +104,8 @@ def _pool(pool: AttentionPool, graph: Graph, entities: str, absent: str, max_ent
     attended = graph.reshape(
         graph.op("Transpose", attended, perm=[0, 2, 1, 3]), [-1, max_entities, pool.out.in_features]
     )
-    entities = layer_norm(
-        pool.norm, graph, graph.op("Add", entities, _linear_per_entity(pool.out, graph, attended)), axis=2
+    entities = emit(
+        pool.norm, graph, graph.op("Add", entities, _linear_per_entity(pool.out, graph, attended))
     )
 
     present = graph.op("Add", graph.op("Mul", absent, -1.0), 1.0)

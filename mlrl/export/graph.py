@@ -10,12 +10,17 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor
 
 from mlrl import __version__
+from mlrl.core.errors import MlrlError
 
 OPSET = 9
 _IR_VERSION = 4
 
 Operand = str | Tensor | np.ndarray | float
 """The name of a value in the graph, or a constant."""
+
+
+class ExportError(MlrlError):
+    """A policy cannot be written as a model that Unity loads and that acts as the policy does."""
 
 
 class Graph:
@@ -68,6 +73,14 @@ class Graph:
 
     def reshape(self, value: str, shape: Sequence[int]) -> str:
         return self.op("Reshape", value, np.array(shape, np.int64))
+
+    def shape(self, value: str) -> list[int]:
+        """The size of each axis after the first, which is the batch's."""
+        inferred = onnx.shape_inference.infer_shapes(self.model()).graph
+        shapes = {each.name: each.type.tensor_type.shape for each in (*inferred.input, *inferred.value_info)}
+        if value not in shapes:
+            raise ExportError(f"the shape of {value} in the ONNX graph cannot be inferred.")
+        return [axis.dim_value for axis in shapes[value].dim[1:]]
 
     def model(self) -> onnx.ModelProto:
         return helper.make_model(

@@ -9,12 +9,12 @@ import onnx
 import torch
 from onnx import TensorProto
 
-from mlrl.core.errors import MlrlError
+from mlrl.core.errors import InputError
 from mlrl.core.specs import Sensor
 from mlrl.export.body import emit_body
 from mlrl.export.check import check_model
 from mlrl.export.check.package import valid_version
-from mlrl.export.graph import Graph
+from mlrl.export.graph import ExportError, Graph
 from mlrl.export.heads import emit_continuous, emit_discrete
 from mlrl.export.runtime import OnnxActor
 from mlrl.networks.compute import Compute
@@ -31,17 +31,26 @@ def export(policy: Policy, path: Path) -> None:
 
 def checked_model(policy: Policy) -> onnx.ModelProto:
     """The model as read back from its bytes, after Unity's loader checks and a comparison with torch."""
-    policy = copy.deepcopy(policy).to("cpu", torch.float32)
+    policy = copy.deepcopy(policy).to("cpu", torch.float32).eval()
     model = onnx.load_model_from_string(to_onnx(policy).SerializeToString())
     if problems := check_model(model, policy.spec):
-        raise MlrlError("Unity would not load the exported model:" + "".join(f"\n  {p}" for p in problems))
+        raise ExportError("Unity would not load the exported model:" + "".join(f"\n  {p}" for p in problems))
     assert_onnx_matches(model, policy)
     return model
 
 
-def dry_run_export(behavior: str, policy: Policy, unity_package: str | None) -> None:
-    """Export before training, to fail early, and warn if the game's Unity package may reject the model."""
-    model = checked_model(policy)
+def dry_run_export(behavior: str, policy: Policy, unity_package: str | None, *, needed: bool) -> None:
+    """Export before training, and warn if the game's Unity package may reject the model.
+
+    A policy that cannot be exported is refused if the model is `needed`.
+    """
+    try:
+        model = checked_model(policy)
+    except ExportError as error:
+        if needed:
+            raise InputError(f"Unity needs an ONNX model of {behavior}, but {error}") from None
+        log.warning(f"{behavior} trains and is saved in checkpoints, but gets no ONNX model: {error}")
+        return
     if valid_version(unity_package):
         for problem in check_model(model, policy.spec, unity_package=unity_package):
             log.warning(f"{behavior}'s model may not work in this game. {problem}")
@@ -88,7 +97,10 @@ def assert_onnx_matches(model: onnx.ModelProto, policy: Policy) -> None:
     mask[:, np.cumsum(spec.actions.branches, dtype=int) - 1] = True
     memory = rng.uniform(-1, 1, (_AGENTS, policy.memory_size)).astype(np.float32)
 
-    played = OnnxActor(model, spec, deterministic=True, seed=0).act(obs, mask, memory)
+    try:
+        played = OnnxActor(model, spec, deterministic=True, seed=0).act(obs, mask, memory)
+    except InputError as error:
+        raise ExportError(str(error)) from None
     distribution, next_memory = policy(compute.tensors(obs), compute.tensor(mask), compute.tensor(memory))
     gaps = {
         "continuous actions": policy.to_environment(distribution.mean).numpy() - played.actions.continuous,
@@ -100,7 +112,7 @@ def assert_onnx_matches(model: onnx.ModelProto, policy: Policy) -> None:
         gaps[f"choices in branch {index}"] = (branch.amax(dim=1) - chosen).numpy()
     for what, gap in gaps.items():
         if not (abs(gap) <= _TOLERANCE).all():
-            raise MlrlError(f"the exported model's {what} differ from the policy's by {abs(gap).max():.3g}")
+            raise ExportError(f"the exported model's {what} differ from the policy's by {abs(gap).max():.3g}")
 
 
 def _observations(sensor: Sensor, rng: np.random.Generator) -> np.ndarray:

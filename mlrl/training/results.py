@@ -1,15 +1,19 @@
 """What a run leaves at its end: ONNX models, and the contents of summary.json."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
 from mlrl.core.events import Score, Stop
+from mlrl.export.graph import ExportError
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import BehaviorSummary, RunSummary
 from mlrl.training.state import TrainingState
+
+log = logging.getLogger("mlrl")
 
 
 class ModelExporter:
@@ -28,10 +32,9 @@ class ModelExporter:
         for name, trainer in state.trainers.items():
             best, history = state.selector.best_policy(name), state.selector.history(name)
             ship = "last" if history.superseded else state.settings.run.ship
-            if best and ship == "last":
-                export(best, path := self._folder.model(name, "-best"))
+            if best and ship == "last" and (model := self._write(name, best, "-best")):
                 self._models[name] |= {
-                    "best_model": path.name,
+                    "best_model": model,
                     "best_model_step": history.best_step,
                     "best_model_leads": not history.superseded and history.best_step < history.evaluated,
                 }
@@ -54,9 +57,21 @@ class ModelExporter:
         ).replace(**state.source.facts())
 
     def _export(self, behavior: str, policy: Policy, which: str, step: int) -> None:
-        export(policy, path := self._folder.model(behavior))
+        model = self._write(behavior, policy)
         self.policies[behavior] = policy
-        self._models[behavior] |= {"model": path.name, "model_is": which, "model_step": step}
+        self._models[behavior] |= {"model": model, "model_is": which, "model_step": step}
+
+    def _write(self, behavior: str, policy: Policy, suffix: str = "") -> str | None:
+        """The model's file name, or None if the policy cannot be exported and the game does not need it."""
+        path = self._folder.model(behavior, suffix)
+        try:
+            export(policy, path)
+        except ExportError as error:
+            if self._state.settings.env.needs_model:
+                raise
+            log.warning(f"{path.name} was not written: {error}")
+            return None
+        return path.name
 
     def _behavior_summary(self, name: str) -> BehaviorSummary:
         trainer, evaluator, score = self._state.trainers[name], self._state.evaluator, self.scores.get(name)

@@ -176,7 +176,7 @@ class TrainingState:
             )
         self.evaluator.check_behavior(name, self.source.specs)
         self.league.specs.update(self.source.specs)
-        dry_run_export(name, trainer.algorithm.policy, package)
+        dry_run_export(name, trainer.algorithm.policy, package, needed=settings.env.needs_model)
         self.trainers[name] = trainer
         self._checked.add(name)
         explain_device(settings, name, spec)

@@ -1,29 +1,30 @@
-"""A network: `network=tanh network.layer_norm=true`. It has tanh where mlrl's own have swish."""
+"""A network: `network=residual network.blocks=3`. mlrl exports it by tracing its `forward`."""
 
 from torch import nn
 
 from mlrl.core.settings import Count, settings
-from mlrl.export.layers import emit
 from mlrl.networks.body import NetworkSettings
 
 
+class Block(nn.Module):
+    def __init__(self, units):
+        super().__init__()
+        self.norm = nn.LayerNorm(units)
+        self.expand = nn.Linear(units, 4 * units)
+        self.shrink = nn.Linear(4 * units, units)
+
+    def forward(self, features):
+        return features + self.shrink(self.expand(self.norm(features)).relu())
+
+
 @settings
-class TanhSettings(NetworkSettings):
-    name: str = "tanh"
+class ResidualSettings(NetworkSettings):
+    name: str = "residual"
     hidden_units: Count = 32
-    layer_norm: bool = False
-    """Whether each layer's outputs are normalised first."""
+    blocks: Count = 1
+    """The number of residual blocks after the fully connected layers."""
 
     def build(self, sensors, extra_inputs=0):
         body = super().build(sensors, extra_inputs)
-        for place, layer in enumerate(body.layers):
-            if isinstance(layer, nn.SiLU):
-                norm = nn.LayerNorm(self.hidden_units) if self.layer_norm else nn.Identity()
-                body.layers[place] = nn.Sequential(norm, nn.Tanh())
+        body.layers.extend(Block(self.hidden_units) for _ in range(self.blocks))
         return body
-
-
-@emit.register
-def _tanh(module: nn.Tanh, graph, value):
-    """Says how a kind of layer that mlrl does not know is written as ONNX."""
-    return graph.op("Tanh", value)

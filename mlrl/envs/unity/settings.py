@@ -16,6 +16,8 @@ from mlrl.envs.unity.transport.settings import PlayerSettings, TimeScale
 
 @settings
 class UnitySettings(PlayerSettings):
+    needs_model: ClassVar[bool] = True
+
     name: str = "unity"
     eval_player: bool = True
     """Whether to launch a separate player for evaluation. If false, the score comes from training
