@@ -2,13 +2,15 @@
 
 import threading
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from queue import SimpleQueue
 
+import grpc
 from google.protobuf.message import DecodeError
 
 from mlrl.envs.unity.protocol.messages import STATUS_CLOSING, STATUS_OK, Command, Proto, UnityMessage
-from mlrl.envs.unity.transport.server import GrpcServer, Respond, is_connected, listen
+from mlrl.envs.unity.transport.server import GrpcServer, is_connected
 
 _QUIT = UnityMessage(header={"status": STATUS_CLOSING}, unity_input={"rl_input": {"command": Command.QUIT}})
 _TAKEOVER_SECONDS = 1.0
@@ -17,7 +19,7 @@ _TAKEOVER_SECONDS = 1.0
 @dataclass(frozen=True, eq=False)
 class Call:
     message: Proto
-    respond: Respond
+    reply: SimpleQueue[bytes]
 
 
 def handshake_request(message: Proto) -> Proto | None:
@@ -47,9 +49,8 @@ class PlayerEndpoint:
         self._version = ""
         self._answered = 0.0
         self._quitting = False
-        self._server = GrpcServer(self._on_call)
-        self.port = listen(self._server.bind, host, port)
-        self._server.start()
+        self._server = GrpcServer(self._exchange, host, port)
+        self.port = self._server.port
 
     def answer(self, reply: Proto) -> None:
         """Answer the pending call, if there is one."""
@@ -57,7 +58,7 @@ class PlayerEndpoint:
             call, self.pending = self.pending, None
             self._answered = time.monotonic()
         if call:
-            call.respond(reply.SerializeToString())
+            call.reply.put(reply.SerializeToString())
 
     def send_quit(self) -> None:
         """Tell the player to quit, now or at its next call."""
@@ -74,20 +75,23 @@ class PlayerEndpoint:
         self.send_quit()
         self._server.stop()
 
-    def _on_call(self, peer: str, request: bytes, respond: Respond) -> None:
-        try:
-            message = UnityMessage.FromString(request)
-        except DecodeError:
-            respond(None)
-            return
+    def _exchange(self, request: bytes, context: grpc.ServicerContext) -> bytes | None:
+        with suppress(DecodeError):
+            call = Call(UnityMessage.FromString(request), SimpleQueue())
+            if self._admit(context.peer(), call):
+                return call.reply.get()
+        return context.abort(grpc.StatusCode.FAILED_PRECONDITION, "this port is for another player")
+
+    def _admit(self, peer: str, call: Call) -> bool:
         with self._lock:
-            if self.pending or not (peer == self._peer or self._accepts(message)):
-                respond(None)
-            elif self._quitting:
-                respond(_QUIT.SerializeToString())
+            if self.pending or not (peer == self._peer or self._accepts(call.message)):
+                return False
+            if self._quitting:
+                call.reply.put(_QUIT.SerializeToString())
             else:
-                self._peer, self.pending = peer, Call(message, respond)
-                self._inbox.put(self.pending)
+                self._peer, self.pending = peer, call
+                self._inbox.put(call)
+            return True
 
     def _accepts(self, message: Proto) -> bool:
         """Whether a message on a new connection comes from this endpoint's player."""
@@ -101,5 +105,5 @@ class PlayerEndpoint:
             return self._takeovers and quiet > _TAKEOVER_SECONDS and version == self._version
         # gRPC reconnects whenever it loses a connection, so a game can continue on a new one.
         return message.header.status in (STATUS_OK, STATUS_CLOSING) and not is_connected(
-            self._peer, self.port
+            self._peer, self._server.port
         )

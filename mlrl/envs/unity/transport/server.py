@@ -1,11 +1,11 @@
-"""A gRPC server whose calls are answered later from another thread, and the search for its port."""
+"""The gRPC server that a player calls, and the search for its port."""
 
 import errno
 import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from queue import SimpleQueue
 from typing import Any
 
@@ -16,48 +16,31 @@ from mlrl.core import limits
 from mlrl.core.errors import MlrlError, setting_name
 from mlrl.envs.unity.protocol.messages import METHOD, SERVICE
 
-Respond = Callable[[bytes | None], None]
-"""Answers a call exactly once. None rejects it."""
-Handler = Callable[[str, bytes, Respond], None]
-"""Receives a call's peer, request and responder. It must not block."""
-
 _OPTIONS = (
     ("grpc.so_reuseport", 0),  # Otherwise two trainers would silently share a port.
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
     ("grpc.keepalive_time_ms", 2**31 - 1),  # Never: an Editor at a breakpoint answers no ping.
 )
-_REJECTION = "this port is for another player"
 _GRACE_SECONDS = 0.5
 
 
 class GrpcServer:
-    def __init__(self, handler: Handler) -> None:
-        self._handler = handler
+    """Listens from its creation on. `exchange` runs on a thread of the server, and may block."""
+
+    def __init__(
+        self, exchange: Callable[[bytes, grpc.ServicerContext], bytes | None], host: str, port: int | None
+    ) -> None:
         self._threads = _DaemonThreads()
-        methods = {METHOD: grpc.unary_unary_rpc_method_handler(self._exchange)}
+        methods = {METHOD: grpc.unary_unary_rpc_method_handler(exchange)}
         service = grpc.method_handlers_generic_handler(SERVICE, methods)
         self._server = grpc.server(self._threads, [service], options=_OPTIONS)
-
-    def bind(self, address: str) -> bool:
-        try:
-            return bool(self._server.add_insecure_port(address))
-        except RuntimeError:
-            return False
-
-    def start(self) -> None:
+        self.port = _listen(self._server, host, port)
         self._server.start()
 
     def stop(self) -> None:
         self._server.stop(_GRACE_SECONDS).wait()
         self._threads.shutdown()
-
-    def _exchange(self, request: bytes, context: grpc.ServicerContext) -> bytes | None:
-        replies: SimpleQueue[bytes | None] = SimpleQueue()
-        self._handler(context.peer(), request, replies.put)
-        if (reply := replies.get()) is None:
-            context.abort(grpc.StatusCode.FAILED_PRECONDITION, _REJECTION)
-        return reply
 
 
 class _DaemonThreads(Executor):
@@ -88,8 +71,8 @@ class _DaemonThreads(Executor):
         self._tasks.put(None)
 
 
-def listen(bind: Callable[[str], bool], host: str, number: int | None) -> int:
-    """Call `bind` with each `address:port` of `host`. Returns the port, any free one if `number` is None."""
+def _listen(server: grpc.Server, host: str, number: int | None) -> int:
+    """Bind every address of `host`. Returns the port, any free one if `number` is None."""
     addresses = addresses_of(host)
     for _ in range(10):  # Another process may take the port in between.
         try:
@@ -100,9 +83,9 @@ def listen(bind: Callable[[str], bool], host: str, number: int | None) -> int:
             raise MlrlError(
                 f"{setting_name('env.host')}: cannot listen on {host}, port {number or 'any'}: {error}"
             ) from None
-        if all(
-            bind(f"[{address}]:{port}" if ":" in address else f"{address}:{port}") for address in addresses
-        ):
+        with suppress(RuntimeError):
+            for address in addresses:
+                server.add_insecure_port(f"[{address}]:{port}" if ":" in address else f"{address}:{port}")
             return port
     raise MlrlError(
         f"port {number} is in use, perhaps by another run. End that, "
