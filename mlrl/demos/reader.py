@@ -17,7 +17,6 @@ from mlrl.core.steps import Actions, Steps
 from mlrl.demos import legacy
 from mlrl.demos.demonstration import Demonstration, join
 from mlrl.demos.file_format import HEADER_START, DemoFile, DemoFormatError
-from mlrl.demos.pixel_order import infer_order
 from mlrl.demos.settings import Pairing
 from mlrl.envs.unity.protocol.decode import (
     WireError,
@@ -33,6 +32,7 @@ from mlrl.utils.reading import opened
 
 log = logging.getLogger("mlrl")
 _DECODED_BATCH_BYTES = 64 * limits.MB
+_CLEARLY_SMOOTHER = 0.75
 
 
 @dataclass(frozen=True)
@@ -158,7 +158,7 @@ def _pixel_order(
     if options.pixel_order != "auto":
         return options.pixel_order
     sample = read_steps(AgentInfoList.FromString(b"".join(next(_batches(source, batch_size)))), sensors, 0)
-    order = infer_order([sample.obs[index] for index in ambiguous], options.game_order)
+    order = _infer_order([sample.obs[index] for index in ambiguous], options.game_order)
     if order != "auto":
         return order
     log.warning(
@@ -167,6 +167,38 @@ def _pixel_order(
         path,
     )
     return "channels_last"
+
+
+def _infer_order(images: Sequence[np.ndarray], game: PixelOrder) -> PixelOrder:
+    """The order that `images` and the game agree on, or `auto` if neither indicates one.
+
+    A file does not state its version of Unity's package, whose order changed after 4.0.0.
+    `images` has an array [N, C, H, W] for each sensor, with the values in the file's order.
+    """
+    seen: set[PixelOrder] = set(map(_apparent_order, images)) - {"auto"}
+    apparent: PixelOrder = seen.pop() if len(seen) == 1 else "auto"
+    if "auto" not in (apparent, game) and apparent != game:
+        raise DemoFormatError(
+            f"its uncompressed images look {apparent}, but the game sends {game}. Unity's package changed "
+            f"the order after 4.0.0. Beside demo_path, set pixel_order={apparent} if the file was recorded "
+            f"on the other side of that change, or else pixel_order={game}"
+        )
+    return game if apparent == "auto" else apparent
+
+
+def _apparent_order(images: np.ndarray) -> PixelOrder:
+    """Pick the order in which neighboring pixels are clearly more similar along both axes.
+
+    Noise and sparse grids look the same in either order, and give `auto`.
+    """
+    count, channels, height, width = images.shape
+    first, last = images, images.reshape(count, height, width, channels).transpose(0, 3, 1, 2)
+    as_first, as_last = (
+        np.array([np.abs(np.diff(each, axis=axis)).sum() for axis in (2, 3)]) for each in (first, last)
+    )
+    if (as_first < _CLEARLY_SMOOTHER * as_last).all():
+        return "channels_first"
+    return "channels_last" if (as_last < _CLEARLY_SMOOTHER * as_first).all() else "auto"
 
 
 def _batches(source: DemoFile, most: int | None = None) -> Iterator[list[bytes]]:

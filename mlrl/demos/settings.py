@@ -1,4 +1,4 @@
-"""Settings that select demonstrations. This module is cheap to import."""
+"""Settings that select demonstrations."""
 
 from pathlib import Path
 from typing import Literal
