@@ -51,7 +51,7 @@ class ModelInterface:
     constants: Mapping[str, tuple[int, ...]]
     """Those of `CONSTANTS` that are outputs and hold finite numbers."""
     computed: tuple[str, ...]
-    """The constants that are not stored tensors, so that only session the graph reveals them."""
+    """The constants that are not stored tensors, so that only running the graph reveals them."""
     swapped: frozenset[str]
     """The entity lists that the graph rearranges on entry, to undo Barracuda's order of axes."""
 
