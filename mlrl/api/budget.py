@@ -31,14 +31,14 @@ class BudgetTracker:
 
     def __init__(self, budget: Budget, trainers: Collection[BehaviorTrainer]) -> None:
         (self._unit,) = budget.units
-        self._trainees = trainers
+        self._trainers = trainers
         self._total = self._count() + getattr(budget, self._unit)
 
     def check(self) -> Stop | None:
         """Stop if it is reached. Otherwise raise any `max_steps` that would end the run before it."""
         if (left := self._total - self._count()) <= 0:
             return Stop(self._unit, evaluate=False)
-        for trainer in self._trainees:
+        for trainer in self._trainers:
             # By a whole length, or short calls would all run at the end of the learning rate's fall.
             if trainer.finished:
                 trainer.max_steps = trainer.step + max(trainer.settings.trainer.max_steps, 1)
@@ -47,4 +47,4 @@ class BudgetTracker:
         return None
 
     def _count(self) -> int:
-        return sum(getattr(trainer, _COUNTERS[self._unit]) for trainer in self._trainees)
+        return sum(getattr(trainer, _COUNTERS[self._unit]) for trainer in self._trainers)

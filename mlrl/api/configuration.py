@@ -12,13 +12,13 @@ import numpy as np
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
-from mlrl.envs.host import HostGame, HostSettings
+from mlrl.envs.host import UserEnv, UserEnvSettings
 from mlrl.sequences.settings import UserSequence, UserSequenceSettings
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.imports import trust_command_line
 
 Config = str | Sequence[str] | Mapping[str, Any] | TrainingSettings
-Supplied = HostGame | UserSequence
+Supplied = UserEnv | UserSequence
 
 
 def user_data(env: Any, data: Iterable[Any] | None, vocabulary: Iterable[Any] | None) -> Supplied | None:
@@ -27,7 +27,7 @@ def user_data(env: Any, data: Iterable[Any] | None, vocabulary: Iterable[Any] | 
     if data is None:
         if vocabulary is not None:
             raise InputError("`vocabulary` needs `data`.")
-        return None if env is None else HostGame.of(env)
+        return None if env is None else UserEnv.of(env)
     items: Any = data if isinstance(data, str) else plain_items("data", data)
     if vocabulary is not None:
         return UserSequence(items, tuple(plain_items("vocabulary", vocabulary)))
@@ -40,7 +40,7 @@ def resolve(
 ) -> TrainingSettings:
     """Overrides go through Hydra, as on the command line. Settings, or plain data, are taken as they are."""
     trust_command_line(sys.argv[1:])
-    kind = HostSettings if isinstance(supplied, HostGame) else UserSequenceSettings
+    kind = UserEnvSettings if isinstance(supplied, UserEnv) else UserSequenceSettings
     name = kind().name
     if len(config) == 1 and isinstance(config[0], TrainingSettings):
         settings = config[0]

@@ -89,7 +89,7 @@ class Trainer:
         return self.status_of(None)
 
     def status_of(self, behavior: str | None) -> Status:
-        return self._monitor.status(self._trainee(behavior))
+        return self._monitor.status(self._behavior_trainer(behavior))
 
     def train(
         self, steps: int | None = None, *, episodes: int | None = None, updates: int | None = None
@@ -193,7 +193,7 @@ class Trainer:
     @contextmanager
     def _inference(self, behavior: str | None, best: bool) -> Iterator[tuple[Inference, Policy]]:
         with self._controller.locked():
-            trainer, selector = self._trainee(behavior), self._run.state.selector
+            trainer, selector = self._behavior_trainer(behavior), self._run.state.selector
             name, step = trainer.name, selector.history(trainer.name).best_step
             if name not in self._inferences:
                 kind = SequenceInference if self.settings.trainer.sequential else GameInference
@@ -202,7 +202,7 @@ class Trainer:
                 self._best[name] = step, selector.best_policy(name)
             yield self._inferences[name], (self._best[name][1] if best else None) or trainer.algorithm.policy
 
-    def _trainee(self, behavior: str | None) -> BehaviorTrainer:
+    def _behavior_trainer(self, behavior: str | None) -> BehaviorTrainer:
         trainers = self._controller.trainers()
         if behavior is not None and behavior not in trainers:
             raise InputError(f"there is no behavior '{behavior}'. {suggest(behavior, trainers)}")

@@ -101,11 +101,15 @@ def _input_error(details: Any, prefix: str) -> InputError:
 
 
 def as_data(value: Any) -> Any:
-    """Settings as dicts, lists and scalars, which `parse` turns back into equal settings."""
+    """Settings as dicts, lists and scalars, which `parse` turns back into equal settings.
+
+    A field that takes no part in comparisons, such as a program's own game, is left out.
+    """
     if hasattr(value, "as_data"):
         return value.as_data()
     if dataclasses.is_dataclass(value):
-        return {field.name: as_data(getattr(value, field.name)) for field in dataclasses.fields(value)}
+        names = [field.name for field in dataclasses.fields(value) if field.compare]
+        return {name: as_data(getattr(value, name)) for name in names}
     if isinstance(value, Mapping):
         return {key: as_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -1,4 +1,4 @@
-"""A game or a sequence that a Python program hands over. No config can hold it, so none is saved."""
+"""A game that a Python program hands over. No config can hold it, so none is saved."""
 
 import dataclasses
 from collections.abc import Callable
@@ -18,10 +18,11 @@ from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment
 
 _ABSENT = "this run's data came from a Python program. Give it to `mlrl.Trainer` again, or name an env."
+_GAMES = "a Gymnasium, PettingZoo or mlrl environment"
 
 
 @dataclass(frozen=True)
-class HostGame:
+class UserEnv:
     make: Callable[[], Any]
     """Gives a Gymnasium or PettingZoo environment, or an `Environment`."""
     single: bool
@@ -50,7 +51,7 @@ class HostGame:
 
 
 @settings
-class HostSettings(EnvSettings):
+class UserEnvSettings(EnvSettings):
     deterministic_evaluation: ClassVar[bool] = True
 
     name: str = "host"
@@ -58,7 +59,7 @@ class HostSettings(EnvSettings):
     """The name of a Gymnasium environment's behavior, and so of its model."""
     eval_player: bool = True
     """Whether evaluation makes its own copies. Without them, the score is that of the training episodes."""
-    supplied: InstanceOf[HostGame] | None = field(default=None, compare=False, repr=False)
+    supplied: InstanceOf[UserEnv] | None = field(default=None, compare=False, repr=False)
 
     def check(self) -> None:
         if self.supplied is None:
@@ -89,19 +90,9 @@ class HostSettings(EnvSettings):
             return None
         return dataclasses.replace(self, num_envs=min(episodes, EVALUATION_COPIES))
 
-    def as_data(self) -> dict[str, Any]:
-        return _saved_part(self)
-
-
-_GAMES = "a Gymnasium, PettingZoo or mlrl environment"
-
 
 def _is_game(value: Any) -> bool:
     if from_old_gym(value):
         raise old_api(f"{type(value).__name__} comes from the gym package")
     zoo = hasattr(value, "possible_agents") and not isinstance(value, type)
     return zoo or isinstance(value, gymnasium.Env | Environment)
-
-
-def _saved_part(env: EnvSettings) -> dict[str, Any]:
-    return {each.name: getattr(env, each.name) for each in dataclasses.fields(env) if each.compare}

@@ -107,7 +107,7 @@ def to_mlagents(behavior: Data) -> Data:
     for name, signal in only(behavior["reward_signal"], schema.SIGNALS).items():
         network = only(signal.get("network", {}), keys(schema.Network))
         signals[name] = only(signal, keys(schema.SIGNALS[name])) | {"network_settings": network}
-    kinds = {"behavioral_cloning": schema.Cloning, "self_play": schema.SelfPlay}
+    kinds = {"behavioral_cloning": schema.BehavioralCloning, "self_play": schema.SelfPlay}
     return {
         "trainer_type": trainer["name"],
         "hyperparameters": {key: value for key, value in hyperparameters.items() if value is not None},

@@ -31,7 +31,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _DATE_PART = re.compile("|".join([r"\d{1,20}", *_MONTHS]))
 
 
-class _Row(NamedTuple):
+class _CsvRow(NamedTuple):
     place: str
     cells: list[str]
 
@@ -69,7 +69,7 @@ def read_column(text: str, origin: str, column: str | None, decimal: str | None)
     return _numbers(rows, index, decimal, delimiter)
 
 
-def _split(text: str, origin: str) -> tuple[str, list[_Row]]:
+def _split(text: str, origin: str) -> tuple[str, list[_CsvRow]]:
     """With the delimiter that gives the most rows the same number of cells. A lone column needs none."""
 
     def evenness(delimiter: str) -> int:
@@ -84,16 +84,16 @@ def _split(text: str, origin: str) -> tuple[str, list[_Row]]:
     return delimiter, _rows(text, "\0" if lone and delimiter == "," else delimiter, origin)
 
 
-def _rows(text: str, delimiter: str, origin: str) -> list[_Row]:
+def _rows(text: str, delimiter: str, origin: str) -> list[_CsvRow]:
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     try:
-        rows = [_Row(f"{origin}, line {reader.line_num}", list(map(str.strip, cells))) for cells in reader]
+        rows = [_CsvRow(f"{origin}, line {reader.line_num}", list(map(str.strip, cells))) for cells in reader]
     except csv.Error as error:
         raise InputError(f"{origin}, line {reader.line_num}: {error}.") from None
     return [row for row in rows if any(row.cells)]
 
 
-def _first_data_row(rows: list[_Row], label: int, usual: str | None, columns: list[int]) -> int:
+def _first_data_row(rows: list[_CsvRow], label: int, usual: str | None, columns: list[int]) -> int:
     """The one after the last heading. A spoilt first row is data too, so that it is refused and not lost."""
     start = 0
     for n, row in enumerate(rows):
@@ -110,13 +110,13 @@ def _first_data_row(rows: list[_Row], label: int, usual: str | None, columns: li
     return start
 
 
-def _pick(origin: str, headings: list[_Row], columns: list[int], wanted: str | None) -> int:
-    def named(row: _Row) -> list[int]:
+def _pick(origin: str, headings: list[_CsvRow], columns: list[int], wanted: str | None) -> int:
+    def named(row: _CsvRow) -> list[int]:
         cells = enumerate(row.cells)
         return [n for n, cell in cells if wanted and cell.casefold().split() == wanted.casefold().split()]
 
     ranked = [(named(row), len(row.cells), -row.cells.count("")) for row in headings]
-    heading = headings[ranked.index(max(ranked))] if headings else _Row(origin, [])
+    heading = headings[ranked.index(max(ranked))] if headings else _CsvRow(origin, [])
     if 0 < len(heading.cells) <= columns[-1]:
         raise InputError(f"{heading.place}: the rows have more cells than headings. Give each column one.")
     names = [heading.cell(index) or str(index + 1) for index in columns]
@@ -132,7 +132,7 @@ def _pick(origin: str, headings: list[_Row], columns: list[int], wanted: str | N
     raise InputError(f"{origin} has no such column of numbers. {hint}", key="env.column", value=wanted)
 
 
-def _require_oldest_first(rows: list[_Row], index: int) -> None:
+def _require_oldest_first(rows: list[_CsvRow], index: int) -> None:
     """Dates must rise, whichever of their parts is the year. Times need not, as clocks are put back."""
     found = [_DATE_PART.findall(row.cell(index).lower())[:3] for row in rows]
     if len(set(map(len, found))) == 1 and all(_DATED.search(row.cell(index)) for row in rows):
@@ -143,7 +143,7 @@ def _require_oldest_first(rows: list[_Row], index: int) -> None:
             raise rows[max(falls)].error(index, "is earlier than the row above. Sort the rows oldest first.")
 
 
-def _numbers(rows: list[_Row], index: int, decimal: str | None, delimiter: str) -> np.ndarray:
+def _numbers(rows: list[_CsvRow], index: int, decimal: str | None, delimiter: str) -> np.ndarray:
     cells, marks = [row.cell(index) for row in rows], [decimal] if decimal else _MARKS
     readings = [np.array([_number(cell, mark) for cell in cells]) for mark in marks]
     if not (whole := [values for values in readings if np.isfinite(values).all()]):

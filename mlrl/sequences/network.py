@@ -18,9 +18,11 @@ from mlrl.export.heads import Head, emit_continuous
 from mlrl.export.layers import emit
 from mlrl.networks.body import MemorySettings, NetworkSettings
 from mlrl.networks.policy import Policy
+from mlrl.networks.tape import recordable
 from mlrl.sequences.data import Changes, Coding, Items, coding_from_data
 
 
+@recordable
 class EmbeddingBody(nn.Module):
     """A body that looks up the embedding of a token's index."""
 
@@ -35,6 +37,7 @@ class EmbeddingBody(nn.Module):
         return self.inner([self.embedding(indices)], memory)
 
 
+@recordable
 class SequencePolicy(Policy):
     """Its coding and the end of its data are saved with its weights, so it can generate without the data."""
 

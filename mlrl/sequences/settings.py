@@ -104,14 +104,6 @@ class UserSequenceSettings(SequenceSettings):
             raise InputError("this run's data came from a Python program. Give it to `mlrl.Trainer` again.")
         return SequenceData.of(self.supplied.items, "data", self.held_out, self.buckets, self.supplied.tokens)
 
-    def as_data(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "num_envs": self.num_envs,
-            "held_out": self.held_out,
-            "buckets": self.buckets,
-        }
-
 
 def _text(path: str, limit: int, kind: str) -> str:
     try:

@@ -16,7 +16,7 @@ from gymnasium.wrappers.utils import RunningMeanStd
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.gym import GymEnvironment, GymSettings
-from mlrl.envs.host import HostGame, HostSettings
+from mlrl.envs.host import UserEnv, UserEnvSettings
 from mlrl.utils.imports import TRUSTED_VARIABLE
 from tests.support.playing import first_returns, play, random_actor
 
@@ -119,7 +119,7 @@ OLD_GAMES = [
 
 @pytest.mark.parametrize("make", OLD_GAMES)
 def test_the_old_gym_api_is_reported_with_a_fix(make, register):
-    for settings in (register(make), HostSettings(supplied=HostGame.of(make))):
+    for settings in (register(make), UserEnvSettings(supplied=UserEnv.of(make))):
         with (
             pytest.raises(InputError, match=r"^the game is .+ old Gym API.+Shimmy"),
             settings.build(0) as env,

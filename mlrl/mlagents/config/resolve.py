@@ -65,7 +65,7 @@ def behavior(data: Any, key: str) -> Data:
         play = filled(schema.SelfPlay, result["self_play"], f"{key}.self_play", lenient=True)
         result["self_play"] = play | {"team_change": play["team_change"] or 5 * play["save_steps"]}
     if (cloning := result["behavioral_cloning"]) is not None:
-        cloning = filled(schema.Cloning, cloning, f"{key}.behavioral_cloning", lenient=True)
+        cloning = filled(schema.BehavioralCloning, cloning, f"{key}.behavioral_cloning", lenient=True)
         result["behavioral_cloning"] = cloning
     if result["even_checkpoints"] and result["keep_checkpoints"] > 0:
         result["checkpoint_interval"] = max(1, result["max_steps"] // result["keep_checkpoints"])
@@ -128,8 +128,8 @@ def _lesson(data: Any, key: str) -> Data:
     if isinstance(data, Mapping) and len(data) == 1 and isinstance(next(iter(data.values())), Mapping):
         # ML-Agents' own `upgrade_config` writes each lesson as `Lesson0: {...}`.
         ((name, body),) = data.items()
-        data = {"name": name, **body} if name not in keys(schema.Lesson) else data
-    lesson = filled(schema.Lesson, data, key, lenient=True)
+        data = {"name": name, **body} if name not in keys(schema.CurriculumLesson) else data
+    lesson = filled(schema.CurriculumLesson, data, key, lenient=True)
     if (criteria := lesson["completion_criteria"]) is not None:
         criteria = filled(schema.Criteria, criteria, f"{key}.completion_criteria", lenient=True)
     return lesson | {"value": _sampler(lesson["value"], key), "completion_criteria": criteria}

@@ -100,35 +100,40 @@ TRAINERS: dict[str, type] = {"ppo": Ppo, "sac": Sac, "poca": Poca, "bc": Bc}
 
 
 @settings
-class Extrinsic:
+class ExtrinsicSignal:
     gamma: Fraction = 0.99
     strength: Number = 1.0
     network_settings: Any = None
 
 
 @settings
-class Curiosity(Extrinsic):
+class CuriositySignal(ExtrinsicSignal):
     learning_rate: NonNegative = 3e-4
     encoding_size: Count | None = None
 
 
 @settings
-class Rnd(Curiosity):
+class RndSignal(CuriositySignal):
     learning_rate: NonNegative = 1e-4
 
 
 @settings
-class Gail(Curiosity):
+class GailSignal(CuriositySignal):
     use_actions: bool = False
     use_vail: bool = False
     demo_path: str
 
 
-SIGNALS: dict[str, type] = {"extrinsic": Extrinsic, "curiosity": Curiosity, "rnd": Rnd, "gail": Gail}
+SIGNALS: dict[str, type] = {
+    "extrinsic": ExtrinsicSignal,
+    "curiosity": CuriositySignal,
+    "rnd": RndSignal,
+    "gail": GailSignal,
+}
 
 
 @settings
-class Cloning:
+class BehavioralCloning:
     demo_path: str
     steps: AtLeastZero = 0
     strength: NonNegative = 1.0
@@ -187,7 +192,7 @@ class Criteria:
 
 
 @settings
-class Lesson:
+class CurriculumLesson:
     name: Text
     value: Any
     completion_criteria: Any = None
