@@ -20,6 +20,7 @@ _NEVER_RUNS = ("mlflow-artifacts", "__pycache__", "node_modules")
 def find_run(run: str | Path) -> RunFolder:
     """Find a run by its folder, or by its id under outputs/ or results/."""
     for folder in map(RunFolder, (Path(run), *(Path(root, run) for root in ROOTS))):
+        recover_after_kill(RunFolder(folder.path.parent))  # The run may be in a multirun or sweep.
         recover_after_kill(folder)
         if folder.exists():
             return folder

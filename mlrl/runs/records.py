@@ -155,6 +155,10 @@ class RunSummary(Record):
         """The behavior that stands for the run when none is named: the first in alphabetical order."""
         return min(self.behaviors, default="")
 
+    def behavior(self, name: str | None = None) -> BehaviorSummary | None:
+        """The entry of the named behavior, or of the default one."""
+        return self.behaviors.get(name or self.default_behavior)
+
 
 class MetricsLine(Record):
     """One line of metrics.jsonl."""

@@ -85,10 +85,10 @@ def commit(folder: RunFolder) -> None:
 
 
 def recover(folder: RunFolder) -> None:
-    """Commit a replacement if the new run has a model, and otherwise undo it. The caller holds the lock."""
+    """Commit a replacement if the new run has trained, and otherwise undo it. The caller holds the lock."""
     moving, previous = folder.path / MOVING, folder.path / PREVIOUS
     if previous.is_dir():
-        if _has_model(run_files(folder)):
+        if _has_trained_model(folder):
             commit(folder)
             return
         delete_run_files(folder)
@@ -140,6 +140,20 @@ def _files(folder: Path) -> Iterator[Path]:
 
 def _has_model(files: Iterable[Path]) -> bool:
     return any(path.suffix in (".onnx", ".pt", ".nn") and path.stem != f"step-{0:012d}" for path in files)
+
+
+def _has_trained_model(folder: RunFolder) -> bool:
+    """A run of a multirun or sweep also saves a model if it ends before its first update."""
+    if not folder.kind():
+        return _has_model(run_files(folder))
+    return any(_has_model(run_files(run)) and not _ended_untrained(run) for run in folder.runs())
+
+
+def _ended_untrained(run: RunFolder) -> bool:
+    with suppress(InputError):
+        behaviors = summary.behaviors.values() if (summary := run.summary()) else ()
+        return bool(behaviors) and not any(behavior.updates for behavior in behaviors)
+    return False
 
 
 def _move(files: list[Path], source: Path, target: Path, old_name: str, new_name: str) -> None:

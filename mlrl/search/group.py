@@ -29,6 +29,8 @@ log = logging.getLogger("mlrl")
 REPORT = "report.html"
 _GROUP_KEYS = ("id", "resume", "force", "workers", "scheduler")
 """The `run` keys that apply to the whole group and not to each of its runs."""
+_SOURCE_KEYS = ("run.init_from", "trainer.init_path", "eval.opponents", "self_play.opponents")
+"""The keys that name other runs."""
 
 ResumeKey = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 """Selects the part of a group's config that a resume must not change."""
@@ -119,6 +121,7 @@ def open_group(
     if not run.resume:
         run = run_setup.with_run_id(replace(base, run=run), prefix=f"{kind}-").run
         run_setup.require_available(run)
+        _require_sources_outside(kind, run, base)
     elif run.id is None:
         run = replace(run, id=_latest_match(kind, run, changes))
     folder = RunFolder(run.path)
@@ -168,12 +171,22 @@ def open_group(
             replacement.commit(folder)
 
 
+def _require_sources_outside(kind: str, run: RunSettings, base: JobSettings) -> None:
+    """A forced group moves its old runs aside, so the new ones cannot start from them or play them."""
+    folder = run.path.resolve()
+    for key, value in flatten(as_data(base)).items():
+        if value and key.endswith(_SOURCE_KEYS):
+            for name in [value] if isinstance(value, str) else value:
+                paths = (user_path(name).resolve(), user_path(run.root, name).resolve())
+                if any(path.exists() and path.is_relative_to(folder) for path in paths):
+                    problem = f"{name} is in the {kind} that this one would replace. Choose another run.id."
+                    raise InputError(problem, key=key)
+
+
 def _create(kind: str, folder: RunFolder) -> None:
     if run_setup.has_results(folder):
         replacement.set_aside(folder)
-        log.info(
-            f"Moved the contents of {folder.path} to {PREVIOUS}. They are restored if no model is saved."
-        )
+        log.info(f"Moved the contents of {folder.path} to {PREVIOUS}. They are restored if no run trains.")
     replacement.delete_run_files(folder)
     folder.write_info(kind=kind)
 

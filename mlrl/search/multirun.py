@@ -127,12 +127,15 @@ class _GridJobs(JobSource):
                 self._runner.display.update(self._fail(progress, str(error)))
         return None
 
+    def on_failed_resume(self, job: Job, result: JobResult) -> None:
+        """The other runs continue, since every resume of a multirun tries the failed ones again."""
+
     def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
         if result.error:
             return self._fail(progress, result.error)
         self.finished += 1
         summary = job.folder.summary()
-        behavior = summary.behaviors.get(summary.default_behavior) if summary else None
+        behavior = summary.behavior() if summary else None
         return replace(progress, state="complete", fraction=1, value=behavior.score if behavior else None)
 
     def seconds_left(self, run_seconds: float) -> float:

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from statistics import fmean
 from typing import Any, Literal
 
-from mlrl.core.errors import InputError, StorageError
-from mlrl.runs.records import RunSummary
+from mlrl.core.errors import InputError, MlrlError, StorageError
+from mlrl.runs.records import RunSummary, total_cut_note
 from mlrl.search.group import RunGroup
 from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport, WorkerPool
 from mlrl.search.workers.processes import ProcessPool
@@ -35,9 +35,11 @@ class RunProgress:
     parameters: Mapping[str, Any]
     state: Literal["running", "complete", "pruned", "failed", "stopped"] = "running"
     fraction: float = 0
-    """The fraction of its steps that the run has taken."""
+    """The fraction of its steps or minutes that the run has used."""
     value: float | None = None
     """The latest score, or the objective value once the run is complete."""
+    cut_note: str = ""
+    """Says how many of the episodes behind the value were cut short, if any were."""
     note: str = ""
 
 
@@ -68,6 +70,13 @@ class JobSource(ABC):
     def on_report(self, report: ProgressReport) -> str | None:
         """Return a reason to stop the run, or None to let it continue."""
         return None
+
+    def on_failed_resume(self, job: Job, result: JobResult) -> None:
+        """A run from an earlier command could not continue. Stop, before its failure is recorded for good."""
+        raise MlrlError(
+            f"{job.name} could not resume: {result.error}\n"
+            f"Fix the cause and resume again, or delete {job.folder.path} to train that run from the start."
+        )
 
     @abstractmethod
     def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
@@ -148,13 +157,13 @@ class JobRunner:
         if stop_reason:
             self._asked_to_stop.add(report.name)
         job, progress = self._running[report.name]
-        fraction = min(report.step / max(report.max_steps, 1), 1)
-        value = progress.value if report.score is None else report.score
-        progress = replace(progress, fraction=fraction, value=value)
+        progress = replace(progress, fraction=report.fraction)
+        if report.score is not None:
+            progress = replace(progress, value=report.score, cut_note=report.cut_note)
         self._running[job.name] = job, progress
         self.display.update(progress)
-        if not self._complete_run_seconds and fraction and report.seconds > _WARMUP_SECONDS:
-            self.display.set_time_left(source.seconds_left(report.seconds / fraction))
+        if not self._complete_run_seconds and report.fraction and report.seconds > _WARMUP_SECONDS:
+            self.display.set_time_left(source.seconds_left(report.seconds / report.fraction))
 
     def _on_result(self, source: JobSource, result: JobResult) -> None:
         job, progress = self._running.pop(result.name)
@@ -175,8 +184,12 @@ class JobRunner:
                 log.warning(f"{job.name}: {result.error}. Resuming the run from its last checkpoint.")
                 self._retries.append((job, progress))
                 return
-        if result.error:
+        if result.resume_failed and self._attempts[job.name] == 1:
+            source.on_failed_resume(job, result)
+        elif result.error:
             _record_failure(job, result.error)
+        elif summary and (behavior := summary.behavior(job.behavior)) and behavior.score is not None:
+            progress = replace(progress, cut_note=total_cut_note([behavior]))
         self.group.uploader.finish(job.folder.path, self.group.folder.path)
         progress = source.on_result(job, progress, result)
         self.display.update(progress)

@@ -22,6 +22,7 @@ from mlrl.training.loop import TrainingLoop
 from tests.support.mlagents import learn, written
 from tests.support.players import CAMERA, VECTOR, Scripted, build
 from tests.support.runs import SMALL, Killed, finished_run, kill_at, resume, small_run, weights
+from tests.support.sweeps import InlinePool
 
 SHORT = ("trainer.max_steps=300", "eval.interval=0", "eval.episodes=1")
 FORCED = ("run.force=true", "seed=2", *SHORT)
@@ -260,6 +261,37 @@ def test_the_resume_line_works_when_pasted(command, monkeypatch, capsys):
     program, *pasted = shlex.split(capsys.readouterr().out.split("Resume: ")[1].splitlines()[0])
     assert typed(pasted if program == "mlrl" else ["learn", *pasted]) == 0
     assert "Resuming" in capsys.readouterr().out
+
+
+CART_POLES = ("-m", *SMALL, *SHORT, "run.id=many", "env=gym", "env.id=CartPole-v1", "env.num_envs=1")
+
+
+@pytest.fixture
+def multirun(monkeypatch):
+    """The files of a finished multirun. Its runs, and those of later ones, train in this process."""
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
+    assert main([*CART_POLES, "seed=1,2"]) == 0
+    return files("outputs/many")
+
+
+def test_a_forced_multirun_whose_runs_fail_before_an_update_replaces_nothing(multirun, monkeypatch):
+    monkeypatch.setattr("mlrl.training.behavior.BehaviorTrainer.learn", fail)
+    monkeypatch.setattr(TrainingLoop, "_limit", lambda loop: sum(loop.state.steps.values()) > 9 and fail())
+    assert main([*CART_POLES, "seed=1,2", "run.force=true"]) == 1
+    assert files("outputs/many") == multirun
+
+
+@pytest.mark.parametrize("source", ["run.init_from=many/trial-1", "eval.opponents=[outputs/many/trial-1]"])
+def test_a_forced_multirun_cannot_use_the_runs_that_it_replaces(multirun, source, capsys):
+    assert main([*CART_POLES, "seed=1,2", "run.force=true", source]) == 2
+    assert "trial-1 is in the multirun that this one would replace" in capsys.readouterr().err
+    assert files("outputs/many") == multirun
+
+
+def test_a_run_is_found_again_after_a_forced_multirun_was_killed(multirun):
+    replacement.set_aside(RunFolder(Path("outputs/many")))
+    assert find_run("many/trial-1").summary().seed == 2
+    assert files("outputs/many") == multirun
 
 
 def test_a_multirun_is_replaced_only_by_one_that_saves_a_model():

@@ -130,10 +130,11 @@ class InlinePool:
     def receive(self, timeout):
         return self._results.popleft()
 
+    def interrupt(self):
+        pass
+
     def close(self):
         self._results.clear()
-
-    interrupt = close
 
 
 def sweep(*words, status=0):

@@ -103,7 +103,8 @@ def test_a_win_rate_takes_both_sides_and_every_opponent_equally(cards, rate):
 def test_a_round_robin_gives_each_player_its_share_of_the_games(monkeypatch):
     players = {"middle": Always(1), "low": Always(0), "high": Always(2)}
     monkeypatch.setattr("mlrl.training.evaluation.matches.load_opponents", lambda *arguments: players)
-    assert round_robin(list(players), high_card()) == {"low": 0, "middle": 0.5, "high": 1}
+    rates = round_robin(list(players), high_card())
+    assert {run: rate.mean for run, rate in rates.items()} == {"low": 0, "middle": 0.5, "high": 1}
 
 
 def test_one_team_learns_at_a_time_against_a_window_of_snapshots():

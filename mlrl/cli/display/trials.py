@@ -112,11 +112,15 @@ class TrialTable(ProgressDisplay):
             table.add_row(
                 Text(row.name),
                 ProgressBar(1, row.fraction, width=10) if row.state == "running" else state,
-                Text("" if row.value is None else format_number(row.value)),
+                Text(_value(row)),
                 Text(_settings(row)),
                 style="bold" if row is self._best else None,
             )
         return Group(self._heading(), table)
+
+
+def _value(row: RunProgress) -> str:
+    return "" if row.value is None else format_number(row.value) + row.cut_note
 
 
 def _settings(row: RunProgress) -> str:
@@ -124,7 +128,7 @@ def _settings(row: RunProgress) -> str:
 
 
 def _line(row: RunProgress) -> Text:
-    value = f" {format_number(row.value)}" if row.value is not None and row.state != "failed" else ""
+    value = f" {_value(row)}" if row.value is not None and row.state != "failed" else ""
     note = f" ({row.note})" if row.note else ""
     return Text.assemble(
         f"{row.name}: ", (row.state, _STYLES[row.state]), f"{value}{note}  {_settings(row)}".rstrip()

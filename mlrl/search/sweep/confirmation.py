@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from mlrl.core.errors import InputError, NonFiniteError
+from mlrl.core.events import Score
 from mlrl.report.formatting import pluralize
 from mlrl.report.verdict import BASELINE
 from mlrl.runs.folder import RunFolder
@@ -29,6 +30,8 @@ class Finalist:
     """None for the baseline, which is the user's own settings."""
     values: dict[str, float | None] = field(default_factory=dict)
     """The first objective's value for each confirmation run that has ended, or None if the run failed."""
+    win_rates: dict[str, Score] = field(default_factory=dict)
+    """Each run's result in the round robin, if one was played."""
 
 
 class ConfirmationPhase(JobSource):
@@ -117,9 +120,14 @@ def run_round_robin(
     )
     paths = {run: str(group.child(run).path.absolute()) for run in runs}
     played = round_robin(list(paths.values()), plan.base, group.folder.logs)
-    rates = group.summary["round_robin"] = {run: played[path] for run, path in paths.items()}
+    scores = {run: played[path] for run, path in paths.items()}
+    rates = group.summary["round_robin"] = {run: score.mean for run, score in scores.items()}
     return {
-        label: replace(finalists[label], values={run: rates.get(run) for run in finalists[label].values})
+        label: replace(
+            finalists[label],
+            values={run: rates.get(run) for run in finalists[label].values},
+            win_rates={run: scores[run] for run in scores if run == label or run in finalists[label].values},
+        )
         for label in sorted(finalists, key=lambda label: (label != BASELINE, -rates.get(label, 0)))
     }
 

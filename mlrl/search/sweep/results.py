@@ -11,6 +11,7 @@ from mlrl.report.runs import read_curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
 from mlrl.runs.folder import config_yaml
+from mlrl.runs.records import BehaviorSummary
 from mlrl.search.group import REPORT, RunGroup, without_group_keys
 from mlrl.search.sweep.confirmation import Finalist, run_round_robin
 from mlrl.search.sweep.plan import SweepPlan
@@ -50,6 +51,7 @@ def write_results(
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,
         confirmed_by=ObjectiveInfo("Round-robin win rate") if win_rates else None,
+        results=_read_results(plan, study, group, finalists),
     )
     write_sweep_report(report, path / REPORT)
     group.summary.update(
@@ -68,6 +70,26 @@ def write_results(
             for trial in report.pareto_front()
         ]
     return report
+
+
+def _read_results(
+    plan: SweepPlan, study: Study, group: RunGroup, finalists: Mapping[str, Finalist]
+) -> dict[str, BehaviorSummary]:
+    """Each run's final result. Its games in the round robin count among its episodes."""
+    runs = [trial.run for trial in study.ended.values()]
+    runs += [run for finalist in finalists.values() for run in finalist.values]
+    games = {run: score for finalist in finalists.values() for run, score in finalist.win_rates.items()}
+    results = {}
+    for run in runs:
+        summary = group.child(run).summary()
+        if summary and (result := summary.behavior(plan.sweep.behavior)):
+            if score := games.get(run):
+                result = result.replace(
+                    score_episodes=result.score_episodes + score.episodes,
+                    score_cut_episodes=result.score_cut_episodes + score.cut,
+                )
+            results[run] = result
+    return results
 
 
 def _read_candidate(plan: SweepPlan, group: RunGroup, finalist: Finalist) -> Candidate:

@@ -8,7 +8,7 @@ from filelock import FileLock
 from mlrl import job as training
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError, StorageError
-from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop
+from mlrl.core.events import Evaluated, Event, Listener, Progressed, Stop, cut_note
 from mlrl.core.settings import parse
 from mlrl.runs import replacement
 from mlrl.runs.records import Provenance
@@ -28,7 +28,7 @@ def execute(job: Job, send_report: SendReport, *listeners: Listener) -> JobResul
     if folder.exists():
         with FileLock(folder.path / ".lock"):
             pass  # The worker of a driver that was killed may still be saving.
-    started = awake_seconds()
+    started, resume, summary = awake_seconds(), False, None
     try:
         summary = folder.summary()
         if summary and summary.status == "finished":
@@ -50,7 +50,8 @@ def execute(job: Job, send_report: SendReport, *listeners: Listener) -> JobResul
     except Exception as error:  # A run may raise anything, and the other runs must continue.
         traceback.print_exc()
         message = str(error) if isinstance(error, MlrlError) else f"{type(error).__name__}: {error}"
-        return JobResult(job.name, awake_seconds() - started, redact_text(message, job.config))
+        seconds, unchanged = awake_seconds() - started, resume and folder.summary() == summary
+        return JobResult(job.name, seconds, redact_text(message, job.config), resume_failed=unchanged)
     return JobResult(job.name, awake_seconds() - started)
 
 
@@ -60,6 +61,7 @@ class _ProgressReporter:
     def __init__(self, job: Job, send_report: SendReport) -> None:
         self._job, self._send_report = job, send_report
         self._max_steps: dict[str, int] = {}
+        self._max_seconds: float | None = None
         self._next_report = awake_seconds() + _REPORT_SECONDS
         self._stop: Stop | None = None
 
@@ -67,14 +69,17 @@ class _ProgressReporter:
         if self._stop or not isinstance(event, Progressed | Evaluated):
             return None
         if isinstance(event, Progressed):
-            self._max_steps[event.behavior] = event.max_steps
+            self._max_steps[event.behavior], self._max_seconds = event.max_steps, event.max_seconds
         max_steps = self._max_steps.setdefault(event.behavior, self._job.config["trainer"]["max_steps"])
         watched = self._job.behavior if self._job.behavior in self._max_steps else min(self._max_steps)
         score = event.score.mean if isinstance(event, Evaluated) else None
         if event.behavior != watched or (score is None and awake_seconds() < self._next_report):
             return None
+        note = cut_note(event.score.cut, event.score.episodes) if isinstance(event, Evaluated) else ""
         reason = self._send_report(
-            ProgressReport(self._job.name, event.step, max_steps, event.seconds, score)
+            ProgressReport(
+                self._job.name, event.step, max_steps, event.seconds, score, note, self._max_seconds
+            )
         )
         self._next_report = awake_seconds() + _REPORT_SECONDS
         if reason:

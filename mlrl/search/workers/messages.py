@@ -1,5 +1,6 @@
 """The messages between the driver and its workers, and the interface of a worker pool."""
 
+import math
 from dataclasses import asdict, dataclass
 from typing import Any, Protocol
 
@@ -34,6 +35,15 @@ class ProgressReport:
     seconds: float
     score: float | None = None
     """Set when the run has just been evaluated."""
+    cut_note: str = ""
+    """Says how many of that score's episodes were cut short, if any were."""
+    max_seconds: float | None = None
+    """`stop.minutes`, in seconds."""
+
+    @property
+    def fraction(self) -> float:
+        """How far the run is toward the limit that it will reach first."""
+        return min(max(self.step / max(self.max_steps, 1), self.seconds / (self.max_seconds or math.inf)), 1)
 
 
 @dataclass(frozen=True)
@@ -47,6 +57,8 @@ class JobResult:
     worker_died: bool = False
     storage_failed: bool = False
     """Whether a write failed, as on a full disk. The next run would fail in the same way."""
+    resume_failed: bool = False
+    """Whether the run has a checkpoint and failed before its next step, so that its folder is unchanged."""
 
 
 def encode(message: Job | ProgressReport | JobResult) -> dict[str, Any]:

@@ -112,18 +112,25 @@ def play_side(
     )
 
 
-def round_robin(runs: list[str], settings: TrainingSettings, logs: Path | None = None) -> dict[str, float]:
+def round_robin(runs: list[str], settings: TrainingSettings, logs: Path | None = None) -> dict[str, Score]:
     """Each run's win rate against all the others, over `eval.episodes` games a pair, on both sides."""
     players = load_opponents("the round robin", runs, settings.run.root)
-    rates: dict[str, list[float]] = {run: [] for run in runs}
+    rates: dict[str, list[Score]] = {run: [] for run in runs}
     with settings.evaluation_env.build(derive_seed(settings.seed, "round robin"), logs) as environment:
         for pair, (one, other) in enumerate(combinations(runs, 2)):
             game = EvalGame(environment, settings, derive_seed(settings.seed, "round robin", pair))
             scores = play_matches(game, _mapping(game, players[one]), [players[other]]).scores
-            rate = fmean(score.mean for score in scores.values())
+            rate = _average(list(scores.values()))
             rates[one].append(rate)
-            rates[other].append(1 - rate)
-    return {run: fmean(each or [DRAW]) for run, each in rates.items()}
+            rates[other].append(replace(rate, mean=1 - rate.mean))
+    return {
+        run: _average(each) if each else Score(DRAW, 0, 0, kind="win_rate") for run, each in rates.items()
+    }
+
+
+def _average(rates: Sequence[Score]) -> Score:
+    """Each rate has the same weight, however many games are behind it."""
+    return replace(pooled(rates), mean=fmean(rate.mean for rate in rates))
 
 
 def _mapping(game: EvalGame, policy: FixedPolicy, *purpose: str | int) -> PolicyMapping:

@@ -6,6 +6,7 @@ from statistics import fmean
 import pytest
 
 from mlrl.cli.main import main
+from mlrl.core.events import Score
 from tests.support.sweeps import InlinePool, summary
 
 SWEEP = [
@@ -37,12 +38,21 @@ def test_with_no_opponents_the_confirmed_runs_play_a_round_robin(capsys):
 
 def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(monkeypatch):
     def the_last_wins(runs, settings, logs):
-        return {run: float(run == runs[-1]) for run in runs}
+        return {run: Score(float(run == runs[-1]), 0, 8) for run in runs}
 
     monkeypatch.setattr("mlrl.search.sweep.confirmation.round_robin", the_last_wins)
     monkeypatch.setattr("mlrl.search.sweep.trials.SearchPhase.finalists", lambda self: [0, 1])
     assert main([*SWEEP, "sweep.confirm_seeds=0"]) == 0
     assert summary()["round_robin"] == {"trial-0": 0, "trial-1": 1} and summary()["winner"] == "trial-1"
+
+
+def test_round_robin_games_that_were_cut_are_reported(monkeypatch, capsys):
+    def stalemates(runs, settings, logs):
+        return dict.fromkeys(runs, Score(0.5, 0, 8, cut=8))
+
+    monkeypatch.setattr("mlrl.search.sweep.confirmation.round_robin", stalemates)
+    assert main([*SWEEP, "sweep.confirm_seeds=1"]) == 0
+    assert "(8 of 16 episodes cut short)" in Path("outputs/s/report.html").read_text("utf-8")
 
 
 def test_with_opponents_every_run_is_scored_against_them_alone():
