@@ -77,7 +77,7 @@ def main() -> int:
         rows.append(
             f"{seed:<6}{step or 'never':<14}{behavior.score or 0:<16.1f}{reward:<17.1f}{crashed(folder)}"
         )
-    print(f"seed  steps to {TARGET}   scored afresh   training reward  restarted", *rows, sep="\n")
+    print(f"seed  steps to {TARGET}     final score   training reward  restarted", *rows, sep="\n")
     return int(not passed)
 
 

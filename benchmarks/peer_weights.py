@@ -50,8 +50,8 @@ for name, (trainer, network) in json.loads(sys.argv[2]).items():
         obs, memory = [torch.rand(5, *shape) for shape in shapes], torch.randn(1, 5, actor.memory_size)
         features, following = actor.network_body(obs, memories=memory)
         heads = actor.action_model._get_dists(features, torch.ones(5, 5))
-    chances = [each.probs for each in heads.discrete]
-    outputs = [heads.continuous.mean, heads.continuous.std, *chances, following[0]]
+    probs = [each.probs for each in heads.discrete]
+    outputs = [heads.continuous.mean, heads.continuous.std, *probs, following[0]]
     saved = {"Policy": actor.state_dict(), "obs": obs, "memory": memory[0], "outputs": outputs}
     torch.save(saved, f"{sys.argv[1]}/{name}.pt")
 """

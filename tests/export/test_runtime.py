@@ -97,9 +97,9 @@ def test_the_oldest_format_is_sampled_from_its_log_probabilities():
     graph = Graph(version=2).input("vector_observation", 5).input("action_masks", 5)
     graph.output("Log", ["vector_observation"], "action")
     model = graph.constant("action_output_shape", [5]).constant("is_continuous_control", [0]).model()
-    chances = np.tile([0.2, 0.8, 0.7, 0.0, 0.3], (5000, 1))
-    first, second = play(model, agent(5, branches=[2, 3]), obs=[chances]).actions.discrete.T
-    assert np.hstack([np.bincount(first), np.bincount(second)]) / 5000 == pytest.approx(chances[0], abs=0.03)
+    probs = np.tile([0.2, 0.8, 0.7, 0.0, 0.3], (5000, 1))
+    first, second = play(model, agent(5, branches=[2, 3]), obs=[probs]).actions.discrete.T
+    assert np.hstack([np.bincount(first), np.bincount(second)]) / 5000 == pytest.approx(probs[0], abs=0.03)
 
 
 def test_an_entity_list_reaches_a_barracuda_model_unscrambled():

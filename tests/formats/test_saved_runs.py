@@ -57,7 +57,7 @@ def test_today_s_format_is_among_them_and_names_no_machine(outputs):
         )
 
 
-def likeliest(path):
+def greedy_actions(path):
     model = load_model(path)
     shapes = {
         each.name: [axis.dim_value or 5 for axis in each.type.tensor_type.shape.dim]
@@ -99,7 +99,9 @@ def test_a_run_exports_plays_and_resumes(outputs, name, capsys):
     keys, steps = stored_keys(folder.path), before.steps + 96
 
     assert run(f"export {name} --out again.onnx") == 0
-    np.testing.assert_allclose(likeliest(Path("again.onnx")), likeliest(folder.model(behavior)), atol=1e-5)
+    np.testing.assert_allclose(
+        greedy_actions(Path("again.onnx")), greedy_actions(folder.model(behavior)), atol=1e-5
+    )
     capsys.readouterr()
     assert run(f"eval {name} --json{' env=3dball' * (name == 'bc')}") == 0
     assert json.loads(capsys.readouterr().out)["behaviors"][behavior]["episodes"] > 0
@@ -120,7 +122,9 @@ def test_a_results_folder_exports_compares_and_resumes(outputs, capsys):
     assert "Student" in yaml.safe_load((folder / "config.yaml").read_bytes())["run"]["refused_behaviors"]
 
     assert run(f"export {folder} --policy last --out again.onnx") == 0
-    np.testing.assert_allclose(likeliest(Path("again.onnx")), likeliest(folder / "Basic.onnx"), atol=1e-5)
+    np.testing.assert_allclose(
+        greedy_actions(Path("again.onnx")), greedy_actions(folder / "Basic.onnx"), atol=1e-5
+    )
     assert run(f"compare {folder}") == 0
     assert run(f"eval {folder}/Basic/checkpoint.pt env=basic") == 0
 
@@ -142,7 +146,7 @@ def test_a_program_s_unfinished_run_goes_on_and_its_snapshot_loads(outputs):
     assert not keys - stored_keys(outputs / "program")
 
     with Trainer(PROGRAM.split(), "run.id=new", f"run.init_from='{snapshot}'", env=CartPoleEnv) as trainer:
-        np.testing.assert_array_equal(likeliest(trainer.export()), likeliest(Path("snapshot.onnx")))
+        np.testing.assert_array_equal(greedy_actions(trainer.export()), greedy_actions(Path("snapshot.onnx")))
 
 
 def test_a_multirun_keeps_its_runs_and_takes_more(outputs, monkeypatch, capsys):

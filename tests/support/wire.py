@@ -42,8 +42,8 @@ def brain(key=KEY, continuous=1, branches=()):
 
 
 def hello(api="1.5.0", package="3.0.0"):
-    greeting = {"name": "AcademySingleton", "communication_version": api, "package_version": package}
-    return UnityMessage(header={"status": 200}, unity_output={"rl_initialization_output": greeting})
+    handshake = {"name": "AcademySingleton", "communication_version": api, "package_version": package}
+    return UnityMessage(header={"status": 200}, unity_output={"rl_initialization_output": handshake})
 
 
 def header(status=200):

@@ -149,7 +149,7 @@ def test_a_copied_run_is_a_new_run_and_a_renamed_one_is_not(root):
     assert len(runs(root)) == 2
 
 
-def test_a_run_deleted_in_mlflow_is_uploaded_afresh_but_a_deleted_experiment_is_named(root, capsys):
+def test_a_run_deleted_in_mlflow_is_uploaded_again_but_a_deleted_experiment_is_named(root, capsys):
     train(start_run(root / "a"), [10])
     main(["sync", "a"])
     client, run = Store(root).client, runs(root)["a"]

@@ -101,16 +101,16 @@ def test_a_gate_on_an_unknown_behavior_is_an_error():
 
 def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     course = gravity("measure:progress,threshold:0.2,require_reset:true", "measure:progress,threshold:0.7")
-    heard = []
+    received = []
     run = small_run("run", course, listeners=[interrupt_at(700)])
     assert run.summary().lessons == {"gravity": 1}
 
-    resume("run", listeners=[heard.append])
-    assert [event.lesson for event in heard if isinstance(event, LessonChanged)] == [1, 2]
+    resume("run", listeners=[received.append])
+    assert [event.lesson for event in received if isinstance(event, LessonChanged)] == [1, 2]
     alone = small_run("alone", course)
     assert same_weights(run, alone) and curve(run) == curve(alone)
 
-    resume("run", "run.reset=[lessons]", listeners=[heard.append])
+    resume("run", "run.reset=[lessons]", listeners=[received.append])
     assert run.summary().lessons == {"gravity": 0}
 
 

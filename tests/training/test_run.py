@@ -29,8 +29,8 @@ def scores(folder):
 
 
 def test_a_run_leaves_its_files_and_tells_its_listeners():
-    heard = []
-    run = small_run("first", listeners=[heard.append])
+    received = []
+    run = small_run("first", listeners=[received.append])
 
     assert {"config.yaml", "metrics.jsonl", "summary.json", "3DBall.onnx", "checkpoints", "logs"} <= {
         path.name for path in run.path.iterdir()
@@ -40,8 +40,8 @@ def test_a_run_leaves_its_files_and_tells_its_listeners():
     assert summary["behaviors"]["3DBall"]["steps"] == 2004
     assert summary["behaviors"]["3DBall"]["score_episodes"] == 4
     assert {REWARD, "Losses/Policy Loss", "Policy/Entropy"} <= run.metrics()[-2].metrics.keys()
-    assert (type(heard[0]), type(heard[-1])) == (events.Started, events.Ended)
-    assert {events.Summary, events.Evaluated, events.Checkpointed} <= set(map(type, heard))
+    assert (type(received[0]), type(received[-1])) == (events.Started, events.Ended)
+    assert {events.Summary, events.Evaluated, events.Checkpointed} <= set(map(type, received))
 
 
 def test_the_same_seed_gives_the_same_run_with_or_without_evaluations():
@@ -59,7 +59,7 @@ def test_the_saved_config_runs_it_again():
     assert same_weights(first, RunFolder(again.folder))
 
 
-def test_the_best_policy_is_shipped_and_scored_afresh():
+def test_the_best_policy_is_exported_and_scored_on_new_episodes():
     """Returns come in tenths, so means of a few episodes are often equal by chance."""
     run = small_run("run", "eval.interval=250", "eval.episodes=60", "trainer.learning_rate=0.3")
     behavior, evaluations = run.summary().behaviors["3DBall"], scores(run)

@@ -97,16 +97,18 @@ def converse(message):
 
 
 def outcomes(attempt, count):
-    tally = Counter()
+    counts = Counter()
     for _ in range(count * SCALE):
         try:
             attempt()
-            tally["read"] += 1
+            counts["read"] += 1
         except WireError:
-            tally["refused"] += 1
+            counts["refused"] += 1
         except DecodeError:
-            tally["unparsed"] += 1
-    assert tally["read"] and tally["refused"], f"the damage is too light or too heavy to test much: {tally}"
+            counts["unparsed"] += 1
+    assert counts["read"] and counts["refused"], (
+        f"the damage is too light or too heavy to test much: {counts}"
+    )
 
 
 @pytest.mark.parametrize("seed", SEEDS)

@@ -81,7 +81,7 @@ def test_nothing_is_recorded_in_inference_mode_or_with_dropout(layer):
     assert agrees(lambda x: [dropout(x["x"])], [dropout], inputs()) == 0
 
 
-def test_a_buffer_that_is_filled_in_place_starts_afresh_each_time():
+def test_a_buffer_that_is_filled_in_place_is_cleared_each_time():
     assert agrees(lambda x: [torch.zeros(5, 3).add_(x["x"]).mul_(2)], [], inputs()) == 1
 
 

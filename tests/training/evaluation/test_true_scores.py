@@ -72,9 +72,9 @@ def test_training_statistics_leave_out_episodes_of_the_last_lesson(tmp_path, res
     gate = f"completion_criteria:{{threshold:0.5,min_lesson_length:3,require_reset:{reset}}}"
     lessons = f"curriculum.prize={{lessons:[{{value:1,{gate}}},{{value:5}}]}}"
     game = (*unity(tmp_path, Rounds(pause=True)), "env.eval_player=false")
-    heard = []
-    small_run("run", *game, lessons, "trainer.max_steps=400", listeners=[heard.append])
-    (returns,) = [event.returns for event in heard if isinstance(event, Summary)]
+    received = []
+    small_run("run", *game, lessons, "trainer.max_steps=400", listeners=[received.append])
+    (returns,) = [event.returns for event in received if isinstance(event, Summary)]
     assert returns == pytest.approx([1] * 3 + [5] * (len(returns) - 3))
 
 
@@ -145,18 +145,18 @@ def test_a_run_with_no_real_step_limit_is_evaluated_and_obeys_stop_score():
 
 def test_progress_goes_on_during_an_evaluation(monkeypatch):
     monkeypatch.setattr("mlrl.training.reporter._PROGRESS_SECONDS", 0)
-    heard = []
-    in_process(Rounds(), "trainer.max_steps=50", "stop.minutes=2", listeners=[heard.append])
-    progress = [event for event in heard if isinstance(event, Progressed)]
+    received = []
+    in_process(Rounds(), "trainer.max_steps=50", "stop.minutes=2", listeners=[received.append])
+    progress = [event for event in received if isinstance(event, Progressed)]
     assert max(event.evaluation_steps for event in progress) > 13
     assert {event.max_seconds for event in progress} == {120}
 
 
 def test_no_score_is_called_best_where_no_best_model_is_kept(tmp_path):
-    heard = []
+    received = []
     game = (*unity(tmp_path, Rounds()), "env.eval_player=false")
-    small_run("run", *game, "eval.interval=500", listeners=[heard.append])
-    assert [event.best for event in heard if isinstance(event, Evaluated)] == [False] * 3
+    small_run("run", *game, "eval.interval=500", listeners=[received.append])
+    assert [event.best for event in received if isinstance(event, Evaluated)] == [False] * 3
 
 
 def test_a_lucky_score_does_not_keep_a_better_policy_out(tmp_path, monkeypatch):

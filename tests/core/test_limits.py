@@ -16,7 +16,7 @@ from tests.support.demos import write_demo
 
 
 def test_the_page_states_every_limit():
-    page = (Path(__file__).parents[1] / "docs/limits.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/limits.md").read_text("utf-8")
     for name, value in vars(limits).items():
         if name.isupper() and name != "MB":
             stated = f"{value // limits.MB:,} MB" if name.endswith("BYTES") else f"{value:,}"
