@@ -142,6 +142,7 @@ class GameInference(Inference):
         copy = self.settings.env.for_evaluation(episodes)
         if copy or self._training_game is None:
             with (copy or self.settings.env).build(seed) as environment:
+                environment.scoring = True
                 yield environment
             return
         try:

@@ -57,6 +57,8 @@ class Environment(ABC):
     """The frame rate at which a video with one image per `Frame` plays in real time."""
     reseeds: bool = True
     """Whether `reset` with a seed repeats the same episodes."""
+    scoring: bool = False
+    """Set on a copy that is played only for scores, whose rewards are then not clipped for learning."""
 
     @abstractmethod
     def reset(self, seed: int | None = None) -> None:

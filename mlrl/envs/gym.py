@@ -1,7 +1,7 @@
 """Any Gymnasium environment, as one behavior with an agent in each copy."""
 
 import sys
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -21,6 +21,7 @@ from mlrl.envs.adapters.wrappers import (
     freeze_observation_normalizers,
     gymnasium_mask,
     reward_normalizer,
+    score_boundary,
 )
 from mlrl.envs.base import Frame
 from mlrl.utils.imports import import_games
@@ -41,7 +42,9 @@ class GymEnvironment(Adapter):
             if getattr(first, space, None) is None:
                 raise InputError(f"{behavior} has no {space}. Set it in the game's constructor.")
         self._converter = self._new_converter(first.observation_space, first.action_space)
-        self._recorders = self._bypass_normalizers()
+        normalizers = self._bypass_normalizers()
+        self._training_recorders = _recorders(normalizers)
+        self._score_recorders = _recorders(map(score_boundary, self.games, normalizers))
         self._masks = [
             gymnasium_mask(game) if self._converter.spec.actions.branches else None for game in self.games
         ]
@@ -52,9 +55,12 @@ class GymEnvironment(Adapter):
     def translator(self, behavior: str) -> SpaceConverter:
         return self._converter
 
-    def _bypass_normalizers(self) -> list[RawStepRecorder | None]:
-        """Returns a recorder of the raw rewards for each copy that normalizes them, and None for the
-        others."""
+    def _recorder(self, copy: int) -> RawStepRecorder | None:
+        """Where a copy's rewards are read, if not from its outermost wrapper."""
+        return (self._score_recorders if self.scoring else self._training_recorders)[copy]
+
+    def _bypass_normalizers(self) -> list[Any | None]:
+        """Returns each copy's reward normalizer, if it has one."""
         if sum(map(freeze_observation_normalizers, self.games)):
             self._warn(
                 "NormalizeObservation is bypassed, since no model would hold its statistics. "
@@ -66,7 +72,7 @@ class GymEnvironment(Adapter):
                 f"{type(normalizers[0]).__name__} is bypassed, so that scores are the game's own return. "
                 "To scale the rewards that are learned from, set reward_signal.extrinsic.strength."
             )
-        return [wrapper and RawStepRecorder.inside(wrapper) for wrapper in normalizers]
+        return normalizers
 
     def _next_frame(self) -> Frame:
         if self._actions is None:
@@ -85,7 +91,7 @@ class GymEnvironment(Adapter):
     def _step(self, copy: int, action: Any) -> _Result:
         observation, reward, terminated, truncated, info = step_result(self.games[copy].step(action))
         terminated, truncated = as_flag(terminated, "terminated"), as_flag(truncated, "truncated")
-        recorder = self._recorders[copy]
+        recorder = self._recorder(copy)
         if self._masks[copy] and not (terminated or truncated):
             info = self._with_mask(copy, observation, info)
         return (
@@ -98,7 +104,7 @@ class GymEnvironment(Adapter):
 
     def _reset(self, copy: int) -> _Result:
         observation, info = reset_result(self._reset_game(copy))
-        if recorder := self._recorders[copy]:
+        if recorder := self._recorder(copy):
             recorder.take_reward()  # A wrapper may play some steps as it resets.
         return observation, 0.0, False, False, self._with_mask(copy, observation, info)
 
@@ -125,6 +131,10 @@ class GymEnvironment(Adapter):
             terminated,
             np.array(truncations, bool) & ~terminated,
         )
+
+
+def _recorders(wrappers: Iterable[Any | None]) -> list[RawStepRecorder | None]:
+    return [wrapper and RawStepRecorder.inside(wrapper) for wrapper in wrappers]
 
 
 @settings

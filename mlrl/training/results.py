@@ -17,13 +17,15 @@ log = logging.getLogger("mlrl")
 
 
 class ModelExporter:
-    def __init__(self, state: TrainingState, folder: RunFolder) -> None:
+    def __init__(self, state: TrainingState, folder: RunFolder, earlier: RunSummary | None) -> None:
+        """`earlier` is the summary of the finished run that this one resumes."""
         self.policies: dict[str, Policy] = {}
         """The policy that was exported for each behavior."""
         self.scores: Mapping[str, Score] = {}
         """Their final scores."""
         self._state = state
         self._folder = folder
+        self._earlier = earlier
         self._models: dict[str, dict[str, Any]] = defaultdict(dict)
 
     def export(self, *, latest_is_valid: bool = True) -> None:
@@ -80,6 +82,11 @@ class ModelExporter:
         )
         if untrained := trainer.untrained.baseline:
             summary = summary.replace(untrained=untrained.as_dict())
+        if summary.model_is == "best" and not evaluator.runs_policies:
+            # Training episodes say nothing about this model, so it keeps the score that it had.
+            earlier = self._earlier.behavior(name) if self._earlier else None
+            same = earlier and (earlier.model_is, earlier.model_step) == ("best", summary.model_step)
+            return earlier if earlier and same else summary
         if score is None:
             return summary
         return summary.replace(

@@ -68,7 +68,7 @@ class Run:
             listeners = [*(each.build() for each in settings.listener.values()), *listeners]
             self.reporter = Reporter(self.state, writer.output, list(map(writer.backlog.listener, listeners)))
             self.loop = TrainingLoop(self.state, self.reporter, self.checkpoint)
-            self._exporter = ModelExporter(self.state, writer.output)
+            self._exporter = ModelExporter(self.state, writer.output, writer.earlier_summary)
             with self.handling_errors():
                 self._report_start()
             self._resources = resources.pop_all()

@@ -28,6 +28,14 @@ def test_a_run_and_its_model_score_alike(evaluate):
     assert evaluate("run", *same, "eval.parameters.gravity=1")["3DBall"]["mean"] > 1.5 * by_id["mean"]
 
 
+def test_a_long_evaluation_shows_its_progress_outside_the_json(monkeypatch, capsys):
+    small_run("run", "trainer.max_steps=0")
+    monkeypatch.setattr("mlrl.cli.commands.eval._PROGRESS_SECONDS", 0)
+    assert main(["eval", "run", "eval.max_steps=3", "--json"]) == 0
+    out, err = capsys.readouterr()
+    assert "Evaluating, 3 game steps so far" in err and json.loads(out)["behaviors"]["3DBall"]["cut"] == 4
+
+
 def test_video(evaluate, tmp_path):
     small_run("run")
     evaluate("run", "--video", tmp_path / "film.gif")

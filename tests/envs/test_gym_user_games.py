@@ -295,12 +295,21 @@ def test_rewards_are_read_before_running_statistics_change_them(wrap, expected):
         assert first_returns(env, random_actor()).tolist() == [expected] * 2
 
 
-def test_a_run_with_normalized_rewards_reports_the_games_own_return(register):
-    register(lambda: wrappers.NormalizeReward(Fares()))
+@pytest.mark.parametrize(
+    ("wrap", "learned_from"),
+    [
+        (wrappers.NormalizeReward, 100),
+        (lambda game: wrappers.ClipReward(game, -1, 1), 4),
+        (lambda game: wrappers.TransformReward(wrappers.RecordEpisodeStatistics(game), np.sign), 4),
+    ],
+)
+def test_a_run_with_changed_rewards_is_scored_by_the_games_own_return(wrap, learned_from, register, capsys):
+    register(lambda: wrap(Fares()))
     assert main(TINY) == 0
     lines = map(json.loads, Path("outputs/run/metrics.jsonl").read_text().splitlines())
-    assert {line["metrics"].get("Environment/Cumulative Reward") for line in lines} - {None} == {100}
+    assert {line["metrics"].get("Environment/Cumulative Reward") for line in lines} - {None} == {learned_from}
     assert summary()["behaviors"]["Fares-v0"]["score"] == 100
+    assert main(["eval", "run"]) == 0 and "Fares-v0: 100 " in capsys.readouterr().out
 
 
 def test_every_copy_sees_the_same_despite_normalize_observation(caplog):

@@ -1,9 +1,11 @@
 """Score a run, or any ONNX model in Unity's format."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import asdict, replace
 from pathlib import Path
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from mlrl.cli.playing.arguments import add_target_arguments, open_target
@@ -11,6 +13,8 @@ from mlrl.utils.arguments import Parser, print_json
 
 if TYPE_CHECKING:
     from mlrl.training.evaluation.target import EvalTarget
+
+_PROGRESS_SECONDS = 5
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -38,8 +42,9 @@ def main(arguments: Sequence[str]) -> int:
         return _report_held_out(target, options.json)
     opponents = load_opponents("eval.opponents", target.opponents, settings.run.root)
     with target.open_game("eval command") as (game, mapping), ExitStack() as stack:
-        if video:
-            game = replace(game, on_frame=stack.enter_context(video.recording(game.environment)))
+        game.environment.scoring = True
+        capture = stack.enter_context(video.recording(game.environment)) if video else None
+        game = replace(game, on_frame=_Progress(capture))
         rivals = list(opponents.values())
         scores = (play_matches(game, mapping, rivals) if rivals else play_episodes(game, mapping)).scores
 
@@ -61,6 +66,22 @@ def main(arguments: Sequence[str]) -> int:
     if video:
         print(f"Video: {options.video}")
     return 0
+
+
+class _Progress:
+    """Called at every game step. It shows that a long evaluation is running, and takes a video's pictures."""
+
+    def __init__(self, capture: Callable[[], None] | None) -> None:
+        self._capture = capture
+        self._steps, self._shown = 0, monotonic()
+
+    def __call__(self) -> None:
+        self._steps += 1
+        if self._capture:
+            self._capture()
+        if monotonic() - self._shown >= _PROGRESS_SECONDS:
+            self._shown = monotonic()
+            print(f"Evaluating, {self._steps:,} game steps so far", file=sys.stderr, flush=True)
 
 
 def _report_held_out(target: "EvalTarget", as_json: bool) -> int:

@@ -2,7 +2,8 @@
 
 Running statistics differ between copies and are not saved in checkpoints or models. Normalized rewards would
 make scores incomparable, and a policy trained on normalized observations would fail in any other copy, so
-both are bypassed. A wrapper that applies a fixed function is treated as part of the game.
+both are bypassed. A wrapper that applies a fixed function is treated as part of the game, except that scores
+are not clipped, and are read at `RecordEpisodeStatistics` if there is one, as in Stable-Baselines3.
 """
 
 import copy
@@ -13,7 +14,13 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.wrappers import NormalizeObservation, NormalizeReward, TransformObservation
+from gymnasium.wrappers import (
+    ClipReward,
+    NormalizeObservation,
+    NormalizeReward,
+    RecordEpisodeStatistics,
+    TransformObservation,
+)
 
 from mlrl.core.errors import InputError
 from mlrl.envs.adapters.spaces import MASK
@@ -65,6 +72,14 @@ def reward_normalizer(game: gymnasium.Env) -> Any | None:
     """The innermost wrapper that normalizes rewards by running statistics, if any."""
     wrappers = [layer for layer in layers(game) if isinstance(layer, gymnasium.Wrapper)]
     return next(filter(_normalizes_rewards, reversed(wrappers)), None)
+
+
+def score_boundary(game: gymnasium.Env, normalizer: Any | None) -> Any | None:
+    """The wrapper inside which rewards are the game's own. None if they are so all the way out."""
+    for layer in reversed(list(layers(game))):
+        if layer is normalizer or type(layer) in (ClipReward, RecordEpisodeStatistics):
+            return layer
+    return None
 
 
 class _FixedRewardEnv(gymnasium.Env):

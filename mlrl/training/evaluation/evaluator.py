@@ -144,6 +144,7 @@ class GameEvaluator(Evaluator):
         if self._open is None or self._open[0] != wanted:
             self.close()
             self._open = wanted, wanted.build(seed, self._logs)
+            self._open[1].scoring = True
             self.repeatable = self._open[1].reseeds
         return self._open[1]
 

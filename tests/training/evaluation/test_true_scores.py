@@ -207,9 +207,9 @@ def test_a_resume_after_the_reward_was_edited_goes_past_stop_score_and_ships_the
 
 def test_training_on_without_a_second_copy_ships_the_latest_and_keeps_the_best(tmp_path):
     run = small_run("run", *unity(tmp_path, Lever()), *LEARNS)
-    best = run.model("Lever").read_bytes()
+    best, result = run.model("Lever").read_bytes(), only(run)
     resume("run", "env.eval_player=false")
-    assert run.model("Lever").read_bytes() == best
+    assert run.model("Lever").read_bytes() == best and only(run) == result
 
     resume("run", "trainer.max_steps=3000")
     assert (only(run).model_is, run.model("Lever", "-best").read_bytes()) == ("last", best)
