@@ -100,7 +100,8 @@ def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
 
 
 def to_mlagents(behavior: Data) -> Data:
-    """Translate one behavior's settings back, leaving out those that ML-Agents has no key for."""
+    """Translate one behavior's settings back, leaving out those that ML-Agents' format cannot hold."""
+    behavior = _without_auto(behavior)
     trainer = behavior["trainer"]
     hyperparameters = only(trainer, hyperparameter_keys(trainer["name"]))
     signals = {}
@@ -118,6 +119,14 @@ def to_mlagents(behavior: Data) -> Data:
             theirs: behavior.get(ours) and only(behavior[ours], keys(kinds[theirs]))
             for theirs, ours in _SECTIONS.items()
         },
+    }
+
+
+def _without_auto(section: Data) -> Data:
+    return {
+        key: _without_auto(value) if isinstance(value, dict) else value
+        for key, value in section.items()
+        if value != "auto"
     }
 
 

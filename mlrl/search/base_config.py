@@ -7,7 +7,11 @@ from typing import Any
 
 from mlrl.config.compose import Request, announce_tuned, compose_tuned
 from mlrl.config.settings import JobSettings
+from mlrl.config.tuned import TunedFiles
+from mlrl.core.settings import parse
 from mlrl.mlagents.config import Config
+from mlrl.mlagents.learn.auto import AutoConfig
+from mlrl.mlagents.learn.flags import asks_for_recipe
 from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl, with_settings
 from mlrl.report.formatting import format_list
@@ -29,6 +33,9 @@ class BaseConfig:
         if self._base:
             for key in _SINGLE_RUN_KEYS:
                 self._base["run"].pop(key, None)
+            if asks_for_recipe(request.overrides):
+                files = TunedFiles(snapshot=request.tuned_snapshot)
+                self._base = AutoConfig(parse(JobSettings, self._base), files).data()
 
     @property
     def overrides(self) -> Sequence[str]:

@@ -31,14 +31,14 @@ def main(arguments: list[str]) -> int:
         raise error
 
     from mlrl.core.settings import as_data
-    from mlrl.mlagents.learn.launch import apply_overrides, with_local_paths
+    from mlrl.mlagents.learn.launch import apply_overrides, with_local_paths, with_recipe
     from mlrl.mlagents.translation import to_mlrl
     from mlrl.runs.folder import config_yaml
 
     data = with_local_paths(to_mlrl(config))
     with mlagents_names(config):
-        checked = apply_overrides(config, data, flags.set).settings
-    if flags.set:
+        checked = with_recipe(apply_overrides(config, data, flags.set)).settings
+    if flags.set or config.auto:
         data = as_data(checked)
     if not out:
         print(config_yaml(data), end="")

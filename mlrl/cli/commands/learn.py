@@ -19,11 +19,11 @@ def main(arguments: list[str]) -> int:
 
 
 def _dry_run(config: Config, flags: argparse.Namespace) -> int:
-    if flags.set:
-        from mlrl.mlagents.learn.launch import apply_overrides
+    if flags.set or flags.auto:
+        from mlrl.mlagents.learn.launch import apply_overrides, with_recipe
         from mlrl.mlagents.translation import to_mlrl
 
-        config = apply_overrides(config, to_mlrl(config), flags.set).config
+        config = with_recipe(apply_overrides(config, to_mlrl(config), flags.set)).config
     print(config.as_yaml(), end="")
     return 0
 

@@ -19,6 +19,10 @@ log = logging.getLogger("mlrl")
 
 STEP_COUNTS = ("max_steps", "summary_freq")
 """The keys that releases before 0.14 counted in steps of the whole environment."""
+_AUTO_NOTE = """\
+# mlrl's general recipe overrides the hyperparameters and network sizes below, and this format cannot hold
+# all of it. To train by the recipe, give `mlrl-learn` this file with --auto. A run's config.yaml has it all.
+"""
 
 
 @dataclass
@@ -39,6 +43,8 @@ class Config:
     """The address to listen on."""
     port_flag: bool = False
     """Whether a flag set the port. It then applies even if it is the default, and to the Editor too."""
+    auto: bool = False
+    """Whether the general recipe replaces the hyperparameters and the network's size."""
     files: dict[str, str] = field(default_factory=dict, compare=False)
     """The config's path under "", and the path of each environment parameter read from a separate file."""
     flags: dict[str, str] = field(default_factory=dict, compare=False)
@@ -83,7 +89,7 @@ class Config:
         if defaults and any(inherited(own, defaults, {}) != own for own in data["behaviors"].values()):
             log.warning("the defaults are left out, as the current format would add them to every behavior")
             data["default_settings"] = None
-        return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+        return _AUTO_NOTE * self.auto + yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
 
 
 class _Dumper(yaml.SafeDumper):

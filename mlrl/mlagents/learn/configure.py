@@ -7,7 +7,7 @@ from pathlib import Path
 from mlrl.mlagents.config import Config, load
 from mlrl.mlagents.config.loading import STEP_COUNTS
 from mlrl.mlagents.config.sections import Data, merged
-from mlrl.mlagents.learn.flags import FLAGS, config_values, override_keys
+from mlrl.mlagents.learn.flags import FLAGS, asks_for_recipe, config_values, override_keys
 
 log = logging.getLogger("mlrl")
 
@@ -24,6 +24,7 @@ def configure(flags: argparse.Namespace) -> Config:
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0
     config.lesson, config.bind = flags.lesson, flags.bind
+    config.auto = asks_for_recipe(flags.set, default=flags.auto or file is None)
     config.port_flag = "base_port" in given.get("env_settings", {})
     _choose_resume_or_initialize(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
     _apply_to_behaviors(config, flags)

@@ -62,7 +62,7 @@ _SWITCHES = {
 
 def parse(arguments: Sequence[str], description: str) -> argparse.Namespace:
     parser = Parser(prog="mlrl learn", description=description)
-    parser.add_argument("config", nargs="?", help="an ML-Agents config of any release (none: PPO's defaults)")
+    parser.add_argument("config", nargs="?", help="an ML-Agents config of any release (none: as --auto)")
     add = _add_flags(parser).add_argument
     add("--num-runs", type=count, default=1, metavar="N", help="runs at once, named <run-id>-<n> (1)")
     add("--dry-run", action="store_true", help="print the resolved config, and do nothing else")
@@ -103,6 +103,14 @@ def override_keys(overrides: Sequence[str]) -> list[str]:
     return [word.partition("=")[0].lstrip("+~").strip() for word in overrides]
 
 
+def asks_for_recipe(overrides: Sequence[str], default: bool = False) -> bool:
+    """`tuned=general` stands for `--auto`, and `tuned=none` turns it off."""
+    for key, word in zip(override_keys(overrides), overrides, strict=True):
+        if key == "tuned":
+            default = {"general": True, "none": False}.get(word.partition("=")[2], default)
+    return default
+
+
 def _add_flags(parser: Parser) -> argparse._ArgumentGroup:
     """Add the flags that `learn` and `convert` share, and return the group of mlrl's own flags."""
     _add_current(parser.add_argument_group("flags of mlagents-learn, which override the config"))
@@ -140,6 +148,7 @@ def _add_old(group: argparse._ArgumentGroup) -> None:
 
 def _add_own(group: argparse._ArgumentGroup) -> None:
     add = group.add_argument
+    add("--auto", action="store_true", help="let mlrl choose the hyperparameters and the network's size")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one of mlrl's own keys; repeatable")
     add("--bind", metavar="ADDRESS", help="where to listen for Unity (loopback; 0.0.0.0 in a container)")
     add(

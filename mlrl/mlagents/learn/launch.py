@@ -21,6 +21,7 @@ from mlrl.utils.files import user_path
 
 log = logging.getLogger("mlrl")
 _SEEDS = 10_000
+_CHANGED_BY_RECIPE = ("trainer", "network", "reward_signal", "behaviors")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,22 @@ def apply_overrides(config: Config, base: Data, overrides: Sequence[str]) -> Lau
     return Launch(with_settings(config, as_data(settings))[0], settings, overrides)
 
 
+def with_recipe(launch: Launch, *, quiet: bool = False) -> Launch:
+    """Apply `--auto`, if it was asked for. The values of `--set` stay on top."""
+    if not launch.config.auto:
+        return launch
+    from mlrl.config.compose import Request, compose
+    from mlrl.mlagents.learn.auto import AutoConfig
+
+    auto = AutoConfig(launch.settings)
+    keys = zip(override_keys(launch.overrides), launch.overrides, strict=True)
+    again = [word for key, word in keys if key.partition(".")[0] in _CHANGED_BY_RECIPE]
+    settings = replace(compose(Request(again), auto.data()), tracking=launch.settings.tracking)
+    if not quiet:
+        auto.announce()
+    return replace(launch, config=with_settings(launch.config, as_data(settings))[0], settings=settings)
+
+
 def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
     if config.flat:
         config = _without_missing_recordings(config)
@@ -67,6 +84,7 @@ def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[L
 
         for launch in each:  # Report a missing run before other errors, such as a missing build.
             require_available(launch.settings.run)
+    each = [with_recipe(launch, quiet=number > 0) for number, launch in enumerate(each)]
     return each if seeded else [_with_saved_seed(launch) for launch in each]
 
 
