@@ -1,7 +1,7 @@
 """The events that a run sends to its listeners: the console, MLflow, pruning and users' callbacks."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +15,8 @@ SCORE = "Evaluation/Score"
 """The metric that holds each periodic evaluation."""
 CUT_EPISODES = "Evaluation/Cut Episodes"
 """The metric that holds how many of its episodes were cut short, if any were."""
+INFO = "Info/"
+"""Begins the name of a number in an episode's last `info`."""
 HELD_OUT_LOSS = "Losses/Held-out Loss"
 """The metric that holds the loss on data that is never learnt from."""
 ACCURACY = "Policy/Accuracy"
@@ -56,9 +58,15 @@ class Score:
     kind: Literal["return", "win_rate", "negative_loss"] = "return"
     held_out: HeldOut | None = None
     """For a sequence model, whose `episodes` are items."""
+    info: Mapping[str, float] = field(default_factory=dict)
+    """The mean of each number that a Python game put in the episodes' last `info`."""
 
     def __str__(self) -> str:
         return f"{self.mean:.4g}{cut_note(self.cut, self.episodes)}"
+
+
+def info_note(info: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} {mean:.4g}" for name, mean in info.items())
 
 
 def cut_note(cut: int, episodes: int) -> str:

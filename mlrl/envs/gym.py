@@ -14,6 +14,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.settings import settings
 from mlrl.core.steps import Steps
 from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.info import episode_stats
 from mlrl.envs.adapters.spaces import MASK, SpaceConverter, find_mask
 from mlrl.envs.adapters.validation import as_flag, as_reward, old_api, quit_error, reset_result, step_result
 from mlrl.envs.adapters.wrappers import (
@@ -23,7 +24,8 @@ from mlrl.envs.adapters.wrappers import (
     reward_normalizer,
     score_boundary,
 )
-from mlrl.envs.base import Frame
+from mlrl.envs.adapters.wrapping import NamedWrapper
+from mlrl.envs.base import Frame, Stat
 from mlrl.utils.imports import import_games
 
 _Result = tuple[Any, float, bool, bool, Any]
@@ -80,13 +82,16 @@ class GymEnvironment(Adapter):
         actions = self._converter.actions(self._actions[self.name])
         results = [self._step(copy, action) for copy, action in enumerate(actions)]
         steps = self._steps(self._agents, results)
+        stats: list[Stat] = []
         if any(terminated or truncated for _, _, terminated, truncated, _ in results):
             ending = steps.ending
+            for copy in np.flatnonzero(ending).tolist():  # Before the reset, which may reuse the dict.
+                stats += episode_stats(results[copy][-1], self.name, copy)
             steps = Steps.concatenate([steps, self._first_decisions(np.flatnonzero(ending))])
             # Endings first, then one decision for each copy, in the copies' order.
             decisions = np.where(ending, len(ending) + np.cumsum(ending) - 1, self._agents)
             steps = steps[np.concatenate([np.flatnonzero(ending), decisions])]
-        return Frame({self.name: steps})
+        return Frame({self.name: steps}, stats=stats)
 
     def _step(self, copy: int, action: Any) -> _Result:
         observation, reward, terminated, truncated, info = step_result(self.games[copy].step(action))
@@ -142,22 +147,31 @@ class GymSettings(AdapterSettings):
     deterministic_evaluation: ClassVar[bool] = True
 
     name: str = "gym"
+    wrappers: tuple[Any, ...] = ()
+    """Gymnasium wrappers, innermost first. Each is `Name`, `module.Class` or `{Name: {argument: value}}`."""
 
     def check(self) -> None:
         self._find()
+        self._find_wrappers()
 
     def build(self, seed: int, logs: Path | None = None) -> GymEnvironment:
-        spec = self._find()
+        spec, wrappers = self._find(), self._find_wrappers()
 
         def make() -> gymnasium.Env:
             with self._reporting_bad_kwargs(self.id):
                 try:
                     # Gymnasium's checker looks at one step only. The adapter checks them all.
-                    return gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
+                    game = gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
                 except (DependencyNotInstalled, ImportError) as error:
                     raise InputError(f"env.id={self.id}: {error}") from None
+            for wrapper in wrappers:
+                game = wrapper.apply(game)
+            return game
 
         return GymEnvironment(make, self.id, self.num_envs, seed)
+
+    def _find_wrappers(self) -> list[NamedWrapper]:
+        return [NamedWrapper.find(entry) for entry in self.wrappers]
 
     def _find(self) -> EnvSpec:
         game = import_games(self.id)

@@ -17,11 +17,12 @@ from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
 from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.info import episode_stats
 from mlrl.envs.adapters.spaces import SpaceConverter
 from mlrl.envs.adapters.turns import Turn, TurnStream, is_turn_based
 from mlrl.envs.adapters.validation import quit_error
 from mlrl.envs.adapters.wrappers import layers, refuse_running_statistics
-from mlrl.envs.base import Frame
+from mlrl.envs.base import Frame, Stat
 from mlrl.utils.extras import extra_hint, install_command
 from mlrl.utils.imports import import_games
 
@@ -115,14 +116,19 @@ class PettingZooEnvironment(Adapter):
                 actions[entry.copy][entry.name] = action
 
         rows: dict[str, list[tuple[_Agent, Turn]]] = defaultdict(list)
+        stats: list[Stat] = []
         for copy, answers in enumerate(actions):
             for agent, turn in self._turns[copy].play(answers):
                 entry = self._agent(copy, agent)
                 rows[entry.behavior].append((entry, turn))
+                if turn.ending:
+                    stats += episode_stats(turn.info, entry.behavior, entry.id)
         for behavior, turns in rows.items():
             turns.sort(key=lambda row: not row[1].ending)
             self._deciding[behavior] = [entry for entry, turn in turns if not turn.ending]
-        return Frame({behavior: self._steps(behavior, turns) for behavior, turns in rows.items()})
+        return Frame(
+            {behavior: self._steps(behavior, turns) for behavior, turns in rows.items()}, stats=stats
+        )
 
     def _steps(self, behavior: str, rows: list[tuple[_Agent, Turn]]) -> Steps:
         agents, turns = zip(*rows, strict=True)

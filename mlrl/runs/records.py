@@ -103,6 +103,8 @@ class BehaviorSummary(Record):
     """How many of the scored episodes were cut short."""
     score_from: str = "sampled"
     """`sampled`, `deterministic`, `training` or `held_out`."""
+    score_info: dict[str, float] = {}
+    """The mean of each number in the scored episodes' last `info`, such as `is_success`."""
     held_out: HeldOut | None = None
     untrained: Baseline | None = None
     """The first training episodes, if they show what an untrained policy scores in the same game."""

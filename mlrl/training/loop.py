@@ -77,7 +77,8 @@ class TrainingLoop:
                 trainer.step += steps
         for stat in result.stats:
             for trainer in state.trainers.values():
-                trainer.aggregator.add(stat.name, stat.value, how=stat.aggregation)
+                if stat.behavior in (None, trainer.name):
+                    trainer.aggregator.add(stat.name, stat.value, how=stat.aggregation)
 
     def _advance_curriculum(self) -> None:
         state = self.state

@@ -3,7 +3,18 @@
 from collections.abc import Sequence
 from time import monotonic
 
-from mlrl.core.events import CUT_EPISODES, SCORE, Evaluated, Event, Listener, Progressed, Score, Stop, Summary
+from mlrl.core.events import (
+    CUT_EPISODES,
+    INFO,
+    SCORE,
+    Evaluated,
+    Event,
+    Listener,
+    Progressed,
+    Score,
+    Stop,
+    Summary,
+)
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.state import TrainingState
@@ -41,6 +52,7 @@ class Reporter:
         state, history = self._state, self._state.selector.history(trainer.name)
         metrics, seconds = {SCORE: score.mean}, state.timer.seconds
         metrics |= score.held_out.metrics if score.held_out else {}
+        metrics |= {f"Evaluation/{INFO}{name}": mean for name, mean in score.info.items()}
         metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
         self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
         state.curriculum.add_metrics(trainer.name, {SCORE: score.mean})

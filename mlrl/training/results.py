@@ -97,5 +97,6 @@ class ModelExporter:
             score_cut_episodes=score.cut,
             score_from=evaluator.score_from,
             **({"score_against": list(evaluator.opponents)} if score.kind == "win_rate" else {}),
+            **({"score_info": dict(score.info)} if score.info else {}),
             **({"held_out": score.held_out} if score.held_out else {}),
         )

@@ -24,7 +24,9 @@ def trust_command_line(arguments: Iterable[str]) -> None:
     """Allow the imports that these arguments ask for. They must come from the user, never from a file."""
     _typed.clear()
     for argument in arguments:
-        key, *values = re.split(r"[=,'\"\[\] ]", argument.removeprefix("--set=").lstrip("+"))
+        key, *values = re.split(
+            r":?[=,'\"\[\]{} ]", argument.replace("\\", "").removeprefix("--set=").lstrip("+")
+        )
         _typed.update((key, value) for value in values)
 
 
@@ -41,7 +43,7 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
     if module in sys.modules:
         return sys.modules[module]
     trusted = os.environ.get(TRUSTED_VARIABLE, "").replace(",", " ").split()
-    if module not in _FARAMA and module not in trusted:
+    if module.removesuffix(".wrappers") not in _FARAMA and module not in trusted:
         if (key, value) not in _typed:
             raise InputError(
                 f"{key}={value}: this would run the Python module '{module}', which a file may not ask "

@@ -22,7 +22,7 @@ _NAMED_VALUES = [
     re.compile(r"""(?:[{,] ?["']?|^)([\w.-]{1,64})["']?: ?"""),
 ]
 """The text before a value in `--token=x`, `-password x` and `{token: x}`. The group is the name."""
-_FOR_THE_GAME = {"args", "kwargs", "env_args"}
+_FOR_THE_GAME = {"args", "kwargs", "wrappers", "env_args"}
 """Names mark a value as secret only below these keys. Elsewhere, a lesson could be called `key`."""
 _SHORTEST = 4
 """Shorter secrets would match unrelated text."""

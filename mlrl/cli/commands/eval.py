@@ -9,6 +9,7 @@ from time import monotonic
 from typing import TYPE_CHECKING
 
 from mlrl.cli.playing.arguments import add_target_arguments, open_target
+from mlrl.core.events import info_note
 from mlrl.utils.arguments import Parser, print_json
 
 if TYPE_CHECKING:
@@ -63,6 +64,8 @@ def main(arguments: Sequence[str]) -> int:
             f"{name}: {kind}{score.mean:.4g} (sd {score.std:.2g}, standard error {error:.2g}) over "
             f"{score.episodes} {unit} with {'deterministic' if deterministic else 'sampled'} actions{cut}"
         )
+        if score.info:
+            print(f"  {info_note(score.info)}")
     if video:
         print(f"Video: {options.video}")
     return 0

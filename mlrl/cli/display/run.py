@@ -24,6 +24,7 @@ from mlrl.core.events import (
     Started,
     Summary,
     cut_note,
+    info_note,
 )
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
@@ -153,6 +154,8 @@ class RunConsole:
                 score = f"{what}{behavior.score:.4g} (sd {behavior.score_std:.2g})"
                 cut = cut_note(behavior.score_cut_episodes, behavior.score_episodes)
                 echo(f"Score:  {name} {score}{cut} over {episodes}")
+                if behavior.score_info:
+                    echo(f"Info:   {info_note(behavior.score_info)}")
             if behavior.model:
                 origin = f"{behavior.model_is}, step {behavior.model_step:,}"
                 echo(f"Model:  {folder / behavior.model} ({origin})")

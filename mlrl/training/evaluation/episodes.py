@@ -1,14 +1,14 @@
 """Scores actors on whole episodes."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from mlrl.core.events import Score
-from mlrl.envs.base import Environment
+from mlrl.core.events import INFO, Score
+from mlrl.envs.base import Environment, Stat
 from mlrl.training.rollout.collector import Collector, PolicyMapping, TeamStep
 from mlrl.training.rollout.episodes import Episodes
 from mlrl.training.settings import TrainingSettings
@@ -56,6 +56,7 @@ class EpisodeQuota:
         """Whether an agent is still in an episode that was cut, which only a reset will end."""
         self._budget = budget
         self._cut = 0
+        self._info: dict[str, list[float]] = defaultdict(list)
         self._started: Counter[int] = Counter()
         self._skipped: set[int] = set()
 
@@ -74,6 +75,12 @@ class EpisodeQuota:
             self._finish(ended.agent.tolist(), ended.score.tolist())
         self._admit(step.began.tolist())
 
+    def add_stats(self, stats: Sequence[Stat]) -> None:
+        """Keep those of the episodes that count. Call it before `add`, which ends these episodes."""
+        for stat in stats:
+            if stat.agent in self.playing:
+                self._info[stat.name.removeprefix(INFO)].append(stat.value)
+
     def cut(self, running: Episodes, limit: int) -> None:
         over = running[running.length > limit]
         count = self._finish(over.agent.tolist(), over.score.tolist())
@@ -81,7 +88,8 @@ class EpisodeQuota:
         self.needs_reset |= count > 0
 
     def score(self) -> Score:
-        return score_of(self.returns, self._cut)
+        info = {name: float(np.mean(values)) for name, values in self._info.items()}
+        return replace(score_of(self.returns, self._cut), info=info)
 
     def _admit(self, agents: list[int]) -> None:
         started = self._started
@@ -122,6 +130,7 @@ def play_episodes(
         game.on_frame()
         for quota in quotas.values():
             quota.playing.difference_update(result.lost)
+            quota.add_stats(result.stats)
         for step in result.teams:
             if is_scored(step.team) and (step.behavior in quotas or not behaviors):
                 if step.behavior not in quotas:
