@@ -41,6 +41,21 @@ class NonFiniteError(MlrlError):
     """A sensor, reward or loss held NaN or infinity."""
 
 
+class NonFiniteStepError(NonFiniteError):
+    """The game itself sent NaN or infinity."""
+
+    def __init__(self, behavior: str, problem: str) -> None:
+        super().__init__(behavior, problem)
+        self.behavior, self.problem = behavior, problem
+
+    def __str__(self) -> str:
+        return f"{self.behavior}: {self.problem}"
+
+
+class NoDecisionsError(MlrlError):
+    """The game is running, but none of its agents asks for a decision."""
+
+
 class EnvironmentClosed(MlrlError):
     """The game was closed on purpose, as by leaving Play mode. Training saves and ends."""
 

@@ -1,15 +1,26 @@
 """Find out why an agent does not learn."""
 
 import argparse
+import logging
+import sys
+import threading
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mlrl.cli.display.findings import by_severity, print_findings
 from mlrl.core.errors import InputError
 from mlrl.runs.records import Finding
 from mlrl.utils.arguments import Parser, count, print_json
+from mlrl.utils.files import user_path
+from mlrl.utils.signals import deferred_interrupts
 
+if TYPE_CHECKING:
+    from mlrl.config.settings import JobSettings
+
+log = logging.getLogger("mlrl")
 _EXAMPLES = """examples:
   mlrl doctor env=unity env.path=Builds/Game
   mlrl doctor env=gym env.id=MountainCar-v0
@@ -23,7 +34,34 @@ def main(arguments: Sequence[str]) -> int:
 
 
 def _examine_game(options: argparse.Namespace) -> int:
-    raise InputError("the checks of a game are not available yet.")
+    from mlrl.cli.display.game import print_game
+    from mlrl.training.diagnosis.probing import examine
+
+    settings = _game_settings(options)
+    if settings.env.sequential:
+        raise InputError(f"env={settings.env.name} is data, and only a game can be probed.")
+    log.info(f"Playing up to {options.steps:,} steps. Ctrl-C reports on those played so far.")
+    interrupted = threading.Event()
+    # A Python game may print, which would spoil the JSON.
+    with deferred_interrupts(interrupted.set), redirect_stdout(sys.stderr):
+        found = examine(settings, options.steps, interrupted.is_set)
+    behaviors = {name: asdict(behavior) for name, behavior in found.behaviors.items()}
+    facts = {"steps": found.steps, "seconds": round(found.seconds, 3), "behaviors": behaviors}
+    return _report(found.findings, facts, lambda: print_game(found), options.json)
+
+
+def _game_settings(options: argparse.Namespace) -> "JobSettings":
+    """The overrides apply on top of an ML-Agents config, as those of `mlrl-learn --set` do."""
+    from mlrl.config.compose import Request, compose
+
+    base = None
+    if options.target:
+        from mlrl.mlagents.config import load
+        from mlrl.mlagents.learn.launch import with_local_paths
+        from mlrl.mlagents.translation import to_mlrl
+
+        base = with_local_paths(to_mlrl(load(user_path(options.target))))
+    return compose(Request(tuple(options.overrides), options.config_dir, options.config_name), base)
 
 
 def _report(

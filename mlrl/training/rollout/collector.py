@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mlrl.core.errors import NonFiniteError
+from mlrl.core.errors import NonFiniteStepError
 from mlrl.core.samplers import Sampler
 from mlrl.core.specs import BehaviorSpec
-from mlrl.core.steps import Actions, Actor, Steps
+from mlrl.core.steps import Actions, Actor, Choice, Steps
 from mlrl.envs.base import Environment, Stat
 from mlrl.experience.store import Experience
 from mlrl.training.rollout.episodes import Episodes, EpisodeTracker
@@ -50,6 +50,8 @@ class TeamStep:
     """The last steps of those episodes."""
     group_continues: np.ndarray
     """For each ended episode, whether the agent's group plays on without it."""
+    choice: Choice | None
+    """The actor's output for the decisions."""
 
     @property
     def mean_reward(self) -> float | None:
@@ -181,7 +183,7 @@ class _Team:
 
     def act(self, steps: Steps, results: list[TeamStep]) -> Actions | None:
         assignment, episodes = self.assignment, self.episodes
-        ended = endings = actions = None
+        ended = endings = choice = None
         continues = began = groups = _EMPTY
         decisions, ending = steps, steps.ending
         if np.count_nonzero(ending):
@@ -204,12 +206,11 @@ class _Team:
                 episodes.memory[slots] = choice.memory
             if assignment.experience is not None:
                 assignment.experience.add_decisions(decisions, choice, memory)
-            actions = choice.actions
         name, number, learning = self.behavior, self.number, assignment.learning
         results.append(
-            TeamStep(name, number, learning, steps, count, began, groups, ended, endings, continues)
+            TeamStep(name, number, learning, steps, count, began, groups, ended, endings, continues, choice)
         )
-        return actions
+        return choice.actions if choice else None
 
 
 def _is_finite(values: np.ndarray) -> bool:
@@ -222,9 +223,9 @@ def _require_finite(behavior: str, spec: BehaviorSpec, steps: Steps) -> None:
         if values.dtype != np.uint8 and not _is_finite(values):
             row, *place = np.argwhere(~np.isfinite(values))[0].tolist()
             name = f" ('{spec.sensors[index].name}')" if spec.sensors[index].name else ""
-            raise NonFiniteError(
-                f"{behavior}: sensor {index}{name} gave {values[row, *place]} at index {place}"
+            raise NonFiniteStepError(
+                behavior, f"sensor {index}{name} gave {values[row, *place]} at index {place}"
             )
     for name, values in (("reward", steps.reward), ("group reward", steps.group_reward)):
         if not _is_finite(values):
-            raise NonFiniteError(f"{behavior}: the game gave a {name} of {values[~np.isfinite(values)][0]}")
+            raise NonFiniteStepError(behavior, f"the game gave a {name} of {values[~np.isfinite(values)][0]}")

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 from queue import SimpleQueue
 
-from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, setting_name
+from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NoDecisionsError, setting_name
 from mlrl.core.seeding import derive_seed
 from mlrl.envs.unity.protocol.messages import EDITOR_PORT
 from mlrl.envs.unity.transport import builds
@@ -71,6 +71,7 @@ class PlayerHandle:
             return self._restart(
                 f"is connected, but no agent asked for a decision {self._timeout_text}",
                 advice + _BACKGROUND_HINT,
+                NoDecisionsError,
             )
         if self.process:
             advice = " Was it built with the ML-Agents package, with an agent in its first scene?"

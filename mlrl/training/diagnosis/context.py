@@ -1,0 +1,28 @@
+"""What the checks of a game need to know of a run's settings."""
+
+from collections.abc import Collection
+
+from mlrl.diagnosis.game import Context
+from mlrl.envs.adapters.base import AdapterSettings
+from mlrl.training.settings import TrainingSettings
+
+_HIGHEST_AUTO_GAMMA = 0.999
+
+
+def game_context(
+    settings: TrainingSettings, behavior: str, behaviors: Collection[str] = (), *, trained: bool = False
+) -> Context:
+    own = settings.behavior(behavior)
+    extrinsic = own.reward_signal.get("extrinsic")
+    gamma = extrinsic.gamma if extrinsic else 1.0
+    return Context(
+        behavior,
+        unity=not isinstance(settings.env, AdapterSettings),
+        gamma=_HIGHEST_AUTO_GAMMA if isinstance(gamma, str) else gamma,
+        reward_strength=extrinsic.strength if extrinsic else 0.0,
+        normalizes_observations=own.network.normalize,
+        normalizes_values=getattr(own.trainer, "normalize_value", None),
+        has_other_signal=bool(own.cloning or own.reward_signal.keys() - {"extrinsic"}),
+        has_other_behaviors=len(behaviors) > 1,
+        trained=trained,
+    )
