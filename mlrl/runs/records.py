@@ -64,6 +64,8 @@ class RunInfo(Provenance):
     """Every start of a run that was resumed, in order."""
     combinations: list[str] = []
     """The overrides of each run of a multirun, in the order of the runs' numbers."""
+    tuned: dict[str, dict[str, Any]] | None = None
+    """The shipped tuned files by name, as they were when a multirun or sweep began."""
     mlagents_files: list[str] = []
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 

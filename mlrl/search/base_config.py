@@ -7,7 +7,7 @@ from typing import Any
 
 from mlrl.config.compose import Request, announce_tuned, compose_tuned
 from mlrl.config.settings import JobSettings
-from mlrl.config.tuned import TunedFiles
+from mlrl.config.tuned import Snapshot, TunedFiles
 from mlrl.core.settings import parse
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.auto import AutoConfig
@@ -40,6 +40,12 @@ class BaseConfig:
     @property
     def overrides(self) -> Sequence[str]:
         return self._request.overrides
+
+    def with_tuned(self, snapshot: Snapshot | None) -> "BaseConfig":
+        """The same settings over the tuned files that a resumed group began with, if there are any."""
+        if snapshot is None:
+            return self
+        return BaseConfig(replace(self._request, tuned_snapshot=snapshot), self.mlagents_config)
 
     def compose(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
         """Return the settings with `parameters` applied. Unless `quiet`, log each tuned file once."""

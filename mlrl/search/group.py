@@ -9,6 +9,7 @@ from typing import Any
 
 from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
+from mlrl.config.tuned import Snapshot, current_snapshot, first_release_snapshot
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.job import describe_start
@@ -67,6 +68,16 @@ def group_settings(kind: str, base: JobSettings, group_keys: Mapping[str, Any]) 
             problem = f"there is no {kind} in {folder.path}. Check run.id, or leave out run.resume."
             raise InputError(problem, key="run.resume")
     return run
+
+
+def tuned_snapshot(kind: str, run: RunSettings) -> Snapshot | None:
+    """The tuned files that a resumed group began with. With no `run.id`, those of the latest group."""
+    if not run.resume:
+        return None
+    folder = (
+        RunFolder(run.path) if run.id else next(each for each in _latest_first(run) if each.kind() == kind)
+    )
+    return folder.info().tuned or first_release_snapshot()
 
 
 @dataclass
@@ -188,7 +199,7 @@ def _create(kind: str, folder: RunFolder) -> None:
         replacement.set_aside(folder)
         log.info(f"Moved the contents of {folder.path} to {PREVIOUS}. They are restored if no run trains.")
     replacement.delete_run_files(folder)
-    folder.write_info(kind=kind)
+    folder.write_info(kind=kind, tuned=current_snapshot())
 
 
 def _read_records(folder: RunFolder) -> dict[Path, bytes]:
@@ -202,8 +213,12 @@ def _trained_checkpoints(folder: RunFolder) -> set[Path]:
     return {path for path in folder.path.glob(f"*/checkpoints/{CHECKPOINT}") if int(path.stem[-12:])}
 
 
+def _latest_first(run: RunSettings) -> list[RunFolder]:
+    return sorted(RunFolder(run.path).runs(), key=lambda each: -each.info_path.stat().st_mtime)
+
+
 def _latest_match(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
-    for folder in sorted(RunFolder(run.path).runs(), key=lambda each: -each.info_path.stat().st_mtime):
+    for folder in _latest_first(run):
         with suppress(InputError):
             if not changes(folder):
                 return folder.path.name

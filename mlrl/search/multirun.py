@@ -18,7 +18,15 @@ from mlrl.report.html.pages import write_comparison
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
 from mlrl.search.base_config import BaseConfig
-from mlrl.search.group import REPORT, RunGroup, group_settings, open_group, split_group_keys, trial_name
+from mlrl.search.group import (
+    REPORT,
+    RunGroup,
+    group_settings,
+    open_group,
+    split_group_keys,
+    trial_name,
+    tuned_snapshot,
+)
 from mlrl.search.runner import JobRunner, JobSource, ProgressDisplay, RunProgress, connect_cluster
 from mlrl.search.space import Parameters, Space
 from mlrl.search.workers.messages import Job, JobResult
@@ -42,9 +50,10 @@ def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[
     space = Space(varied, request.config_dir)
     points = space.grid(limits.RUNS)
     base_config = BaseConfig(replace(request, overrides=fixed))
+    run = group_settings("multirun", base_config.compose(points[0]), group_keys)
+    base_config = base_config.with_tuned(tuned_snapshot("multirun", run))
     variants = [base_config.compose(points[0] | change, quiet=False) for change in ({}, *space.extremes())]
     base = variants[0]
-    run = group_settings("multirun", base, group_keys)
     _require_one_runnable(variants)
     if (run.workers > 1 or run.scheduler) and any(is_editor(each.env) for each in variants):
         raise InputError("the Unity Editor plays one run at a time. Give env.path, or use run.workers=1.")
@@ -56,6 +65,8 @@ def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[
         open_group("multirun", run, base, config, _resume_key, fixed) as group,
     ):
         runner = JobRunner(group, cluster, display or ProgressDisplay())
+        if run.id is None:  # The group that matches may not be the latest.
+            base_config = base_config.with_tuned(tuned_snapshot("multirun", group.run))
         jobs = _GridJobs(runner, base_config, _name_runs(group.folder, points))
         started = awake_seconds()
         try:

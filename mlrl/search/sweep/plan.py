@@ -18,7 +18,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
 from mlrl.search.base_config import BaseConfig
 from mlrl.search.grammar import NumericRange
-from mlrl.search.group import group_settings, split_group_keys
+from mlrl.search.group import group_settings, split_group_keys, tuned_snapshot
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.sweep.constraints import TrialConstraints, default_env_parameters
 from mlrl.search.sweep.files import SweepFiles, read_files, shipped_space
@@ -69,8 +69,9 @@ def make_plan(names: Sequence[str | Path], request: Request) -> SweepPlan:
         overrides, group_keys = split_group_keys(overrides)
         fixed, varied = grammar.split_fixed_and_varied(overrides, request.config_dir)
         base_config = BaseConfig(replace(request, overrides=fixed), files.mlagents_config)
+        run = group_settings("sweep", base_config.compose({}), group_keys)
+        base_config = base_config.with_tuned(tuned_snapshot("sweep", run))
         base = base_config.compose({}, quiet=False)
-        run = group_settings("sweep", base, group_keys)
         sweep = _with_defaults_from(base, sweep)
         constraints = TrialConstraints(base, sweep)
         space = Space(sweep.space | varied or _default_space(base, constraints.behavior), request.config_dir)
