@@ -68,7 +68,13 @@ def game_overrides(game: str) -> list[str]:
 def measure(case: Case) -> dict:
     fault = FAULTS.get(case.fault, Healthy)
     settings = untracked(*game_overrides(case.game), f"seed={case.seed}", *fault.overrides)
-    env = PlantedSettings("planted", settings.env.num_envs, settings.env, case.fault, case.replays)
+    env = PlantedSettings(
+        name="planted",
+        num_envs=settings.env.num_envs,
+        game=settings.env,
+        fault=case.fault,
+        replays=case.replays,
+    )
     started = time.process_time()
     found = examine(replace(settings, env=env), 20_000)
     alarms = {each.id: each.message for each in found.findings if each.severity != "note"}

@@ -39,8 +39,6 @@ class Context:
     has_other_signal: bool = False
     """Whether curiosity or demonstrations guide the agent too."""
     has_other_behaviors: bool = False
-    trained: bool = False
-    """Whether a trained policy played, which may earn the same return every time."""
 
     def fault(self, id: str, severity: Severity, evidence: str, more: str = "") -> Finding:
         """The evidence and the fault's advice. `more` is a cure that needs no change to the game."""
@@ -199,8 +197,6 @@ def _sparse_reward(data: Transitions, context: Context) -> Iterator[Finding]:
 
     if not reward.any():
         unusual, evidence = 0, f"Every reward in {steps} was 0."
-    elif context.trained:
-        return
     elif totals.ended.sum() < _MIN_EPISODES:
         unusual = rewards.count_unusual(reward)
         if (totals.terminated.any() and not unusual) or not rewards.is_rare(
@@ -258,7 +254,7 @@ def _ending_pays(data: Transitions, context: Context) -> Iterator[Finding]:
 
 def _short_horizon(data: Transitions, context: Context) -> Iterator[Finding]:
     delay, gamma = rewards.reward_delay(data.reward, data.episode, data.age), context.gamma
-    if delay is None or context.trained:
+    if delay is None:
         return
     evidence = f"The first reward of any size comes {delay:,} or more decisions into an episode"
     if rewards.is_beyond_horizon(delay, gamma):

@@ -9,9 +9,7 @@ from mlrl.training.settings import TrainingSettings
 _HIGHEST_AUTO_GAMMA = 0.999
 
 
-def game_context(
-    settings: TrainingSettings, behavior: str, behaviors: Collection[str] = (), *, trained: bool = False
-) -> Context:
+def game_context(settings: TrainingSettings, behavior: str, behaviors: Collection[str] = ()) -> Context:
     own = settings.behavior(behavior)
     extrinsic = own.reward_signal.get("extrinsic")
     gamma = extrinsic.gamma if extrinsic else 1.0
@@ -24,5 +22,4 @@ def game_context(
         normalizes_values=getattr(own.trainer, "normalize_value", None),
         has_other_signal=bool(own.cloning or own.reward_signal.keys() - {"extrinsic"}),
         has_other_behaviors=len(behaviors) > 1,
-        trained=trained,
     )

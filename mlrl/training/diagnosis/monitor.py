@@ -1,0 +1,118 @@
+"""Checks the game on the first transitions of a run, and warns of each fault once."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from mlrl.diagnosis.game import check_game
+from mlrl.diagnosis.rewards import count_unusual
+from mlrl.diagnosis.transitions import Recorder
+from mlrl.runs.records import Finding
+from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.diagnosis.context import game_context
+from mlrl.training.rollout.collector import TeamStep
+from mlrl.training.settings import TrainingSettings
+
+log = logging.getLogger("mlrl")
+
+_FIRST_CHECK, _LAST_CHECK = 3000, 20_000
+"""The steps at which a behavior is checked. Its recording ends with the last check."""
+_PLAIN_AT_ONCE = {"constant_observations", "stale_observations", "instant_episodes", "observation_scale"}
+"""What the first check may report. The other faults take more episodes to tell from chance."""
+_FOR_ANY_POLICY = {"constant_observations", "stale_observations", "observation_scale", "reward_scale"}
+"""What may be reported of a policy that has already learned, and might earn the same return every time."""
+_MAY_PASS = {"rare_reward", "endless_episodes"}
+_PATIENCE = 50_000
+"""The step until which those wait, since a little more training often refutes them."""
+
+
+class GameMonitor:
+    """It only reads the steps, and draws no random number, so training goes exactly as it would without."""
+
+    def __init__(self, settings: TrainingSettings, trainers: dict[str, BehaviorTrainer]) -> None:
+        self.findings: list[Finding] = []
+        """The warnings and errors that have been logged."""
+        self._waiting: list[Finding] = []
+        self._settings, self._trainers = settings, trainers
+        self._recordings: dict[str, _Recording | None] = {}
+
+    def observe(self, step: TeamStep) -> None:
+        """Call it after the behavior's trainer has counted the step."""
+        trainer = self._trainers[step.behavior]
+        if step.behavior not in self._recordings:
+            early = trainer.step - step.decisions < _LAST_CHECK
+            self._recordings[step.behavior] = _Recording(trainer, self._settings) if early else None
+        if recording := self._recordings[step.behavior]:
+            recording.recorder.add(step.steps, step.began)
+            if trainer.step >= _LAST_CHECK:
+                self._check(step.behavior, recording, thorough=True)
+                self._recordings[step.behavior] = None
+            elif trainer.step - step.decisions < _FIRST_CHECK <= trainer.step:
+                self._check(step.behavior, recording, thorough=False)
+        if self.findings or self._waiting:
+            self._review(step, trainer)
+
+    def finish(self) -> None:
+        """Judge a run that ends before the checks would have come."""
+        for behavior, recording in self._recordings.items():
+            if recording:
+                self._check(behavior, recording, thorough=True)
+        for finding in list(self._waiting):
+            self._report(finding)
+
+    def _check(self, behavior: str, recording: "_Recording", *, thorough: bool) -> None:
+        context = game_context(self._settings, behavior, self._trainers)
+        known = {each.id for each in (*self.findings, *self._waiting) if each.behavior == behavior}
+        for finding in check_game(recording.recorder.transitions(), context):
+            if finding.severity == "note" or finding.id in known:
+                continue
+            unrewarded = finding.id == "no_reward" and not self._trainers[behavior].highest_return
+            if recording.trained and not (finding.id in _FOR_ANY_POLICY or unrewarded):
+                continue
+            if thorough and finding.id in _MAY_PASS:
+                self._waiting.append(finding)
+            elif thorough or finding.id in _PLAIN_AT_ONCE:
+                self._report(finding)
+
+    def _review(self, step: TeamStep, trainer: BehaviorTrainer) -> None:
+        """Drop what later steps have refuted, and report what has waited long enough."""
+        for finding in [each for each in self.findings if each.id == "no_reward"]:
+            if finding.behavior == step.behavior and _is_refuted(finding, step, trainer):
+                self.findings.remove(finding)
+                log.info(f"{step.behavior} has now found a reward, at step {trainer.step:,}.")
+        for finding in [each for each in self._waiting if each.behavior == step.behavior]:
+            if _is_refuted(finding, step, trainer):
+                self._waiting.remove(finding)
+            elif trainer.step >= _PATIENCE:
+                self._report(finding)
+
+    def _report(self, finding: Finding) -> None:
+        self._waiting = [each for each in self._waiting if each != finding]
+        self.findings.append(finding)
+        log.warning(f"{finding.id} ({finding.behavior}): {finding.message}")
+
+    def state_dict(self) -> dict[str, Any]:
+        """The recordings are left out. A run that resumes before the last check makes new ones."""
+        lists = {"findings": self.findings, "waiting": self._waiting}
+        return {name: [finding.as_dict() for finding in findings] for name, findings in lists.items()}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.findings = [Finding(**each) for each in state["findings"]]
+        self._waiting = [Finding(**each) for each in state["waiting"]]
+
+
+class _Recording:
+    def __init__(self, trainer: BehaviorTrainer, settings: TrainingSettings) -> None:
+        self.recorder = Recorder(trainer.spec)
+        warm = settings.run.init_from or trainer.settings.trainer.init_path
+        self.trained = bool(warm) or trainer.updates > 0
+
+
+def _is_refuted(finding: Finding, step: TeamStep, trainer: BehaviorTrainer) -> bool:
+    if finding.id == "endless_episodes":
+        return trainer.episodes > 0
+    if not trainer.recent_returns:
+        return finding.id == "no_reward" and bool(step.steps.reward.any() or step.steps.group_reward.any())
+    enough = 1 if finding.id == "no_reward" else 3
+    return bool(step.ended) and count_unusual(np.array(trainer.recent_returns)) >= enough
