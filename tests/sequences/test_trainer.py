@@ -10,7 +10,11 @@ import torch
 from benchmarks.sequences import prose, seasons
 from mlrl import InputError
 from mlrl.cli.main import main
+from mlrl.networks.body import NetworkSettings
+from mlrl.networks.compute import Compute
+from mlrl.networks.policy import PolicyActor
 from mlrl.sequences.data import Changes, SequenceData, Vocabulary
+from mlrl.sequences.network import SequencePolicy
 from mlrl.training.checkpoints.saved_run import SavedRun
 from tests.support.imitation import report
 from tests.support.toys import tiny
@@ -199,3 +203,11 @@ def test_what_only_a_game_can_use_is_not_taken_in_silence(caplog):
         on_file("run", "text", VERSE, {"eval.opponents": ["random"]})
     tiny(SMALL | {"reward_signal": ["extrinsic", "rnd"]}, data=VERSE).close()
     assert "reward_signal rnd has no effect" in caplog.text
+
+
+def test_a_sequence_policy_acts_through_kernel_replay(caplog):
+    spec, memory = Vocabulary("tokens", (0, 1, 2)).spec, np.zeros((2, 16), np.float32)
+    actor = PolicyActor(SequencePolicy(spec, NetworkSettings(hidden_units=8), 4, 4), Compute(), None)
+    for step in range(12):
+        memory = actor.act([np.full((2, 1), step % 3, np.float32)], np.ones((2, 3), bool), memory).memory
+    assert actor.tape.recorded == 1 and "other results" not in caplog.text
