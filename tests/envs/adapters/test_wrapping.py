@@ -62,7 +62,7 @@ def test_a_module_that_is_typed_is_imported_for_training_and_evaluation(own_modu
 def test_a_file_cannot_import_a_module(own_module, capsys):
     env = {"name": "gym", "id": "CartPole-v1", "wrappers": ["my_wrappers.Bonus"]}
     Path("theirs.yaml").write_text(yaml.safe_dump({"env": env}))
-    assert main(["--config-name", "theirs.yaml"]) == 2
+    assert main(["--config-dir", ".", "--config-name", "theirs"]) == 2
     assert f"{TRUSTED_VARIABLE}=my_wrappers" in capsys.readouterr().err and not Path("imported").exists()
 
 
