@@ -6,8 +6,7 @@ from pathlib import Path
 
 from mlrl.cli.playing.arguments import add_target_arguments, open_target
 from mlrl.core.errors import InputError
-from mlrl.utils.arguments import Parser, print_json
-from mlrl.utils.files import user_path
+from mlrl.utils.arguments import Parser, output_file, print_json
 
 
 def main(arguments: Sequence[str]) -> int:
@@ -33,13 +32,13 @@ def _record(arguments: Sequence[str]) -> int:
     )
     add_target_arguments(parser)
     add = parser.add_argument
-    add("--out", type=Path, required=True, metavar="FILE", help="the .demo file to write")
+    add("--out", type=output_file, required=True, metavar="FILE", help="the .demo file to write")
     add("--behavior", metavar="NAME", help="which to record, in a game that has several")
     add("--force", action="store_true", help="replace FILE if it exists")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
-    out = user_path(options.out)
-    if out.suffix != ".demo" or out.is_dir():
+    out = options.out
+    if out.suffix != ".demo":
         raise InputError(f"--out {out}: name a file that ends in .demo, as Unity and ML-Agents require.")
     if out.exists() and not options.force:
         raise InputError(f"{out} exists. Choose another name, or replace it with --force.")
