@@ -100,6 +100,7 @@ def test_the_soft_value_is_the_lower_twins_expectation_plus_the_bonus():
     assert soft_value(q, torch.tensor([[0.75, 0.25]]), torch.tensor([0.5])).item() == 2.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_learns_masked_hybrid_actions(learn, seed):
     """Chance scores -0.1, and the right picks with no push 0.5."""

@@ -15,12 +15,14 @@ from mlrl.config.registries import REGISTRIES
 from tests.support.extension import ENTRY_POINTS, EXAMPLES, EXTENSION, register_extension
 
 
+@pytest.mark.slow
 def test_the_quickstart_stops_early_and_pushes_the_cart_under_the_pole(capsys):
     runpy.run_path(str(EXAMPLES / "quickstart.py"))
     stopped, acted = capsys.readouterr().out.splitlines()
     assert stopped.startswith("good enough after") and acted == "action: 1"
 
 
+@pytest.mark.slow
 def test_a_dict_of_settings_needs_no_hydra():
     config = {"env": "basic", "tracking": {"name": "none"}}
     code = (
@@ -77,6 +79,7 @@ def installed(tmp_path, monkeypatch):
     monkeypatch.setattr("mlrl.core.registry._entry_points", cache(lambda group: entry_points(group=group)))
 
 
+@pytest.mark.slow
 def test_the_installed_package_is_swept(installed):
     short = (
         "sweep.trials=2 sweep.trial_steps=300 sweep.confirm_seeds=0 eval.episodes=2 tracking=none run.id=s"

@@ -10,6 +10,7 @@ import pytest
 BENCHMARK = Path(__file__).resolve().parents[2] / "benchmarks" / "kills.py"
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the benchmark forks, and adopts orphans")
 def test_runs_and_sweeps_survive_seeded_kills():
     subprocess.run([sys.executable, BENCHMARK, "ppo", "grid", "--kills=8", "--out=."], check=True)

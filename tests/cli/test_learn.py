@@ -108,6 +108,7 @@ def test_a_game_that_cannot_run_twice_trains_without_an_evaluation_player(tmp_pa
     assert summary()["behaviors"]["Basic"]["score_from"] == "training" and len(game.launches) == 2
 
 
+@pytest.mark.slow
 def test_a_sweep_with_two_workers_runs_over_a_launched_player(tmp_path):
     game = build(tmp_path, Scripted(specs={"Basic": VECTOR}))
     words = [f"env.path={game}", "run.workers=2", "run.id=s", "tracking=none", "eval.episodes=4"]
@@ -194,6 +195,7 @@ def test_each_of_several_runs_has_its_own_name_seeds_and_ports():
     assert [(run.run.id, run.seed, run.env.port) for run in runs] == [("ppo-0", 5, 6000), ("ppo-1", 7, 6002)]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
 def test_several_runs_train_at_once_and_all_save_on_an_interrupt():
     config = written(SMALL.replace("600", "1e9"))

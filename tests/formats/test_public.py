@@ -123,6 +123,7 @@ def test_a_program_s_own_game_takes_its_keys():
         assert (trainer.behaviors, trainer.status.environments) == (["Pole"], 2)
 
 
+@pytest.mark.slow
 def test_an_installed_package_is_found_under_each_entry_point_group():
     parts = {
         "environments": "environment:CorridorSettings",

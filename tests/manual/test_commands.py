@@ -198,6 +198,7 @@ class Reader:
                 register_extension(self._monkeypatch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if page.blocks], ids=repr)
 def test_a_reader_can_follow_the_page(page, monkeypatch, capsys):
     reader = Reader(monkeypatch, capsys)

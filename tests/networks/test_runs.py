@@ -36,6 +36,7 @@ TINY = "network.hidden_units=16"
 MEMORY = "network.memory={sequence_length:8,memory_size:8}"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", SMALL_VERSIONS)
 def test_the_task_is_learnt_only_with_its_feature(task, tmp_path):
     steps, easier, above, below = SMALL_VERSIONS[task]
@@ -55,6 +56,7 @@ def kill_late(event):
         raise Killed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chosen",
     [
@@ -77,6 +79,7 @@ def test_a_killed_run_with_memory_resumes_exactly(chosen):
     assert metrics("killed") == metrics("whole")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chosen",
     [

@@ -8,6 +8,7 @@ from mlrl.report.verdict import BASELINE, decide_verdict
 LOW, HIGH = [4, 5, 6, 5, 7, 3], [100, 98, 100, 97, 100, 100]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "shape", ["normal", "two peaks, 30% high", "two peaks, 50% high", "exactly 0 or 100, 50% high"]
 )

@@ -31,6 +31,7 @@ def words(guided):
     return lambda text: ["env=pyramids", *(word.replace("DEMO", str(guided)) for word in text.split())]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("arm", IMITATING)
 def test_a_recording_leads_to_the_brick(words, arm):
     brief = "trainer.max_steps=80000 stop.score=1 eval.interval=8000"
@@ -49,6 +50,7 @@ def explore(signals, seed):
     return len(pressed) / env.agents, sum(steps.terminated.sum() for steps in frames) / env.agents
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signal", ["curiosity", "rnd"])
 def test_novelty_leads_to_the_switch_which_pays_nothing(signal):
     """Chance presses it in one episode of a hundred. The rest of the way is in benchmarks/ablations.py."""
@@ -56,12 +58,14 @@ def test_novelty_leads_to_the_switch_which_pays_nothing(signal):
     assert switch > 0.2
 
 
+@pytest.mark.slow
 def test_the_games_own_reward_does_not():
     switch, brick = np.array([explore("extrinsic", seed) for seed in range(3)]).T
     assert np.median(switch) < 0.2
     assert brick.max() < 0.02
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "chosen",
     [

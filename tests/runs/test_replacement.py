@@ -93,6 +93,7 @@ def test_a_long_forced_run_saves_early_so_that_its_curves_show(monkeypatch):
     assert 256 <= seen[0][0] < 400 and seen[0][1] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("moves", range(8))
 def test_a_kill_while_the_files_move_is_undone_by_the_next_command(moves, monkeypatch):
     before, left, move = files(finished_run("run").path), iter(range(moves)), replacement.replace
@@ -158,6 +159,7 @@ def test_a_program_that_only_opens_a_run_changes_nothing():
     assert files("outputs/run") == before
 
 
+@pytest.mark.slow
 def test_a_resume_in_a_build_that_does_not_fit_changes_nothing(tmp_path, capsys):
     config = "default_settings: {max_steps: 100, hyperparameters: {batch_size: 32, buffer_size: 64}}"
     flags = "--set eval.episodes=1 --set eval.interval=0 --env"
@@ -233,6 +235,7 @@ def test_another_programs_run_json_makes_no_run(facts, line, cause, capsys):
     assert files("outputs") == before
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["train", "learn"])
 def test_the_resume_line_works_when_pasted(command, monkeypatch, capsys):
     game = "gymnasium.envs.classic_control:CartPole-v1"

@@ -55,6 +55,7 @@ def test_buckets_and_scales_come_from_the_training_part_alone():
     assert changes.decode(np.array([1, -1.5]), [10, 12]) == [12, 9]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_sequence_beats_a_bigram_model_on_prose(seed):
     config = {"trainer.max_steps": 120_000, "trainer.batch_size": 512, "trainer.sequence_length": 16}
@@ -63,6 +64,7 @@ def test_sequence_beats_a_bigram_model_on_prose(seed):
     assert figures["loss"] < figures["baseline_loss"] - 0.1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_sequence_simple_beats_repeating_the_last_value(seed):
     config = {"trainer.name": "sequence_simple", "trainer.max_steps": 20_000, "trainer.sequence_length": 16}

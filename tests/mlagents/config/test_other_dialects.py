@@ -62,6 +62,7 @@ def test_an_elo_lesson_without_self_play_is_refused_at_once():
         resolved(ELO.replace("self_play: {initial_elo: 900}", ""))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["dqn", "c51", "reinforce"])
 def test_each_of_mlrls_trainers_trains_and_saves_a_config_that_loads(trainer):
     own = {"trainer_type": trainer, "hyperparameters": {"learning_rate": 0.02}, "max_steps": 200}

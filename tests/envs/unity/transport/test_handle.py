@@ -100,6 +100,7 @@ def test_players_share_frames_and_each_agent_gets_its_own_action(start, tmp_path
     assert all(gone(launch["pid"]) for launch in game.launches)
 
 
+@pytest.mark.slow
 def test_a_crash_cuts_only_that_players_episodes(start, caplog):
     game = build("build", Scripted(step_seconds=0.01))
     env = start(game, num_envs=2)
