@@ -6,6 +6,7 @@ from pathlib import Path
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
 from mlrl.core.settings import as_data
+from mlrl.report.html.run_page import RunReportWriter
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.provenance import ProvenanceRecorder, capture
 from mlrl.runs.records import Provenance, RunSummary
@@ -29,7 +30,7 @@ def run(
     """
     tracker = MLflowListener(settings.tracking, user_path(settings.run.root), parent)
     recorder = provenance_recorder(settings, provenance or describe_start(settings))
-    ended = train(settings, [recorder, *listeners, tracker])
+    ended = train(settings, [recorder, RunReportWriter(settings), *listeners, tracker])
     if tracker.hint:
         show_hint(tracker.hint)
     summary = RunSummary(**ended.summary)

@@ -14,6 +14,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
 from mlrl.job import describe_start, provenance_recorder
+from mlrl.report.html.run_page import RunReportWriter
 from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
@@ -36,7 +37,8 @@ class RunController:
         listeners: Sequence[ApiListener],
         overrides: Sequence[str],
     ) -> None:
-        everyone = [provenance_recorder(settings, describe_start(settings, overrides)), *listeners]
+        recorder = provenance_recorder(settings, describe_start(settings, overrides))
+        everyone = [recorder, RunReportWriter(settings), *listeners]
         if isinstance(settings, JobSettings):
             everyone.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()

@@ -55,6 +55,10 @@ class RunFolder:
         return self.path / "summary.json"
 
     @property
+    def report_path(self) -> Path:
+        return self.path / "report.html"
+
+    @property
     def checkpoints(self) -> Path:
         return self.path / "checkpoints"
 

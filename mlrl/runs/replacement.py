@@ -22,14 +22,14 @@ _EVENTS, _HIDDEN_EVENTS = "events.out.tfevents.", "events.out.replaced."
 _RUN_FILES = (
     r"run\.json|config\.yaml|metrics\.jsonl|summary\.json|mlflow\.key|logs/error\.txt|code-\w{16}\.diff"
     r"|checkpoints(/step-\d{12}\.(pt|damaged)|/replay/[0-9a-f]{32}\.pt)?|snapshots/.+-\d{9,}(-\w+=.+)?\.pt"
-    r"|configuration\.yaml|run_logs/(timers|training_status)\.json"
+    r"|report\.html|configuration\.yaml|run_logs/(timers|training_status)\.json"
 )
 """Player logs are not moved, since the new run's players have them open."""
 _BEHAVIOR_FILES = (
     r"{0}(-best)?\.(onnx|nn)|{0}/({0}-\d+\.(onnx|pt|nn|ckpt\..+)|checkpoint(\.pt)?|last_replay_buffer\.hdf5"
     r"|events\.out\.(tfevents|replaced)\..*|(raw|frozen)_graph_def\.pb)"
 )
-_GROUP_FILES = r"study\.log|best(\.mlagents)?\.yaml|report\.html|logs/worker.*\.log"
+_GROUP_FILES = r"study\.log|best(\.mlagents)?\.yaml|logs/worker.*\.log"
 _TRIAL = r"trial-\d+|confirm-.+-\d+"
 
 

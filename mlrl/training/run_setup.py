@@ -79,7 +79,8 @@ def has_results(folder: RunFolder) -> bool:
     if not folder.exists():
         return bool(files) or mlagents.is_results_folder(folder.path)
     records = {"run.json", "config.yaml", "summary.json", "mlflow.key", "error.txt", "timers.json"}
-    trained = {path.name for path in files} - records - {mlagents.CONFIGURATION, mlagents.STATUS.name}
+    records |= {folder.report_path.name, mlagents.CONFIGURATION, mlagents.STATUS.name}
+    trained = {path.name for path in files} - records
     return bool(
         trained or folder.kind() or mlagents.inherited_files(folder) or any(folder.path.glob("*.onnx"))
     )
@@ -123,6 +124,7 @@ def rewind_to_checkpoint(
     folder.write_config(config)
     folder.write_info(info, versions=_versions())
     remove(folder.summary_path)  # Last, so that a finished run keeps its summary if the disk is full.
+    discard(folder.report_path)
     if folder.metrics_path.exists():
         with folder.metrics_path.open("rb") as file:
             kept = file.read(checkpoint["metrics_bytes"] if checkpoint else 0)

@@ -47,7 +47,9 @@ def test_plain_output_has_progress_and_ends_with_the_score_and_the_model(capsys)
     assert main([*SMALL, "run.id=[red]run"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert any("steps/s" in line and "reward" in line and "left" in line for line in lines)
-    assert lines[-2].startswith("Score:  3DBall ") and "[red]run" in lines[-1] and "3DBall.onnx" in lines[-1]
+    closing = dict(line.split(":", 1) for line in lines[-4:])
+    assert closing["Score"].startswith("  3DBall ") and "3DBall.onnx" in closing["Model"]
+    assert "[red]run" in closing["Model"] and closing["Report"].endswith("report.html")
 
 
 def test_a_terminal_gets_a_bar(capsys, monkeypatch):

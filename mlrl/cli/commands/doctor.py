@@ -25,12 +25,21 @@ _EXAMPLES = """examples:
   mlrl doctor env=unity env.path=Builds/Game
   mlrl doctor env=gym env.id=MountainCar-v0
   mlrl doctor config/game.yaml env.path=Builds/Game
+  mlrl doctor outputs/first
 """
 
 
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
-    return _examine_game(options)
+    names_run = options.target and Path(options.target).suffix.lower() not in (".yaml", ".yml")
+    return _examine_run(options) if names_run else _examine_game(options)
+
+
+def _examine_run(options: argparse.Namespace) -> int:
+    from mlrl.cli.playing.run_examination import examine_run
+
+    run = examine_run(options.target, options.overrides, options.config_dir, play=not options.no_play)
+    return _report(run.findings, run.as_json(), run.print_facts, options.json)
 
 
 def _examine_game(options: argparse.Namespace) -> int:
@@ -80,7 +89,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     """`target` is the one word that is not an override, if there is one."""
     parser = Parser(
         prog="mlrl doctor",
-        usage="%(prog)s [CONFIG.yaml] [KEY=VALUE ...] [options]",
+        usage="%(prog)s [RUN | CONFIG.yaml] [KEY=VALUE ...] [options]",
         description=f"{__doc__} Exits with 1 when it finds an error.",
         epilog=_EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -92,6 +101,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--steps", type=count, default=20_000, metavar="N", help="agent steps to play (default: %(default)s)")
     add("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own configs, which take precedence")
     add("-cn", "--config-name", metavar="NAME", help="a config in that folder to start from")
+    add("--no-play", action="store_true", help="of a run: only read its files, and do not start its game")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
 

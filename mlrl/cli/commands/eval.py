@@ -1,5 +1,6 @@
-"""Score a run, or any ONNX model in Unity's format."""
+"""Score or watch a run, or any ONNX model in Unity's format."""
 
+import argparse
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -28,9 +29,23 @@ def main(arguments: Sequence[str]) -> int:
     add = parser.add_argument
     add("--policy", choices=["best", "last"], help="of a run (default: the one that it exports)")
     add("--video", type=Path, metavar="FILE", help="record the first agent, as .gif, .webp or .mp4")
+    add("--watch", action="store_true", help="play in the game's window at normal speed, until Ctrl-C")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)
+    if options.watch and (options.video or options.json):
+        parser.error(f"--watch cannot be combined with {'--video' if options.video else '--json'}")
+    return _watch(options) if options.watch else _score(options)
 
+
+def _watch(options: argparse.Namespace) -> int:
+    from mlrl.cli.playing.watching import watch
+
+    typed = [word.lstrip("+").partition("=")[0] for word in options.overrides]
+    watch(open_target(options, options.policy), typed, options.episodes)
+    return 0
+
+
+def _score(options: argparse.Namespace) -> int:
     from mlrl.cli.playing.video import Video
     from mlrl.training.evaluation.episodes import play_episodes
     from mlrl.training.evaluation.matches import play_matches

@@ -11,6 +11,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn
 from rich.text import Text
 
 from mlrl.cli.display.console import SavingConsole
+from mlrl.core.errors import InputError
 from mlrl.core.events import (
     ACCURACY,
     GROUP_REWARD,
@@ -26,8 +27,10 @@ from mlrl.core.events import (
     cut_note,
     info_note,
 )
+from mlrl.diagnosis.run_findings import NO_BETTER, NO_UPDATES, diagnose_run
+from mlrl.diagnosis.run_history import RunHistory
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.records import RunSummary
+from mlrl.runs.records import BehaviorSummary, Finding, RunSummary
 from mlrl.training.checkpoints.io import Checkpoints
 
 _EVALUATION_LINE_SECONDS = 5
@@ -156,8 +159,28 @@ class RunConsole:
                 echo(f"Score:  {name} {score}{cut} over {episodes}")
                 if behavior.score_info:
                     echo(f"Info:   {info_note(behavior.score_info)}")
-            if behavior.model:
-                origin = f"{behavior.model_is}, step {behavior.model_step:,}"
-                echo(f"Model:  {folder / behavior.model} ({origin})")
+            self._show_models(folder, behavior, in_unity="unity_package" in summary.as_dict())
+        for finding in _closing_findings(RunFolder(folder)):
+            echo(f"Result: {finding.behavior}: {finding.message}")
+        if stepped and (report := RunFolder(folder).report_path).exists():
+            echo(f"Report: {report}")
         if summary.status != "finished" and saved and not summary.refused:
             echo(f"Resume: {self._resume_hint(folder)}")
+
+    def _show_models(self, folder: Path, result: BehaviorSummary, *, in_unity: bool) -> None:
+        echo = self._console.print
+        if result.model:
+            echo(f"Model:  {folder / result.model} ({result.model_is}, step {result.model_step:,})")
+        if result.best_model:
+            echo(f"Model:  {folder / result.best_model} (best, step {result.best_model_step or 0:,})")
+        if (model := result.recommended_model) and (in_unity or result.best_model):
+            echo(f"Unity:  Copy {folder / model} into Assets, and set it as Model in Behavior Parameters.")
+
+
+def _closing_findings(folder: RunFolder) -> list[Finding]:
+    """Those that say that a model has learned nothing. The report has the others."""
+    try:
+        findings = diagnose_run(RunHistory.read(folder))
+    except (InputError, OSError):
+        return []
+    return [finding for finding in findings if finding.id in (NO_UPDATES, NO_BETTER)]

@@ -1,1 +1,1 @@
-"""Playing a game without learning, for `mlrl eval`, `mlrl demo record` and `mlrl check`."""
+"""Playing a game without learning, for the commands `eval`, `demo record`, `check` and `doctor RUN`."""

@@ -1,6 +1,7 @@
 """The arguments that say what plays, and in which game."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -21,19 +22,25 @@ def add_target_arguments(parser: Parser) -> None:
 
 
 def open_target(options: argparse.Namespace, which: "BestOrLast | None" = None) -> "EvalTarget":
+    episodes = [f"eval.episodes={options.episodes}"] if options.episodes else []
+    return load_target(options.target, [*options.overrides, *episodes], options.config_dir, which)
+
+
+def load_target(
+    name: str, overrides: Sequence[str], config_dir: Path | None, which: "BestOrLast | None" = None
+) -> "EvalTarget":
     """The overrides apply on top of the run's own settings. A model in a run's folder has that run's."""
     from mlrl.config.compose import Request, compose
     from mlrl.runs.folder import RunFolder
     from mlrl.training.evaluation.target import EvalTarget
     from mlrl.training.rollout.actors import RunPolicy, load_policy
 
-    overrides = [*options.overrides, *([f"eval.episodes={options.episodes}"] if options.episodes else [])]
-    policy = load_policy(options.target, which)
+    policy = load_policy(name, which)
     if isinstance(policy, RunPolicy):
         config = policy.run.state["config"]
     elif (folder := RunFolder(policy.path.parent)).exists():
         config = folder.config()
-    elif options.config_dir or any(word.lstrip("+").startswith("env=") for word in overrides):
+    elif config_dir or any(word.lstrip("+").startswith("env=") for word in overrides):
         config = {}
     else:
         raise InputError(
@@ -41,4 +48,4 @@ def open_target(options: argparse.Namespace, which: "BestOrLast | None" = None) 
         )
     # The settings that only training needs are left out, since another game might not accept them.
     saved = {key: config[key] for key in ("env", "curriculum", "eval", "seed") if key in config}
-    return EvalTarget(compose(Request(overrides, options.config_dir), saved), policy)
+    return EvalTarget(compose(Request(overrides, config_dir), saved), policy)

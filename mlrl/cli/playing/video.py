@@ -41,7 +41,9 @@ class Video:
             if len(frames) < MAX_FRAMES:
                 picture = environment.render()
                 if picture is None:
-                    raise InputError("--video: this environment draws no pictures.")
+                    raise InputError(
+                        "--video: this game sends no pictures. To see it in its own window, use --watch."
+                    )
                 frames.append(picture)
 
         yield capture
