@@ -13,6 +13,7 @@ from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import GROUP_REWARD, REWARD
 from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.specs import BehaviorSpec
+from mlrl.demos import load_experience
 from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import seeded_weights
@@ -152,8 +153,6 @@ class BehaviorTrainer:
                     raise NonFiniteError(f"{self.name}: {key} is not finite at step {self.step:,}")
 
     def _demonstrations(self, demo: DemoSettings) -> Experience:
-        from mlrl.demos.experience import load_experience
-
         key = demo.path, demo.pairing, demo.pixel_order
         if key not in self._loaded:
             self._loaded[key] = load_experience(

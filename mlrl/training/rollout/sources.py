@@ -8,6 +8,7 @@ from typing import Any, Self
 from mlrl.core.errors import InputError
 from mlrl.core.samplers import Sampler
 from mlrl.core.specs import BehaviorSpec
+from mlrl.demos import read_demo
 from mlrl.training.rollout.collector import Collector, StepResult
 from mlrl.training.settings import TrainingSettings
 
@@ -104,8 +105,6 @@ class DatasetSource(Source):
 
     @classmethod
     def of_demonstrations(cls, settings: TrainingSettings) -> Self:
-        from mlrl.demos import read_demo
-
         specs, steps = {}, {}
         # With no behavior listed, the game that scores the policy names it, or else the demonstration does.
         known = list(settings.env.behavior_names or ())
