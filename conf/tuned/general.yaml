@@ -1,12 +1,24 @@
-# PPO and POCA on any game that has no file of its own.
+# PPO and POCA on any game that has no file of its own. No value here depends on a game's units.
 trainer:
   summary_freq: 10_000
-  buffer_size: 1024
-  batch_size: 256
+  time_horizon: 1000
+  buffer_size: auto
+  batch_size: auto
   num_epoch: 6
-  learning_rate: 1.0e-3
+  learning_rate: auto
+  lambd: auto
   beta: 3.0e-3
+  epsilon_schedule: constant
+  initial_std: 1.5
   clip_value: false
+  normalize_value: true
+  recompute_advantages: true
 network:
-  hidden_units: 64
+  hidden_units: auto
+  vis_encode_type: auto
+  layer_norm: true
   normalize: true
+  scale_free: true
+reward_signal:
+  extrinsic:
+    gamma: auto

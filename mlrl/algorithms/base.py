@@ -3,12 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, cast
 
 import torch
 from torch import Tensor, nn
 
-from mlrl.core.settings import Count, CountOrZero, settings
+from mlrl.core.settings import Auto, Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actor
 from mlrl.experience.store import Experience
@@ -50,6 +50,10 @@ class PolicyLearner(Learner):
     def ready(self, progress: Progress) -> bool:
         """Whether there are enough new steps for an update."""
 
+    def choices(self) -> dict[str, str]:
+        """For each setting that is `auto`, what it is at first and how it changes."""
+        return {}
+
     def adapted(self, saved: Mapping[str, Any]) -> Mapping[str, Any]:
         """Another run's weights, rearranged so that this algorithm can start from them."""
         return saved
@@ -76,8 +80,8 @@ class TrainerSettings(ABC):
     """The default of `env.num_envs`, for a game that can be copied."""
 
     # These are not config keys. They apply to a trainer that does not declare them as settings of its own.
-    batch_size = 1024
-    learning_rate = 3e-4
+    batch_size = cast(int | Auto, 1024)
+    learning_rate = cast(float | Auto, 3e-4)
     num_epoch = 1
 
     name: str
@@ -91,6 +95,16 @@ class TrainerSettings(ABC):
     """A checkpoint or run to take this behavior's initial weights from. It overrides `run.init_from`."""
     steps_per_agent: bool = False
     """Whether `max_steps` and `summary_freq` are multiplied by the number of agents in the first frame."""
+
+    @property
+    def usual_batch_size(self) -> int:
+        """`batch_size`, or a typical value if it is `auto`."""
+        return 256 if self.batch_size == "auto" else self.batch_size
+
+    @property
+    def usual_learning_rate(self) -> float:
+        """`learning_rate`, or a typical value if it is `auto`."""
+        return 2e-3 if self.learning_rate == "auto" else self.learning_rate
 
     @abstractmethod
     def build(

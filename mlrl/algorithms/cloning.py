@@ -93,8 +93,8 @@ class Cloning(Learner):
         self.bc_loss = BCLoss(algorithm.policy, network, setup.demonstrations(settings), setup.compute)
         self.optimizer = Adam(algorithm.policy.parameters())
         self.random = Random(setup.seed)
-        self.learning_rate = settings.strength * trainer.learning_rate
-        self.batch_size = settings.batch_size or trainer.batch_size
+        self.learning_rate = settings.strength * trainer.usual_learning_rate
+        self.batch_size = settings.batch_size or trainer.usual_batch_size
         self.num_epoch = settings.num_epoch or trainer.num_epoch
         # An off-policy trainer updates every few steps, too often for a whole epoch each time.
         samples = settings.samples_per_update or (self.batch_size if algorithm.experience.ring else 0)

@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 
 from mlrl.algorithms.batches import chunks
-from mlrl.algorithms.ppo import PPO, Columns, PPOSettings, value_loss
+from mlrl.algorithms.common.targets import Columns, Stream
+from mlrl.algorithms.ppo import PPO, PPOSettings, value_loss
 from mlrl.core.settings import settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.groups import GroupExperience, find_teammates, group_rewards_and_links
@@ -21,6 +22,7 @@ from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Values
 from mlrl.networks.critics.group import GroupCritic
+from mlrl.networks.optimizer import LearningRate
 from mlrl.rewards.base import RewardSignal, Setup
 from mlrl.rewards.extrinsic import Extrinsic
 
@@ -46,44 +48,39 @@ class POCA(PPO):
     def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> GroupCritic:
         return GroupCritic(spec, network, signals)
 
+    def reward_streams(self) -> dict[str, Stream]:
+        self.teammates = find_teammates(self.experience)
+        return super().reward_streams()
+
     def rewards_and_links(self, signal: RewardSignal) -> tuple[np.ndarray, np.ndarray]:
         """The game's reward is the group's, and continues after an agent leaves. Others are its own."""
-        experience, rows = self.experience, self.experience.transitions()
-        reward, link = np.zeros(len(experience)), experience["next"]
-        if isinstance(signal, Extrinsic):
-            reward, link = group_rewards_and_links(experience, self.teammates)
-        else:
-            reward[rows] = signal.score(experience, rows)
+        if not isinstance(signal, Extrinsic):
+            return super().rewards_and_links(signal)
+        reward, link = group_rewards_and_links(self.experience, self.teammates)
         return signal.strength * reward, link
 
     @torch.no_grad()
-    def targets(self) -> tuple[Columns, dict[str, float]]:
-        """PPO's columns, and each signal's `baseline`."""
-        experience, estimates = self.experience, []
-        self.teammates = find_teammates(experience)
-        # The critic expands each row into its whole group, twice, so the chunks are small.
-        for batch in chunks(experience, self.compute, max_rows=512):
-            estimates.append(torch.stack(tuple(self._value_and_baseline(batch, batch.obs()))))
+    def estimates(self) -> Columns:
+        """`value` and `baseline`. The chunks are small, since each row expands into its group, twice."""
+        batches = chunks(self.experience, self.compute, max_rows=512)
+        estimates = [torch.stack(tuple(self._value_and_baseline(each, each.obs()))) for each in batches]
         value, baseline = torch.cat(estimates, dim=1).cpu().numpy()
-        advantages, metrics = self.advantages(value)
-        returns = (value + advantages).astype(value.dtype)
-        for name, estimate in zip(self.signals, baseline[experience.transitions()].T, strict=True):
-            metrics[f"Policy/{name.capitalize()} Baseline Estimate"] = float(estimate.mean())
-        advantage = (returns - baseline).sum(axis=1, keepdims=True)
-        return {"advantage": advantage, "value": value, "returns": returns, "baseline": baseline}, metrics
+        return {"value": value, "baseline": baseline}
 
     def minibatch_labels(self, windows: np.ndarray) -> np.ndarray:
         """Teammates share a minibatch, so that the critic encodes each of them once for the whole group."""
         return np.column_stack([windows[:, 0], self.teammates[windows[:, 0]]]).max(axis=1)
 
     def train_minibatch(
-        self, rollout: Mapping[str, Values], windows: np.ndarray, learning_rate: float, **coefficients: float
+        self,
+        rollout: Mapping[str, Values],
+        windows: np.ndarray,
+        learning_rate: LearningRate,
+        **coefficients: float,
     ) -> dict[str, Tensor]:
         """Without kernel replay, because the number of teammates varies between minibatches."""
         batch = Batch.of(self.experience, self.compute, windows, **rollout, **coefficients)
-        loss, metrics = self.loss(batch)
-        self.optimizer.step(loss, learning_rate)
-        return metrics
+        return self.gradient_step.direct(learning_rate, batch)
 
     def critic_loss(
         self, batch: Batch, obs: list[Tensor], features: Tensor, clip: Tensor | None

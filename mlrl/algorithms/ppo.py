@@ -1,5 +1,6 @@
-"""Proximal policy optimisation (Schulman et al. 2017), in the form that ML-Agents' settings assume."""
+"""Proximal policy optimisation (Schulman et al. 2017). The defaults are ML-Agents'."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
@@ -9,39 +10,51 @@ from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
 from mlrl.algorithms.batches import chunks, minibatches, update_normalizers
+from mlrl.algorithms.common import adaptation
 from mlrl.algorithms.common.gradient_step import GradientStep
-from mlrl.algorithms.common.rates import Rates
-from mlrl.core.settings import Count, Fraction, NonNegative, Number, Positive, settings
+from mlrl.algorithms.common.targets import Columns, Stream, estimate_targets, rollout_metrics
+from mlrl.core.settings import (
+    Count,
+    CountOrAuto,
+    FractionOrAuto,
+    NonNegative,
+    NonNegativeOrAuto,
+    Number,
+    Positive,
+    settings,
+)
 from mlrl.core.specs import BehaviorSpec
-from mlrl.experience.returns import generalized_advantages
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows
 from mlrl.networks.batch import Batch, gather
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random, Values
 from mlrl.networks.critics.value import Critic
-from mlrl.networks.optimizer import Adam
+from mlrl.networks.critics.value_normalizer import ValueNormalizer
+from mlrl.networks.optimizer import Adam, LearningRate
 from mlrl.networks.policy import PolicyActor
 from mlrl.networks.tape import recordable
 from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.extrinsic import Extrinsic
 
-Columns = dict[str, np.ndarray]
-"""Arrays with a value for every row of the experience."""
+KL = "Policy/Approx KL"
 
 
 @settings
 class PPOSettings(TrainerSettings):
     name: str = "ppo"
-    batch_size: Count = 1024
-    """Transitions in each minibatch."""
-    buffer_size: Count = 10_240
-    """Transitions collected for each update."""
+    batch_size: CountOrAuto = 1024
+    """Transitions in each minibatch. `auto` is a quarter of `buffer_size`, or less of a large one."""
+    buffer_size: CountOrAuto = 10_240
+    """Transitions collected for each update. `auto` fits the number of agents, and grows during the run."""
     num_epoch: Count = 3
     """Passes over those transitions in each update."""
-    learning_rate: NonNegative = 3e-4
-    """Adam's step size."""
+    learning_rate: NonNegativeOrAuto = 3e-4
+    """Adam's step size. `auto` steers the policy's towards `target_kl`."""
     learning_rate_schedule: Schedule = "linear"
-    """Linear falls to 1e-10."""
+    """Linear falls to 1e-10. With `learning_rate=auto`, it lowers `target_kl` to a tenth instead."""
+    target_kl: Positive = 0.02
+    """How far `learning_rate=auto` moves the policy in one update, as a KL divergence."""
     beta: Number = 5e-3
     """The weight of the entropy bonus. Higher values explore more."""
     beta_schedule: Schedule | None = None
@@ -50,19 +63,41 @@ class PPOSettings(TrainerSettings):
     """The clip range: how far a probability ratio may move from 1 in one update."""
     epsilon_schedule: Schedule | None = None
     """Linear falls to 0.1. Null follows `learning_rate_schedule`."""
-    lambd: Fraction = 0.95
-    """GAE's lambda. 0 relies on the value estimate, and 1 on the observed rewards."""
+    lambd: FractionOrAuto = 0.95
+    """GAE's lambda. 0 relies on the value estimate, and 1 on the observed rewards. `auto` follows gamma."""
+    initial_std: Positive = 1.0
+    """The first standard deviation of continuous actions, whose limits are -3 and 3 on this scale."""
     shared_critic: bool = False
     """Whether the critic shares the policy's encoders and hidden layers."""
     clip_value: bool = True
     """Whether value updates are also clipped to `epsilon`. Turn it off when returns are far above 1."""
+    normalize_value: bool = False
+    """Whether the critic learns normalised returns (PopArt), so that the size of rewards does not matter."""
     normalize_advantage: bool = True
     """Whether advantages are scaled to unit variance. Once a task is solved, this amplifies noise."""
+    recompute_advantages: bool = False
+    """Whether each epoch estimates the advantages again, with the improved critic."""
     max_grad_norm: Positive | None = None
     """The maximum gradient norm. Null does not clip gradients."""
 
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "PPO":
         return PPO(self, setup, network, signals)
+
+    def sizes(self, step: int, agents: int, row_bytes: int) -> tuple[int, int]:
+        """`buffer_size` and `batch_size` as numbers."""
+        buffer, batch = self.buffer_size, self.batch_size
+        if buffer == "auto":
+            buffer = adaptation.rollout_size(step, agents, row_bytes)
+            buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
+        return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
+
+    def coefficients(self, progress: Progress) -> dict[str, float]:
+        """The loss's `beta` and `epsilon`, on their schedules."""
+        schedule = self.learning_rate_schedule
+        return {
+            "beta": progress.scheduled(self.beta_schedule or schedule, self.beta, 1e-5),
+            "epsilon": progress.scheduled(self.epsilon_schedule or schedule, self.epsilon, 0.1),
+        }
 
 
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor) -> Tensor:
@@ -77,6 +112,15 @@ def value_loss(value: Tensor, old_value: Tensor, target: Tensor, epsilon: Tensor
     if epsilon is None:
         return error
     return torch.maximum(error, (value.clamp(old_value - epsilon, old_value + epsilon) - target).square())
+
+
+def policy_change(batch: Batch, log_ratio: Tensor, epsilon: Tensor) -> dict[str, Tensor]:
+    """The KL divergence from the old policy, estimated as r - 1 - log(r), and the share of clipped ratios."""
+    change = log_ratio.expm1()
+    return {
+        KL: batch.mean((change - log_ratio).sum(dim=1)),
+        "Policy/Clip Fraction": batch.mean((change.abs() > epsilon).to(change)),
+    }
 
 
 @recordable
@@ -97,48 +141,64 @@ class PPO(Algorithm):
         self.compute = compute = setup.compute
         self.sequence_length = network.sequence_length
         self.random = Random(setup.seed)
-        schedule = settings.learning_rate_schedule
-        self.rates = Rates(
-            learning_rate=(schedule, settings.learning_rate, 1e-10),
-            beta=(settings.beta_schedule or schedule, settings.beta, 1e-5),
-            epsilon=(settings.epsilon_schedule or schedule, settings.epsilon, 0.1),
-        )
+        self.adaptation = adaptation.Adaptation()
         self.policy = compute.place(settings.build_policy(setup.spec, network))
+        if self.policy.log_std is not None:
+            nn.init.constant_(self.policy.log_std, math.log(settings.initial_std))
         self.critic = compute.place(self.build_critic(setup.spec, network, len(signals)))
-        self.optimizer = Adam([*self.policy.parameters(), *self.critic.parameters()], settings.max_grad_norm)
-        self.gradient_step = GradientStep(self.loss, self.optimizer, compute, self)
+        self.popart = compute.place(ValueNormalizer(len(signals))) if settings.normalize_value else None
+        self.optimizer = Adam.for_networks([self.policy, self.critic], settings.max_grad_norm)
+        self.gradient_step = GradientStep(self.loss, self.optimizer, compute, self, log_norm=True)
         self.signals = dict(signals)
         self.rewards = nn.ModuleDict(signals)
         rng = None if network.deterministic else self.random.rng
         self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
+        self._row_bytes = Experience(setup.spec, 1, memory_size=self.actor.memory_size).row_bytes
         # The capacity leaves room for final observations, since growing briefly holds all images twice.
-        capacity = min(settings.buffer_size, settings.max_steps, 1 << 14) * 3 // 2 + 1
+        capacity = min(settings.sizes(0, 1, self._row_bytes)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
         self.experience = self.experience_type(setup.spec, capacity, memory_size=self.actor.memory_size)
 
     def ready(self, progress: Progress) -> bool:
-        return self.experience.transition_count >= self.settings.buffer_size
+        buffer_size, _ = self.settings.sizes(progress.step, self.experience.agents, self._row_bytes)
+        return self.experience.transition_count >= buffer_size
 
     def learn(self, progress: Progress) -> dict[str, float]:
-        settings, experience, rates = self.settings, self.experience, self.rates.at(progress)
-        rows = experience.transitions()
-        update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
-        targets, metrics = self.targets()
-        advantage = targets["advantage"]
-        advantage -= advantage[rows].mean()
-        if settings.normalize_advantage:
-            advantage /= advantage[rows].std() + 1e-10
+        settings, experience, rows = self.settings, self.experience, self.experience.transitions()
+        buffer_size, batch_size = settings.sizes(progress.step, experience.agents, self._row_bytes)
+        policy_rate, critic_rate = self.learning_rates(progress)
+        coefficients, target_kl = settings.coefficients(progress), self.target_kl(progress)
+        used = {"learning_rate": policy_rate, "buffer_size": buffer_size, "batch_size": batch_size}
 
-        rollout = self.compute.preload(experience.columns("sample", "discrete", "log_prob") | targets)
+        update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
+        streams = self.reward_streams()
+        targets = self.targets(streams)
+        metrics = rollout_metrics(experience, streams, targets)
+        if self.popart:
+            self.popart.update(targets["returns"][rows], self.critic.last_layers)
+
+        played = self.compute.preload(experience.columns("sample", "discrete", "log_prob"))
         windows, history = split_into_windows(experience, self.sequence_length), []
         labels = self.minibatch_labels(windows)
-        for _ in range(settings.num_epoch):
-            for minibatch in minibatches(windows, settings.batch_size, self.random.rng, labels):
-                losses = self.train_minibatch(rollout, minibatch, **rates)
+        for epoch in range(settings.num_epoch):
+            if epoch and settings.recompute_advantages:
+                targets = self.targets(streams)
+            rollout = {**played, **self.compute.preload(self.normalized(targets))}
+            batches = minibatches(windows, batch_size, self.random.rng, labels)
+            for minibatch in batches:
+                losses = self.train_minibatch(rollout, minibatch, (policy_rate, critic_rate), **coefficients)
                 for signal in self.signals.values():
                     losses |= signal.learn(experience, minibatch[minibatch != NO_ROW])
                 history.append(losses)
+            # The first minibatch's divergence is that of the new observation statistics, and not of a step.
+            kl = float(sum(each[KL] for each in history[-len(batches) :]) / len(batches) - history[0][KL])
+            if kl > adaptation.MAX_KL * target_kl:
+                policy_rate = 0.0
+        if settings.learning_rate == "auto":
+            self.adaptation.follow_kl(kl, target_kl)
         experience.drop_closed()
-        metrics |= {f"Policy/{name.replace('_', ' ').title()}": rate for name, rate in rates.items()}
+        metrics |= {
+            f"Policy/{name.replace('_', ' ').title()}": x for name, x in (used | coefficients).items()
+        }
         return mean_metrics(history) | metrics
 
     def loss(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
@@ -150,29 +210,70 @@ class PPO(Algorithm):
         critic, metrics = self.critic_loss(batch, obs, features, value_clip)
         actor = batch.mean(policy_loss(log_prob, batch["log_prob"], batch["advantage"], epsilon))
         entropy = batch.mean(distribution.entropy())
-        metrics = {"Losses/Policy Loss": actor.detach().abs(), **metrics, "Policy/Entropy": entropy.detach()}
+        metrics |= {"Losses/Policy Loss": actor.detach().abs(), "Policy/Entropy": entropy.detach()}
+        metrics |= policy_change(batch, log_prob.detach() - batch["log_prob"], epsilon)
         return actor + 0.5 * critic - batch["beta"] * entropy, metrics
 
-    def advantages(self, value: np.ndarray) -> tuple[np.ndarray, dict[str, float]]:
-        """Each reward signal's GAE for every row, [rows, signals], and their metrics."""
-        experience, rows = self.experience, self.experience.transitions()
-        horizon = (experience["age"] + 1) % self.settings.time_horizon == 0
-        advantages, metrics = np.zeros(value.shape), {}
-        for head, (name, signal) in enumerate(self.signals.items()):
-            reward, link = self.rewards_and_links(signal)
-            advantages[:, head] = generalized_advantages(
-                reward,
-                value[:, head],
-                link,
-                experience["terminated"] & signal.episodic,
-                gamma=signal.gamma,
-                lambd=self.settings.lambd,
-                last=horizon,
+    def choices(self) -> dict[str, str]:
+        descriptions = {
+            "buffer_size": "by the number of agents, and growing",
+            "learning_rate": f"aiming for a KL divergence of {self.settings.target_kl:g}",
+        }
+        chosen = {name: text for name, text in descriptions.items() if getattr(self.settings, name) == "auto"}
+        if any(signal.auto_gamma for signal in self.signals.values()):
+            chosen["gamma"] = "by the length of episodes and the spacing of rewards"
+        return chosen
+
+    def learning_rates(self, progress: Progress) -> tuple[float, float]:
+        """The policy's and the critic's."""
+        if (rate := self.settings.learning_rate) == "auto":
+            return self.adaptation.learning_rate, adaptation.critic_rate(self.policy.body.size)
+        rate = progress.scheduled(self.settings.learning_rate_schedule, rate, 1e-10)
+        return rate, rate
+
+    def target_kl(self, progress: Progress) -> float:
+        """Infinite for a learning rate that was given. An action with more parts may move further."""
+        settings, actions = self.settings, self.policy.spec.actions
+        if settings.learning_rate != "auto":
+            return math.inf
+        target = settings.target_kl * math.sqrt(actions.continuous + len(actions.branches))
+        return progress.scheduled(settings.learning_rate_schedule, target, target / 10)
+
+    def reward_streams(self) -> dict[str, Stream]:
+        self.adaptation.follow_episodes(self.experience)
+        streams, lambd = {}, self.settings.lambd
+        for name, signal in self.signals.items():
+            gamma = self.adaptation.gamma if signal.auto_gamma else signal.gamma
+            streams[name] = Stream(
+                *self.rewards_and_links(signal),
+                terminated=self.experience["terminated"] & signal.episodic,
+                gamma=gamma,
+                lambd=adaptation.trace_decay(gamma) if lambd == "auto" else lambd,
             )
-            metrics[f"Policy/{name.capitalize()} Value Estimate"] = float(value[rows, head].mean())
-            if len(lengths := experience["age"][experience["ending"]]):
-                metrics[f"Policy/{name.capitalize()} Reward"] = float(reward[rows].mean() * lengths.mean())
-        return advantages, metrics
+        return streams
+
+    def targets(self, streams: Mapping[str, Stream]) -> Columns:
+        """In the units of the rewards."""
+        estimates = self.estimates()
+        if self.popart:
+            estimates = {name: self.popart.denormalize(output) for name, output in estimates.items()}
+        last = (self.experience["age"] + 1) % self.settings.time_horizon == 0
+        return estimate_targets(streams, estimates, last)
+
+    def normalized(self, targets: Columns) -> Columns:
+        """The targets in the critic's units, with one `advantage` for all signals."""
+        rows, advantages = self.experience.transitions(), targets["advantage"].copy()
+        if self.popart:
+            targets = {name: self.popart.normalize(column) for name, column in targets.items()}
+            # Other signals are weighed against the game as if its largest return were 1.
+            for head, signal in enumerate(self.signals.values()):
+                if isinstance(signal, Extrinsic) and (largest := float(self.popart.largest[head])):
+                    advantages[:, head] *= abs(signal.strength) / largest
+        advantage = advantages.sum(axis=1, keepdims=True)
+        advantage -= advantage[rows].mean()
+        if self.settings.normalize_advantage:
+            advantage /= advantage[rows].std() + 1e-10
+        return targets | {"advantage": advantage}
 
     def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> Any:
         body = None if self.settings.shared_critic else network.build(spec.sensors)
@@ -185,25 +286,25 @@ class PPO(Algorithm):
         return reward, self.experience["next"]
 
     @torch.no_grad()
-    def targets(self) -> tuple[Columns, dict[str, float]]:
-        """Each signal's `value` and `returns`, [rows, signals], and the summed `advantage`, [rows, 1]."""
+    def estimates(self) -> Columns:
+        """The critic's outputs for every row: `value`, [rows, signals]."""
         values = []
         for batch in chunks(self.experience, self.compute):
             obs, memory = batch.obs(), batch.memory()
             features = None if self.critic.body else self.policy.body(obs, memory)[0]
             values.append(self.critic(obs, memory, features))
-        value = torch.cat(values).cpu().numpy()
-        advantages, metrics = self.advantages(value)
-        advantages = advantages.astype(value.dtype)
-        advantage = advantages.sum(axis=1, keepdims=True)
-        return {"advantage": advantage, "value": value, "returns": advantages + value}, metrics
+        return {"value": torch.cat(values).cpu().numpy()}
 
     def minibatch_labels(self, windows: np.ndarray) -> np.ndarray | None:
         """Windows with equal labels share a minibatch."""
         return None
 
     def train_minibatch(
-        self, rollout: Mapping[str, Values], windows: np.ndarray, learning_rate: float, **coefficients: float
+        self,
+        rollout: Mapping[str, Values],
+        windows: np.ndarray,
+        learning_rate: LearningRate,
+        **coefficients: float,
     ) -> dict[str, Tensor]:
         return self.gradient_step.accumulated(learning_rate, gather(rollout, windows, **coefficients))
 

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Mapping
 from functools import cache
-from typing import Annotated, Any, TypeVar, cast, dataclass_transform
+from typing import Annotated, Any, Literal, TypeVar, cast, dataclass_transform
 
 import pydantic
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, GetPydanticSchema, WrapValidator
 
 from mlrl.core.errors import InputError, suggest
 
@@ -32,6 +32,20 @@ Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_number)]
 NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_number)]
 Fraction = Annotated[float, Field(ge=0, le=1), BeforeValidator(_number)]
+
+Auto = Literal["auto"]
+"""The value of a setting that mlrl is to fit to the game."""
+
+
+def or_auto(kind: Any) -> GetPydanticSchema:
+    """Annotates `kind | Auto`, so that any other value gets the error of `kind`, and not that of a union."""
+    keep_auto = WrapValidator(lambda value, check: value if value == "auto" else check(value))
+    return GetPydanticSchema(lambda _, handler: handler.generate_schema(Annotated[kind, keep_auto]))
+
+
+CountOrAuto = Annotated[int | Auto, or_auto(Count)]
+NonNegativeOrAuto = Annotated[float | Auto, or_auto(NonNegative)]
+FractionOrAuto = Annotated[float | Auto, or_auto(Fraction)]
 
 _CONFIG = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, defer_build=True)
 

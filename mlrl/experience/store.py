@@ -78,6 +78,11 @@ class Experience:
         return np.flatnonzero(self["next"] != NO_ROW)
 
     @property
+    def agents(self) -> int:
+        """How many agents are in the middle of an episode."""
+        return len(self._open)
+
+    @property
     def row_bytes(self) -> int:
         return sum(column[:1].nbytes for column in self._columns.values())
 

@@ -12,7 +12,7 @@ from mlrl.export.graph import Graph
 from mlrl.export.layers import emit, traced
 from mlrl.export.operations import AGENTS
 from mlrl.networks.body import Body
-from mlrl.networks.encoders.attention import PADDING, AttentionPool, EntityEncoder
+from mlrl.networks.encoders.attention import AttentionPool, EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
 
 
@@ -75,11 +75,11 @@ def _lstm_step(lstm: nn.LSTM, graph: Graph, features: str, memory: str) -> tuple
 @emit.register
 def emit_entities(encoder: EntityEncoder, graph: Graph, lists: Sequence[str], own: Sequence[str]) -> str:
     squares = [graph.op("ReduceSum", graph.op("Mul", each, each), axes=[2], keepdims=0) for each in lists]
-    absent = graph.op("Cast", graph.op("Less", graph.concat(squares), PADDING), to=TensorProto.FLOAT)
+    absent = graph.op("Cast", graph.op("Less", graph.concat(squares), encoder.padding), to=TensorProto.FLOAT)
     entities = graph.concat(
         [
-            _linear_per_entity(embed, graph, each)
-            for embed, each in zip(encoder.embeddings, lists, strict=True)
+            _linear_per_entity(embed, graph, emit(normalizer, graph, each))
+            for embed, normalizer, each in zip(encoder.embeddings, encoder.normalizers, lists, strict=True)
         ]
     )
     if encoder.context:

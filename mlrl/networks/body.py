@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Literal
+from dataclasses import replace
+from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from mlrl.core.settings import Count, CountOrZero, settings
-from mlrl.core.specs import Sensor
+from mlrl.core.settings import Auto, Count, CountOrAuto, CountOrZero, settings
+from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.networks.encoders.attention import EntityEncoder
 from mlrl.networks.encoders.conditioning import HyperLayer
-from mlrl.networks.encoders.vision import VisualEncoder, visual_encoder
-from mlrl.networks.layers import Activation, Normalizer, dense, lstm
+from mlrl.networks.encoders.vision import VisualEncoder, encoder_for, visual_encoder
+from mlrl.networks.layers import Activation, Normalizer, ScaleFreeNormalizer, dense, lstm
 from mlrl.networks.tape import recordable
 
 
@@ -28,14 +29,16 @@ class MemorySettings:
 @settings
 class NetworkSettings:
     name: str = "mlp"
-    hidden_units: Count = 128
-    """The width of each fully connected layer."""
+    hidden_units: CountOrAuto = 128
+    """The width of each fully connected layer. `auto` is 64, 128 or 256, by the sensors and actions."""
     num_layers: CountOrZero = 2
     """The number of fully connected layers."""
     normalize: bool = False
     """Whether vector observations are normalised by their running mean and variance."""
-    vis_encode_type: VisualEncoder = "simple"
-    """The encoder for images."""
+    scale_free: bool = False
+    """Whether `normalize` also handles tiny values and entity lists, and ignores a value until it varies."""
+    vis_encode_type: Literal[VisualEncoder, Auto] = "simple"
+    """The encoder for images. `auto` chooses by each image's size."""
     entity_encode_type: Literal["attention", "flat"] = "attention"
     """Whether entity lists go through attention, or are flattened into ordinary inputs."""
     goal_conditioning_type: Literal["hyper", "none"] = "hyper"
@@ -54,6 +57,22 @@ class NetworkSettings:
         """The consecutive steps in each training window: 1 without memory."""
         return self.memory.sequence_length if self.memory else 1
 
+    @property
+    def units(self) -> int:
+        """`hidden_units` as a number. Only `fitted` can choose for `auto`."""
+        return 64 if self.hidden_units == "auto" else self.hidden_units
+
+    def fitted(self, spec: BehaviorSpec) -> Self:
+        """These settings with a width for this behavior in place of `auto`."""
+        if self.hidden_units != "auto":
+            return self
+        inputs = sum(32 if len(sensor.shape) == 3 else sensor.shape[-1] for sensor in spec.sensors)
+        size = inputs + 4 * (spec.actions.continuous + len(spec.actions.branches))
+        return replace(self, hidden_units=64 if size <= 64 else 128 if size <= 256 else 256)
+
+    def normalizer(self, size: int) -> Normalizer | None:
+        return (ScaleFreeNormalizer if self.scale_free else Normalizer)(size) if self.normalize else None
+
     def build(self, sensors: Sequence[Sensor], extra_inputs: int = 0) -> "Body":
         return Body(sensors, self, extra_inputs)
 
@@ -64,7 +83,7 @@ class Body(nn.Module):
 
     def __init__(self, sensors: Sequence[Sensor], settings: NetworkSettings, extra_inputs: int = 0) -> None:
         super().__init__()
-        units, depth = settings.hidden_units, max(settings.num_layers, 1)
+        units, depth = settings.units, max(settings.num_layers, 1)
         attends, conditions = (
             settings.entity_encode_type == "attention",
             settings.goal_conditioning_type == "hyper",
@@ -81,9 +100,8 @@ class Body(nn.Module):
 
         self.encoders = nn.ModuleList(_encoder(sensor, settings) for sensor in sensors)
         shapes = [sensors[index].shape for index in self.entity_sensors]
-        self.entities = (
-            EntityEncoder(shapes, width(self.flat_sensors), units) if self.entity_sensors else None
-        )
+        normalize = settings.normalize and settings.scale_free
+        self.entities = EntityEncoder(shapes, width(self.flat_sensors), units, normalize) if shapes else None
         inputs = width(self.flat_sensors) + units * bool(self.entity_sensors) + extra_inputs
         self.layers = dense(
             inputs, units, depth - bool(self.goal_sensors), settings.activation, settings.layer_norm
@@ -133,13 +151,16 @@ class Body(nn.Module):
         for encoder, sensor in zip(self.encoders, obs, strict=True):
             if isinstance(encoder, Normalizer):
                 encoder.update(sensor)
+        if self.entities:
+            self.entities.observe([obs[index] for index in self.entity_sensors])
 
 
 def _encoder(sensor: Sensor, settings: NetworkSettings) -> nn.Module:
     if len(sensor.shape) == 1:
-        return Normalizer(sensor.shape[0]) if settings.normalize else nn.Identity()
+        return settings.normalizer(sensor.shape[0]) or nn.Identity()
     if len(sensor.shape) == 3:
-        return visual_encoder(sensor, settings.vis_encode_type, settings.hidden_units)
+        kind = settings.vis_encode_type
+        return visual_encoder(sensor, encoder_for(sensor) if kind == "auto" else kind, settings.units)
     return (
         nn.Identity()
         if len(sensor.shape) == 2 and settings.entity_encode_type == "attention"

@@ -97,3 +97,27 @@ class Normalizer(nn.Module):
         self.variance.lerp_(variance, weight).add_(shift.square(), alpha=weight * (1 - weight))
         self.mean.lerp_(mean, weight if self.count > 1 else 1.0)
         self.count += len(values)
+
+
+@recordable
+class ScaleFreeNormalizer(Normalizer):
+    """Has no prior, so its output does not depend on the units. It ignores an input until that varies."""
+
+    IGNORED = 2.0**100
+    """Stands for a variance of 0, and scales its input to 0."""
+    SHIFTED = 2.5
+    """Outputs with a larger root mean square show that the game has changed, as it may in a new lesson."""
+
+    def update(self, values: Tensor) -> None:
+        if not values.numel():
+            return
+        variance, mean = torch.var_mean(values, dim=0, correction=0)
+        old = self.variance.where(self.variance != self.IGNORED, 0)
+        weight = torch.full_like(mean, len(values) / (int(self.count) - 1 + len(values)))
+        outputs = ((values - self.mean) / old.sqrt()).nan_to_num().clamp(-self.LIMIT, self.LIMIT)
+        weight = weight.where(outputs.square().mean(dim=0) < self.SHIFTED**2, weight.clamp(min=0.5))
+        variance = old.lerp(variance, weight) + weight * (1 - weight) * (mean - self.mean).square()
+        self.mean.lerp_(mean, weight)
+        rounding_error = 1e-6 + 2e-7 * self.mean.abs()
+        self.variance.copy_(variance.where(variance.sqrt() > rounding_error, self.IGNORED))
+        self.count += len(values)

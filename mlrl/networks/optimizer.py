@@ -1,11 +1,16 @@
 """Adam as a module, so that its moments are saved with the networks that it trains."""
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, pairwise
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
 from mlrl.networks.tape import recordable
+
+LearningRate = float | tuple[float, ...]
+"""One rate for all parameters, or one for each network of `Adam.for_networks`."""
 
 
 @recordable
@@ -30,6 +35,14 @@ class Adam(nn.Module):
         self.register_buffer("steps", self.first.new_zeros(len(sizes), dtype=torch.float32))
         self._first, self._second = self._unflatten(self.first), self._unflatten(self.second)
         self._steps = list(self.steps.unbind())
+        self._groups = [slice(None)]
+
+    @classmethod
+    def for_networks(cls, networks: Sequence[nn.Module], max_grad_norm: float | None = None) -> Self:
+        groups = [list(network.parameters()) for network in networks]
+        optimizer = cls((weight for group in groups for weight in group), max_grad_norm)
+        optimizer._groups = [slice(*ends) for ends in pairwise(accumulate(map(len, groups), initial=0))]
+        return optimizer
 
     def step(self, loss: Tensor, learning_rate: float) -> None:
         """Take one gradient step on `loss`. Other parameters get no gradient."""
@@ -45,23 +58,25 @@ class Adam(nn.Module):
         return self._unflatten(flat.mul_((self.max_grad_norm / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)))
 
     @torch.no_grad()
-    def apply_gradients(self, gradients: Sequence[Tensor], learning_rate: float) -> None:
+    def apply_gradients(self, gradients: Sequence[Tensor], learning_rate: LearningRate) -> None:
         self.steps.add_(1)
-        torch._fused_adam_(
-            self._weights,
-            list(gradients),
-            self._first,
-            self._second,
-            [],
-            self._steps,
-            lr=learning_rate,
-            beta1=0.9,
-            beta2=0.999,
-            weight_decay=0.0,
-            eps=1e-8,
-            amsgrad=False,
-            maximize=False,
-        )
+        rates = learning_rate if isinstance(learning_rate, tuple) else (learning_rate,) * len(self._groups)
+        for group, rate in zip(self._groups, rates, strict=True):
+            torch._fused_adam_(
+                self._weights[group],
+                list(gradients[group]),
+                self._first[group],
+                self._second[group],
+                [],
+                self._steps[group],
+                lr=rate,
+                beta1=0.9,
+                beta2=0.999,
+                weight_decay=0.0,
+                eps=1e-8,
+                amsgrad=False,
+                maximize=False,
+            )
 
     def _unflatten(self, flat: Tensor) -> list[Tensor]:
         parts = flat.split([weight.numel() for weight in self._weights])

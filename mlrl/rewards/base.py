@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor, nn
 
-from mlrl.core.settings import Fraction, Number, settings
+from mlrl.core.settings import FractionOrAuto, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import Experience
@@ -38,7 +38,8 @@ class RewardSignal(nn.Module, ABC):
 
     def __init__(self, settings: "RewardSignalSettings") -> None:
         super().__init__()
-        self.gamma = settings.gamma
+        self.auto_gamma = settings.gamma == "auto"
+        self.gamma = 0.99 if settings.gamma == "auto" else settings.gamma
         self.strength = settings.strength
 
     @abstractmethod
@@ -52,8 +53,8 @@ class RewardSignal(nn.Module, ABC):
 
 @settings
 class RewardSignalSettings(ABC):
-    gamma: Fraction = 0.99
-    """The discount factor for this signal's future rewards."""
+    gamma: FractionOrAuto = 0.99
+    """The discount factor for future rewards. PPO and POCA fit `auto` to the game, and others use 0.99."""
     strength: Number = 1.0
     """The factor by which this signal's rewards are multiplied."""
 

@@ -48,9 +48,7 @@ class SequencePolicy(Policy):
     def __init__(
         self, spec: BehaviorSpec, network: NetworkSettings, window: int, embedding_size: int
     ) -> None:
-        memory = network.memory or MemorySettings(
-            sequence_length=window, memory_size=2 * network.hidden_units
-        )
+        memory = network.memory or MemorySettings(sequence_length=window, memory_size=2 * network.units)
         network = replace(network, memory=memory, normalize=False)
         super().__init__(spec, network)
         self.window = memory.sequence_length

@@ -51,7 +51,7 @@ class BehaviorTrainer:
         with seeded_weights(derive_seed(settings.seed, name, "signals")):
             signals = {key: signal.build(setup(key)) for key, signal in own.reward_signal.items()}
         with seeded_weights(derive_seed(settings.seed, name, "weights")):
-            self.algorithm = own.trainer.build(setup("algorithm"), own.network, signals)
+            self.algorithm = own.trainer.build(setup("algorithm"), own.network.fitted(spec), signals)
         self.learners: dict[str, Learner] = {"algorithm": self.algorithm}
         self.experience: Experience | None = None
         """The transitions that it collects. A trainer that learns from a dataset has none."""

@@ -14,7 +14,7 @@ from mlrl.utils.processes import cores
 log = logging.getLogger("mlrl")
 _WORTH_THREADS, _WORTH_A_GPU = 50e6, 200e6
 """Multiplications in a minibatch. Less work is bound by calls, which threads and GPUs only add to."""
-_PER_PIXEL = {"simple": 100, "nature_cnn": 400, "resnet": 1500, "match3": 15_000}
+_PER_PIXEL = {"auto": 100, "simple": 100, "nature_cnn": 400, "resnet": 1500, "match3": 15_000}
 """Multiplications for each value of an RGB image."""
 
 
@@ -36,7 +36,7 @@ def require_device(device: str) -> None:
 def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
     """Roughly, the multiplications of one minibatch on its way through the network."""
     network, trainer = behavior.network, behavior.trainer
-    units = network.hidden_units
+    units = network.fitted(spec).units
     row = max(network.num_layers - 1, 0) * units**2
     for sensor in spec.sensors:
         size = math.prod(sensor.shape)
@@ -46,7 +46,7 @@ def arithmetic(spec: BehaviorSpec, behavior: BehaviorSettings) -> int:
             row += size * units + (4 * sensor.shape[0] * units**2 if len(sensor.shape) == 2 else 0)
     if network.memory:
         row += network.memory.memory_size * (2 * units + network.memory.memory_size)
-    return row * trainer.passes * trainer.batch_size
+    return row * trainer.passes * trainer.usual_batch_size
 
 
 def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> Compute:

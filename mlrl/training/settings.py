@@ -154,7 +154,7 @@ class BehaviorSettings:
 
     def __post_init__(self) -> None:
         length, batch_size = self.network.sequence_length, self.trainer.batch_size
-        if length > batch_size:
+        if batch_size != "auto" and length > batch_size:
             raise BadKey(
                 "network.memory.sequence_length", f"{length} is above trainer.batch_size, {batch_size}"
             )

@@ -31,6 +31,10 @@ class GroupCritic(nn.Module):
             dense(2 * size + 1, size, 1).append(linear(size, signals, gain=0.2)) for _ in range(2)
         )
 
+    @property
+    def last_layers(self) -> list[nn.Module]:
+        return [self.value[-1], self.baseline[-1]]
+
     def forward(self, features: Tensor, actions: Tensor, teammates: np.ndarray) -> Sequence[Tensor]:
         """Value and baseline, each [N, signals], for the first N members.
 

@@ -11,7 +11,6 @@ from torch.nn.functional import silu
 
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.networks.body import Body, NetworkSettings
-from mlrl.networks.layers import Normalizer
 from mlrl.networks.tape import recordable
 
 
@@ -21,10 +20,10 @@ class VectorInputs(nn.Module):
 
     memory_size = 0
 
-    def __init__(self, sensors: Sequence[Sensor], normalize: bool) -> None:
+    def __init__(self, sensors: Sequence[Sensor], network: NetworkSettings) -> None:
         super().__init__()
         self.size = sum(sensor.shape[0] for sensor in sensors)
-        self.normalizer = Normalizer(self.size) if normalize else None
+        self.normalizer = network.normalizer(self.size)
 
     def forward(self, obs: Sequence[Tensor], memory: Tensor) -> tuple[Tensor, Tensor]:
         joined = obs[0] if len(obs) == 1 else torch.cat(tuple(obs), dim=1)
@@ -46,14 +45,14 @@ class TwinQ(nn.Module):
         super().__init__()
         plain = not network.memory and all(len(each.shape) == 1 and not each.goal for each in spec.sensors)
         self.body: VectorInputs | Body = (
-            VectorInputs(spec.sensors, network.normalize)
+            VectorInputs(spec.sensors, network)
             if plain
             else replace(network, num_layers=1).build(spec.sensors)
         )
         self.signals = signals
         sizes = [
             self.body.size + spec.actions.continuous,
-            *[network.hidden_units] * max(network.num_layers, 1),
+            *[network.units] * max(network.num_layers, 1),
             signals * max(spec.actions.choices, 1),
         ]
         for index, (inputs, outputs) in enumerate(pairwise(sizes)):

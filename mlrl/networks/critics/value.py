@@ -27,6 +27,10 @@ class Critic(nn.Module):
     def memory_size(self) -> int:
         return self.body.memory_size if self.body else 0
 
+    @property
+    def last_layers(self) -> list[nn.Linear]:
+        return [self.heads]
+
     def forward(self, obs: Sequence[Tensor], memory: Tensor, policy_features: Tensor | None) -> Tensor:
         """[N, signals]. `policy_features` are needed only when the body is shared."""
         if self.body is None:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from mlrl.networks.layers import dense, linear
+from mlrl.networks.layers import ScaleFreeNormalizer, dense, linear
 
 PADDING = 0.01
 """Unity pads entity lists with zeros. A row whose squares sum to less than this is ignored."""
@@ -48,8 +48,14 @@ class AttentionPool(nn.Module):
 class EntityEncoder(nn.Module):
     """One vector for all of an agent's entity lists, each entity seen beside the agent's other sensors."""
 
-    def __init__(self, shapes: Sequence[tuple[int, ...]], own_size: int, units: int) -> None:
+    def __init__(
+        self, shapes: Sequence[tuple[int, ...]], own_size: int, units: int, normalize: bool = False
+    ) -> None:
         super().__init__()
+        self.padding = 1e-20 if normalize else PADDING
+        self.normalizers = nn.ModuleList(
+            ScaleFreeNormalizer(features) if normalize else nn.Identity() for _, features in shapes
+        )
         self.max_entities = sum(slots for slots, _ in shapes)
         self.embeddings = nn.ModuleList(linear(features, units, _SMALL_GAIN) for _, features in shapes)
         self.context = (
@@ -59,7 +65,8 @@ class EntityEncoder(nn.Module):
 
     def forward(self, lists: Sequence[Tensor], own: Sequence[Tensor]) -> Tensor:
         """[N, units], from lists [N, slots, features] and the other sensors' encodings."""
-        present = torch.cat([each.detach().square().sum(dim=2) >= PADDING for each in lists], dim=1)
+        present = torch.cat([self._present(each) for each in lists], dim=1)
+        lists = [normalizer(each) for normalizer, each in zip(self.normalizers, lists, strict=True)]
         members = torch.cat([embed(each) for embed, each in zip(self.embeddings, lists, strict=True)], dim=1)
         # Slots that no row fills change nothing, and lists are often far from full.
         used = present.any(dim=0)
@@ -68,3 +75,12 @@ class EntityEncoder(nn.Module):
         if self.context:
             members = members + self.context(torch.cat(tuple(own), dim=1))[:, None]
         return self.pool(nn.functional.silu(members), present)
+
+    def observe(self, lists: Sequence[Tensor]) -> None:
+        """Add the entities of a batch, without the padding, to the normalisers' statistics."""
+        for normalizer, each in zip(self.normalizers, lists, strict=True):
+            if isinstance(normalizer, ScaleFreeNormalizer):
+                normalizer.update(each[self._present(each)])
+
+    def _present(self, entities: Tensor) -> Tensor:
+        return entities.detach().square().sum(dim=2) >= self.padding

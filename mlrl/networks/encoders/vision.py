@@ -52,6 +52,11 @@ def smallest_side(kind: VisualEncoder) -> int:
     return side
 
 
+def encoder_for(sensor: Sensor) -> VisualEncoder:
+    """A small image is a grid, whose cells a strided convolution would blur together."""
+    return "simple" if min(sensor.shape[1:]) > 24 else "fully_connected"
+
+
 def visual_encoder(sensor: Sensor, kind: VisualEncoder, units: int) -> nn.Sequential:
     """From [N, channels, height, width] to [N, units]."""
     _require_large_enough(sensor, kind)

@@ -87,8 +87,8 @@ class QPolicy(Policy):
         self.logits = None
         self.atoms = 1 if support is None else len(support)
         outputs = (spec.actions.choices + duelling) * self.atoms
-        self.hidden = NoisyLinear(self.body.size, network.hidden_units, noise_std)
-        self.output = NoisyLinear(network.hidden_units, outputs, noise_std, gain=0.1)
+        self.hidden = NoisyLinear(self.body.size, network.units, noise_std)
+        self.output = NoisyLinear(network.units, outputs, noise_std, gain=0.1)
         matrix = duelling_matrix(spec.actions.branches) if duelling else None
         self.register_buffer("duelling", matrix, persistent=False)
         self.register_buffer("support", support, persistent=False)

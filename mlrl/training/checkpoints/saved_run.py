@@ -75,7 +75,7 @@ class SavedRun:
         """On the CPU in float32. By default the one that the run ships. With no best, the last."""
         own = self.settings.behavior(behavior)
         with seeded_weights(0):
-            policy = own.trainer.build_policy(self.spec(behavior), own.network)
+            policy = own.trainer.build_policy(spec := self.spec(behavior), own.network.fitted(spec))
         history = self.state["judge"]["standings"].get(behavior, {})
         shipped = "last" if history.get("superseded") else self.settings.run.ship
         best = history.get("best_weights") if (which or shipped) == "best" else None

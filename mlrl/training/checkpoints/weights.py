@@ -5,7 +5,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from mlrl.algorithms.common.rates import Rates
+from mlrl.algorithms.common.adaptation import Adaptation
 from mlrl.core.errors import InputError, setting_name
 from mlrl.networks.optimizer import Adam
 
@@ -38,10 +38,10 @@ def load_what_fits(module: nn.Module, saved: Mapping[str, Any]) -> list[str]:
 
 
 def require_same_shapes(module: nn.Module, saved: Mapping[str, Any]) -> None:
-    """Rates are left out, because they load from a checkpoint that has none."""
-    rates = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Rates))
+    """Adapted settings are left out, because a checkpoint need not have them."""
+    adapted = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Adaptation))
     own = module.state_dict()
-    misfits = [_misfit(key, value, saved) for key, value in own.items() if not key.startswith(rates)]
+    misfits = [_misfit(key, value, saved) for key, value in own.items() if not key.startswith(adapted)]
     misfits += [f"{key} was saved, and is gone" for key in saved if key not in own]
     if misfit := next(filter(None, misfits), None):
         raise InputError(

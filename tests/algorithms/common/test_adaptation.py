@@ -1,0 +1,118 @@
+import math
+
+import gymnasium
+import numpy as np
+import pytest
+
+import mlrl
+from mlrl.algorithms.common import adaptation
+from mlrl.algorithms.common.adaptation import Adaptation, minibatch_size, reward_spacing, rollout_size
+from mlrl.core.errors import InputError
+from mlrl.runs.folder import RunFolder
+from mlrl.training.run import train
+from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of
+
+RECIPE = ("tuned=general", "tracking=none", "eval.interval=0", "eval.episodes=2", "eval.max_steps=20")
+SHORT = ("trainer.max_steps=4000", "trainer.summary_freq=500")
+
+
+def recipe_run(run_id, *overrides, listeners=()):
+    return RunFolder(train(settings_of(*RECIPE, *SHORT, f"run.id={run_id}", *overrides), listeners).folder)
+
+
+def logged(folder, metric):
+    return [line.metrics[metric] for line in folder.metrics() if metric in line.metrics]
+
+
+class Corridor(gymnasium.Env):
+    """Episodes of a fixed length, with a noisy reward on every step or one reward at the end."""
+
+    observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
+    action_space = gymnasium.spaces.Discrete(2)
+
+    def __init__(self, length, dense=False, terminates=False):
+        self.length, self.dense, self.terminates = length, dense, terminates
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.time = 0
+        return np.zeros(2, np.float32), {}
+
+    def step(self, action):
+        self.time += 1
+        over = self.time == self.length
+        reward = self.np_random.random() if self.dense else float(over)
+        return np.float32([self.time, action]), reward, over and self.terminates, over, {}
+
+
+def test_rollouts_grow_with_the_agents_and_the_run_and_fit_in_memory():
+    first = rollout_size(0, 12, 100)
+    assert rollout_size(0, 1, 100) < first == rollout_size(adaptation.GROWTH_STEPS, 12, 100)
+    assert rollout_size(0, 48, 100) == rollout_size(4 * adaptation.GROWTH_STEPS, 12, 100) == 2 * first
+    assert rollout_size(0, 500, 100) >= 6 * 500
+    assert rollout_size(10**9, 500, 1 << 20) == 256
+
+
+def test_more_agents_bring_more_minibatches_of_the_same_size():
+    first = rollout_size(0, 12, 100)
+    assert minibatch_size(first, 0) == minibatch_size(4 * first, 0)
+    assert minibatch_size(2, 0) == 1
+
+
+def test_reward_spacing_counts_the_steps_between_rewards_that_stand_out():
+    sparse = np.tile([-0.01] * 49 + [1.0], 10)
+    assert reward_spacing(sparse) == pytest.approx(50) == reward_spacing(1000 * sparse)
+    assert reward_spacing(np.tile([0.0, 1.0], 10)) == 1
+    assert reward_spacing(np.ones(10)) == math.inf
+
+
+def test_the_learning_rate_moves_against_the_divergence_within_limits():
+    state = Adaptation()
+    state.follow_kl(kl=0.04, target=0.02)
+    assert state.learning_rate == pytest.approx(adaptation.FIRST_RATE / math.sqrt(2))
+    for kl, limit in ((0.0, adaptation.MAX_RATE), (9.0, adaptation.MIN_RATE)):
+        for _ in range(30):
+            state.follow_kl(kl, target=0.02)
+        assert state.learning_rate == limit
+
+
+def test_the_discount_sees_as_far_as_the_game_needs():
+    def horizon(**game):
+        with mlrl.Trainer(*RECIPE, *SHORT, "env.num_envs=1", env=lambda: Corridor(**game)) as trainer:
+            trainer.train()
+            return 1 / (1 - logged(RunFolder(trainer.folder), "Policy/Extrinsic Gamma")[-1])
+
+    assert horizon(length=150, dense=True) == pytest.approx(adaptation.MIN_HORIZON)
+    assert 100 < horizon(length=150) < 200
+    assert horizon(length=150, dense=True, terminates=True) > 2 * adaptation.MIN_HORIZON
+
+
+@pytest.mark.parametrize("game", [("env=3dball",), ("env=dungeon", "trainer=poca", "trainer.num_epoch=1")])
+def test_what_adapts_resumes_exactly(game):
+    whole = recipe_run("whole", *game)
+    recipe_run("parts", *game, listeners=[interrupt_at(2000)])
+    parts = resume("parts")
+    assert same_weights(whole, parts) and curve(whole) == curve(parts)
+    assert len(set(logged(whole, "Policy/Learning Rate"))) > 1
+    for name in ("Approx KL", "Clip Fraction", "Explained Variance", "Gradient Norm"):
+        assert any(logged(whole, f"Policy/{name}"))
+
+
+def test_typed_values_are_obeyed_also_on_a_resume():
+    recipe_run("run")
+    typed = {
+        "trainer.learning_rate": ("Learning Rate", 1e-4),
+        "trainer.buffer_size": ("Buffer Size", 300),
+        "trainer.batch_size": ("Batch Size", 100),
+        "trainer.lambd": ("Extrinsic Lambda", 0.5),
+        "reward_signal.extrinsic.gamma": ("Extrinsic Gamma", 0.7),
+    }
+    words = [f"{key}={value}" for key, (_, value) in typed.items()]
+    folder = resume("run", "trainer.max_steps=6000", "trainer.learning_rate_schedule=constant", *words)
+    for metric, value in typed.values():
+        assert logged(folder, f"Policy/{metric}")[-1] == pytest.approx(value)
+
+
+def test_a_value_that_is_neither_auto_nor_valid_is_named():
+    with pytest.raises(InputError, match=r"trainer\.batch_size.*greater than 0"):
+        settings_of("trainer.batch_size=0")
