@@ -237,7 +237,7 @@ def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.note("reward_scale", f"{evidence} trainer.normalize_value=true takes care of that.")
     else:
         cures = ["trainer.normalize_value=true"] * (context.normalizes_values is not None)
-        cures.append(f"reward_signal.extrinsic.strength={1 / largest:.1g}")
+        cures.append(f"reward_signal.extrinsic.strength={10.0 ** -round(np.log10(largest)):g}")
         yield context.fault("reward_scale", "warning", evidence, f"Or set {' or '.join(cures)}.")
 
 

@@ -136,7 +136,9 @@ class Mirror:
         info = self._folder.info()
         tags = self._location_tags() | entities.as_text(info.versions, "version.")
         tags["mlrl.kind"] = info.kind or "run"
-        for key, text in (("stop_reason", summary.stop_reason), ("verdict", summary.verdict)):
+        findings = ", ".join(sorted({finding.id for finding in summary.findings}))
+        texts = {"stop_reason": summary.stop_reason, "verdict": summary.verdict, "findings": findings}
+        for key, text in texts.items():
             if text or f"mlrl.{key}" in run.data.tags:
                 tags[f"mlrl.{key}"] = self._folder.redact(text or "")[:1000]
         # A param can never change in MLflow, so its value after a resume is a tag.

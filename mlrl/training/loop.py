@@ -72,6 +72,7 @@ class TrainingLoop:
                 state.trainers[step.behavior].count(step)
                 if ended := step.ended and step.ended.whole:
                     state.curriculum.add_episodes(step.behavior, ended)
+            state.game_monitor.observe(step)
         for behavior, steps in result.dataset_steps.items():
             if not (trainer := state.trainers[behavior]).finished:
                 trainer.step += steps

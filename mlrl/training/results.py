@@ -56,6 +56,7 @@ class ModelExporter:
             mlflow_run_id=None,
             lessons=dict(state.curriculum.lessons),
             behaviors={name: self._behavior_summary(name) for name in state.trainers},
+            findings=state.game_monitor.findings,
         ).replace(**state.source.facts())
 
     def _export(self, behavior: str, policy: Policy, which: str, step: int) -> None:

@@ -6,12 +6,20 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from mlrl.core.errors import EnvironmentClosed, InputError, MlrlError, NonFiniteError, StorageError
+from mlrl.core.errors import (
+    EnvironmentClosed,
+    InputError,
+    MlrlError,
+    NonFiniteError,
+    NonFiniteStepError,
+    StorageError,
+)
 from mlrl.core.events import SCORE, Checkpointed, Ended, Listener, Started, Stop
 from mlrl.core.settings import as_data
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 from mlrl.training import run_setup
+from mlrl.training.diagnosis.context import not_finite
 from mlrl.training.hardware import require_device
 from mlrl.training.loop import TrainingLoop
 from mlrl.training.reporter import Reporter
@@ -140,6 +148,8 @@ class Run:
             for trainer in state.trainers.values() if finished else ():
                 if trainer.step > trainer.summarized:
                     self.reporter.report_summary(trainer)
+            if scoring:
+                state.game_monitor.finish()
             self.checkpoint()
             if scoring and state.selector.needs_final_eval():
                 self.loop.evaluate()
@@ -161,6 +171,8 @@ class Run:
         summary = self._exporter.summary(stop)
         if error:
             summary = summary.replace(error=self._redact(str(error) or type(error).__name__))
+        if isinstance(error, NonFiniteStepError):
+            summary = summary.replace(findings=[*summary.findings, not_finite(self.settings, error)])
         if self.settings.run.resume and isinstance(error, InputError):
             summary = summary.replace(refused=True)
         return summary.replace(unchanged=True) if self.writer.pending else summary

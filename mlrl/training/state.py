@@ -21,6 +21,7 @@ from mlrl.training.checkpoints.migrations import migrate
 from mlrl.training.checkpoints.replay import ReplayFiles
 from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.curriculum import Curriculum
+from mlrl.training.diagnosis.monitor import GameMonitor
 from mlrl.training.evaluation.evaluator import Evaluator, GameEvaluator, TrainingEpisodeEvaluator
 from mlrl.training.evaluation.selection import ModelSelector
 from mlrl.training.hardware import choose_threads, explain_device
@@ -62,6 +63,7 @@ class TrainingState:
         self.trainers: dict[str, BehaviorTrainer] = {}
         self.curriculum = Curriculum(settings.curriculum)
         self.league = League(settings, self.trainers)
+        self.game_monitor = GameMonitor(settings, self.trainers)
         self.evaluator = self._build_evaluator(logs, on_evaluation_frame)
         self.selector = ModelSelector(self.evaluator)
         self.replay_files = ReplayFiles(RunFolder(settings.run.path).checkpoints / "replay")
@@ -191,6 +193,7 @@ class TrainingState:
             "trainees": {name: trainer.state_dict() for name, trainer in self.trainers.items()},
             "curriculum": self.curriculum.state_dict(),
             "league": self.league.state_dict(),
+            "game_monitor": self.game_monitor.state_dict(),
             "judge": self.selector.state_dict(),
             "source": self.source.state_dict() if with_source else None,
             "seconds": self.timer.seconds,
@@ -219,6 +222,7 @@ class TrainingState:
                 if self._source_state is None:
                     trainer.experience.cut()
         self.league.load_state_dict(state["league"])
+        self.game_monitor.load_state_dict(state["game_monitor"])
         if "lessons" not in reset:
             self.curriculum.load_state_dict(state["curriculum"])
         self.selector.load_state_dict(state["judge"], keep_best="best" not in reset)

@@ -41,6 +41,8 @@ class SweepSettings:
     """Number of best trials to confirm on new seeds."""
     margin: NonNegative | None = None
     """The largest gain that does not matter, in the objective's units. Null is 5% of your settings' mean."""
+    stop_on_game_error: bool = True
+    """Whether to stop once trials show a fault of the game that no setting can cure, such as `no_reward`."""
 
     def __post_init__(self) -> None:
         if len(self.objectives) not in (1, 2) or len(set(self.objective)) < len(self.objectives):

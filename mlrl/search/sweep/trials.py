@@ -86,6 +86,24 @@ class SearchPhase(JobSource):
         return _PRUNED if report.name in self._prune_reasons else None
 
     def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
+        is_baseline = self._trial_numbers[job.name] == 0
+        progress = self._record(job, progress, result)
+        if is_baseline and self._plan.sweep.stop_on_game_error:
+            self._require_sound_game(job)
+        return progress
+
+    def _require_sound_game(self, baseline: Job) -> None:
+        """Only the user's own settings count, since a poor trial may never find a reward that they do."""
+        summary = baseline.folder.summary()
+        if errors := [each for each in (summary.findings if summary else ()) if each.severity == "error"]:
+            self._runner.group.summary.update(findings=errors)
+            listed = "".join(f"\n  {each.id} ({each.behavior}): {each.message}" for each in errors)
+            raise MlrlError(
+                f"the sweep stopped, because its first trial found a fault in the game.{listed}\n"
+                "To go on anyway, add run.resume=true sweep.stop_on_game_error=false."
+            )
+
+    def _record(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
         number, reason = self._trial_numbers.pop(job.name), self._prune_reasons.pop(job.name, "")
         if result.error:
             return self._tell(number, progress, "failed", reason=result.error)

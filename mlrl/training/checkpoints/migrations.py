@@ -7,6 +7,7 @@ import numpy as np
 
 def migrate(state: dict[str, Any]) -> None:
     _mark_partial_episodes(state)
+    state.setdefault("game_monitor", {"findings": [], "waiting": []})
     for trainer in state["trainees"].values():
         trainer.setdefault("package", "")
 

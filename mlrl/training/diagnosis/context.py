@@ -2,8 +2,10 @@
 
 from collections.abc import Collection
 
+from mlrl.core.errors import NonFiniteStepError
 from mlrl.diagnosis.game import Context
 from mlrl.envs.adapters.base import AdapterSettings
+from mlrl.runs.records import Finding
 from mlrl.training.settings import TrainingSettings
 
 _HIGHEST_AUTO_GAMMA = 0.999
@@ -23,3 +25,8 @@ def game_context(settings: TrainingSettings, behavior: str, behaviors: Collectio
         has_other_signal=bool(own.cloning or own.reward_signal.keys() - {"extrinsic"}),
         has_other_behaviors=len(behaviors) > 1,
     )
+
+
+def not_finite(settings: TrainingSettings, error: NonFiniteStepError) -> Finding:
+    evidence = f"{error.problem[0].upper()}{error.problem[1:]}."
+    return game_context(settings, error.behavior).fault("not_finite", "error", evidence)

@@ -17,7 +17,7 @@ from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.records import Finding
 from mlrl.training.curriculum import Curriculum
-from mlrl.training.diagnosis.context import game_context
+from mlrl.training.diagnosis.context import game_context, not_finite
 from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResult
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.clock import awake_seconds
@@ -47,8 +47,7 @@ def examine(settings: TrainingSettings, steps: int, stop: Callable[[], bool] = l
         try:
             dead = prober.run()
         except NonFiniteStepError as error:
-            evidence = f"After {prober.steps:,} steps, {error.problem}."
-            findings.append(game_context(settings, error.behavior).fault("not_finite", "error", evidence))
+            findings.append(not_finite(settings, error))
         except NoDecisionsError:
             evidence = "The game is running, but no agent asked for a decision"
             evidence += f" after the first {prober.steps:,} steps." if prober.steps else "."

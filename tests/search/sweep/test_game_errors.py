@@ -1,0 +1,23 @@
+from pathlib import Path
+
+from tests.support.faulty import walk
+from tests.support.sweeps import TINY, InlinePool, sweep
+
+SEARCH = "trainer.learning_rate=1e-3,1e-4", "sweep.sampler=grid", "sweep.confirm_seeds=0", "eval.episodes=2"
+
+
+def trials():
+    return len(list(Path("outputs/s").glob("*/summary.json")))
+
+
+def test_a_fault_of_the_game_stops_a_sweep_unless_it_is_told_to_go_on(monkeypatch, capsys):
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
+    monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())
+    words = *TINY[2:], "trainer.max_steps=600", *walk("blind"), *SEARCH
+    summary = sweep(*words, status=1)
+    assert [finding["id"] for finding in summary["findings"]] == ["constant_observations"]
+    assert "sweep.stop_on_game_error=false" in capsys.readouterr().err
+    assert trials() == 1
+
+    assert sweep(*words, "run.resume=true", "sweep.stop_on_game_error=false")["status"] == "finished"
+    assert trials() == 3
