@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from mlrl.api.extension import register
+    from mlrl.api.frames import load_metrics, load_runs
     from mlrl.api.records import Snapshot, Status, Tested
     from mlrl.api.trainer import Trainer
     from mlrl.core.errors import InputError, MlrlError
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "register": "api.extension",
     "Trainer": "api.trainer",
+    **dict.fromkeys(("load_metrics", "load_runs"), "api.frames"),
     **dict.fromkeys(("Snapshot", "Status", "Tested"), "api.records"),
     **dict.fromkeys(("InputError", "MlrlError"), "core.errors"),
     **dict.fromkeys(("Ended", "Evaluated", "Started", "Stop"), "core.events"),
@@ -33,6 +35,8 @@ __all__ = [
     "Stop",
     "Tested",
     "Trainer",
+    "load_metrics",
+    "load_runs",
     "register",
 ]
 

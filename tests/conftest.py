@@ -8,6 +8,7 @@ os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
+os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # No test asks a Linux desktop to stay awake.
 
 UNITY_FILES = Path(__file__).resolve().parents[2] / "shared" / "unity-files"

@@ -3,6 +3,7 @@
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from threading import RLock
 from typing import Literal
 
@@ -40,6 +41,7 @@ class RunController:
         recorder = provenance_recorder(settings, describe_start(settings, overrides))
         everyone = [recorder, RunReportWriter(settings), *listeners]
         if isinstance(settings, JobSettings):
+            settings = replace(settings, tracking=settings.tracking.under_active_run())
             everyone.append(MLflowListener(settings.tracking, user_path(settings.run.root)))
         self._lock = RLock()
         self._phase: Literal["idle", "training", "closed"] = "idle"

@@ -15,7 +15,7 @@ from mlrl.core.errors import InputError
 from mlrl.utils.redaction import redact
 
 _TEXT_KEYS = {"env.column", "env.id", "env.host", "run.id", "run.root", "run.init_from", "run.scheduler"}
-_TEXT_SUFFIXES = (".path", "_path", "tracking.uri", "tracking.experiment")
+_TEXT_SUFFIXES = (".path", "_path", "tracking.uri", "tracking.experiment", "tracking.note")
 
 
 def is_text(key: str) -> bool:

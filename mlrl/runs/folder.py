@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from omegaconf import OmegaConf
 
 from mlrl.core.errors import InputError, StorageError, setting_name
 from mlrl.runs.records import FORMAT, MetricsLine, RunInfo, RunSummary
+from mlrl.runs.saved_yaml import read_saved
 from mlrl.utils import yaml_loading
 from mlrl.utils.files import appending, file_name, write_json, write_text, writing
 from mlrl.utils.reading import read_lines, read_record
@@ -128,10 +130,14 @@ class RunFolder:
 
     def in_use(self) -> bool:
         try:
-            with FileLock(self.path / _LOCK, timeout=0):
-                return False
+            if (self.path / _LOCK).exists():
+                with FileLock(self.path / _LOCK, timeout=0):
+                    pass
         except Timeout:
             return True
+        except OSError:  # Nothing can train in a folder that is read-only.
+            pass
+        return False
 
     def contents(self) -> list[Path]:
         """The folder's entries, without locks and partly written files."""
@@ -142,6 +148,12 @@ class RunFolder:
         if info.format > FORMAT:
             raise InputError(f"{self.path} has run format {info.format}, from a newer mlrl. Upgrade mlrl.")
         return info
+
+    def started(self, info: RunInfo) -> datetime:
+        """In the local zone. Runs from earlier releases have only the time at which run.json was written."""
+        with suppress(ValueError, OverflowError):
+            return datetime.fromisoformat(info.started or "").astimezone()
+        return datetime.fromtimestamp(self.info_path.stat().st_mtime).astimezone()
 
     def write_info(self, info: RunInfo | None = None, **changes: Any) -> None:
         """Write run.json, which marks the folder as a run: `info` if there is one, with `changes`."""
@@ -154,10 +166,18 @@ class RunFolder:
         self.info()
         return self._read_config()
 
+    def quick_config(self) -> dict[str, Any]:
+        """The config, read fast enough for a thousand runs. Empty if the run was killed before writing it."""
+        if not self.config_path.exists() and not self.summary_path.exists():
+            return {}
+        return self._checked(read_saved(self.config_path))
+
     def _read_config(self) -> dict[str, Any]:
-        config = _unescaped(
-            yaml_loading.load(yaml_loading.config_text(self.config_path), self.config_path, hydra=True)
-        )
+        text = yaml_loading.config_text(self.config_path)
+        return self._checked(yaml_loading.load(text, self.config_path, hydra=True))
+
+    def _checked(self, data: Any) -> dict[str, Any]:
+        config = _unescaped(data)
         if not config or not isinstance(config.get("run"), dict):
             raise InputError(f"{self.config_path} is cut short, or is not a run's config: it has no `run`.")
         return config

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -35,12 +36,14 @@ def redact_words(words: Sequence[str], config: Mapping[str, Any]) -> list[str]:
 
 def record(folder: RunFolder, start: Provenance, *, with_diff: bool = False) -> None:
     """Add a start or a resume to run.json."""
-    info, start = folder.info(), start.replace(plugins=_plugin_versions())
+    now = datetime.now().astimezone().isoformat(timespec="seconds")
+    info, start = folder.info(), start.replace(started=now, plugins=_plugin_versions())
     changes = start.as_dict()
     if info.command:
         first = {key: value for key, value in info.as_dict().items() if key in Provenance.model_fields}
         overrides = {word.partition("=")[0].lstrip("+~"): word for word in info.overrides + start.overrides}
         changes |= {
+            "started": info.started,
             "command": info.command,
             "overrides": list(overrides.values()),
             "history": [*(info.history or [first]), start],

@@ -1,5 +1,6 @@
 """The JSON files of a run folder as typed records: run.json, summary.json and metrics.jsonl."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -37,6 +38,8 @@ class CodeVersion(Record):
 class Provenance(Record):
     """What started a run, without secrets. Runs from earlier releases have only the defaults."""
 
+    started: str | None = None
+    """The time in ISO format, with its zone."""
     command: list[str] = []
     overrides: list[str] = []
     """What the user typed for this run. In a multirun or sweep, each key has this run's own value."""
@@ -52,8 +55,8 @@ class Provenance(Record):
 class RunInfo(Provenance):
     """run.json, which marks a folder as a run.
 
-    After a resume, `command` is still the first, `overrides` has those of every start, and the code, build
-    and plugins are the latest.
+    After a resume, `started` and `command` are still the first, `overrides` has those of every start, and
+    the code, build and plugins are the latest.
     """
 
     format: StrictInt = FORMAT
@@ -134,6 +137,14 @@ class Finding(Record):
     """The evidence, its consequence and the cure."""
 
 
+class CandidateSummary(Record):
+    """The confirmation runs of one of a sweep's finalists."""
+
+    values: list[float] = []
+    """Of the objective."""
+    scores: list[float] = []
+
+
 class RunSummary(Record):
     """summary.json, which is written when a run, multirun or sweep ends."""
 
@@ -149,10 +160,28 @@ class RunSummary(Record):
     findings: list[Finding] = []
     verdict: str | None = None
     """Whether a sweep found better settings."""
+    explanation: str | None = None
+    winner: str | None = None
+    """`baseline` or the name of a trial."""
+    parameters: dict[str, Any] = {}
+    """The winner's values for the searched keys."""
+    confirmation: dict[str, CandidateSummary] = {}
+    objectives: dict[str, float] = {}
+    """For a run of a sweep, the value of each objective."""
     refused: bool = False
     """Whether a resume failed on bad input, so that the same command would fail again."""
     unchanged: bool = False
     """Whether the run ended before it wrote anything. Only listeners see such a summary."""
+
+    @property
+    def pruned(self) -> bool:
+        return self.stop_reason == "pruned"
+
+    @property
+    def winning_trial(self) -> str | None:
+        """The folder of a sweep's winner. The first trial has the user's own settings."""
+        name = "trial-0" if self.winner == "baseline" else self.winner or ""
+        return name if re.fullmatch(r"trial-\d+", name) else None
 
     @property
     def default_behavior(self) -> str:

@@ -37,20 +37,26 @@ def run_files(folder: RunFolder, behaviors: Iterable[str] = ()) -> list[Path]:
     """The files that mlrl or ML-Agents wrote here, and those that a run of `behaviors` would overwrite."""
     names = {*map(file_name, behaviors), *_behavior_names(folder)}
     patterns = [_RUN_FILES, *(_BEHAVIOR_FILES.format(re.escape(name)) for name in names)]
-    trials = []
     if folder.kind():
         patterns.append(_GROUP_FILES)
-        trials = [run for run in folder.runs() if re.fullmatch(_TRIAL, run.path.name)]
     own = re.compile("|".join(patterns))
     files = [path for path in _files(folder.path) if own.fullmatch(path.relative_to(folder.path).as_posix())]
-    files += [path for trial in trials for path in run_files(trial)]
+    files += [path for trial in trials(folder) for path in run_files(trial)]
     # run.json comes last, so that the folder is still recognized as a run after a kill.
     return sorted(files, key=lambda path: path == folder.info_path)
 
 
+def trials(folder: RunFolder) -> list[RunFolder]:
+    """The runs that a multirun or sweep made, without any that the user put in its folder."""
+    return [run for run in folder.runs() if re.fullmatch(_TRIAL, run.path.name)] if folder.kind() else []
+
+
 def delete_run_files(folder: RunFolder) -> None:
     """Delete the files of a run that has no results."""
-    files = run_files(folder)
+    delete_files(folder, run_files(folder))
+
+
+def delete_files(folder: RunFolder, files: list[Path]) -> None:
     for path in files:
         remove(path)
     _remove_empty_folders(folder.path, files)

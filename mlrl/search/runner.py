@@ -11,7 +11,8 @@ from statistics import fmean
 from typing import Any, Literal
 
 from mlrl.core.errors import InputError, MlrlError, StorageError
-from mlrl.runs.records import RunSummary, total_cut_note
+from mlrl.runs import provenance
+from mlrl.runs.records import Provenance, RunSummary, total_cut_note
 from mlrl.search.group import RunGroup
 from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport, WorkerPool
 from mlrl.search.workers.processes import ProcessPool
@@ -190,8 +191,10 @@ class JobRunner:
             _record_failure(job, result.error)
         elif summary and (behavior := summary.behavior(job.behavior)) and behavior.score is not None:
             progress = replace(progress, cut_note=total_cut_note([behavior]))
-        self.group.uploader.finish(job.folder.path, self.group.folder.path)
-        progress = source.on_result(job, progress, result)
+        try:
+            progress = source.on_result(job, progress, result)
+        finally:
+            self.group.uploader.finish(job.folder.path, self.group.folder.path)
         self.display.update(progress)
         if progress.state == "complete":
             self._complete_run_seconds.append(result.seconds)
@@ -204,6 +207,8 @@ def _record_failure(job: Job, error: str) -> None:
     folder = job.folder
     if not folder.exists():
         folder.write_info()
+    if not folder.info().command:
+        provenance.record(folder, Provenance(**job.provenance))
     if not folder.config_path.exists():
         folder.write_config(job.config)
     if folder.status() != "failed":

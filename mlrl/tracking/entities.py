@@ -4,9 +4,12 @@ import json
 import re
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from mlrl.core.settings import flatten
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.listing import winner_score
 from mlrl.runs.records import MetricsLine, RunSummary
 from mlrl.utils.reading import opened, read_lines
 from mlrl.utils.redaction import redact, redact_config
@@ -15,6 +18,9 @@ FINAL_SCORE = "Evaluation/Final Score"
 """The metric that holds the score in summary.json."""
 FINAL_CUT = "Evaluation/Final Cut Episodes"
 """The metric that holds how many of that score's episodes were cut short, if any were."""
+OBJECTIVE = "Objective/"
+"""Precedes the name of a sweep's objective, in the metric that holds a trial's value."""
+WINNER_SCORE, WINNER_OBJECTIVE = "Winner/Score", "Winner/Objective"
 
 _MAX_NAME, _MAX_VALUE = 240, 6000
 _BOOKKEEPING = ("tracking.", "run.id", "run.root", "run.resume", "run.force")
@@ -48,6 +54,19 @@ def params(config: Mapping[str, Any]) -> dict[str, str]:
     return {key: value for key, value in texts.items() if not key.startswith(_BOOKKEEPING)}
 
 
+def sweep_params(config: Mapping[str, Any], best: Mapping[str, Any]) -> dict[str, str]:
+    """A sweep's config has the values that it started from. The searched keys get those of `best` instead."""
+    space = config.get("sweep", {}).get("space", {})
+    searched = tuple(valid_name(key) + "." for key in space)
+
+    def part(data: Mapping[str, Any], is_searched: bool) -> dict[str, str]:
+        return {
+            key: text for key, text in params(data).items() if f"{key}.".startswith(searched) == is_searched
+        }
+
+    return part(config, False) | part(best, True)
+
+
 def points(lines: Iterable[MetricsLine], prefixed: bool) -> Iterator[Point]:
     """The numbers in lines of metrics.jsonl. With `prefixed`, each name starts with its behavior."""
     for line in lines:
@@ -64,6 +83,19 @@ def final_points(summary: RunSummary, prefixed: bool, logged: Container[str]) ->
             yield Point(score, result.steps, summary.seconds, result.score)
             if result.score_cut_episodes or cut in logged:
                 yield Point(cut, result.steps, summary.seconds, result.score_cut_episodes)
+
+
+def sweep_points(folder: RunFolder, summary: RunSummary) -> Iterator[Point]:
+    """The objectives of a sweep's run, or the results of a sweep's winner."""
+    values: dict[str, float | None] = {OBJECTIVE + name: value for name, value in summary.objectives.items()}
+    if summary.winner:
+        confirmed = summary.confirmation.get(summary.winner)
+        values[WINNER_SCORE] = winner_score(folder, summary)
+        values[WINNER_OBJECTIVE] = fmean(confirmed.values) if confirmed and confirmed.values else None
+    step = summary.behaviors[summary.default_behavior].steps if summary.behaviors else 0
+    for name, value in values.items():
+        if value is not None:
+            yield Point(valid_name(name), step, summary.seconds, value)
 
 
 def _metric_name(behavior: str, name: str, prefixed: bool) -> str:

@@ -8,6 +8,7 @@ import time
 import uuid
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,18 +17,23 @@ from filelock import FileLock
 
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import MetricsLine, RunSummary
-from mlrl.tracking import entities
+from mlrl.tracking import entities, labels
+from mlrl.tracking.models import log_models
+from mlrl.tracking.settings import PARENT
 from mlrl.tracking.store import Store
 from mlrl.utils import yaml_loading
 from mlrl.utils.files import write_text
-from mlrl.utils.redaction import redact_config
+from mlrl.utils.redaction import redact_config, redact_text
 
 if TYPE_CHECKING:
     from mlflow.entities import Metric, Run
 
 KEY, FOLDER, ORIGIN, FILES = "mlrl.key", "mlrl.folder", "mlrl.origin", "mlrl.files"
 """Tags for the folder's key, its path under the root, `Store.origin`, and a hash of the artifacts."""
+WINNER = "mlrl.winner"
+"""The tag of a sweep's winning trial."""
 
+_NOTE, _NOTE_HASH = "mlflow.note.content", "mlrl.note_hash"
 _KEY_FILE = "mlflow.key"
 _ARTIFACTS = ("config.yaml", "summary.json", "best*.yaml", "report.html", "*.onnx")
 _STATUS = {"running": "RUNNING", "finished": "FINISHED", "failed": "FAILED"}
@@ -37,7 +43,17 @@ _BATCH = 1000
 def saved_key(folder: Path) -> str | None:
     """The random key that links a folder to its MLflow run, in any store."""
     path = folder / _KEY_FILE
-    return path.read_text("ascii").strip() if path.is_file() else None
+    return path.read_text("ascii", "replace").strip() if path.is_file() else None
+
+
+def find_records(store: Store, experiment_ids: list[str], folder: Path) -> list["Run"] | None:
+    """A folder's MLflow runs. None if it has no key of its own, as when it is a copy of another folder."""
+    key = saved_key(folder)
+    if key is None or not key.isalnum():
+        return None
+    found = store.client.search_runs(experiment_ids, f"tags.`{KEY}` = '{key}'")
+    homes = [store.root / run.data.tags[FOLDER] for run in found]
+    return None if any(saved_key(home) == key and not home.samefile(folder) for home in homes) else found
 
 
 class Mirror:
@@ -97,25 +113,24 @@ class Mirror:
             write_text(self._folder.path / _KEY_FILE, run.data.tags[KEY])
         saved = None if running else self._folder.summary()
         summary = saved or RunSummary(status="running" if running else "killed")
-        tags = self._tags(config, summary, run) | {"mlrl.status": summary.status}
+        status = "pruned" if summary.pruned else summary.status
+        params = self._params(config, summary)
+        tags = self._tags(config, params, summary, run) | {"mlrl.status": status}
         self._send_metrics(run, lines, summary, config.get("behaviors") or ())
         # The run may have been resumed while the points were sent, and its old summary must not come back.
         if saved and saved.mlflow_run_id != self.run_id and saved == self._folder.summary():
             self._folder.write_summary(saved.replace(mlflow_run_id=self.run_id))
         if not running:
             tags[FILES] = self._send_artifacts(run.data.tags.get(FILES))
-        self._send_params_and_tags(run, entities.params(config), tags)
-        self._send_status(run, _STATUS.get(summary.status, "KILLED"), summary.seconds or None)
+            tags |= {} if summary.pruned else log_models(self._client, run, self._folder, summary)
+            self._mark_winner(summary)
+        self._send_params_and_tags(run, params, tags)
+        self._send_status(run, _STATUS.get(status, "KILLED"), summary.seconds or None)
 
     def _find(self) -> str | None:
-        key = saved_key(self._folder.path)
-        if key is not None and key.isalnum():
-            found = self._client.search_runs([self._experiment_id], f"tags.`{KEY}` = '{key}'")
-            if not found:
-                return None
-            home = self._store.root / found[0].data.tags[FOLDER]
-            if saved_key(home) != key or home.samefile(self._folder.path):
-                return found[0].info.run_id
+        found = find_records(self._store, [self._experiment_id], self._folder.path)
+        if found is not None:
+            return found[0].info.run_id if found else None
         # This is a new folder, or a copy of one that still exists. The key is saved before the run is
         # created, so that a retry finds the run even if MLflow's reply was lost.
         write_text(self._folder.path / _KEY_FILE, uuid.uuid4().hex)
@@ -123,18 +138,32 @@ class Mirror:
 
     def _create(self) -> str:
         tags = {KEY: saved_key(self._folder.path), **self._location_tags()}
-        started = int(1000 * self._folder.info_path.stat().st_mtime)
+        started = int(1000 * self._folder.started(self._folder.info()).timestamp())
         run = self._client.create_run(self._experiment_id, started, tags, self._folder.path.name)
         return run.info.run_id
 
     def _location_tags(self) -> dict[str, str]:
         path = Path(os.path.relpath(self._folder.path, self._store.root))
-        parent = {"mlflow.parentRunId": self._parent.run_id} if self._parent else {}
+        parent = {PARENT: self._parent.run_id} if self._parent else {}
         return {FOLDER: path.as_posix(), ORIGIN: self._store.origin, **parent}
 
-    def _tags(self, config: Mapping[str, Any], summary: RunSummary, run: "Run") -> dict[str, str]:
+    def _params(self, config: Mapping[str, Any], summary: RunSummary) -> dict[str, str]:
+        if self._folder.kind() != "sweep":
+            return entities.params(config)
+        best = self._folder.path / "best.yaml"
+        return entities.sweep_params(config, _read_yaml(best) if summary.winner and best.is_file() else {})
+
+    def _tags(
+        self, config: Mapping[str, Any], params: Mapping[str, str], summary: RunSummary, run: "Run"
+    ) -> dict[str, str]:
         info = self._folder.info()
-        tags = self._location_tags() | entities.as_text(info.versions, "version.")
+        tags = (self._parent._user_tags if self._parent else {}) | labels.user_tags(config)
+        tags |= (
+            self._location_tags() | labels.winner_tags(summary) | self._editable_tags(config, summary, run)
+        )
+        tags |= {
+            key: text for key, text in labels.provenance_tags(info).items() if text or key in run.data.tags
+        }
         tags["mlrl.kind"] = info.kind or "run"
         findings = ", ".join(sorted({finding.id for finding in summary.findings}))
         texts = {"stop_reason": summary.stop_reason, "verdict": summary.verdict, "findings": findings}
@@ -142,10 +171,41 @@ class Mirror:
             if text or f"mlrl.{key}" in run.data.tags:
                 tags[f"mlrl.{key}"] = self._folder.redact(text or "")[:1000]
         # A param can never change in MLflow, so its value after a resume is a tag.
-        for key, value in entities.params(config).items():
+        for key, value in params.items():
             if run.data.params.get(key, value) != value or f"resumed.{key}" in run.data.tags:
                 tags[f"resumed.{key}"] = value
         return tags
+
+    @cached_property
+    def _user_tags(self) -> dict[str, str]:
+        return labels.user_tags(self._folder.config())
+
+    def _editable_tags(self, config: Mapping[str, Any], summary: RunSummary, run: "Run") -> dict[str, str]:
+        """The name and the description, unless the user has changed them in MLflow."""
+        info, folder_name, tags = self._folder.info(), self._folder.path.name, {}
+        name = labels.run_name(folder_name, info.varied)
+        if run.info.run_name.removesuffix(labels.PRUNED) in (folder_name, name):
+            tags["mlflow.runName"] = name + labels.PRUNED * summary.pruned
+        text, shown = (
+            labels.description(info, summary, labels.user_note(config)),
+            run.data.tags.get(_NOTE, ""),
+        )
+        if (text or shown) and (not shown or run.data.tags.get(_NOTE_HASH) == _hash(shown)):
+            text = redact_text(text, config)[:7000]
+            tags |= {_NOTE: text, _NOTE_HASH: _hash(text)}
+        return tags
+
+    def _mark_winner(self, summary: RunSummary) -> None:
+        """A resumed sweep may have another winner."""
+        if not summary.winning_trial or not (path := self._folder.path / summary.winning_trial).is_dir():
+            return
+        winner = Mirror(self._store, self._experiment_id, path, self).run_id
+        query = f"tags.`{PARENT}` = '{self.run_id}' and tags.`{WINNER}` = 'true'"
+        marked = {run.info.run_id for run in self._client.search_runs([self._experiment_id], query)}
+        for run_id in marked - {winner}:
+            self._client.delete_tag(run_id, WINNER)
+        if winner not in marked:
+            self._client.set_tag(winner, WINNER, "true")
 
     def _send_params_and_tags(self, run: "Run", params: Mapping[str, str], tags: Mapping[str, str]) -> None:
         from mlflow.entities import Param, RunTag
@@ -169,6 +229,7 @@ class Mirror:
         metrics = [
             *_later_points(run, entities.points(lines, prefixed)),
             *_changed_points(run, entities.final_points(summary, prefixed, run.data.metrics)),
+            *_changed_points(run, entities.sweep_points(self._folder, summary)),
         ]
         for start in range(0, len(metrics), _BATCH):
             self._client.log_batch(self.run_id, metrics[start : start + _BATCH], synchronous=True)
@@ -197,7 +258,7 @@ class Mirror:
     def _send_artifact(self, path: Path) -> None:
         """Upload a file without the game's secrets. The folder's copy keeps them for a resume."""
         if path.suffix == ".yaml":
-            data = yaml_loading.load(yaml_loading.config_text(path), path, hydra=True)
+            data = _read_yaml(path)
             shown = redact_config(data)
             text = yaml.safe_dump(shown, sort_keys=False, allow_unicode=True)
         elif path == self._folder.summary_path and (summary := self._folder.summary()):
@@ -222,6 +283,14 @@ class Mirror:
             ended = 1000 * time.time() if seconds is None else run.info.start_time + 1000 * seconds
             self._client.set_terminated(self.run_id, status, int(ended))
             self.changed = True
+
+
+def _read_yaml(path: Path) -> dict[str, Any]:
+    return yaml_loading.load(yaml_loading.config_text(path), path, hydra=True) or {}
+
+
+def _hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def _later_points(run: "Run", points: Iterable[entities.Point]) -> Iterator["Metric"]:

@@ -19,6 +19,12 @@ from mlrl.utils.files import write_bytes
 from mlrl.utils.redaction import redact
 
 ARTIFACTS = "mlflow-artifacts"
+_ARTIFACT_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "storage_location"),
+)
 
 
 class Store:
@@ -39,7 +45,7 @@ class Store:
             _create(Path(database).resolve(), self.artifacts)
         if address is None:
             _update_artifact_paths(self.root / DATABASE, self.artifacts)
-        self.client = MlflowClient(self.uri)
+        self.client = MlflowClient(self.uri, self.uri)
 
     def experiment_id(self, name: str) -> str:
         """The id of the experiment with this name, which is created if there is none."""
@@ -136,7 +142,7 @@ def _update_artifact_paths(path: Path, artifacts: str) -> None:
             (f"file:%/{ARTIFACTS}", artifacts),
         )
         for (old,) in stale.fetchall():
-            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+            for table, column in _ARTIFACT_COLUMNS:
                 database.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1)"
                     f" WHERE instr({column}, :old) = 1",

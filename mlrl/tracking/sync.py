@@ -3,10 +3,13 @@
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mlrl.core.errors import InputError
+from mlrl.core.settings import parse
 from mlrl.runs.folder import RunFolder
 from mlrl.tracking.mirror import FOLDER, KEY, ORIGIN, Mirror, saved_key
+from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.store import Store
 
 
@@ -22,6 +25,19 @@ class SyncResult:
 def enclosing_group(folder: Path) -> Path | None:
     """The multirun or sweep that contains a run's folder, if any."""
     return next((outer for outer in folder.parents if RunFolder(outer).kind()), None)
+
+
+def saved_settings(folder: Path, **changes: Any) -> TrackingSettings:
+    """How a run was tracked. The runs of a multirun or sweep follow their group."""
+    saved = RunFolder(enclosing_group(folder) or folder).config().get("tracking") or {}
+    return parse(TrackingSettings, saved | changes if isinstance(saved, dict) else saved, "tracking")
+
+
+def store_root(folder: Path) -> Path:
+    """The folder of a run's local store: its `run.root`, wherever that is now."""
+    outermost = enclosing_group(folder) or folder
+    parts = tuple(str(RunFolder(outermost).config()["run"].get("id")).split("/"))
+    return outermost.parents[len(parts) - 1 if outermost.parts[-len(parts) :] == parts else 0]
 
 
 def sync(store: Store, experiment_id: str, folder: Path) -> SyncResult:

@@ -53,7 +53,8 @@ class UploadWorker:
 
     def run(self) -> None:
         load_mlflow(_REQUEST_SECONDS)
-        import_module("mlrl.tracking.learning_curve")  # Slow, so import it while the run trains.
+        for module in ("mlrl.tracking.learning_curve", "mlflow.onnx", "onnx"):
+            import_module(module)  # Slow, so import it while the run trains.
         if not (self._settings.address() or "sqlite").startswith("sqlite"):
             self._stall_seconds = _STALL_SECONDS
         self._progress.set()

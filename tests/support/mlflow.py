@@ -1,5 +1,6 @@
 """MLflow stores, run folders to fill them from, and a real server."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,12 +9,13 @@ import time
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from unittest.mock import patch
 
 from mlrl.core.events import REWARD
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 from mlrl.tracking.settings import DATABASE
-from mlrl.tracking.store import Store
+from mlrl.tracking.store import Store, load_mlflow
 
 
 @cache
@@ -80,6 +82,20 @@ def end_run(folder, status="finished", steps=30, score=99.0, cut=0, model=b"a mo
         )
     )
     return folder
+
+
+@contextmanager
+def tracking_to(uri):
+    """The `mlflow` module, set up as in a user's own program."""
+    load_mlflow()
+    import mlflow
+
+    with patch.dict(os.environ):
+        mlflow.set_tracking_uri(uri)
+        try:
+            yield mlflow
+        finally:
+            mlflow.set_tracking_uri(None)
 
 
 def wait_for(condition, seconds=180):

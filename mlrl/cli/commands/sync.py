@@ -13,23 +13,17 @@ def main(arguments: Sequence[str]) -> int:
     parser.add_argument("--experiment", help="the MLflow experiment (default: the run's own)")
     options = parser.parse_args(arguments)
 
-    from mlrl.core.settings import parse
-    from mlrl.mlagents.config.sections import section
     from mlrl.runs.folder import RunFolder
     from mlrl.runs.lookup import find_run
-    from mlrl.tracking.settings import TrackingSettings
     from mlrl.tracking.store import Store, describe_error
-    from mlrl.tracking.sync import enclosing_group, sync
+    from mlrl.tracking.sync import saved_settings, store_root, sync
 
     folder = find_run(options.run).path.resolve()
-    outermost = enclosing_group(folder) or folder
-    config = RunFolder(outermost).config()
+    root = store_root(folder)
     for read in (RunFolder.summary, RunFolder.metrics):  # Reject damaged files before creating a store.
         read(RunFolder(folder))
-    parts = tuple(str(config["run"].get("id")).split("/"))
-    root = outermost.parents[len(parts) - 1 if outermost.parts[-len(parts) :] == parts else 0]
     given = {key: value for key in ("uri", "experiment") if (value := getattr(options, key))}
-    settings = parse(TrackingSettings, section(config.get("tracking"), "tracking") | given, "tracking")
+    settings = saved_settings(folder, **given)
     place = settings.place(root)
     try:
         store = Store(root, settings.address())

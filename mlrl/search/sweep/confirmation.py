@@ -77,6 +77,7 @@ class ConfirmationPhase(JobSource):
             return replace(progress, state="stopped", note="out of time")
         if failure := self._record(job.name):
             return replace(progress, state="failed", note=result.error or failure)
+        self._plan.record_objectives(job.folder, self._plan.measure(job.folder))
         return replace(progress, state="complete", value=self._finalist_of[job.name].values[job.name])
 
     def seconds_left(self, run_seconds: float) -> float:
@@ -105,7 +106,7 @@ def run_round_robin(
     result is ordered by their win rates.
     """
     objective = plan.sweep.objectives[0]
-    if plan.base.eval.opponents or not objective.follows_score or objective.needs_target:
+    if plan.base.eval.opponents or not objective.is_a_score:
         return None
     confirmed = [
         run for each in finalists.values() for run, value in each.values.items() if value is not None

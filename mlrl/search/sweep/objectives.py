@@ -69,6 +69,11 @@ class Objective:
     """Whether a low score early in a run predicts a poor value, as pruning assumes."""
     needs_target: bool = False
 
+    @property
+    def is_a_score(self) -> bool:
+        """Whether its values are in the units of the score."""
+        return self.follows_score and not self.needs_target
+
     def measure(self, trial: TrialMetrics) -> float:
         value = float(self.formula(trial))
         if not math.isfinite(value):

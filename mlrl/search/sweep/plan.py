@@ -60,6 +60,12 @@ class SweepPlan:
         metrics = self.read_metrics(folder)
         return [objective.measure(metrics) for objective in self.sweep.objectives]
 
+    def record_objectives(self, folder: RunFolder, values: Sequence[float]) -> None:
+        """Add them to the run's summary.json, from which they reach MLflow."""
+        objectives = dict(zip(self.sweep.objective, values, strict=False))
+        if (summary := folder.summary()) and summary.objectives != objectives:
+            folder.write_summary(summary.replace(objectives=objectives))
+
 
 def make_plan(names: Sequence[str | Path], request: Request) -> SweepPlan:
     """`request.overrides` take priority over the named files. Those with several values join the space."""

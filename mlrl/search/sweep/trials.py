@@ -108,6 +108,8 @@ class SearchPhase(JobSource):
         if result.error:
             return self._tell(number, progress, "failed", reason=result.error)
         if (summary := job.folder.summary()) and summary.stop_reason == _PRUNED:
+            if progress.value is not None and self._plan.sweep.objectives[0].is_a_score:
+                self._plan.record_objectives(job.folder, [progress.value])  # Its last score, as in Optuna.
             return self._tell(number, progress, _PRUNED, reason=reason)
         try:
             values = self._plan.measure(job.folder)
@@ -115,6 +117,7 @@ class SearchPhase(JobSource):
             if number == 0 and isinstance(error, InputError):
                 raise  # The objective or the behavior is misspelled, so every trial would fail.
             return self._tell(number, progress, "failed", reason=str(error))
+        self._plan.record_objectives(job.folder, values)
         progress = replace(progress, value=values[0])
         return self._tell(number, progress, "complete", values, seconds=result.seconds)
 
