@@ -1,47 +1,20 @@
-"""Finds the settings in which runs differ, and makes short labels of them."""
+"""Labels groups of runs by what the user varied, and otherwise by the settings in which they differ."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mlrl.report.configs import differences, lookup
 from mlrl.report.formatting import format_list, format_value
+from mlrl.report.runs import ScoredRun
+from mlrl.utils.redaction import redact_config
 
-_IGNORED_KEYS = ("seed", "run", "tracking", "tuned", "sweep")
-_COMPARED_RUN_KEYS = ("init_from", "ship")
-"""The `run` keys that affect a score."""
+Seeds = Sequence[ScoredRun]
+"""Runs of one game that differ only in their seeds."""
+
 _KEYS_IN_LABEL = 3
-
-
-def comparable_config(config: Mapping[str, Any]) -> dict[str, Any]:
-    """A config without the keys that only say which seed ran, where it ran and where it was recorded."""
-    kept = {key: value for key, value in config.items() if key not in _IGNORED_KEYS}
-    if isinstance(kept.get("env"), Mapping):
-        kept["env"] = {key: value for key, value in kept["env"].items() if key != "port"}
-    run = config.get("run") or {}
-    return kept | {"run": {key: run.get(key) for key in _COMPARED_RUN_KEYS}}
-
-
-def differences(config: Mapping[str, Any], configs: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """The settings in which `config` differs from the other `configs`, by dotted key.
-
-    A different choice of a config group counts once, as `trainer=sac`, and not once for each of its keys.
-    """
-    return dict(_differences(config, configs, ""))
-
-
-def _differences(node: Any, peers: Sequence[Any], path: str) -> Iterator[tuple[str, Any]]:
-    if all(peer == node for peer in peers):
-        return
-    if not isinstance(node, Mapping):
-        yield path, node
-        return
-    alike = [peer for peer in peers if isinstance(peer, Mapping) and peer.get("name") == node.get("name")]
-    if len(alike) < len(peers):
-        name = node.get("name")
-        yield path, "on" if name in (None, path.rpartition(".")[2]) else name
-    for key in dict.fromkeys(key for peer in alike for key in peer):
-        inner = f"{path}.{key}" if path else str(key)
-        yield from _differences(node.get(key), [peer.get(key) for peer in alike], inner)
+_NEVER_IN_LABEL = ("seed", "env", "env.id", "env.port", "run", "tracking", "sweep", "hydra")
+_ABSENT = object()
 
 
 def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABEL) -> list[str]:
@@ -60,3 +33,98 @@ def number_duplicates(labels: Sequence[str]) -> list[str]:
         seen[label] += 1
         numbered.append(f"{label} ({seen[label]})" if uses[label] > 1 else label)
     return numbered
+
+
+def label_groups(groups: Sequence[Seeds]) -> list[tuple[str, dict[str, Any]]]:
+    """Each group's label, and the settings that it stands for. A label means the same in every game."""
+    names = _sweep_names(groups)
+    plain = [index for index in range(len(groups)) if index not in names]
+    varied = dict(zip(plain, _varied([groups[index] for index in plain]), strict=True))
+    limit = max([_KEYS_IN_LABEL, *map(len, varied.values())])
+
+    alike = defaultdict(list)
+    for index in plain:
+        alike[groups[index][0].game, repr(varied[index])].append(index)
+    for indices in alike.values():
+        for index in indices if len(indices) > 1 else ():
+            varied[index] = varied[index] | _what_differs(groups[index], [groups[each] for each in indices])
+            origins = {run.origin for run in groups[index]}
+            if len(varied[index]) > limit and len(origins) == 1 and groups[index][0].parent is None:
+                names[index] = origins.pop()
+
+    meanings = [(names.get(index), repr(varied.get(index))) for index in range(len(groups))]
+    distinct = {meaning: redact_config(varied.get(index, {})) for index, meaning in enumerate(meanings)}
+    texts = [
+        name or (text if settings or len(distinct) == 1 else "defaults")
+        for ((name, _), settings), text in zip(
+            distinct.items(), short_labels(list(distinct.values()), limit), strict=True
+        )
+    ]
+    labels = dict(zip(distinct, number_duplicates(texts), strict=True))
+    return [(labels[meaning], distinct[meaning]) for meaning in meanings]
+
+
+def _sweep_names(groups: Sequence[Seeds]) -> dict[int, str]:
+    """A sweep's candidates keep the names that its report gives them."""
+    several = len({run.parent for runs in groups for run in runs}) > 1
+    return {
+        index: f"{runs[0].origin}/{runs[0].role}" if several else runs[0].role
+        for index, runs in enumerate(groups)
+        if runs[0].role and all(run.role == runs[0].role and run.parent == runs[0].parent for run in runs)
+    }
+
+
+def _varied(groups: Sequence[Seeds]) -> list[dict[str, Any]]:
+    """Each group's trainer, and its values of the keys that the user typed and that vary within a game."""
+    typed = [{key: text for run in runs for key, text in run.overrides.items()} for runs in groups]
+    games = [runs[0].game for runs in groups]
+    varied: list[dict[str, Any]] = [{} for _ in groups]
+    for key in filter(_may_label, dict.fromkeys(["trainer", *(key for each in typed for key in each)])):
+        values = [_value(runs[0], key, each.get(key)) for runs, each in zip(groups, typed, strict=True)]
+        if key == "trainer":
+            varies = len(set(map(repr, values))) > 1
+        else:
+            varies = len(set(zip(games, map(repr, values), strict=True))) > len(set(games))
+            defaults = {repr(value) for value, each in zip(values, typed, strict=True) if key not in each}
+            if len(defaults) > 1 or len(set(games)) > 1:  # Each trainer and game has its own default.
+                values = [
+                    value if key in each else _ABSENT for value, each in zip(values, typed, strict=True)
+                ]
+        for settings, value in zip(varied, values, strict=True):
+            if varies and value is not _ABSENT:
+                settings[key] = value
+    return varied
+
+
+def _may_label(key: str) -> bool:
+    section = key.partition(".")[0]
+    return key in ("run.init_from", "run.ship") or (
+        key not in _NEVER_IN_LABEL and (section == "env" or section not in _NEVER_IN_LABEL)
+    )
+
+
+def _value(run: ScoredRun, key: str, typed: str | None) -> Any:
+    """A setting's value, so that 1e-3 and 0.001 are the same. A config group has the name of its choice."""
+    value = lookup(run.settings, *key.split("."), default=_ABSENT)
+    if value is not _ABSENT and value is not None and not isinstance(value, Mapping):
+        return value
+    if typed is not None:
+        return "none" if typed in ("", "null") else typed
+    return lookup(value, "name", default=_ABSENT) if value else "none"
+
+
+def _what_differs(runs: Seeds, peers: Sequence[Seeds]) -> dict[str, Any]:
+    """Tells apart groups for which the user typed the same, as when the settings came from a file."""
+    found = differences(runs[0].settings, [peer[0].settings for peer in peers])
+    twins = [peer for peer in peers if peer[0].settings == runs[0].settings]
+    if len(twins) == 1:
+        return found
+    if len({build_of(twin) for twin in twins}) == len(twins):
+        return found | {"build": (build_of(runs) or "unknown")[:8]}
+    return found | {
+        "run": runs[0].origin if len({twin[0].origin for twin in twins}) == len(twins) else runs[0].name
+    }
+
+
+def build_of(runs: Seeds) -> str | None:
+    return next((run.info.build for run in runs if run.info.build), None)

@@ -1,31 +1,50 @@
 """Reads the runs to compare, and gives a reason for each one that cannot be used."""
 
-import math
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mlrl.core.errors import InputError, suggest
-from mlrl.report.formatting import format_list
-from mlrl.report.statistics import Curve
-from mlrl.runs.folder import GROUP_KINDS, RunFolder
-from mlrl.runs.records import BehaviorSummary
+from mlrl.report.configs import comparable_config, game_name, lookup
+from mlrl.report.formatting import format_list, pluralize
+from mlrl.report.scores import Measure, RunScore, read_score
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import BehaviorSummary, RunInfo
+
+SEARCH = ""
+"""The role of a search trial."""
+FAILED = "failed"
+_OVERRIDE = re.compile(r"""[^\s=]+=(?:'(?:\\.|[^'\\])*'|\S)*""")
+"""One of the overrides in a multirun's `combinations`, where a quoted value may hold spaces."""
 
 
 @dataclass(frozen=True)
 class ScoredRun:
-    """A finished run and the score that it is compared by."""
+    """A run that finished or was stopped, and the score that it is compared by."""
 
     folder: RunFolder
     name: str
+    game: str
     behavior: str
-    score: float
-    kind: str
-    """`return`, `win_rate` or the name of a metric."""
+    score: RunScore
     config: dict[str, Any]
+    info: RunInfo
     result: BehaviorSummary
     """The behavior's entry in summary.json."""
+    behaviors: Sequence[str]
+    """All that the run trained."""
+    stopped: bool
+    """Whether it was interrupted, as by Ctrl-C or by leaving Play mode."""
+    overrides: Mapping[str, str]
+    """What the user typed for each key."""
+    parent: RunFolder | None
+    """Its multirun or sweep."""
     role: str | None
     """For a run of a sweep, `SEARCH` or the label of the candidate that it confirms."""
 
@@ -33,52 +52,55 @@ class ScoredRun:
     def seed(self) -> int | None:
         return self.config.get("seed")
 
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        return comparable_config(self.config)
+
+    @property
+    def origin(self) -> str:
+        """The name of its multirun or sweep, or else its own."""
+        return self.parent.path.name if self.parent else self.name
+
+    @property
+    def marked_name(self) -> str:
+        return (
+            f"{self.name} (stopped at {pluralize(self.result.steps, 'step')})" if self.stopped else self.name
+        )
+
+    @property
+    def ended(self) -> date:
+        return date.fromtimestamp(self.folder.summary_path.stat().st_mtime)
+
 
 @dataclass(frozen=True)
 class ExcludedRun:
     name: str
     reason: str
+    failed_settings: Mapping[str, Any] | None = None
+    """The comparable config of a run that failed."""
 
 
-SEARCH = ""
-"""The role of a search trial."""
-FAILED = "failed"
-
-
-def read_curve(folder: RunFolder, metric: str, behavior: str) -> Curve:
-    """The finite values that a run logged for one metric."""
-    points = {
-        line.step: line.metrics[metric]
-        for line in folder.metrics()
-        if line.behavior == behavior and _is_finite(line.metrics.get(metric))
-    }
-    steps = sorted(points)
-    return Curve(steps, [points[step] for step in steps])
-
-
-def read_runs(
-    folders: Iterable[RunFolder], behavior: str | None, metric: str | None
-) -> tuple[list[ScoredRun], list[ExcludedRun]]:
+def read_runs(folders: Iterable[RunFolder], measure: Measure) -> tuple[list[ScoredRun], list[ExcludedRun]]:
     """Split `folders` into usable and excluded runs. A multirun or sweep is expanded into its runs."""
     found = {folder.path.resolve(): folder for parent in folders for folder in _expand(parent)}
-    unique = len({path.name for path in found}) == len(found)
+    parents = {path: RunFolder(path) for path in {path.parent for path in found} if RunFolder(path).exists()}
+    names = _names(found, parents)
     runs: list[ScoredRun] = []
     left_out: list[ExcludedRun] = []
     confirmed = set()
     # Confirmation runs come first, since a sweep's trials are only used if it has none.
-    for path, folder in sorted(found.items(), key=lambda item: item[0].name.startswith("trial-")):
-        name = path.name if unique else str(folder.path)
+    for path, folder in sorted(found.items(), key=lambda item: _role(item[0], parents) == SEARCH):
+        role = _role(path, parents)
         try:
-            role = _role(RunFolder(path))
             if role == SEARCH and path.parent in confirmed:
                 raise InputError("a search trial, whose score may be luck; the confirmation runs are used")
-            runs.append(_read(folder, name, role, behavior, metric))
+            runs.append(_read(folder, names[path], parents.get(path.parent), role, measure))
         except InputError as error:
-            left_out.append(ExcludedRun(name, str(error)))
+            left_out.append(ExcludedRun(names[path], str(error), _failed_settings(folder)))
             continue
         if role:
             confirmed.add(path.parent)
-    return runs, left_out
+    return _tell_games_apart(runs), left_out
 
 
 def describe_excluded(left_out: Sequence[ExcludedRun]) -> list[str]:
@@ -90,55 +112,97 @@ def describe_excluded(left_out: Sequence[ExcludedRun]) -> list[str]:
 
 
 def _expand(folder: RunFolder) -> Iterator[RunFolder]:
-    if folder.info().kind in GROUP_KINDS:
-        yield from folder.runs()
-    else:
-        yield folder
+    yield from folder.runs() if folder.kind() else [folder]
 
 
-def _role(folder: RunFolder) -> str | None:
-    parent = RunFolder(folder.path.parent)
-    match = re.fullmatch(r"trial-\d+|confirm-(.+)-\d+", folder.path.name)
-    if match and parent.kind() == "sweep":
+def _names(found: Mapping[Path, RunFolder], parents: Mapping[Path, RunFolder]) -> dict[Path, str]:
+    """The runs' ids, or their paths if two have the same id. Runs of one multirun need no prefix."""
+    several = len({path.parent for path in found}) > 1
+    names = {
+        path: f"{path.parent.name}/{path.name}" if several and path.parent in parents else path.name
+        for path in found
+    }
+    unique = len(set(names.values())) == len(names)
+    return names if unique else {path: str(folder.path) for path, folder in found.items()}
+
+
+def _role(path: Path, parents: Mapping[Path, RunFolder]) -> str | None:
+    match = re.fullmatch(r"trial-\d+|confirm-(.+)-\d+", path.name)
+    if match and path.parent in parents and parents[path.parent].kind() == "sweep":
         return match[1] or SEARCH
     return None
 
 
 def _read(
-    folder: RunFolder, name: str, role: str | None, behavior: str | None, metric: str | None
+    folder: RunFolder, name: str, parent: RunFolder | None, role: str | None, measure: Measure
 ) -> ScoredRun:
     """Raises `InputError` with the reason if the run must be excluded."""
-    summary = folder.summary()
+    parent = parent if parent and parent.info().kind else None
+    info, summary = folder.info(), folder.summary()
     if summary is None:
         raise InputError("unfinished (still training, or killed)")
     status, reason = summary.status, summary.stop_reason
     if status == "failed":
         cause = summary.error or reason
         raise InputError(f"{FAILED} ({folder.redact(str(cause))})" if cause else FAILED)
-    if status != "finished":
+    stopped = status == "interrupted" and role is None  # A sweep does not count such runs either.
+    if status != "finished" and not stopped:
         raise InputError(f"unfinished ({status})")
     if reason == "pruned":
         raise InputError("pruned")
-    behaviors = summary.behaviors
-    behavior = behavior or summary.default_behavior
-    if behavior not in behaviors:
-        raise InputError(f"has no behavior '{behavior}'. {suggest(behavior, behaviors)}")
-    score: float | None
-    if metric:
-        score, kind = _last_value(folder, metric, behavior), metric
-    else:
-        score, kind = behaviors[behavior].score, behaviors[behavior].score_kind
-    if score is None or not math.isfinite(score):
-        raise InputError("has no score; --metric compares a logged metric instead")
-    return ScoredRun(folder, name, behavior, score, kind, folder.config(), behaviors[behavior], role)
+    if not summary.behaviors:
+        raise InputError("stopped before it had a score")
+    swept = lookup(parent.config(), "sweep", "behavior") if parent and len(summary.behaviors) > 1 else None
+    behavior = measure.behavior or str(swept or summary.default_behavior)
+    if behavior not in summary.behaviors:
+        raise InputError(f"has no behavior '{behavior}'. {suggest(behavior, summary.behaviors)}")
+    config = folder.config()
+    return ScoredRun(
+        folder=folder,
+        name=name,
+        game=game_name(config, behavior),
+        behavior=behavior,
+        score=read_score(folder, summary, config, behavior, measure),
+        config=config,
+        info=info,
+        result=summary.behaviors[behavior],
+        behaviors=sorted(summary.behaviors),
+        stopped=stopped,
+        overrides=_by_key(info.overrides or _combination(folder, parent)),
+        parent=parent,
+        role=role,
+    )
 
 
-def _last_value(folder: RunFolder, metric: str, behavior: str) -> float:
-    if values := read_curve(folder, metric, behavior).values:
-        return values[-1]
-    known = {name for line in folder.metrics() if line.behavior == behavior for name in line.metrics}
-    raise InputError(f"logged no value of '{metric}'. {suggest(metric, known - {metric})}")
+def _combination(folder: RunFolder, parent: RunFolder | None) -> list[str]:
+    """The overrides of a multirun's run that is too old to have recorded its own."""
+    number = re.fullmatch(r"trial-(\d+)", folder.path.resolve().name)
+    if not (parent and number and int(number[1]) < len(combinations := parent.info().combinations)):
+        return []
+    fixed = [f"{key}={text}" for key, text in lookup(parent.config(), "fixed", default={}).items()]
+    return [*fixed, *_OVERRIDE.findall(combinations[int(number[1])])]
 
 
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def _by_key(overrides: Sequence[str]) -> dict[str, str]:
+    return {key.lstrip("+~"): text for key, _, text in (word.partition("=") for word in overrides)}
+
+
+def _failed_settings(folder: RunFolder) -> dict[str, Any] | None:
+    with suppress(InputError):
+        return comparable_config(folder.config()) if folder.status() == "failed" else None
+    return None
+
+
+def _tell_games_apart(runs: Sequence[ScoredRun]) -> list[ScoredRun]:
+    """Files of different names in one multirun are different games, even if their behaviors have one name."""
+
+    def stem(run: ScoredRun) -> str:
+        return PureWindowsPath(str(lookup(run.config, "env", "path") or run.game)).stem
+
+    stems = defaultdict(set)
+    for run in runs:
+        stems[run.parent, run.game].add(stem(run))
+    return [
+        replace(run, game=stem(run)) if run.parent and len(stems[run.parent, run.game]) > 1 else run
+        for run in runs
+    ]

@@ -16,6 +16,7 @@ from mlrl.runs.records import BehaviorSummary, total_cut_note
 class ObjectiveInfo:
     name: str
     maximize: bool = True
+    definition: str = ""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class SweepReport:
     trials: Sequence[TrialRecord]
     command: str
     """The command that trains the winner."""
+    command_folder: str = ""
+    """Where the command works, since it and the settings may hold relative paths."""
+    facts: Sequence[str] = ()
+    """The game, the trainer and the date."""
     importance: Mapping[str, float] = field(default_factory=dict)
     """The importance of each searched key, from 0 to 1."""
     trial_steps: int | None = None

@@ -53,19 +53,19 @@ def test_counts_no_folder_or_seed_twice(grid, compare):
     shutil.copytree(grid / "90-0", "copy")
     result = compare("grid", str(grid.resolve()), str(grid / "90-1"), "copy")
     assert [group["seeds"] for group in result["groups"]] == [5, 5]
-    assert result["left_out"] == [{"name": "copy", "reason": "same settings and seed as 90-0"}]
+    assert result["left_out"] == [{"name": "copy", "reason": "same settings, seed and score as grid/90-0"}]
 
 
 def test_says_what_it_left_out(grid, compare):
     fake_run(grid / "crashed", 5, None, summary={"status": "failed", "stop_reason": "NaN loss"})
-    fake_run(grid / "stopped", 6, 50, summary={"status": "interrupted"})
+    fake_run(grid / "stopped", 6, None, summary={"status": "interrupted"}).metrics_path.unlink()
     fake_run(grid / "killed", 7, 50).summary_path.unlink()
     fake_run(grid / "damaged", 8, 50).summary_path.write_text("{")
     fake_run(grid / "unscored", 9, math.nan)
     result = compare("grid")
     reasons = {run["name"]: run["reason"] for run in result["left_out"]}
     assert reasons["crashed"] == "failed (NaN loss)"
-    assert reasons["stopped"] == "unfinished (interrupted)"
+    assert reasons["stopped"] == "stopped before it had a score"
     assert reasons["killed"].startswith("unfinished")
     assert "summary.json is damaged" in reasons["damaged"]
     assert reasons["unscored"].startswith("has no score")
@@ -155,14 +155,14 @@ def test_bad_input(arguments, message, capsys):
 
 
 def test_the_console_shows_users_text_as_it_is(capsys):
-    fake_run(Path("a"), 1, 3, env={"name": "[bold]x[/red]"}, behaviors=("[/b]:smile:",))
-    fake_run(Path("b"), 1, 4, env={"name": "y"}, behaviors=("[/b]:smile:",))
+    fake_run(Path("a"), 1, 3, network={"name": "[bold]x[/red]\x1b[2J"}, env={"name": "[/b]:smile:"})
+    fake_run(Path("b"), 1, 4, network={"name": "y"}, env={"name": "[/b]:smile:"})
     fake_run(Path("[red]c"), 1, None, summary={"status": "failed", "stop_reason": "[/oops]"})
     assert main(["compare", "a", "b", "[red]c"]) == 0
     text = capsys.readouterr().out
     for expected in (
-        "env=[bold]x[/red]",
-        "of [/b]:smile:",
+        "network=[bold]x[/red] [2J",
+        "[/b]:smile: | ppo",
         "Left out [red]c: failed ([/oops])",
         "Too few seeds",
     ):

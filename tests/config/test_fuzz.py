@@ -17,6 +17,8 @@ from mlrl.mlagents.config import load
 from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl
 from mlrl.report.comparison import compare
+from mlrl.report.comparison_json import as_json
+from mlrl.report.scores import Measure
 from mlrl.runs.folder import RunFolder, config_yaml
 from mlrl.search.sweep.plan import make_plan
 from tests.formats.make import CURRENT
@@ -160,8 +162,10 @@ def test_a_run_s_damaged_record(name):
 
     def attempt(case):
         path.write_text(yaml.safe_dump(case) if name.endswith("yaml") else json.dumps(case) + "\n")
-        comparison = compare(folders[:1], metric="Policy/Entropy" if name.endswith("jsonl") else None)
-        return json.loads(json.dumps(comparison.as_json(), allow_nan=False))
+        comparison = compare(
+            folders[:1], Measure(metric="Policy/Entropy" if name.endswith("jsonl") else None)
+        )
+        return json.loads(json.dumps(as_json(comparison), allow_nan=False))
 
     assert [group["seeds"] for group in attempt(data)["groups"]] == [1]
     fuzz(8, lambda rng: mutated(data, rng), attempt)

@@ -1,4 +1,5 @@
-from mlrl.report.labels import differences, number_duplicates, short_labels
+from mlrl.report.configs import differences
+from mlrl.report.labels import number_duplicates, short_labels
 
 
 def labels(*configs):

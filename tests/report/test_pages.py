@@ -37,7 +37,11 @@ def test_the_report_leads_with_the_verdict_and_lists_the_runs(page):
     report = fake_report(trial_steps=100_000)
     show(page, write_sweep_report, report)
     verdict = page.locator("header, section").first.inner_text()
-    for expected in ("better settings than yours", "100,000 steps", report.command):
+    for expected in (
+        "learning_rate=0.0021 hidden_units=64 is better than your settings",
+        "100,000 steps",
+        report.command,
+    ):
         assert expected in verdict
     page.get_by_text("Confirmation runs").click()
     assert "confirm-trial-17-5" in page.inner_text("#scores")
@@ -106,15 +110,15 @@ def test_markup_in_a_report_stays_text(page):
 @pytest.mark.slow
 def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
     folders = [
-        fake_run(Path("a&lt;b"), 1, 3, env={"name": MARKUP}, behaviors=(MARKUP,)),
-        fake_run(Path("second"), 2, 5, env={"name": MARKUP}, behaviors=(MARKUP,)),
-        fake_run(Path("third"), 1, 9, behaviors=(MARKUP,)),
+        fake_run(Path("a&lt;b"), 1, 3, network={"name": MARKUP}, behaviors=(MARKUP,)),
+        fake_run(Path("second"), 2, 5, network={"name": MARKUP}, behaviors=(MARKUP,)),
+        fake_run(Path("third"), 1, 9, network={"name": "mlp"}, behaviors=(MARKUP,)),
         fake_run(Path("broken"), 1, None, summary={"status": "failed", "stop_reason": MARKUP}),
     ]
     show(page, write_comparison, compare(folders))
     assert page.locator(".leak").count() == 0
-    assert page.locator("#scores tbody th").all_inner_texts() == ["env=3dball", f"env={MARKUP}"]
-    assert "a&lt;b, second" in page.inner_text("#runs")
+    assert page.locator("#scores tbody th").all_inner_texts() == ["network=mlp", f"network={MARKUP}"]
+    assert "a&lt;b: 3\nsecond: 5" in page.inner_text("#runs")
     assert f"Left out broken: failed ({MARKUP})" in page.inner_text("#runs")
     assert "Too few seeds" in page.inner_text("header")
     assert page.locator("#curves svg").is_visible()

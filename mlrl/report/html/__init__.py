@@ -1,1 +1,1 @@
-"""The HTML pages of a comparison and of a sweep, with their charts and templates."""
+"""The HTML pages and saved figures, with their charts and templates."""

@@ -12,10 +12,12 @@ from markupsafe import Markup
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from mlrl.report.aggregation import performance_profile
 from mlrl.report.formatting import format_number
 from mlrl.report.statistics import Curve, band
+from mlrl.report.study import Study
 from mlrl.report.sweep import ObjectiveInfo, SweepReport
 
 COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
@@ -26,6 +28,7 @@ _STYLE = {
     "svg.fonttype": "none",
     "svg.hashsalt": "mlrl",
     "text.parse_math": False,
+    "pdf.fonttype": 42,
     "font.size": 11,
     "axes.grid": True,
     "axes.grid.axis": "y",
@@ -89,6 +92,23 @@ def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], m
     axes.set(xlabel="Steps", ylabel=metric)
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def performance_profiles(axes: Axes, study: Study) -> None:
+    scores = np.unique([score for group in study.groups for score in group.scores])
+    padding = 0.03 * np.ptp(scores) or 0.5
+    thresholds = np.concatenate([[scores[0] - padding], scores, [scores[-1] + padding]])
+    for group, color in zip(study.groups, COLORS, strict=False):
+        axes.step(
+            thresholds,
+            performance_profile(group.normalized, thresholds),
+            where="post",
+            color=color,
+            linewidth=2,
+        )
+    axes.set(xlabel="Normalized score", ylabel="Share of runs above it")
+    axes.margins(x=0)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
 
 
 def history(axes: Axes, report: SweepReport) -> None:

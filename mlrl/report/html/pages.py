@@ -1,8 +1,7 @@
 """Writes self-contained HTML pages, which have no scripts, load nothing and escape every value."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,36 +9,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlrl.core.events import REWARD, SCORE
-from mlrl.report import formatting
+from mlrl.report import formatting, tables
+from mlrl.report.answers import sweep_sentence
 from mlrl.report.comparison import Comparison
 from mlrl.report.html import charts
-from mlrl.report.runs import describe_excluded, read_curve
-from mlrl.report.statistics import Curve, Estimate, estimate
+from mlrl.report.html.rows import Row, panels, study_rows
+from mlrl.report.runs import describe_excluded
+from mlrl.report.statistics import estimate
 from mlrl.report.sweep import Candidate, SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.utils.files import write_text
 
 
-@dataclass(frozen=True)
-class _Row:
-    """One group of seeds on a page."""
-
-    label: str
-    color: str
-    scores: Sequence[float]
-    curves: Sequence[Curve]
-    cut_note: str
-
-    @property
-    def estimate(self) -> Estimate:
-        return estimate(self.scores)
-
-
 class _Scale:
     """Maps a score to its position in a table's strip plots, as a percentage clipped to the edges."""
 
-    def __init__(self, rows: Sequence[_Row]) -> None:
+    def __init__(self, rows: Iterable[Row]) -> None:
         scores = [score for row in rows for score in row.scores] or [0]
         padding = 0.15 * (max(scores) - min(scores)) or 1
         self.low, self.high = min(scores) - padding, max(scores) + padding
@@ -53,15 +38,17 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
     candidates = {label: report.candidates.get(label, Candidate({})) for label in scores}
     colors = [charts.GREY, *charts.colors(len(scores) - 1)]
     rows = [
-        _Row(
+        Row(
             "Your settings" if label == BASELINE else label,
             color,
             scores[label],
+            estimate(scores[label]) if scores[label] else None,
             candidate.curves,
             report.cut_note(candidate.runs),
         )
         for (label, candidate), color in zip(candidates.items(), colors, strict=True)
     ]
+    parameters = {label: candidate.parameters for label, candidate in report.candidates.items()}
     ranked = report.ranked()
     has_front = len(report.objectives) == 2 and bool(ranked)
     write_page(
@@ -69,7 +56,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
         path,
         report=report,
         rows=dict(zip(scores, rows, strict=True)),
-        scale=_Scale(rows),
+        sentence=sweep_sentence(report.confirmation.verdict, report.confirmation.winner, parameters),
         candidates=candidates,
         baseline=BASELINE,
         keys=list(dict.fromkeys(key for candidate in candidates.values() for key in candidate.parameters)),
@@ -83,30 +70,17 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
 
 
 def write_comparison(comparison: Comparison, path: Path) -> None:
-    groups = comparison.groups
-    # Evaluations are the better curve, but a short run may have made only one.
-    for metric in [comparison.metric] if comparison.metric else [SCORE, REWARD]:
-        curves = [[read_curve(run.folder, metric, run.behavior) for run in group.runs] for group in groups]
-        if all(len(curve.steps) > 1 for seeds in curves for curve in seeds):
-            break
-    rows = [
-        _Row(group.label, color, group.scores, seeds, comparison.cut_note(group))
-        for group, color, seeds in zip(groups, charts.colors(len(groups)), curves, strict=True)
-    ]
-    drawn = rows[: len(charts.COLORS)]
     write_page(
         "comparison.html",
         path,
         comparison=comparison,
-        rows=rows,
-        scale=_Scale(rows),
-        drawn=drawn,
-        curves=_curves(drawn, metric),
+        pooled=study_rows(comparison),
+        panels=panels(comparison),
         left_out=describe_excluded(comparison.left_out),
     )
 
 
-def _curves(rows: Sequence[_Row], metric: str) -> Markup | None:
+def _curves(rows: Sequence[Row], metric: str) -> Markup | None:
     if not any(len(curve.steps) for row in rows for curve in row.curves):
         return None
     return charts.svg(charts.learning_curves, [(row.color, row.curves) for row in rows], metric)
@@ -125,6 +99,11 @@ def write_page(template: str, path: Path, **context: Any) -> None:
         number=formatting.format_number, setting=formatting.format_value, counted=formatting.pluralize
     )
     environment.globals.update(
-        interval=formatting.format_interval, some=formatting.format_list, charts=charts, mean=fmean
+        interval=formatting.format_interval,
+        some=formatting.format_list,
+        charts=charts,
+        mean=fmean,
+        terms=tables,
+        strip_scale=_Scale,
     )
     write_text(path, environment.get_template(template).render(context))

@@ -8,8 +8,8 @@ from typing import Any
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
+from mlrl.report.configs import comparable_config
 from mlrl.report.formatting import pluralize
-from mlrl.report.labels import comparable_config
 from mlrl.report.sweep import SweepReport
 from mlrl.report.verdict import BASELINE
 from mlrl.search.group import RunGroup, open_group, trial_name

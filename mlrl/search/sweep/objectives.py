@@ -63,6 +63,7 @@ class TrialMetrics:
 @dataclass(frozen=True)
 class Objective:
     title: str
+    definition: str
     formula: Callable[[TrialMetrics], float]
     maximize: bool = True
     follows_score: bool = True
@@ -114,21 +115,37 @@ def last_value(metric: str, trial: TrialMetrics) -> float:
     raise InputError(f"the run logged no '{metric}'. {suggest(metric, known)}", key="sweep.objective")
 
 
+_TO_TARGET = f"A run that misses the target counts as at least {_MISS_PENALTY} times its length."
 _OBJECTIVES = {
-    DEFAULT_OBJECTIVE: Objective("Score and speed", score_and_speed),
-    "score": Objective("Final score", lambda trial: trial.score),
-    "auc": Objective("Area under the curve", area_under_curve),
+    DEFAULT_OBJECTIVE: Objective(
+        "Score and speed",
+        f"It is {1 - _AUC_WEIGHT:.0%} the final score and {_AUC_WEIGHT:.0%} the curve's mean height.",
+        score_and_speed,
+    ),
+    "score": Objective(
+        "Final score", "It is that of the exported policy, on new episodes.", lambda trial: trial.score
+    ),
+    "auc": Objective(
+        "Area under the curve", "It is the mean height of the learning curve.", area_under_curve
+    ),
     "steps_to_target": Objective(
-        "Steps to target", partial(time_to_target, "step"), maximize=False, needs_target=True
+        "Steps to target", _TO_TARGET, partial(time_to_target, "step"), maximize=False, needs_target=True
     ),
     "seconds_to_target": Objective(
         "Seconds to target",
+        _TO_TARGET,
         partial(time_to_target, "seconds"),
         maximize=False,
         follows_score=False,
         needs_target=True,
     ),
-    "seconds": Objective("Seconds", lambda trial: trial.seconds, maximize=False, follows_score=False),
+    "seconds": Objective(
+        "Seconds",
+        "It is the training time.",
+        lambda trial: trial.seconds,
+        maximize=False,
+        follows_score=False,
+    ),
 }
 
 
@@ -142,4 +159,10 @@ def find_objective(name: str) -> Objective:
     if not metric:
         hint = f"{suggest(name, _OBJECTIVES)} A logged metric is written max:METRIC or min:METRIC."
         raise BadKey("objective", f"there is no objective '{name}'. {hint}")
-    return Objective(metric, partial(last_value, metric), direction == "max", follows_score=False)
+    return Objective(
+        metric,
+        "It is the last logged value.",
+        partial(last_value, metric),
+        direction == "max",
+        follows_score=False,
+    )

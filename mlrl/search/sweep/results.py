@@ -1,13 +1,16 @@
 """Writes the results of a finished sweep: best.yaml, report.html and the verdict in summary.json."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
+from datetime import date
+from pathlib import Path
 from typing import Any
 
 from mlrl.core.events import SCORE
+from mlrl.report.configs import game_name, trainer_name
 from mlrl.report.html.pages import write_sweep_report
-from mlrl.report.runs import read_curve
+from mlrl.report.scores import read_curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
 from mlrl.runs.folder import config_yaml
@@ -21,6 +24,7 @@ from mlrl.utils.redaction import redact_config
 from mlrl.utils.shell import command_line
 
 BEST, BEST_MLAGENTS = "best.yaml", "best.mlagents.yaml"
+_ROUND_ROBIN = ObjectiveInfo("Round-robin win rate", definition="Every run played every other.")
 
 
 def write_results(
@@ -38,9 +42,12 @@ def write_results(
         write_text(path / BEST_MLAGENTS, plan.base_config.to_mlagents_yaml(best, winner or {}))
 
     candidates = {label: _read_candidate(plan, group, finalist) for label, finalist in finalists.items()}
+    results = _read_results(plan, study, group, finalists)
     report = SweepReport(
         name=group.run.id or "",
-        objectives=[ObjectiveInfo(each.title, each.maximize) for each in plan.sweep.objectives],
+        objectives=[
+            ObjectiveInfo(each.title, each.maximize, each.definition) for each in plan.sweep.objectives
+        ],
         confirmation=confirmation,
         candidates=candidates,
         trials=[
@@ -48,10 +55,12 @@ def write_results(
             for _, trial in sorted(study.ended.items())
         ],
         command=command_line("mlrl", "--config-dir", str(path), "--config-name", "best"),
+        command_folder=str(Path.cwd()),
+        facts=_facts(plan, group, best, results),
         importance=study.importance(),
         trial_steps=plan.sweep.trial_steps,
-        confirmed_by=ObjectiveInfo("Round-robin win rate") if win_rates else None,
-        results=_read_results(plan, study, group, finalists),
+        confirmed_by=_ROUND_ROBIN if win_rates else None,
+        results=results,
     )
     write_sweep_report(report, path / REPORT)
     group.summary.update(
@@ -70,6 +79,13 @@ def write_results(
             for trial in report.pareto_front()
         ]
     return report
+
+
+def _facts(plan: SweepPlan, group: RunGroup, config: Mapping[str, Any], runs: Iterable[str]) -> list[str]:
+    """The game, the trainer and the date."""
+    summaries = (group.child(run).summary() for run in runs)
+    behavior = plan.sweep.behavior or next((each.default_behavior for each in summaries if each), "")
+    return [game_name(config, behavior), trainer_name(config, behavior), str(date.today())]
 
 
 def _read_results(
