@@ -143,7 +143,7 @@ def pareto(axes: Axes, report: SweepReport) -> None:
     axes.xaxis.set_major_formatter(_tick)
 
 
-def _tick(value: float, _position: int) -> str:
+def _tick(value: float, _position: float) -> str:
     return format_number(round(value, 12))
 
 
