@@ -140,8 +140,8 @@ class _BehaviorDiagnosis:
                 NO_BETTER,
                 "warning",
                 f"{evidence} Expect it to play no better than chance. Check the game's rewards and "
-                f"observations with {self._check_game}. If they are sound, train for longer "
-                f"({self._key('max_steps')}).",
+                f"observations with {self._check_game}. If they are sound, raise "
+                f"{self._key('max_steps')} or try another {self._key('learning_rate')}.",
             )
 
     def _cannot_judge(self, score: Score, baseline: Score) -> bool:
