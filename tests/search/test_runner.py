@@ -44,6 +44,13 @@ def test_a_report_notes_cut_episodes_and_counts_progress_toward_stop_minutes(mon
     assert replace(report, max_steps=10**9, seconds=150).fraction == 0.25
 
 
+def test_trials_with_no_real_step_limit_obey_stop_score(monkeypatch):
+    monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP", 50)
+    limits = ["trainer.max_steps=1e9", "stop.score=3", "stop.minutes=1", "sweep.confirm_seeds=0"]
+    assert main([*SWEEP, *limits]) == 0
+    assert [summary(f"s/trial-{number}")["stop_reason"] for number in (0, 1)] == ["score", "score"]
+
+
 @pytest.mark.parametrize(
     ("command", "run"), [(MULTIRUN, "trial-1"), (SWEEP, "trial-1"), (SWEEP, "confirm-baseline-1000000")]
 )

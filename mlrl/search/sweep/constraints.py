@@ -12,6 +12,8 @@ from mlrl.search.sweep.settings import SweepSettings
 
 _SEARCHABLE_ENV_KEYS = ("env.num_envs", "env.agents", "env.num_areas", "env.time_scale")
 """These change how experience is collected, but not the game that is evaluated."""
+_OPEN_ENDED_STEPS = 10**8
+"""A limit this high means "until it is stopped", so such trials are evaluated as a single run would be."""
 _WHY_NOT_SEARCHABLE = {
     "seed": "the sweep gives each run its own seed",
     "env": "trials would be scored on different games. Search curriculum.NAME, or compare with `mlrl -m`",
@@ -82,7 +84,8 @@ class TrialConstraints:
                     trainer["summary_freq"] = min(trainer["summary_freq"], max(steps // EVALS_PER_TRIAL, 1))
                 if {"max_steps", "name"} & trainer.keys():
                     trainer.update(max_steps=steps, steps_per_agent=False)
-        config["eval"]["interval"] = self.eval_interval
+        open_ended = self.steps >= _OPEN_ENDED_STEPS and self.eval_interval != self.base.eval.interval
+        config["eval"]["interval"] = None if open_ended else self.eval_interval
         if all(objective.needs_target for objective in self.sweep.objectives):
             config["stop"]["score"] = self.sweep.target
         return config

@@ -75,7 +75,7 @@ class SearchPhase(JobSource):
         number, score = self._trial_numbers[report.name], report.score
         self._time.save_if_due()
         evaluation = report.step // self._plan.constraints.eval_interval
-        prune = score is not None and self._study.should_prune(number, evaluation, score)
+        prune = score is not None and evaluation > 0 and self._study.should_prune(number, evaluation, score)
         if report.step >= report.max_steps or (score is not None and score >= self._stop_score):
             return None
         has_finalist = number > 0 and self._study.counts["complete"] > 1
