@@ -85,7 +85,7 @@ def _effects(data: Transitions, codes: np.ndarray, others: np.ndarray) -> Iterat
     for part in parts:
         obs = data.obs[:, part].astype(float)
         change = data.next_obs[:, part] - obs
-        changes = np.hstack([change, np.sign(change), change != 0])
+        changes = np.hstack([change, np.sign(change), np.abs(change), change != 0])
         yield is_correlated(codes[random], changes[random], len(parts))
 
         # What the state and the other actions explain is noise here, and may hide a weak effect.
@@ -98,7 +98,7 @@ def _effects(data: Transitions, codes: np.ndarray, others: np.ndarray) -> Iterat
             yield is_correlated(codes[held[holds]], np.add.reduceat(outcomes[held], holds), len(parts))
         for code in codes[random].T:
             yield is_correlated(code[:, None] * state[random], outcomes[random], len(parts) * codes.shape[1])
-        delayed = np.hstack([surprise, np.sign(change), payoffs[:, :4]])
+        delayed = np.hstack([surprise, np.sign(change), np.abs(change), payoffs[:, :4]])
         for delay in range(1, _MAX_DELAY + 1):
             rows = random[random + delay <= data.episodes.last[data.episode[random]]]
             yield is_correlated(codes[rows], delayed[rows + delay], len(parts) * _MAX_DELAY)

@@ -227,7 +227,7 @@ def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
     """A probe that repeats one costly action would exaggerate the returns."""
     rows = data.choices["probe"] == Probe.RANDOM if data.choices else np.ones(len(data), bool)
     reward = np.where(rows | data.terminated, data.reward, 0) * context.reward_strength
-    if rewards.reward_misscale(reward, data.episode) is None:
+    if not rewards.is_misscaled(reward, data.episode):
         return
     largest, scores = np.abs(data.reward).max(), data.episodes.score
     evidence = (

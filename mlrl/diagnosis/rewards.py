@@ -36,13 +36,13 @@ def is_rare(unusual: int, among: int, steps: int) -> bool:
     return unusual <= _RARE_SHARE * among and unusual <= steps / _STEPS_PER_RARE_EVENT
 
 
-def reward_misscale(reward: np.ndarray, episode: np.ndarray) -> float | None:
-    """The largest reward's size, if rewards are too large or too small for an unnormalized value function."""
+def is_misscaled(reward: np.ndarray, episode: np.ndarray) -> bool:
+    """Whether rewards are too large or too small for a value function that is not normalized."""
     largest = float(np.abs(reward).max())
     value = np.sqrt(np.mean(returns_to_go(reward, episode, 0.99) ** 2))
     too_large = largest > _LARGE_REWARD or value > _LARGE_RETURN
     too_small = 0 < largest < _SMALL_REWARD and np.abs(np.bincount(episode, reward)).max() < _SMALL_RETURN
-    return largest if too_large or too_small else None
+    return bool(too_large or too_small)
 
 
 class CheapEnding(NamedTuple):
