@@ -14,7 +14,7 @@ from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
 from mlrl.networks import NETWORKS
 from mlrl.networks.body import NetworkSettings
-from mlrl.training.checkpoints.saved_run import SavedRun
+from mlrl.training.checkpoints.warm_start import network_of, open_weights
 from mlrl.training.settings import BehaviorSettings
 from mlrl.utils.files import user_path
 from mlrl.utils.merging import difference, merge
@@ -82,11 +82,9 @@ def _own_defaults(network: str) -> set[str]:
 
 
 def _saved_network(location: str, root: str, behavior: str | None) -> Data:
-    """Empty for ML-Agents' checkpoints, and for a bad location, which the run reports when it starts."""
+    """Empty for a bad location, which the run reports when it starts."""
     try:
-        saved = SavedRun.open(location, user_path(root))
-        name = saved.behaviors[0] if len(saved.behaviors) == 1 else behavior or ""
-        return as_data(saved.settings.behavior(name).network)
+        return network_of(open_weights(location, user_path(root)), behavior or "")
     except (InputError, OSError):
         return {}
 

@@ -1,6 +1,6 @@
 """What a behavior's agents observe and how they act."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self
 
 PixelOrder = Literal["auto", "channels_first", "channels_last"]
@@ -17,6 +17,8 @@ class Sensor:
     """uint8 is for images, where 0 to 255 stands for 0 to 1."""
     goal: bool = False
     """Whether this is one of Unity's goal signals."""
+    frames: int = field(default=1, compare=False)
+    """How many frames a vector holds, oldest first, where its name does not say."""
 
     def __str__(self) -> str:
         return "x".join(map(str, self.shape))

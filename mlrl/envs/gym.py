@@ -23,6 +23,7 @@ from mlrl.envs.adapters.wrappers import (
     gymnasium_mask,
     reward_normalizer,
     score_boundary,
+    with_stacked_frames,
 )
 from mlrl.envs.adapters.wrapping import NamedWrapper
 from mlrl.envs.base import Frame, Stat
@@ -50,7 +51,7 @@ class GymEnvironment(Adapter):
         self._masks = [
             gymnasium_mask(game) if self._converter.spec.actions.branches else None for game in self.games
         ]
-        self.specs = {behavior: self._converter.spec}
+        self.specs = {behavior: with_stacked_frames(self._converter.spec, first)}
         self._agents = np.arange(copies, dtype=np.int64)
         self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
 

@@ -7,7 +7,7 @@ from mlrl.core.registry import Registry
 if TYPE_CHECKING:
     from mlrl.networks.body import NetworkSettings
 
-_PRESETS = ("mlp", "lstm", "cnn", "nature_cnn", "resnet", "match3", "fully_connected")
+PRESETS = ("mlp", "lstm", "cnn", "nature_cnn", "resnet", "match3", "fully_connected")
 NETWORKS: "Registry[NetworkSettings]" = Registry(
-    "network", dict.fromkeys(_PRESETS, "mlrl.networks.body:NetworkSettings"), default="mlp"
+    "network", dict.fromkeys(PRESETS, "mlrl.networks.body:NetworkSettings"), default="mlp"
 )

@@ -1,7 +1,7 @@
 """Layers and their initialisation."""
 
 import math
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -75,6 +75,7 @@ class Normalizer(nn.Module):
     mean: Tensor
     variance: Tensor
     count: Tensor
+    """One number, or one for each input if some were added to a trained policy."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -91,12 +92,18 @@ class Normalizer(nn.Module):
         if not values.numel():
             return
         variance, mean = torch.var_mean(values, dim=0, correction=0)
-        weight = len(values) / (int(self.count) + len(values))
+        weight, started = len(values) / (self.count.cpu().double() + len(values)), self.count > 1
+        weight, spread = weight.to(mean), (weight * (1 - weight)).to(mean)
         # The prior sample lies at the first batch's mean, so that a large offset adds no variance.
-        shift = mean - self.mean if self.count > 1 else torch.zeros_like(mean)
-        self.variance.lerp_(variance, weight).add_(shift.square(), alpha=weight * (1 - weight))
-        self.mean.lerp_(mean, weight if self.count > 1 else 1.0)
+        shift = (mean - self.mean).where(started, 0)
+        self.variance.lerp_(variance, weight).addcmul_(shift.square(), spread)
+        self.mean.lerp_(mean, weight.where(started, 1))
         self.count += len(values)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *arguments: Any) -> None:
+        if (count := state.get(f"{prefix}count", self.count)).shape != self.count.shape:
+            self.count = self.count.new_empty(count.shape)
+        super()._load_from_state_dict(state, prefix, *arguments)
 
 
 @recordable
@@ -113,7 +120,7 @@ class ScaleFreeNormalizer(Normalizer):
             return
         variance, mean = torch.var_mean(values, dim=0, correction=0)
         old = self.variance.where(self.variance != self.IGNORED, 0)
-        weight = torch.full_like(mean, len(values) / (int(self.count) - 1 + len(values)))
+        weight = (len(values) / (self.count.cpu().double() - 1 + len(values))).to(mean)
         outputs = ((values - self.mean) / old.sqrt()).nan_to_num().clamp(-self.LIMIT, self.LIMIT)
         weight = weight.where(outputs.square().mean(dim=0) < self.SHIFTED**2, weight.clamp(min=0.5))
         variance = old.lerp(variance, weight) + weight * (1 - weight) * (mean - self.mean).square()

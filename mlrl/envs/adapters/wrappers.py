@@ -10,12 +10,14 @@ import copy
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import gymnasium
 import numpy as np
 from gymnasium.wrappers import (
     ClipReward,
+    FrameStackObservation,
     NormalizeObservation,
     NormalizeReward,
     RecordEpisodeStatistics,
@@ -23,6 +25,7 @@ from gymnasium.wrappers import (
 )
 
 from mlrl.core.errors import InputError
+from mlrl.core.specs import BehaviorSpec
 from mlrl.envs.adapters.spaces import MASK
 from mlrl.envs.adapters.validation import as_reward, reset_result, step_result
 
@@ -66,6 +69,14 @@ def layers(game: Any) -> Iterator[Any]:
         yield game
         inner = vars(game).get("env", vars(game).get("aec_env"))
         game = None if game is getattr(game, "unwrapped", game) else inner
+
+
+def with_stacked_frames(spec: BehaviorSpec, game: gymnasium.Env) -> BehaviorSpec:
+    """The spec with the depth of a `FrameStackObservation`, which flattening would otherwise hide."""
+    stack = next((layer for layer in layers(game) if isinstance(layer, FrameStackObservation)), None)
+    if stack is None:
+        return spec
+    return replace(spec, sensors=tuple(replace(each, frames=stack.stack_size) for each in spec.sensors))
 
 
 def reward_normalizer(game: gymnasium.Env) -> Any | None:

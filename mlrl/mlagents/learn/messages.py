@@ -41,6 +41,7 @@ def _names(config: Config) -> dict[str, str]:
     """Each run-wide setting's key in the file if the file sets it, and otherwise its flag."""
     values, defaults = flatten(config.data), flatten(resolve({}))
     names = {"env.host": "--bind", "env.eval_player=false": "--set env.eval_player=false"}
+    names["KEY=VALUE"] = "--set KEY=VALUE"
     for key, in_file in RUN_KEYS.items():
         fallback = FLAGS[in_file] if values[in_file] == defaults[in_file] else in_file
         names[key] = config.flags.get(key) or config.flags.get(in_file) or fallback

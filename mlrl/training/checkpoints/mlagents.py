@@ -8,7 +8,7 @@ from torch import Tensor
 
 from mlrl.core.errors import InputError
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.mlagents import latest_checkpoints, read_status
+from mlrl.runs.mlagents import LATEST, latest_checkpoints, read_status
 from mlrl.training.checkpoints import io
 
 Modules = dict[str, dict[str, Tensor]]
@@ -36,6 +36,9 @@ class MLAgentsCheckpoint:
     @property
     def behaviors(self) -> list[str]:
         return list(self.saved)
+
+    def path(self, behavior: str) -> Path:
+        return self.location if self.location.is_file() else self.location / behavior / LATEST
 
     @property
     def lessons(self) -> dict[str, int]:

@@ -8,12 +8,14 @@ import re
 from collections.abc import Mapping, Sequence
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from mlrl.algorithms.base import PolicyLearner
+from mlrl.core.specs import ActionSpec
 from mlrl.networks.body import Body
 from mlrl.networks.critics.value import Critic
 from mlrl.networks.policy import Policy
+from mlrl.training.checkpoints.growth.transfer import actions_grow
 from mlrl.training.checkpoints.mlagents import Modules
 from mlrl.training.checkpoints.weights import under
 
@@ -25,6 +27,7 @@ _BODY_NAMES = {
     r"lstm\.lstm\.": "lstm.",
 }
 """As patterns, with the spellings of older releases. `endoder` is theirs."""
+_BRANCHES = "action_model._discrete_distribution.branches"
 
 
 def translated(saved: Modules, algorithm: PolicyLearner, signals: Sequence[str]) -> Weights:
@@ -37,21 +40,21 @@ def translated(saved: Modules, algorithm: PolicyLearner, signals: Sequence[str])
 
 
 def _policy(saved: Weights, policy: Policy) -> Weights:
-    weights = _prefixed("body", _body(under("network_body", saved), policy.body))
+    weights = _prefixed("body", _body(saved, policy.body))
     gaussian = under("action_model._continuous_distribution", saved)
     weights |= _prefixed("mean", under("mu", gaussian)) | _prefixed("spread", under("log_sigma", gaussian))
     if "log_sigma" in gaussian:
         weights["log_std"] = gaussian["log_sigma"].flatten()
-    branches = under("action_model._discrete_distribution.branches", saved)
+    branches = under(_BRANCHES, saved)
     parts = {kind: [v for key, v in branches.items() if key.endswith(kind)] for kind in ("weight", "bias")}
-    if branches and tuple(map(len, parts["bias"])) == policy.spec.actions.branches:
+    if branches and actions_grow(ActionSpec(branches=branch_sizes(saved)), policy.spec.actions):
         return weights | {f"logits.{kind}": torch.cat(part) for kind, part in parts.items()}
     return weights | _prefixed("branches", branches)
 
 
 def _critic(saved: Weights, critic: Critic, signals: Sequence[str]) -> Weights:
     """A reward signal that is new keeps its untrained head."""
-    weights = _prefixed("body", _body(under("network_body", saved), critic.body)) if critic.body else {}
+    weights = _prefixed("body", _body(saved, critic.body)) if critic.body else {}
     for kind, own in critic.heads.state_dict().items():
         heads = [saved.get(f"value_heads.value_heads.{signal}.{kind}") for signal in signals]
         rows = [
@@ -62,18 +65,29 @@ def _critic(saved: Weights, critic: Critic, signals: Sequence[str]) -> Weights:
     return weights
 
 
-def _body(saved: Weights, body: Body) -> Weights:
+def branch_sizes(policy: Weights) -> tuple[int, ...]:
+    return tuple(len(value) for key, value in under(_BRANCHES, policy).items() if key.endswith("bias"))
+
+
+def renamed_body(network: Weights) -> Weights:
     renamed = {}
-    for key, value in saved.items():
+    for key, value in under("network_body", network).items():
         for pattern, name in _BODY_NAMES.items():
             key = re.sub(f"^{pattern}", name, key)
         renamed[key] = value
-    for index, encoder in enumerate(body.encoders):
-        prefix = f"encoders.{index}"
-        theirs = under(prefix, renamed)
-        renamed = {key: value for key, value in renamed.items() if not key.startswith(f"{prefix}.")}
-        renamed |= _prefixed(prefix, _encoder(theirs, list(encoder.state_dict())))
     return renamed
+
+
+def _body(saved: Weights, body: Body) -> Weights:
+    """Encoders keep their saved numbers, although the game may have gained sensors since."""
+    renamed = renamed_body(saved)
+    images = [list(encoder.state_dict()) for encoder in body.encoders if isinstance(encoder, nn.Sequential)]
+    weights = {key: value for key, value in renamed.items() if not key.startswith("encoders.")}
+    for index in {key.partition(".")[0] for key in under("encoders", renamed)}:
+        theirs = under(f"encoders.{index}", renamed)
+        names = next((names for names in images if len(names) == len(theirs)), [])
+        weights |= _prefixed(f"encoders.{index}", _encoder(theirs, names))
+    return weights
 
 
 def _encoder(saved: Weights, names: list[str]) -> Weights:

@@ -9,13 +9,17 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, setting_name
 from mlrl.core.settings import as_data, flatten
+from mlrl.core.specs import BehaviorSpec
+from mlrl.networks import PRESETS
 from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.checkpoints.growth.transfer import Growth
 from mlrl.training.checkpoints.io import Checkpoints, DamagedCheckpoint
 from mlrl.training.checkpoints.mlagents import MLAgentsCheckpoint
+from mlrl.training.checkpoints.mlagents_shapes import saved_network, saved_spec
 from mlrl.training.checkpoints.mlagents_weights import translated
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.checkpoints.weights import load_what_fits, require_same_shapes, under
@@ -44,7 +48,7 @@ class WarmStart:
         }
         root, fresh = user_path(settings.run.root), not (restored or self._mlagents_run.saved)
         keys = dict.fromkeys(paths, "trainer.init_path") | {self._default: "run.init_from"}
-        self._origins = {path: _open(path, root, key) for path, key in keys.items() if path and fresh}
+        self._origins = {path: open_weights(path, root, key) for path, key in keys.items() if path and fresh}
 
     @property
     def lessons(self) -> dict[str, int]:
@@ -60,7 +64,8 @@ class WarmStart:
             _initialize(trainer, origin, f"behaviors.{trainer.name}." if trainer.name in self._listed else "")
 
 
-def _open(location: str, root: Path, key: str) -> WeightSource:
+def open_weights(location: str, root: Path, key: str | None = None) -> WeightSource:
+    """A checkpoint or a run of either tool. `key` is the setting that names it."""
     path = user_path(location)
     if path.is_file():
         try:
@@ -77,6 +82,28 @@ def _open(location: str, root: Path, key: str) -> WeightSource:
     return SavedRun.open(location, root)
 
 
+def network_of(origin: WeightSource, behavior: str) -> dict[str, Any]:
+    """The `network` settings of the weights that a behavior starts from, as far as they are known."""
+    name = _saved_behavior(origin, behavior)
+    if name is None:
+        return {}
+    if isinstance(origin, SavedRun):
+        return as_data(origin.settings.behavior(name).network.fitted(origin.spec(name)))
+    return saved_network(origin.saved[name]["Policy"])
+
+
+def _saved_behavior(origin: WeightSource, behavior: str) -> str | None:
+    """A lone behavior may have been renamed since."""
+    names = origin.behaviors
+    return names[0] if len(names) == 1 else behavior if behavior in names else None
+
+
+def _spec(origin: WeightSource, behavior: str, game: BehaviorSpec) -> BehaviorSpec:
+    if isinstance(origin, SavedRun):
+        return origin.spec(behavior)
+    return saved_spec(origin.saved[behavior]["Policy"], origin.path(behavior), game)
+
+
 def _weights(trainer: BehaviorTrainer, origin: WeightSource, behavior: str) -> dict[str, Any]:
     if isinstance(origin, SavedRun):
         return origin.weights(behavior)
@@ -85,33 +112,52 @@ def _weights(trainer: BehaviorTrainer, origin: WeightSource, behavior: str) -> d
 
 def _initialize(trainer: BehaviorTrainer, origin: WeightSource, prefix: str) -> None:
     """`prefix` begins the keys that set this behavior's own settings."""
-    # A lone behavior may have been renamed since.
-    behavior = origin.behaviors[0] if len(origin.behaviors) == 1 else trainer.name
-    if behavior not in origin.behaviors:
+    behavior = _saved_behavior(origin, trainer.name)
+    if behavior is None:
         log.warning(f"{trainer.name} starts untrained: {origin.location} has no such behavior.")
         return
+    # A sequence model follows its vocabulary in `adapted`.
+    old = trainer.spec if trainer.settings.trainer.sequential else _spec(origin, behavior, trainer.spec)
+    growth = Growth.between(old, trainer.spec)
+    overrides = _network_overrides(trainer, network_of(origin, behavior), growth)
+    words = " ".join(setting_name("KEY=VALUE").replace("KEY=VALUE", prefix + each) for each in overrides)
+    advice = words and f"{origin.location} has another network. To keep all its policy, set {words}"
     try:
         weights = trainer.algorithm.adapted(_weights(trainer, origin, behavior))
-        misfits = load_what_fits(trainer.algorithm, weights)
+        misfits = load_what_fits(trainer.algorithm, growth.apply(trainer.algorithm, weights))
     except InputError as error:
-        raise InputError(f"{trainer.name} cannot start from {origin.location}: {error}") from None
+        problem = f"{trainer.name} cannot start from {origin.location}: {error} {advice}"
+        raise InputError(problem.rstrip()) from None
     log.info(f"{trainer.name} starts from the weights in {origin.location}.")
+    if changes := growth.changes():
+        log.info(f"Since then, {'; '.join(changes)}. What is new starts without effect.")
     if misfits:
         if (rest := len(misfits) - _MISFITS_SHOWN) > 1:
             misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
         log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
-        if isinstance(origin, SavedRun) and (keys := _other_network(trainer, origin, behavior)):
-            words = " ".join(prefix + key for key in keys)
-            log.warning(f"{origin.location} has another network. To keep all its policy, set {words}")
+    if advice:
+        log.warning(advice)
 
 
-def _other_network(trainer: BehaviorTrainer, origin: SavedRun, behavior: str) -> list[str]:
-    """The overrides that would give the trainer the origin's network."""
-    theirs, ours = (
-        flatten(as_data(each.network)) for each in (origin.settings.behavior(behavior), trainer.settings)
-    )
-    changed = {key: value for key, value in theirs.items() if key not in ours or ours[key] != value}
-    return [f"network.{key}={json.dumps(value)}" for key, value in changed.items()]
+def _network_overrides(trainer: BehaviorTrainer, saved: dict[str, Any], growth: Growth) -> list[str]:
+    """Those that would give the trainer the saved network. Weights can fit one that acts otherwise."""
+    ours, theirs = flatten(as_data(trainer.settings.network.fitted(trainer.spec))), flatten(saved)
+    kinds = {len(sensor.shape) for sensor in growth.old.sensors.values()}
+    goals = any(growth.new.sensors[place].goal for place in growth.old.sensors)
+    if not goals and any(sensor.goal for sensor in trainer.spec.sensors):
+        theirs["goal_conditioning_type"], goals = "none", True  # A first goal would replace the last layer.
+    matters = {
+        "name": not {ours["name"], theirs.get("name")} <= set(PRESETS),
+        "deterministic": False,
+        "memory.sequence_length": False,
+        "normalize": 1 in kinds or 2 in kinds,
+        "entity_encode_type": 2 in kinds,
+        "vis_encode_type": 3 in kinds,
+        "goal_conditioning_type": goals,
+    }
+    changed = [key for key, value in theirs.items() if key not in ours or ours[key] != value]
+    values = {key: json.dumps(theirs[key]).strip('"') for key in changed if matters.get(key, True)}
+    return [f"network.{key}={value}" for key, value in values.items()]
 
 
 def _resume_from_mlagents(trainer: BehaviorTrainer, run: MLAgentsCheckpoint) -> None:

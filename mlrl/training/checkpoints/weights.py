@@ -30,9 +30,11 @@ def load_what_fits(module: nn.Module, saved: Mapping[str, Any]) -> list[str]:
     """Load each weight whose name and shape match. Returns the others, each with the reason."""
     own = weights_of(module)
     misfits = {key: _misfit(key, value, saved) for key, value in own.items()}
-    fitting = {key: saved[key] for key, misfit in misfits.items() if not misfit}
+    # A normaliser that starts afresh must not get the old count, which would keep it from learning.
+    stale = {key.removesuffix("mean") + "count" for key, misfit in misfits.items() if misfit}
+    fitting = {key: saved[key] for key, misfit in misfits.items() if not misfit and key not in stale}
     if not fitting:
-        raise InputError(f"none of the weights fit: {next(iter(misfits.values()))}")
+        raise InputError(f"none of the weights fit: {next(iter(misfits.values()))}.")
     module.load_state_dict(fitting, strict=False)
     return [misfit for misfit in misfits.values() if misfit]
 
@@ -53,6 +55,8 @@ def require_same_shapes(module: nn.Module, saved: Mapping[str, Any]) -> None:
 def _misfit(key: str, value: Any, saved: Mapping[str, Any]) -> str | None:
     if key not in saved:
         return f"{key} was not saved"
+    if key.endswith(".count"):  # A normaliser's may be one number or one for each input.
+        return None
     if isinstance(value, Tensor) and value.shape != saved[key].shape:
         return f"{key} was {list(saved[key].shape)}, and is now {list(value.shape)}"
     return None

@@ -80,3 +80,9 @@ def test_a_file_cannot_import_a_module(own_module, capsys):
 def test_a_bad_entry_is_refused_with_the_cause(entry, cause):
     with pytest.raises(InputError, match=cause):
         cartpole(entry).build(0)
+
+
+def test_a_stack_s_depth_is_known_for_a_later_warm_start():
+    with cartpole({"FrameStackObservation": {"stack_size": 3}}).build(0) as game:
+        (sensor,) = game.specs["CartPole-v1"].sensors
+    assert (sensor.shape, sensor.frames) == ((12,), 3)

@@ -11,6 +11,8 @@ import torch
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.checkpoints import io
+from mlrl.training.checkpoints.mlagents_shapes import saved_spec
 from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.settings import training_settings
 from tests.support.mlagents import learn, status, stock_run, summary
@@ -154,3 +156,55 @@ def test_branches_are_joined_and_each_signal_finds_its_value_head():
     assert algorithm.critic.heads.weight[:, 0].tolist() == [4, 3]
     swapped = started((2, 3)).policy
     assert swapped.logits.weight.abs().max() < 1 and (swapped.body.layers[0].weight == 0.5).all()
+
+
+@pytest.mark.parametrize("normalize", [True, False])
+@pytest.mark.parametrize(
+    ("sensors", "known"),
+    [
+        ([Sensor((11,), "VectorSensor_size11")], lambda obs: obs[0][:, :8]),
+        ([Sensor((5,), "RayPerceptionSensor"), Sensor((8,), "VectorSensor_size8")], lambda obs: obs[1]),
+        (
+            [Sensor((12,), "StackingSensor_size2_VectorSensor_size6")],
+            lambda obs: obs[0][:, [0, 1, 2, 3, 6, 7, 8, 9]],
+        ),
+    ],
+    ids=["longer", "a new sensor", "stacked"],
+)
+def test_its_policy_acts_as_before_in_a_game_that_has_grown(unity_files, caplog, sensors, known, normalize):
+    saved = io.read(unity_files / "runs/3dball_0.30/3DBall/checkpoint.pt")
+    kept = {name: saved[name] for name in ("Policy", "Optimizer:critic")}
+    torch.save(
+        {
+            name: {k: v for k, v in each.items() if normalize or "normalizer" not in k}
+            for name, each in kept.items()
+        },
+        "old.pt",
+    )
+    settings = training_settings({"trainer": {"init_path": "old.pt"}, "network": {"normalize": normalize}})
+
+    def mean_action(sensors, continuous, obs):
+        trainer = BehaviorTrainer("A", BehaviorSpec(tuple(sensors), ActionSpec(continuous)), settings, 1)
+        WarmStart(settings, restored=False).apply(trainer)
+        return trainer.algorithm.policy(obs, torch.ones(9, 0), torch.zeros(9, 0))[0].mean
+
+    obs = [torch.randn(9, *sensor.shape) for sensor in sensors]
+    before, now = mean_action([Sensor((8,))], 2, [known(obs)]), mean_action(sensors, 3, obs)
+    torch.testing.assert_close(now, torch.cat([before, torch.zeros(9, 1)], dim=1), atol=1e-4, rtol=0)
+    assert "WARNING" not in caplog.text
+
+
+def test_a_model_beside_the_checkpoint_shows_the_sensors_that_its_weights_do_not(unity_files):
+    path = unity_files / "runs/3dball_0.30/3DBall/checkpoint.pt"
+    policy = {key: value for key, value in io.read(path)["Policy"].items() if "normalizer" not in key}
+    game = BehaviorSpec((Sensor((5,)), Sensor((20,)), Sensor((3,))), ActionSpec(2))
+    assert saved_spec(policy, path, game).sensors == (Sensor((8,)),)
+
+
+def test_another_network_is_answered_with_the_flags_that_keep_the_policy(unity_files, capsys):
+    start, config = f"--initialize-from {unity_files / 'runs/3dball_0.30'} --force", BALL % 0
+    config = config.replace("normalize: true", "num_layers: 1")
+    assert learn(start, config=config, game="3dball") == 0
+    flags = capsys.readouterr().err.partition("To keep all its policy, set ")[2].splitlines()[0]
+    assert learn(f"{start} {flags}", config=config, game="3dball") == 0
+    assert "another network" not in capsys.readouterr().err and summary()["behaviors"]["3DBall"]["score"] > 50
