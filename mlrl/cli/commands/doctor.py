@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mlrl.cli.display.findings import by_severity, print_findings
+from mlrl.config.files import EXTENSIONS
 from mlrl.core.errors import InputError
 from mlrl.runs.records import Finding
 from mlrl.utils.arguments import Parser, count, print_json
@@ -31,7 +32,7 @@ _EXAMPLES = """examples:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
-    names_run = options.target and Path(options.target).suffix.lower() not in (".yaml", ".yml")
+    names_run = options.target and not options.target.lower().endswith(EXTENSIONS)
     return _examine_run(options) if names_run else _examine_game(options)
 
 
