@@ -56,9 +56,9 @@ class Comparison:
 
     @property
     def facts(self) -> list[str]:
-        """The games, the trainers and the dates on which the runs ended."""
+        """The games, the trainers and the dates on which the runs started."""
         trainers = sorted({trainer_name(run.config, run.behavior) for run in self.runs})
-        dates = [run.ended for run in self.runs]
+        dates = [run.folder.started(run.info).date() for run in self.runs]
         return [
             format_list([game.name for game in self.games], 4),
             format_list(trainers, 4),
@@ -108,7 +108,8 @@ def compare(
         ranked = sorted(
             (group for group in groups if group.game == name), key=lambda each: -each.estimate.iqm
         )
-        games.append(GameComparison(name, ranked, answer_for_game(ranked, left_out)))
+        verdict = _sweep_verdict(ranked, left_out) if measure == Measure() else None
+        games.append(GameComparison(name, ranked, verdict or answer_for_game(ranked, left_out)))
     study = pool_games(groups, references or {})
 
     if study:
@@ -118,8 +119,7 @@ def compare(
             f"These {len(games)} games are not ranked, since their scores are on different scales"
         )
     else:
-        answer = _sweep_verdict(runs, left_out, measure) or games[0].answer
-        games = [replace(games[0], answer=answer)]
+        answer = games[0].answer
     warnings = find_caveats([game.groups for game in games], study, left_out, measure)
     if len(games) == 1 and not answer.proven:
         warnings[:0] = warn_of_overlap(games[0].groups)
@@ -133,7 +133,7 @@ def _separate_kinds(runs: Sequence[ScoredRun]) -> tuple[list[ScoredRun], list[Ex
     for run in sorted(runs, key=lambda run: (run.stopped, run.stopped and run.score.source == "training")):
         seen = kinds.setdefault(run.game, {})
         if run.stopped and seen and run.score.kind not in seen:
-            unlike.append(ExcludedRun(run.name, f"stopped before it had a {next(iter(seen))}"))
+            unlike.append(ExcludedRun(run.folder, run.name, f"stopped before it had a {next(iter(seen))}"))
         else:
             seen.setdefault(run.score.kind, run)
             kept.append(run)
@@ -149,14 +149,13 @@ def _separate_kinds(runs: Sequence[ScoredRun]) -> tuple[list[ScoredRun], list[Ex
     ], unlike
 
 
-def _sweep_verdict(
-    runs: Sequence[ScoredRun], left_out: Sequence[ExcludedRun], measure: Measure
-) -> Answer | None:
+def _sweep_verdict(groups: Sequence[SeedGroup], left_out: Sequence[ExcludedRun]) -> Answer | None:
     """A sweep's runs have one answer, which is that of its report."""
+    runs = [run for group in groups for run in group.runs]
     sweep = runs[0].parent
-    if measure != Measure() or sweep is None or any(run.parent != sweep or run.role is None for run in runs):
+    if sweep is None or any(run.parent != sweep or run.role is None for run in runs):
         return None
-    children = {child.path.name for child in sweep.runs()}
-    needed = {name for name in children if name.startswith("confirm-")} or children
-    given = {run.name for run in runs} | {run.name for run in left_out}
+    children = {child.path for child in sweep.runs()}
+    needed = {path for path in children if path.name.startswith("confirm-")} or children
+    given = {run.folder.path.resolve() for run in runs} | {run.folder.path.resolve() for run in left_out}
     return stored_verdict(sweep) if needed <= given else None

@@ -7,7 +7,16 @@ _IGNORED_KEYS = ("seed", "run", "tracking", "tuned", "sweep")
 _COMPARED_RUN_KEYS = ("init_from", "ship")
 """The `run` keys that affect a score."""
 _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
-    "network": {"activation": "swish", "layer_norm": False},
+    "trainer": {
+        "target_kl": 0.02,
+        "initial_std": 1.0,
+        "normalize_value": False,
+        "recompute_advantages": False,
+    },
+    "network": {"activation": "swish", "layer_norm": False, "scale_free": False},
+    "env": {"eval_player": True, "wrappers": [], "pixel_order": "auto"},
+    "cloning": {"pixel_order": "auto"},
+    "gail": {"pixel_order": "auto"},
 }
 """By section, the keys that older runs lack, with the values that those runs in effect had."""
 

@@ -51,7 +51,9 @@ def group_runs(runs: Sequence[ScoredRun]) -> tuple[list[SeedGroup], list[Exclude
         alike = [peers for peers in members if _is_alike(run, peers)]
         twins = [peer for peers in alike for peer in peers if peer.seed == run.seed]
         if original := next((twin for twin in twins if _same_result(twin, run)), None):
-            copies.append(ExcludedRun(run.name, f"same settings, seed and score as {original.name}"))
+            copies.append(
+                ExcludedRun(run.folder, run.name, f"same settings, seed and score as {original.name}")
+            )
         elif peers := next((each for each in alike if all(peer.seed != run.seed for peer in each)), None):
             peers.append(run)
         else:

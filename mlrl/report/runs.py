@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from datetime import date
 from functools import cached_property
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -67,17 +66,19 @@ class ScoredRun:
             f"{self.name} (stopped at {pluralize(self.result.steps, 'step')})" if self.stopped else self.name
         )
 
-    @property
-    def ended(self) -> date:
-        return date.fromtimestamp(self.folder.summary_path.stat().st_mtime)
-
 
 @dataclass(frozen=True)
 class ExcludedRun:
+    folder: RunFolder
     name: str
     reason: str
-    failed_settings: Mapping[str, Any] | None = None
-    """The comparable config of a run that failed."""
+
+    @cached_property
+    def failed_settings(self) -> dict[str, Any] | None:
+        """The comparable config of a run that failed."""
+        with suppress(InputError):
+            return comparable_config(self.folder.config()) if self.reason.startswith(FAILED) else None
+        return None
 
 
 def read_runs(folders: Iterable[RunFolder], measure: Measure) -> tuple[list[ScoredRun], list[ExcludedRun]]:
@@ -96,7 +97,7 @@ def read_runs(folders: Iterable[RunFolder], measure: Measure) -> tuple[list[Scor
                 raise InputError("a search trial, whose score may be luck; the confirmation runs are used")
             runs.append(_read(folder, names[path], parents.get(path.parent), role, measure))
         except InputError as error:
-            left_out.append(ExcludedRun(names[path], str(error), _failed_settings(folder)))
+            left_out.append(ExcludedRun(folder, names[path], str(error)))
             continue
         if role:
             confirmed.add(path.parent)
@@ -185,12 +186,6 @@ def _combination(folder: RunFolder, parent: RunFolder | None) -> list[str]:
 
 def _by_key(overrides: Sequence[str]) -> dict[str, str]:
     return {key.lstrip("+~"): text for key, _, text in (word.partition("=") for word in overrides)}
-
-
-def _failed_settings(folder: RunFolder) -> dict[str, Any] | None:
-    with suppress(InputError):
-        return comparable_config(folder.config()) if folder.status() == "failed" else None
-    return None
 
 
 def _tell_games_apart(runs: Sequence[ScoredRun]) -> list[ScoredRun]:

@@ -9,6 +9,7 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.core.events import CUT_EPISODES, REWARD, SCORE
+from mlrl.runs.records import RunSummary
 from tests.support.reports import fake_parent, fake_run
 
 
@@ -192,3 +193,149 @@ def test_runs_that_start_from_other_weights_are_another_group(compare):
         fake_run(Path(f"outputs/taught{seed}"), seed, 90, run={"init_from": "teacher"})
     result = compare("scratch0", "scratch1", "taught0", "taught1")
     assert outline(result) == [("init_from=teacher", 2, 90), ("init_from=none", 2, 10)]
+
+
+def test_takes_a_root_or_a_glob_and_skips_what_is_not_a_run(grid, compare, capsys):
+    fake_run(Path("outputs/week 1/lone"), 9, 50, trainer={"name": "sac"})
+    fake_run(Path("outputs/future"), 1, 1).info_path.write_text('{"format": 99}')
+    Path("outputs/notes").mkdir()
+    Path("outputs/notes/run.json").write_text('{"of": "another program"}')
+    Path("outputs/mlflow.db").touch()
+    for place in ("outputs", "outputs/*"):
+        result = compare(place)
+        assert [group["runs"][0]["name"] for group in result["groups"]] == ["grid/90-0", "grid/10-0", "lone"]
+        assert [run["name"] for run in result["left_out"]] == ["future"]
+    assert outline(compare("outputs/grid/90-*")) == [("all runs", 5, 92)]
+    assert main(["compare", "outputs/notes"]) == 2
+    assert "there is no run in outputs/notes" in capsys.readouterr().err
+
+
+def test_a_stopped_run_counts_with_its_latest_evaluation_and_is_marked(compare, capsys):
+    stopped = {"summary": {"status": "interrupted"}, "result": {"score": None, "steps": 12_345}}
+    fake_run(Path("a"), 1, 80, **stopped).append_metrics("Ball", 500, 1, {SCORE: 30})
+    early = fake_run(Path("b"), 2, 0, **stopped)
+    early.metrics_path.unlink()
+    early.append_metrics("Ball", 100, 1, {REWARD: 4})
+    runs = compare("a", "b")["groups"][0]["runs"]
+    assert [(run["status"], run["steps"], run["score"], run["source"]) for run in runs] == [
+        ("interrupted", 12_345, 30, "evaluation"),
+        ("interrupted", 12_345, 4, "training"),
+    ]
+    assert main(["compare", "a"]) == 0
+    assert "all runs: a (stopped at 12,345 steps)" in capsys.readouterr().out
+
+    fake_run(Path("c"), 3, 0.9, kind="win_rate")
+    assert compare("b", "c")["left_out"] == [{"name": "b", "reason": "stopped before it had a win_rate"}]
+
+
+def test_compares_last_policies_without_picking_lucky_evaluations(compare, capsys):
+    fake_run(Path("collapsed"), 1, 10, result={"score": 90.0, "model_step": 200})
+    fake_run(Path("still_best"), 2, 20, result={"score": 18.0})
+    fake_run(Path("hit_target"), 3, 99, result={"score": 30.0}, summary={"stop_reason": "score"})
+    fake_run(
+        Path("shipped"), 4, 1, result={"score": 40.0, "model_is": "last", "best_model": "Ball-best.onnx"}
+    )
+    fake_run(Path("unknown"), 5, 50, result={"steps": 999})
+
+    def scores(*options):
+        result = compare(".", *options)
+        return {run["name"]: run["score"] for run in result["groups"][0]["runs"]}, result["left_out"]
+
+    last, left_out = scores("--policy", "last")
+    assert last == {"collapsed": 10, "still_best": 20, "hit_target": 30, "shipped": 40}
+    assert "last policy was never evaluated" in left_out[0]["reason"]
+    best, left_out = scores("--policy", "best")
+    assert best == {"collapsed": 90, "still_best": 18, "hit_target": 30, "unknown": 50}
+    assert "run.ship=last" in left_out[0]["reason"]
+    assert main(["compare", "."]) == 0
+    assert (
+        "best policy, played on new episodes. For shipped, of the run's last policy"
+        in capsys.readouterr().out
+    )
+
+
+def test_labels_hold_only_what_the_user_varied(compare):
+    for name, rate, typed in (("a", 0.1, "1e-1"), ("b", 0.1, "0.1"), ("c", 0.2, None)):
+        overrides = [
+            f"run.id={name}",
+            "eval.episodes=3",
+            *([f"trainer.learning_rate={typed}"] if typed else []),
+        ]
+        trainer = {"name": "ppo", "learning_rate": rate, "max_steps": int(1000 * rate)}
+        fake_run(
+            Path(name), ord(name), rate, trainer=trainer, eval={"episodes": 3}, info={"overrides": overrides}
+        )
+    result = compare("a", "b", "c")
+    assert outline(result) == [("learning_rate=0.2", 1, 0.2), ("learning_rate=0.1", 2, 0.1)]
+    assert result["warnings"][1].endswith("more than trainer.learning_rate: also in trainer.max_steps.")
+
+
+def test_labels_an_older_multirun_by_its_combinations(compare):
+    parent = fake_parent(Path("old"), "multirun")
+    parent.write_info(kind="multirun", combinations=["curriculum='a b=c' seed=1", "curriculum=none seed=1"])
+    parent.write_config({"fixed": {"env": "basic"}, "run": {"id": "old"}})
+    fake_run(parent.path / "trial-0", 1, 2, curriculum={"gravity": 3})
+    fake_run(parent.path / "trial-1", 1, 1, curriculum={})
+    assert outline(compare("old")) == [("curriculum='a b=c'", 1, 2), ("curriculum=none", 1, 1)]
+
+
+def test_labels_hold_no_secret(capsys):
+    for token in ("hunter-one", "hunter-two"):
+        env, overrides = {"name": "gym", "id": "A", "kwargs": {"token": token}}, ["env.kwargs.token=***"]
+        fake_run(Path(token[-3:]), 1, 1, env=env, info={"overrides": overrides})
+    assert main(["compare", "one", "two", "--html", "page.html"]) == 0
+    text = capsys.readouterr().out + Path("page.html").read_text("utf-8")
+    assert "token=*** (2)" in text
+    assert "hunter" not in text
+
+
+def test_says_when_runs_played_different_builds_or_code(compare):
+    code = {"commit": "c" * 40}
+    fake_run(Path("a"), 1, 1, info={"build": "a" * 16, "code": code})
+    fake_run(Path("b"), 2, 2, info={"build": "b" * 16, "code": code})
+    fake_run(Path("c"), 3, 3, info={"build": "b" * 16, "code": code | {"diff_hash": "d" * 16}})
+    fake_run(Path("old"), 4, 4)
+    fake_run(Path("resumed"), 5, 5, info={"build": "2", "history": [{"build": "1"}, {"build": "2"}]})
+    result = compare("a", "b")
+    assert outline(result) == [("build=bbbbbbbb", 1, 2), ("build=aaaaaaaa", 1, 1)]
+    assert result["warnings"][1:] == [
+        "These runs played different builds of Ball: bbbbbbbb (b); aaaaaaaa (a)."
+    ]
+    assert compare("b", "c")["warnings"][1:] == [
+        "These runs used different code: commit cccccccc (b); commit cccccccc with changes dddddddd (c)."
+    ]
+    assert compare("a", "old")["warnings"][1:] == []
+    assert "different builds" in compare("resumed")["warnings"][1]
+
+
+def test_a_seed_repeated_with_another_result_is_its_own_group(compare):
+    fake_run(Path("before"), 1, 3)
+    fake_run(Path("after"), 1, 8)
+    assert compare("before", "after")["answer"] == "run=after leads, but is not proven"
+
+
+def test_a_lead_is_not_proven_while_the_leaders_runs_fail(grid, compare):
+    assert compare("grid")["answer"] == "learning_rate=0.001 is better than learning_rate=0.0003"
+    trainer = {"name": "ppo", "learning_rate": 0.001}
+    fake_run(grid / "crashed", 9, None, summary={"status": "failed"}, trainer=trainer, env={"name": "unity"})
+    assert compare("grid")["answer"] == "learning_rate=0.001 leads, but is not proven"
+
+
+def test_a_sweeps_runs_get_the_verdict_of_its_report(compare):
+    """Both solve the game, so only the sweep's objective, which counts speed, tells them apart."""
+    sweep = fake_parent(Path("outputs/sweep"), "sweep")
+    rates = {"baseline": 0.0003, "trial-1": 0.003}
+    for label, rate in rates.items():
+        for seed in range(6):
+            trainer = {"name": "ppo", "learning_rate": rate}
+            fake_run(sweep.path / f"confirm-{label}-{seed}", seed, 100 - seed, trainer=trainer)
+    candidates = {label: {"parameters": {"trainer.learning_rate": rate}} for label, rate in rates.items()}
+    verdict = {"verdict": "better", "winner": "trial-1", "explanation": "", "objective": ["auc"]}
+    sweep.write_summary(RunSummary(status="finished", confirmation=candidates, **verdict))
+    for place in ("sweep", "outputs", "outputs/sweep/confirm-*"):
+        result = compare(place)
+        assert (result["answer"], result["warnings"]) == (
+            "learning_rate=0.003 is better than your settings",
+            [],
+        )
+    assert compare("outputs/sweep/confirm-*-0")["answer"].endswith("are tied")

@@ -10,7 +10,7 @@ from mlrl.report.statistics import Curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
 from mlrl.report.verdict import BASELINE, decide_verdict
 from tests.support.browser import open_page
-from tests.support.reports import fake_report, fake_run
+from tests.support.reports import fake_report, fake_run, fake_study
 
 MARKUP = '"><b class="leak">x</b></svg></title> & {{ 7 * 7 }} $\\oops$'
 
@@ -122,6 +122,61 @@ def test_a_comparison_shows_its_runs_and_keeps_markup_as_text(page):
     assert f"Left out broken: failed ({MARKUP})" in page.inner_text("#runs")
     assert "Too few seeds" in page.inner_text("header")
     assert page.locator("#curves svg").is_visible()
+
+
+def cut_off(page, selector):
+    """The texts of the matching elements that reach past the viewport or spill out of their own boxes."""
+    boxes = page.locator(selector).evaluate_all(
+        """all => all.map(each => ({
+            text: each.textContent,
+            box: each.getBoundingClientRect(),
+            spills: each instanceof HTMLElement && each.scrollWidth > each.clientWidth + 1,
+        }))"""
+    )
+    assert boxes
+    width = page.viewport_size["width"]
+    return [
+        each["text"]
+        for each in boxes
+        if each["spills"] or not 0 <= each["box"]["left"] <= each["box"]["right"] <= width
+    ]
+
+
+@pytest.fixture
+def phone(page):
+    size = page.viewport_size
+    page.set_viewport_size({"width": 390, "height": 844})
+    yield page
+    page.set_viewport_size(size)
+
+
+@pytest.mark.slow
+def test_a_sweeps_answer_fits_a_phone(phone):
+    report = fake_report(facts=["3dball", "ppo", "2030-01-02"], command_folder="/a" + "_long_folder" * 9)
+    for candidate in report.candidates.values():
+        candidate.parameters["behaviors.GoalieWithALongName.reward_signal.curiosity.learning_rate"] = (
+            1.234e-05
+        )
+    show(phone, write_sweep_report, report)
+    assert "3dball · ppo · 2030-01-02" in phone.inner_text("#facts")
+    assert report.command_folder in phone.inner_text("#verdict")
+    assert "Mean gain" in phone.inner_text("#scores thead")
+    assert not cut_off(phone, "h1, pre, #scores :is(th, td), #settings :is(th, td), figure svg, figure text")
+    assert phone.locator("#command").bounding_box()["y"] < 844
+    assert phone.locator("#curves text").first.bounding_box()["height"] >= 9
+
+
+@pytest.mark.slow
+def test_a_study_fits_a_phone_and_keeps_markup_as_text(phone):
+    trainers = {"ppo": [-123456.7, -234567.8, -34567.9], "long_" * 16: [1e-5, 2e-5, 3e-5]}
+    scores = {(trainer, game): row for trainer, row in trainers.items() for game in ("Pong", MARKUP)}
+    show(phone, write_comparison, compare([fake_study(Path("study"), scores)]))
+    assert phone.inner_text("h1").startswith("Across 2 games, trainer=long_")
+    assert "each run's best policy" in phone.inner_text("header")
+    assert phone.locator("#curves h3").all_inner_texts() == ["Pong", MARKUP]
+    assert phone.locator("#curves svg, #profiles svg").count() == 3
+    assert phone.locator(".leak").count() == 0
+    assert not cut_off(phone, "body, h1, th, td, figure svg, figure text")
 
 
 @pytest.mark.filterwarnings("error")

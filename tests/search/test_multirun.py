@@ -14,7 +14,7 @@ def test_groups_and_values_combine_and_a_resume_adds_seeds(pool, capsys):
     assert multirun("seed=1,2", "network=mlp,lstm", "run.workers=3") == 0
     ran = [(job.config["seed"], job.config["network"]["name"]) for job in pool.jobs]
     assert ran == [(1, "mlp"), (1, "lstm"), (2, "mlp"), (2, "lstm")]
-    assert "network=lstm" in capsys.readouterr().out.partition("Final return of Basic")[2]
+    assert "network=lstm" in capsys.readouterr().out.partition("Top beats it")[2]
     before = finished_runs("m")
     assert multirun("network=lstm,mlp", "seed=range(3)", "run.resume=true") == 0
     assert [job.config["seed"] for job in pool.jobs[4:]] == [0, 0]

@@ -15,17 +15,38 @@ def fake_parent(path, kind):
     return RunFolder(path)
 
 
-def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), cut=0, summary=None, **sections):
-    """A finished run. `sections` replace those of its config, and `summary` keys of its summary."""
+def fake_run(
+    path,
+    seed,
+    score,
+    *,
+    kind="return",
+    behaviors=("Ball",),
+    cut=0,
+    summary=None,
+    result=None,
+    info=None,
+    **sections,
+):
+    """A finished run. `sections` replace those of its config.
+
+    `summary` replaces keys of its summary, `result` of each behavior's entry there, and `info` of run.json.
+    """
     folder = RunFolder(path)
-    folder.write_info()
+    folder.write_info(**{"versions": {"mlrl": "0.1.0"}} | (info or {}))
     config = {"trainer": {"name": "ppo", "learning_rate": 3e-4}, "env": {"name": "3dball"}}
     folder.write_config({**config, "seed": seed, "run": {"id": path.name}, **sections})
     results = {}
     for offset, behavior in enumerate(behaviors):
         own = None if score is None else score + 1000 * offset
-        results[behavior] = {"steps": 400, "score": own, "score_kind": kind}
-        results[behavior] |= {"score_episodes": 10, "score_cut_episodes": cut}
+        results[behavior] = {
+            "steps": 400,
+            "score": own,
+            "score_kind": kind,
+            "model_is": "best",
+            "model_step": 400,
+        }
+        results[behavior] |= {"score_episodes": 10, "score_cut_episodes": cut} | (result or {})
         for step in (100, 200, 300, 400):
             folder.append_metrics(behavior, step, 1.0, {REWARD: (own or 0) * step / 800})
             folder.append_metrics(behavior, step, 1.0, {SCORE: (own or 0) * step / 400})
@@ -33,6 +54,24 @@ def fake_run(path, seed, score, *, kind="return", behaviors=("Ball",), cut=0, su
         RunSummary(status="finished", stop_reason="max_steps", behaviors=results).replace(**summary or {})
     )
     return folder
+
+
+def fake_study(path, scores):
+    """A multirun over trainers and Gymnasium games, from `{(trainer, game): scores}`, with tuned settings."""
+    fake_parent(path, "multirun")
+    runs = [(*cell, seed, score) for cell, row in scores.items() for seed, score in enumerate(row)]
+    for number, (trainer, game, seed, score) in enumerate(runs):
+        fake_run(
+            path / f"trial-{number}",
+            seed,
+            score,
+            behaviors=(game,),
+            info={"overrides": [f"trainer={trainer}", "env=gym", f"env.id={game}", f"seed={seed}"]},
+            trainer={"name": trainer, "learning_rate": len(game) / 1000},
+            network={"name": "mlp", "num_layers": 1 + (trainer == "ppo")},
+            env={"name": "gym", "id": game},
+        )
+    return RunFolder(path)
 
 
 def fake_report(trials=40, objectives=1, **fields):

@@ -41,6 +41,7 @@ _STYLE = {
     "grid.color": GREY,
     "grid.alpha": 0.22,
     "xtick.color": GREY,
+    "xtick.labelcolor": "black",
     "ytick.left": False,
 }
 _SIZE = (5.2, 2.7)
