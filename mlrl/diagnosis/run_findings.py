@@ -10,7 +10,7 @@ from mlrl.diagnosis.run_history import EPISODE_LENGTH, LESSON, RETURN, BehaviorH
 from mlrl.runs.records import Finding
 from mlrl.utils.shell import command_line
 
-NO_UPDATES, NO_BETTER = "no_updates", "no_better_than_random"
+NO_UPDATES, NO_BETTER, COLLAPSED = "no_updates", "no_better_than_random", "collapsed"
 ENTROPY, EXPLAINED_VARIANCE = "Policy/Entropy", "Policy/Explained Variance"
 SATURATED = "Policy/Saturated Actions"
 _LESSON_METRICS = {"reward": REWARD, "group_reward": GROUP_REWARD}
@@ -63,6 +63,8 @@ def describe_result(behavior: BehaviorHistory) -> str:
     if result and score and score.kind == "win_rate":
         rivals = ", ".join("random play" if each == "random" else each for each in result.score_against)
         return f"{name} has a win rate of {score.mean:.0%} against {rivals} after {steps}."
+    if result and score and result.best_model_leads:
+        return f"{name}'s last policy scores {score} after {steps}{untrained}."
     if score:
         return f"{name} scores {score} after {steps}{untrained}."
     if len(returns := behavior.curve(RETURN).values):
@@ -87,7 +89,8 @@ class _BehaviorDiagnosis:
         """Low entropy and its like are normal in a solved game, so they warn only beside a poor result."""
         if no_updates := list(self._no_updates()):
             return no_updates
-        results = [*self._no_better(), *self._collapsed(), *self._unfinished_lessons()]
+        collapsed = list(self._collapsed())
+        results = [*collapsed, *self._no_better(had_learned=bool(collapsed)), *self._unfinished_lessons()]
         severity: Severity = "warning" if any(each.severity == "warning" for each in results) else "note"
         causes = [*self._low_entropy(severity), *self._poor_values(severity), *self._saturated(severity)]
         return [*results, *causes, *self._still_improving()]
@@ -106,7 +109,7 @@ class _BehaviorDiagnosis:
             f"which is {self._trainer.get(key)}.",
         )
 
-    def _no_better(self) -> Iterator[Finding]:
+    def _no_better(self, *, had_learned: bool) -> Iterator[Finding]:
         replay, behavior = self._replay, self._behavior
         baseline = replay.random if replay else behavior.untrained
         score = replay.model if replay else behavior.score or self._late_training(baseline)
@@ -117,6 +120,8 @@ class _BehaviorDiagnosis:
         ):
             return
         subject = "The model scores" if replay or behavior.score else "The last training episodes earn"
+        if not replay and behavior.score and behavior.result and behavior.result.best_model_leads:
+            subject = "The last policy scores"
         other = "random actions" if replay else "the untrained policy"
         evidence = (
             f"{subject} {describe_score(score)}, which is no better than {other}: {describe_score(baseline)}."
@@ -128,6 +133,8 @@ class _BehaviorDiagnosis:
                 f"{evidence} That is normal if the game's agents compete. If they do not, this one has not "
                 f"learned: check the game with {self._check_game}.",
             )
+        elif had_learned:
+            yield self._finding(NO_BETTER, "warning", f"{evidence} Train again with smaller updates.")
         elif score.mean > 0 and max(score.std, baseline.std, baseline.mean - score.mean) < 0.05 * score.mean:
             yield self._finding(
                 NO_BETTER,
@@ -139,7 +146,7 @@ class _BehaviorDiagnosis:
             yield self._finding(
                 NO_BETTER,
                 "warning",
-                f"{evidence} Expect it to play no better than chance. Check the game's rewards and "
+                f"{evidence} So it has learned nothing useful. Check the game's rewards and "
                 f"observations with {self._check_game}. If they are sound, raise "
                 f"{self._key('max_steps')} or try another {self._key('learning_rate')}.",
             )
@@ -168,17 +175,14 @@ class _BehaviorDiagnosis:
         change = checks.collapse(*self._curve, self._start)
         if not change:
             return
-        result = self._behavior.result
+        result, consequence = self._behavior.result, "The last policy is much worse than an earlier one."
         if result and (result.model_is == "best" or result.best_model):
-            best = result.best_model or result.model
-            consequence = f"The later training did harm, but {best} is the best policy."
-        else:
-            consequence = "The last policy is much worse than an earlier one."
+            consequence += f" {result.best_model or result.model} is the best of those that were evaluated."
         unless = (
             "another agent learned to beat it" if self._may_compete else "you changed the game at a resume"
         )
         yield self._finding(
-            "collapsed",
+            COLLAPSED,
             "note" if self._may_compete else "warning",
             f"The {self._curve_name} reached {change.before:.4g} near step {change.step:,}, and fell to "
             f"{change.after:.4g} by the end. {consequence} Unless {unless}, the updates were too large: "

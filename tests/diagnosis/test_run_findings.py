@@ -95,6 +95,10 @@ def test_a_collapse_names_the_best_model():
     assert "reached 99 near step 4,000, and fell to 30" in message and "Ball-best.onnx" in message
 
 
+def test_the_game_is_not_blamed_after_a_collapse():
+    assert "mlrl doctor" not in findings(stored_run(FALLING, score=1.0))[NO_BETTER].message
+
+
 def test_a_harder_lesson_is_no_collapse():
     assert findings(stored_run(FALLING, **in_lesson([1] * 7 + [2] * 5))) == {}
 

@@ -27,7 +27,7 @@ from mlrl.core.events import (
     cut_note,
     info_note,
 )
-from mlrl.diagnosis.run_findings import NO_BETTER, NO_UPDATES, diagnose_run
+from mlrl.diagnosis.run_findings import COLLAPSED, NO_BETTER, NO_UPDATES, diagnose_run
 from mlrl.diagnosis.run_history import RunHistory
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import BehaviorSummary, Finding, RunSummary
@@ -178,9 +178,9 @@ class RunConsole:
 
 
 def _closing_findings(folder: RunFolder) -> list[Finding]:
-    """Those that say that a model has learned nothing. The report has the others."""
+    """Those that say that a model has learned nothing, or lost it again. The report has the others."""
     try:
         findings = diagnose_run(RunHistory.read(folder))
     except (InputError, OSError):
         return []
-    return [finding for finding in findings if finding.id in (NO_UPDATES, NO_BETTER)]
+    return [finding for finding in findings if finding.id in (NO_UPDATES, NO_BETTER, COLLAPSED)]

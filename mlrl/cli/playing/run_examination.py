@@ -84,9 +84,13 @@ def examine_run(
     if kind := folder.info().kind:
         raise InputError(f"{folder.path} is a {kind}. Name one of the runs inside it.")
     examination = RunExamination(RunHistory.read(folder))
-    if play and examination.run.behaviors:
+    if play and (behaviors := examination.run.behaviors.values()):
+        best_leads = any(each.result and each.result.best_model_leads for each in behaviors)
         try:
-            _play(load_target(str(folder.path), overrides, config_dir), examination)
+            _play(
+                load_target(str(folder.path), overrides, config_dir, "best" if best_leads else None),
+                examination,
+            )
         except MlrlError as error:
             if overrides:
                 raise

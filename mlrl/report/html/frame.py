@@ -12,11 +12,11 @@ from mlrl.utils.files import write_text
 
 def write_page(template: str, path: Path, **context: Any) -> None:
     """Render a file of the templates folder, which extends page.html."""
-    write_text(path, templates().get_template(template).render(context))
+    write_text(path, _environment().get_template(template).render(context))
 
 
 @cache
-def templates() -> Environment:
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("mlrl.report.html"),
         autoescape=True,

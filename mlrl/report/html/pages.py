@@ -1,4 +1,4 @@
-"""Writes self-contained HTML pages, which have no scripts, load nothing and escape every value."""
+"""The pages of a sweep and of a comparison."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,19 +6,18 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from mlrl.report import formatting, tables
+from mlrl.report import tables
 from mlrl.report.answers import sweep_sentence
 from mlrl.report.comparison import Comparison
 from mlrl.report.html import charts
+from mlrl.report.html.frame import write_page
 from mlrl.report.html.rows import Row, panels, study_rows
 from mlrl.report.runs import describe_excluded
 from mlrl.report.statistics import estimate
 from mlrl.report.sweep import Candidate, SweepReport
 from mlrl.report.verdict import BASELINE
-from mlrl.utils.files import write_text
 
 
 class _Scale:
@@ -51,7 +50,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
     parameters = {label: candidate.parameters for label, candidate in report.candidates.items()}
     ranked = report.ranked()
     has_front = len(report.objectives) == 2 and bool(ranked)
-    write_page(
+    _write(
         "sweep.html",
         path,
         report=report,
@@ -70,7 +69,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
 
 
 def write_comparison(comparison: Comparison, path: Path) -> None:
-    write_page(
+    _write(
         "comparison.html",
         path,
         comparison=comparison,
@@ -86,24 +85,5 @@ def _curves(rows: Sequence[Row], metric: str) -> Markup | None:
     return charts.svg(charts.learning_curves, [(row.color, row.curves) for row in rows], metric)
 
 
-def write_page(template: str, path: Path, **context: Any) -> None:
-    """Render a file of the templates folder, which extends page.html."""
-    environment = Environment(
-        loader=PackageLoader("mlrl.report.html"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(
-        number=formatting.format_number, setting=formatting.format_value, counted=formatting.pluralize
-    )
-    environment.globals.update(
-        interval=formatting.format_interval,
-        some=formatting.format_list,
-        charts=charts,
-        mean=fmean,
-        terms=tables,
-        strip_scale=_Scale,
-    )
-    write_text(path, environment.get_template(template).render(context))
+def _write(template: str, path: Path, **context: Any) -> None:
+    write_page(template, path, charts=charts, mean=fmean, terms=tables, strip_scale=_Scale, **context)
