@@ -2,47 +2,115 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlrl.config.hydra_keys import MODE, RUN_DIR, HydraKeys, is_hydra_key
 from mlrl.config.layers import Layers, Request
+from mlrl.config.overrides import Override
 from mlrl.config.tuned import GENERAL, TunedFiles, with_optional_parts
 from mlrl.core.errors import InputError
 from mlrl.core.settings import parse, settings
 from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.envs.base import EnvSettings
 from mlrl.runs.folder import RunFolder, escaped
-from mlrl.utils.files import user_path
+from mlrl.utils.files import shipped, user_path
 from mlrl.utils.merging import merge
 
 if TYPE_CHECKING:
     from mlrl.config.settings import JobSettings
 
-__all__ = ["Request", "announce_tuned", "compose", "compose_env", "compose_tuned"]
+__all__ = [
+    "Request",
+    "announce_tuned",
+    "asks_for_multirun",
+    "compose",
+    "compose_env",
+    "compose_with_sources",
+    "for_several_runs",
+]
 
 log = logging.getLogger("mlrl")
 
 
+@dataclass(frozen=True)
+class Sources:
+    files: list[Path]
+    """The user's files that were read."""
+    tuned: list[str]
+    """The names of the tuned files that were applied."""
+
+
 def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: bool = False) -> "JobSettings":
     """Compose a job's settings. `base` is a complete config that replaces the tuned settings."""
-    composed, tuned = compose_tuned(request, base)
-    if tuned and not quiet:
-        announce_tuned(tuned)
+    composed, sources = compose_with_sources(request, base)
+    if not quiet:
+        announce_tuned(sources.tuned)
     return composed
 
 
-def compose_tuned(request: Request, base: Mapping[str, Any] | None) -> tuple["JobSettings", str | None]:
-    """Return the settings, and the names of the tuned files that were applied, if any."""
+def compose_with_sources(
+    request: Request, base: Mapping[str, Any] | None = None
+) -> tuple["JobSettings", Sources]:
     layers = Layers.read(request)
     files = TunedFiles(layers.groups, request.tuned_snapshot)
     with layers.naming_files():
+        _apply_hydra_keys(layers, request.applied_hydra)
         data = _merge_layers(layers, base, files)
+        layers.check_unasked()  # Again, now that the tuned files are read.
         from mlrl.config.settings import JobSettings  # Imports torch, so the quick checks come first.
 
-        return parse(JobSettings, data), " and ".join(files.used) or None
+        own = [path for path in layers.groups.loaded if not path.is_relative_to(shipped("conf"))]
+        return parse(JobSettings, data), Sources(own, files.used)
 
 
-def announce_tuned(name: str) -> None:
-    log.info(f"Using the settings in {name} below your own. Turn them off with tuned=none.")
+def announce_tuned(names: Sequence[str]) -> None:
+    if names:
+        log.info(
+            f"Using the settings in {' and '.join(names)} below your own. Turn them off with tuned=none."
+        )
+
+
+def asks_for_multirun(request: Request) -> bool:
+    """Whether `hydra.mode` does, on the command line or in a file."""
+    return _shared_layers(request).hydra.multirun
+
+
+def for_several_runs(request: Request) -> Request:
+    """The request of a multirun or sweep, with overrides in place of its `hydra` keys."""
+    layers = _shared_layers(request)
+    layers.hydra.warn_of_unused(several=True)
+    own = [word for word in request.overrides if not is_hydra_key(word)]
+    added = [f"{key}={value}" for key, value in layers.hydra_run_keys(several=True).items()]
+    typed = {word.partition("=")[0].lstrip("+~") for word in own}
+    varied = [word for word in layers.hydra.varied() if word.partition("=")[0].lstrip("+~") not in typed]
+    return replace(request, overrides=[*varied, *added, *own], applied_hydra=layers.hydra_in_files)
+
+
+def _shared_layers(request: Request) -> Layers:
+    """Without the overrides that have several values. A malformed one is reported when a run is composed."""
+
+    def is_single(word: str) -> bool:
+        with suppress(InputError):
+            return is_hydra_key(word) or bool(Override.parse(word))
+        return False
+
+    return Layers.read(replace(request, overrides=list(filter(is_single, request.overrides))))
+
+
+def _apply_hydra_keys(layers: Layers, applied: HydraKeys | None) -> None:
+    if applied is not None:
+        for key, text in layers.hydra.texts.items():
+            if key != RUN_DIR and applied.texts.get(key) != text:
+                problem = "must be the same for all runs. Type it, or set it in a file that they all use."
+                raise InputError(problem, key=key)
+    elif layers.hydra.multirun:
+        raise InputError("asks for a multirun, which only `mlrl -m` starts. Set hydra.mode=RUN.", key=MODE)
+    else:
+        layers.hydra.warn_of_unused(several=False)
+        layers.values += [Override(*item) for item in layers.hydra_run_keys(several=False).items()]
 
 
 def _merge_layers(layers: Layers, base: Mapping[str, Any] | None, files: TunedFiles) -> dict[str, Any]:
@@ -84,9 +152,9 @@ def _with_tuned(
 def compose_env(overrides: Sequence[str]) -> EnvSettings:
     """Compose only the environment's settings, without importing torch."""
     layers = Layers.read(Request(overrides))
-    for override in layers.values:
-        if override.key.partition(".")[0] != "env":
-            raise InputError("only env and its keys can be set here.", key=override.key)
+    for key in [*(override.key for override in layers.values), *layers.hydra.texts]:
+        if key.partition(".")[0] != "env":
+            raise InputError("only env and its keys can be set here.", key=key)
     return _environment(layers.resolve({}))
 
 

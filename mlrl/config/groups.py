@@ -13,13 +13,13 @@ import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
+from mlrl.config.discovery import NOT_GROUPS
 from mlrl.config.files import config_name, config_names, find_config, read_config
 from mlrl.config.hydra_internals import isolated_hydra
 from mlrl.config.registries import REGISTRIES, registered_options
 from mlrl.core.errors import InputError, suggest
 from mlrl.utils.files import shipped
 
-TUNED = "tuned"
 _ROOT = "mlrl_root"
 """The name given to the shipped config.yaml, so that a user's config.yaml does not hide it."""
 
@@ -29,26 +29,27 @@ Choices = Mapping[str, Sequence[str] | str | None]
 
 @dataclass(frozen=True)
 class Groups:
-    user_dir: Path | None = None
+    user_dirs: Sequence[Path] = ()
     loaded: dict[Path, dict[str, Any]] = field(default_factory=dict, compare=False)
     """The contents of each file read so far, used to name the file in an error."""
 
     def __post_init__(self) -> None:
-        if self.user_dir and not self.user_dir.is_dir():
-            raise InputError(f"--config-dir: {self.user_dir} is not a folder.")
+        for folder in self.user_dirs:
+            if not folder.is_dir():
+                raise InputError(f"--config-dir: {folder} is not a folder.")
 
     @property
     def folders(self) -> list[Path]:
-        return [*([self.user_dir.resolve()] if self.user_dir else []), shipped("conf")]
+        return [*(folder.resolve() for folder in self.user_dirs), shipped("conf")]
 
     def options(self, group: str) -> list[str]:
         """The options of a group, or an empty list if there is no such group."""
-        if group == TUNED:
+        if group in NOT_GROUPS:
             return []
         return sorted(self._files(group) | registered_options(group).keys())
 
     def _files(self, group: str) -> set[str]:
-        return (config_names(self.user_dir / group) if self.user_dir else set()) | _shipped_names(group)
+        return set(_shipped_names(group)).union(*(config_names(folder / group) for folder in self.user_dirs))
 
     def find(self, name: str) -> Path | None:
         return next(filter(None, (find_config(folder, name) for folder in self.folders)), None)
@@ -59,8 +60,8 @@ class Groups:
         overrides = [
             self._override(group, choice, group in listed) for group, choice in (choices or {}).items()
         ]
-        if self.user_dir is None or not any(
-            (self.user_dir / group).is_dir() for group in (*listed, *(choices or ()))
+        if not any(
+            (each / group).is_dir() for each in self.user_dirs for group in (*listed, *(choices or ()))
         ):
             return deepcopy(_compose_shipped(tuple(overrides)))
         return self._compose(_ROOT, overrides)
@@ -69,7 +70,9 @@ class Groups:
         """Compose a user's primary config. Also return the `choices` that its defaults list covers."""
         if not self.find(name):
             name = config_name(name)
-            hint = suggest(name, self.options(".")) if self.user_dir else "Give its folder with --config-dir."
+            hint = (
+                suggest(name, self.options(".")) if self.user_dirs else "Give its folder with --config-dir."
+            )
             raise InputError(f"--config-name: there is no {name}.yaml in {self.folders[0]}. {hint}")
         if not choices:
             return self._compose(name, []), set()

@@ -5,6 +5,7 @@ public `Singleton.get_state` restores copies, so the program's reference to its 
 Hydra also has no public way to replace its file reader.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -26,12 +27,15 @@ from omegaconf.errors import OmegaConfBaseException
 
 from mlrl.config.files import find_config, read_config
 from mlrl.core.errors import InputError
+from mlrl.utils.merging import merge
 
 OnRead = Callable[[Path, dict[str, Any]], None]
 
 _SET_BY_INITIALIZE: tuple[type, ...] = (GlobalHydra, JobRuntime, VersionBase)
 _HYDRA_CONFIGS = ("hydra", "_dummy_empty_config_.yaml")
 _LOCK = RLock()
+RENAMED_HYDRA = "hydra_"
+"""The key under which a composed config has what its files say about Hydra."""
 
 
 @contextmanager
@@ -76,7 +80,33 @@ class _FileSource(FileConfigSource):
         # Hydra itself misses a `# @package` line that follows another comment.
         package = [line for line in lines if line.startswith("#") and line[1:].split()[:1] == ["@package"]]
         try:
-            config, header = OmegaConf.create(data), self._get_header_dict("".join(package[:1]))
+            header = self._get_header_dict("".join(package[:1]))
+            data, header["package"] = _with_hydra_renamed(data, header["package"], config_path)
+            config = OmegaConf.create(data)
         except (OmegaConfBaseException, ValueError) as error:
             raise InputError(str(error).splitlines()[0], file=path) from None
         return ConfigResult(provider=self.provider, path=self.full_path(), config=config, header=header)
+
+
+def _with_hydra_renamed(
+    data: dict[str, Any], package: str | None, config_path: str
+) -> tuple[dict[str, Any], str | None]:
+    """Return a file's data and package, with its `hydra` keys and choices turned into ordinary data.
+
+    Hydra would otherwise remove them from the result, and import the packages in `hydra.searchpath`.
+    """
+    renamed = {RENAMED_HYDRA if key == "hydra" else key: value for key, value in data.items()}
+    own_package = (package or ".".join(config_path.split("/")[:-1])).removeprefix("_global_.")
+    if inside := own_package.partition(".")[0] == "hydra":
+        package = RENAMED_HYDRA + own_package.removeprefix("hydra")
+    if isinstance(data.get("defaults"), list):
+        renamed["defaults"], choices = [], {}
+        for entry in data["defaults"]:
+            group = str(next(iter(entry), "")) if isinstance(entry, dict) else ""
+            if match := re.fullmatch(rf"(?:\w+ +)*(?:/?hydra/{'|' * inside})([\w/]+)", group):
+                choices[f"/{match[1]}"] = entry[group]
+            else:
+                renamed["defaults"].append(entry)
+        if choices:
+            renamed = renamed | choices if inside else merge({RENAMED_HYDRA: choices}, renamed)
+    return renamed, package

@@ -4,24 +4,32 @@ From lowest to highest precedence: the shipped defaults, a base (the tuned setti
 resumed run), the user's config file, the groups chosen on the command line, and the overridden values.
 """
 
+import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any, Self
 
-from omegaconf import OmegaConf
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from mlrl.config.discovery import require_harmless
 from mlrl.config.files import find_config
 from mlrl.config.groups import Groups
+from mlrl.config.hydra_internals import RENAMED_HYDRA
+from mlrl.config.hydra_keys import HydraKeys, is_hydra_key, typed_key
 from mlrl.config.overrides import Override
-from mlrl.config.registries import MULTI_CHOICE_GROUPS
+from mlrl.config.registries import MULTI_CHOICE_GROUPS, REGISTRIES
 from mlrl.config.tuned import Snapshot
 from mlrl.core.errors import InputError
 from mlrl.core.settings import flatten
 from mlrl.utils.files import shipped, user_path
 from mlrl.utils.merging import merge
+
+log = logging.getLogger("mlrl")
 
 _ONLY_IN_ML_AGENTS = ("trainer_type", "hyperparameters", "network_settings", "default_settings")
 _IN_EVERY_SAVED_CONFIG = {
@@ -37,8 +45,18 @@ class Request:
     overrides: Sequence[str] = ()
     config_dir: Path | None = None
     config_name: str | None = None
+    more_dirs: Sequence[Path] = ()
+    """Folders to search after `config_dir`."""
+    discovered: bool = False
+    """Whether `config_dir` was found rather than named. Its config.yaml then applies only if it is named."""
+    applied_hydra: HydraKeys | None = None
+    """For a run of a multirun or sweep: the `hydra` keys of the files, which have become overrides."""
     tuned_snapshot: Snapshot | None = None
     """Replaces the shipped tuned files, for a multirun or sweep that began with other ones."""
+
+    @property
+    def folders(self) -> list[Path]:
+        return [user_path(folder) for folder in (self.config_dir, *self.more_dirs) if folder]
 
 
 @dataclass
@@ -49,13 +67,18 @@ class Layers:
     chosen: dict[str, Any] = field(default_factory=dict)
     """The contents of the groups chosen on the command line."""
     values: list[Override] = field(default_factory=list)
+    hydra: HydraKeys = field(default_factory=HydraKeys)
+    """Those of the files and of the command line. No layer has them."""
+    hydra_in_files: HydraKeys = field(default_factory=HydraKeys)
+    unasked: Path | None = None
+    """A folder that was found, and that the command line names nothing in."""
 
     @classmethod
     def read(cls, request: Request) -> Self:
-        groups = Groups(request.config_dir and user_path(request.config_dir))
+        groups = Groups(request.folders)
         layers = cls(groups, groups.defaults())
         choices: dict[str, Any] = {}
-        for override in map(Override.parse, request.overrides):
+        for override in map(Override.parse, filterfalse(is_hydra_key, request.overrides)):
             section, _, group = override.key.rpartition(".")
             if not groups.options(group) or isinstance(override.value, dict):
                 layers.values.append(override)
@@ -69,7 +92,10 @@ class Layers:
                 layers.values.append(override)
 
         name = request.config_name
-        if name is None and groups.user_dir and find_config(groups.user_dir, "config"):
+        if request.discovered:
+            if name is None and all(map(_is_built_in, choices.items())):
+                layers.unasked = request.config_dir
+        elif name is None and request.folders and find_config(request.folders[0], "config"):
             name = "config"
         if name is not None:
             layers.file, taken = groups.file(name, choices)
@@ -82,7 +108,38 @@ class Layers:
             layers.chosen = changed | {
                 group: whole.get(group, {}) for group in choices if group in layers.defaults
             }
+        layers.check_unasked()
+        with layers.naming_files():
+            layers.hydra_in_files = HydraKeys.from_values(layers._pop_hydra())
+        typed = dict(map(typed_key, filter(is_hydra_key, request.overrides)))
+        layers.hydra = HydraKeys({**layers.hydra_in_files.texts, **typed})
         return layers
+
+    def _pop_hydra(self) -> dict[str, Any]:
+        values: dict[str, Any] = {}
+        for layer in (self.defaults, self.file, self.chosen):
+            if (section := layer.pop(RENAMED_HYDRA, None)) is not None:
+                values |= flatten({"hydra": section})
+        return {key.replace("./", "/", 1): value for key, value in values.items()}
+
+    def check_unasked(self) -> None:
+        if self.unasked:
+            require_harmless(self.unasked, self.groups.loaded)
+
+    def hydra_run_keys(self, *, several: bool) -> dict[str, Any]:
+        """The `run` keys that the `hydra` keys stand for, apart from those that are typed."""
+
+        def resolve(key: str, text: str) -> Any:
+            with _as_input_errors(key):
+                config = self._merged({})
+                config[RENAMED_HYDRA] = text
+                return config[RENAMED_HYDRA]
+
+        keys = self.hydra.run_keys(resolve, several=several)
+        for override in self.values:
+            if override.key in keys and str(override.value) != str(keys.pop(override.key)):
+                log.warning(f"{override.key} is typed, so it takes precedence over the hydra keys.")
+        return keys
 
     @property
     def file_is_saved(self) -> bool:
@@ -91,18 +148,19 @@ class Layers:
 
     def resolve(self, base: dict[str, Any]) -> dict[str, Any]:
         """Merge the layers, with `base` just above the defaults, and resolve `${...}` interpolations."""
+        with _as_input_errors():
+            resolved: Any = OmegaConf.to_container(self._merged(base), resolve=True, throw_on_missing=True)
+        return resolved
+
+    def _merged(self, base: dict[str, Any]) -> DictConfig:
         data: dict[str, Any] = {}
         # Merge from the top, so that a section without a `name` applies to the option chosen above it.
         for layer in (self.chosen, self.file, base, self.defaults):
             data = merge(_without_overruled(layer, data, self.groups), data)
-        try:
-            config = OmegaConf.create(data)
-            for override in self.values:
-                override.apply(config)
-            resolved: Any = OmegaConf.to_container(config, resolve=True, throw_on_missing=True)
-        except OmegaConfBaseException as error:
-            raise InputError(str(error).splitlines()[0], key=error.full_key) from None
-        return resolved
+        config = OmegaConf.create(data)
+        for override in self.values:
+            override.apply(config)
+        return config
 
     @contextmanager
     def naming_files(self) -> Iterator[None]:
@@ -113,7 +171,7 @@ class Layers:
             if error.file or any(error.concerns(override.key) for override in self.values):
                 raise
             for path, data in self.groups.loaded.items():
-                written = flatten(data)
+                written = [*flatten(data), *re.findall(r"hydra/\w+", str(data.get("defaults")))]
                 if path.is_relative_to(shipped("conf")) or not _sets_key(written, error):
                     continue
                 if any(part in _ONLY_IN_ML_AGENTS for each in written for part in each.split(".")):
@@ -123,6 +181,28 @@ class Layers:
                 error.file = path
                 break
             raise
+
+
+@contextmanager
+def _as_input_errors(key: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except OmegaConfBaseException as error:
+        problem = str(error).splitlines()[0]
+        if re.search(r"HydraConfig|key 'hydra\.", problem):
+            problem = (
+                "mlrl has no ${hydra...} values. Use one of its keys, as in ${run.id}, or the time, as in "
+                "${now:%H-%M}. Relative paths work, since it never changes the working directory."
+            )
+        raise InputError(problem, key=key or error.full_key) from None
+
+
+def _is_built_in(choice: tuple[str, list[str] | str | None]) -> bool:
+    group, chosen = choice
+    names = [chosen] if isinstance(chosen, str) else chosen or []
+    if group in REGISTRIES:
+        names = [REGISTRIES[group].proper_name(name) for name in names]
+    return set(names) <= set(Groups().options(group))
 
 
 def _sets_key(written: Iterable[str], error: InputError) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from mlrl.config.compose import Request, announce_tuned, compose_tuned
+from mlrl.config.compose import Request, announce_tuned, compose_with_sources
 from mlrl.config.settings import JobSettings
 from mlrl.config.tuned import Snapshot, TunedFiles
 from mlrl.core.settings import parse
@@ -50,10 +50,10 @@ class BaseConfig:
     def compose(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
         """Return the settings with `parameters` applied. Unless `quiet`, log each tuned file once."""
         overrides = [*self._request.overrides, *grammar.to_overrides(parameters)]
-        settings, tuned = compose_tuned(replace(self._request, overrides=overrides), self._base)
-        if tuned and not quiet and tuned not in self._announced:
-            self._announced.add(tuned)
-            announce_tuned(tuned)
+        settings, sources = compose_with_sources(replace(self._request, overrides=overrides), self._base)
+        if not quiet:
+            announce_tuned([name for name in sources.tuned if name not in self._announced])
+            self._announced.update(sources.tuned)
         return settings
 
     def to_mlagents_yaml(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:

@@ -47,7 +47,7 @@ def split(override: str) -> tuple[str, str]:
     return key.lstrip("+").strip(), text
 
 
-def parse_multiple(key: str, text: str, config_dir: Path | None = None) -> Values | None:
+def parse_multiple(key: str, text: str, config_dirs: Sequence[Path] = ()) -> Values | None:
     """Parse a list of choices, a range or an interval. Return None if `text` is a single value."""
     listed = re.fullmatch(r"\s*choice\((.*,.*)\)\s*", text)  # Hydra allows null only in the form a,b.
     try:
@@ -61,7 +61,7 @@ def parse_multiple(key: str, text: str, config_dir: Path | None = None) -> Value
         raise InputError(problem, key=key, value=text) from None
     values: Values | None
     if isinstance(parsed, Glob):
-        values = tuple(parsed.filter(Groups(config_dir).options(key)))
+        values = tuple(parsed.filter(Groups(config_dirs).options(key)))
     elif isinstance(parsed, ChoiceSweep):
         values = distinct(map(_unquote, parsed.list))
     elif isinstance(parsed, RangeSweep | IntervalSweep):
@@ -78,14 +78,14 @@ def distinct(choices: Iterable[Any]) -> tuple[Any, ...]:
 
 
 def split_fixed_and_varied(
-    overrides: Sequence[str], config_dir: Path | None
+    overrides: Sequence[str], config_dirs: Sequence[Path]
 ) -> tuple[list[str], dict[str, str]]:
     """Return the overrides that set a single value, and the text of each key that has several."""
     fixed, varied = [], {}
     for override in overrides:
         key, text = split(override)
         is_free_text = is_text(key) and key.startswith(("run.", "tracking."))
-        if is_free_text or parse_multiple(key, text, config_dir) is None:
+        if is_free_text or parse_multiple(key, text, config_dirs) is None:
             fixed.append(override)
         else:
             varied[key] = text

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from typing import Any
 
-from mlrl.config.compose import Request
+from mlrl.config.compose import Request, for_several_runs
 from mlrl.config.settings import JobSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError
@@ -40,16 +40,9 @@ _DESTINATION_KEYS = ("run.root", "tracking")
 
 def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[RunGroup, Comparison | None]:
     """Run every combination and compare the runs. A failed run is recorded, and the others continue."""
-    overrides, group_keys = split_group_keys(grammar.drop_overridden(request.overrides))
-    fixed, varied = grammar.split_fixed_and_varied(overrides, request.config_dir)
-    for key, _ in map(grammar.split, overrides):
-        if key.startswith("sweep."):
-            raise InputError("a multirun tries every combination. For a search, use `mlrl sweep`.", key=key)
-        if key in varied and key.startswith(_DESTINATION_KEYS):
-            raise InputError("takes one value for the whole multirun", key=key)
-    space = Space(varied, request.config_dir)
-    points = space.grid(limits.RUNS)
-    base_config = BaseConfig(replace(request, overrides=fixed))
+    request, space, group_keys = _split(request)
+    fixed, points = request.overrides, space.grid(limits.RUNS)
+    base_config = BaseConfig(request)
     run = group_settings("multirun", base_config.compose(points[0]), group_keys)
     base_config = base_config.with_tuned(tuned_snapshot("multirun", run))
     variants = [base_config.compose(points[0] | change, quiet=False) for change in ({}, *space.extremes())]
@@ -79,6 +72,28 @@ def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[
         group.summary.update(status=status, stop_reason="runs", failures=jobs.failures)
         comparison = _write_comparison(group.folder) if jobs.finished else None
     return group, comparison
+
+
+def combinations(request: Request) -> list[tuple[list[str], Request]]:
+    """For each run, the overrides that set it apart and its own request. Nothing is started."""
+    request, space, group_keys = _split(request)
+    place = {f"run.{key}": value for key, value in group_keys.items() if key != "resume"}
+    shared = [*request.overrides, *grammar.to_overrides(place)]
+    varied = map(grammar.to_overrides, space.grid(limits.RUNS))
+    return [(own, replace(request, overrides=[*shared, *own])) for own in varied]
+
+
+def _split(request: Request) -> tuple[Request, Space, dict[str, Any]]:
+    """Return the request that all runs share, what varies, and the `run` keys of the whole multirun."""
+    request = for_several_runs(request)
+    overrides, group_keys = split_group_keys(grammar.drop_overridden(request.overrides))
+    fixed, varied = grammar.split_fixed_and_varied(overrides, request.folders)
+    for key, _ in map(grammar.split, overrides):
+        if key.startswith("sweep."):
+            raise InputError("a multirun tries every combination. For a search, use `mlrl sweep`.", key=key)
+        if key in varied and key.startswith(_DESTINATION_KEYS):
+            raise InputError("takes one value for the whole multirun", key=key)
+    return replace(request, overrides=fixed), Space(varied, request.folders), group_keys
 
 
 def _require_one_runnable(variants: Sequence[JobSettings]) -> None:

@@ -70,8 +70,8 @@ class Dimension:
 class Space:
     """Built from `KEY: VALUES` entries. Those nested under `KEY=CHOICE` apply only with that choice."""
 
-    def __init__(self, entries: Mapping[str, Any], config_dir: Path | None = None) -> None:
-        self._config_dir = config_dir
+    def __init__(self, entries: Mapping[str, Any], config_dirs: Sequence[Path] = ()) -> None:
+        self._config_dirs = config_dirs
         found = list(self._read(entries, (), []))
         uses = Counter(each.key for each in found)
         self.dimensions = [
@@ -143,7 +143,7 @@ class Space:
             if not entry:
                 raise InputError("is empty. List at least one value.", key=key)
             return grammar.distinct(map(_parse_exponent, entry))
-        values = grammar.parse_multiple(key, entry, self._config_dir) if isinstance(entry, str) else None
+        values = grammar.parse_multiple(key, entry, self._config_dirs) if isinstance(entry, str) else None
         if values is None and not conditions:
             raise InputError("is one value. Give a choice, a range or an interval.", key=key, value=entry)
         return values or (grammar.parse_single(key, entry) if isinstance(entry, str) else entry,)

@@ -81,3 +81,25 @@ def test_a_run_whose_reader_leaves_saves_and_exports(monkeypatch):
     run = find_run("run")
     assert run.summary().status == "interrupted" and run.model("3DBall").exists()
     assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] >= 400
+
+
+def test_package_prints_one_section(capsys):
+    assert main(["--cfg", "job", "--package", "reward_signal.extrinsic", "tuned=none"]) == 0
+    assert capsys.readouterr().out.startswith("# @package reward_signal.extrinsic\ngamma: 0.99\n")
+    assert main(["-c", "job", "-p", "trainr"]) == 2
+    assert "Did you mean 'trainer'?" in capsys.readouterr().err
+
+
+def test_cfg_job_prints_each_run_of_a_multirun(capsys, tmp_path):
+    assert main(["-m", "seed=1,2", "trainer=ppo,sac", "--cfg", "job"]) == 0
+    runs = [(run["seed"], run["trainer"]["name"]) for run in yaml.safe_load_all(capsys.readouterr().out)]
+    assert runs == [(1, "ppo"), (1, "sac"), (2, "ppo"), (2, "sac")] and not list(tmp_path.iterdir())
+
+
+def test_info_says_where_the_settings_come_from(capsys, tmp_path):
+    (tmp_path / "mine.yaml").write_text("seed: 7")
+    assert main(["-cd", ".", "-cn", "mine", "--info", "env=basic"]) == 0
+    printed = capsys.readouterr().out
+    assert all(part in printed for part in ("mine.yaml", "tuned/ppo/basic.yaml", "env=basic", "seed: 7"))
+    assert main(["--info", "searchpath", "-m", "seed=1,2"]) == 0
+    assert "seed" not in capsys.readouterr().out

@@ -10,6 +10,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mlrl.cli.config_flags import add_config_flags, request_from
 from mlrl.cli.display.findings import by_severity, print_findings
 from mlrl.config.files import EXTENSIONS
 from mlrl.core.errors import InputError
@@ -39,7 +40,8 @@ def main(arguments: Sequence[str]) -> int:
 def _examine_run(options: argparse.Namespace) -> int:
     from mlrl.cli.playing.run_examination import examine_run
 
-    run = examine_run(options.target, options.overrides, options.config_dir, play=not options.no_play)
+    folder = options.config_path or options.config_dir
+    run = examine_run(options.target, options.overrides, folder, play=not options.no_play)
     return _report(run.findings, run.as_json(), run.print_facts, options.json)
 
 
@@ -62,7 +64,7 @@ def _examine_game(options: argparse.Namespace) -> int:
 
 def _game_settings(options: argparse.Namespace) -> "JobSettings":
     """The overrides apply on top of an ML-Agents config, as those of `mlrl-learn --set` do."""
-    from mlrl.config.compose import Request, compose
+    from mlrl.config.compose import compose
 
     base = None
     if options.target:
@@ -71,7 +73,7 @@ def _game_settings(options: argparse.Namespace) -> "JobSettings":
         from mlrl.mlagents.translation import to_mlrl
 
         base = with_local_paths(to_mlrl(load(user_path(options.target))))
-    return compose(Request(tuple(options.overrides), options.config_dir, options.config_name), base)
+    return compose(request_from(options, options.overrides), base)
 
 
 def _report(
@@ -100,8 +102,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
         "overrides", nargs="*", metavar="KEY=VALUE", help="the game and the settings that it would train with"
     )
     add("--steps", type=count, default=20_000, metavar="N", help="agent steps to play (default: %(default)s)")
-    add("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own configs, which take precedence")
-    add("-cn", "--config-name", metavar="NAME", help="a config in that folder to start from")
+    add_config_flags(parser)
     add("--no-play", action="store_true", help="of a run: only read its files, and do not start its game")
     add("--json", action="store_true", help="print only JSON")
     options = parser.parse_intermixed_args(arguments)

@@ -2,8 +2,8 @@
 
 import argparse
 from collections.abc import Sequence
-from pathlib import Path
 
+from mlrl.cli.config_flags import add_config_flags, request_from
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
 
@@ -41,19 +41,17 @@ def main(arguments: Sequence[str]) -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("words", nargs="*", help="a sweep, an ML-Agents config to start from, and overrides")
-    parser.add_argument("--config-dir", "-cd", type=Path, metavar="DIR", help="a folder of your own configs")
-    parser.add_argument("--config-name", "-cn", metavar="NAME", help="the config to start from")
+    add_config_flags(parser)
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
 
     from mlrl.cli.display.sweep import print_outcome
     from mlrl.cli.display.trials import TrialTable
-    from mlrl.config.compose import Request
     from mlrl.search.sweep.driver import sweep
     from mlrl.search.sweep.plan import make_plan
 
     overrides = [word for word in options.words if word not in files]
-    request = Request(overrides, options.config_dir, options.config_name)
+    request = request_from(options, overrides)
     plan = make_plan(files, request)
     with TrialTable(plan.sweep.objectives[0].maximize) as board:
         outcome = sweep(plan, board)

@@ -2,13 +2,16 @@
 
 import argparse
 import ast
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from mlrl import __version__
+from mlrl.cli.config_flags import add_config_flags, named_folders, request_from
 from mlrl.cli.main import command_names
+from mlrl.config.discovery import TUNED, find_conf, groups_in
+from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser
-from mlrl.utils.files import shipped
+from mlrl.utils.files import shipped, user_path
 from mlrl.utils.shell import command_line
 
 _EXAMPLES = """examples:
@@ -17,26 +20,31 @@ _EXAMPLES = """examples:
   mlrl env=unity env.path=Builds/Game run.id=first
   mlrl run.id=first run.resume=true trainer.max_steps=2e6
   mlrl -m seed=1,2,3 trainer.learning_rate=3e-4,1e-3
+  mlrl +experiment=classic_control run.workers=2
 """
+_TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath")
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _parser("-h" in arguments or "--help" in arguments).parse_intermixed_args(arguments)
+    options = _parse(arguments)
 
-    from mlrl.config.compose import Request, compose
+    from mlrl.config.compose import asks_for_multirun, compose
 
-    request = Request(tuple(options.overrides), options.config_dir, options.config_name)
-    if options.multirun and not options.cfg:
+    request = request_from(options, options.overrides)
+    several = options.multirun or asks_for_multirun(request)
+    if options.info or options.cfg or options.package:
+        from mlrl.cli.display.config import print_config, print_info
+
+        if options.info:
+            print_info(request, options.info, options.package, multirun=several)
+        else:
+            print_config(request, options.package, multirun=several)
+        return 0
+    if several:
         from mlrl.cli.running import multirun
 
         return multirun.main(request)
     settings = compose(request)
-    if options.cfg:
-        from mlrl.core.settings import as_data
-        from mlrl.runs.folder import config_yaml
-
-        print(config_yaml(as_data(settings)), end="")
-        return 0
 
     from mlrl.cli.running.single import train
 
@@ -55,31 +63,60 @@ def _import_overrides(env: object) -> list[str]:
     return words + ([f"env.side_channels=[{','.join(channels)}]"] if channels else [])
 
 
-def _parser(for_help: bool) -> Parser:
+def _parse(arguments: Sequence[str]) -> argparse.Namespace:
+    parser = _parser()
+    options = parser.parse_intermixed_args(arguments)
+    if options.help:
+        folders = named_folders(options) or list(filter(None, [find_conf()]))
+        parser.epilog = "\n".join([_groups(), *map(_own_groups, folders), _commands(), _EXAMPLES])
+        parser.print_help()
+        parser.exit()
+    if options.info and ("=" in options.info or options.info.startswith("~")):  # It is an override.
+        options.overrides, options.info = [options.info, *options.overrides], "all"
+    if options.info not in (None, *_TOPICS):
+        parser.error(f"argument --info: choose from {', '.join(_TOPICS)}")
+    if options.cfg == "hydra" or options.hydra_help:
+        raise InputError(
+            "mlrl's equivalents of Hydra's settings are listed by `mlrl --cfg job --package run`."
+        )
+    if options.shell_completion:
+        raise InputError("use `mlrl completion SHELL` for tab completion.")
+    return options
+
+
+def _parser() -> Parser:
     parser = Parser(
         prog="mlrl",
         usage="%(prog)s [KEY=VALUE ...] [options]\n       %(prog)s COMMAND ...",
         description="Train, evaluate, tune and compare game agents.",
-        epilog="\n".join([_groups(), _commands(), _EXAMPLES]) if for_help else None,
         formatter_class=argparse.RawDescriptionHelpFormatter,
+        add_help=False,  # The help lists the groups of the folders that the other flags name.
     )
     add = parser.add_argument
     add("overrides", nargs="*", metavar="KEY=VALUE", help="a group's choice or a setting, in Hydra's grammar")
+    add("-h", "--help", action="store_true", help="show this help message and exit")
     add("-m", "--multirun", action="store_true", help="train once for each combination of values")
-    add("-c", "--cfg", choices=["job"], help="print every setting instead of training")
-    add("--resolve", action="store_true", help=argparse.SUPPRESS)
-    add("-cd", "--config-dir", type=Path, metavar="FOLDER", help="your own configs, which take precedence")
-    add("-cn", "--config-name", metavar="NAME", help="a config in that folder to start from")
+    add("-c", "--cfg", choices=["job", "all", "hydra"], metavar="job", help="print every setting, and exit")
+    add("-p", "--package", metavar="KEY", help="print only this section of the settings, and exit")
+    add("-i", "--info", nargs="?", const="all", metavar="TOPIC", help="print where they come from, and exit")
+    add_config_flags(parser)
     add("--version", action="version", version=f"mlrl {__version__}")
+    for flags in (["--resolve"], ["-r", "--run"], ["--hydra-help"], ["-sc", "--shell-completion"]):
+        add(*flags, action="store_true", help=argparse.SUPPRESS)
     return parser
 
 
 def _groups() -> str:
-    lines = ["groups:"]
-    for group in sorted(shipped("conf").iterdir()):
-        if options := sorted(path.stem for path in group.glob("*.yaml")):
-            lines.append(f"  {group.name + '=':<15}{', '.join(options)}")
-    return "\n".join(lines) + "\n"
+    return _group_lines("groups:", groups_in(shipped("conf")) | {TUNED: ["auto", "general", "none"]})
+
+
+def _own_groups(folder: Path) -> str:
+    return _group_lines(f"your groups in {folder}:", groups_in(user_path(folder)))
+
+
+def _group_lines(title: str, groups: Mapping[str, Sequence[str]]) -> str:
+    lines = [f"  {group + '=':<14} {', '.join(options)}" for group, options in groups.items()]
+    return "\n".join([title, *(lines or ["  none"]), ""])
 
 
 def _commands() -> str:

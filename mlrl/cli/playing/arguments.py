@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mlrl.cli.config_flags import with_conf
 from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser, count
 
@@ -48,4 +49,6 @@ def load_target(
         )
     # The settings that only training needs are left out, since another game might not accept them.
     saved = {key: config[key] for key in ("env", "curriculum", "eval", "seed") if key in config}
-    return EvalTarget(compose(Request(overrides, config_dir), saved), policy)
+    chooses_a_group = any("." not in word.partition("=")[0] for word in overrides)
+    request = Request(overrides, config_dir) if config_dir or not chooses_a_group else with_conf(overrides)
+    return EvalTarget(compose(request, saved), policy)

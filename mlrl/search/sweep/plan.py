@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mlrl.config.compose import Request
+from mlrl.config.compose import Request, for_several_runs
 from mlrl.config.settings import JobSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, suggest
@@ -72,15 +72,16 @@ def make_plan(names: Sequence[str | Path], request: Request) -> SweepPlan:
     files = read_files(names)
     with files.locating_errors(request.overrides):
         overrides, sweep = _read_sweep_keys(files, request)
-        overrides, group_keys = split_group_keys(overrides)
-        fixed, varied = grammar.split_fixed_and_varied(overrides, request.config_dir)
+        request = for_several_runs(replace(request, overrides=overrides))
+        overrides, group_keys = split_group_keys(request.overrides)
+        fixed, varied = grammar.split_fixed_and_varied(overrides, request.folders)
         base_config = BaseConfig(replace(request, overrides=fixed), files.mlagents_config)
         run = group_settings("sweep", base_config.compose({}), group_keys)
         base_config = base_config.with_tuned(tuned_snapshot("sweep", run))
         base = base_config.compose({}, quiet=False)
         sweep = _with_defaults_from(base, sweep)
         constraints = TrialConstraints(base, sweep)
-        space = Space(sweep.space | varied or _default_space(base, constraints.behavior), request.config_dir)
+        space = Space(sweep.space | varied or _default_space(base, constraints.behavior), request.folders)
         plan = SweepPlan(sweep, space, base_config, base, _baseline(space, base, fixed), run, constraints)
         _validate(plan)
     return plan

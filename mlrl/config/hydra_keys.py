@@ -1,0 +1,129 @@
+"""Translates the `hydra` keys that Hydra users type into mlrl's own, and refuses the others by name."""
+
+import logging
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from mlrl.core import limits
+from mlrl.core.errors import InputError
+from mlrl.utils.files import user_path
+from mlrl.utils.processes import cores
+from mlrl.utils.redaction import redact
+
+log = logging.getLogger("mlrl")
+
+RUN_DIR, SWEEP_DIR, MODE = "hydra.run.dir", "hydra.sweep.dir", "hydra.mode"
+_LAUNCHER, _JOBS, _PARAMS = "hydra/launcher", "hydra.launcher.n_jobs", "hydra.sweeper.params."
+_CHOICES = {MODE: ("run", "multirun"), _LAUNCHER: ("basic", "joblib"), "hydra/sweeper": ("basic",)}
+_ALREADY_SO = {
+    "hydra.job.chdir": "false",
+    "hydra.output_subdir": "null",
+    "hydra.sweep.subdir": "${hydra.job.num}",
+}
+"""Values that ask for what mlrl does anyway."""
+_EQUIVALENTS = {
+    "mode": "choose RUN or MULTIRUN, or add -m.",
+    "sweeper": "use `mlrl sweep` to search with Optuna, and sweep.sampler or sweep.trials to set it up.",
+    "launcher": "use run.workers=N for several processes, or run.scheduler for a Dask cluster.",
+    "sweep": "the runs of a multirun are saved as trial-0, trial-1 and so on, in run.root/run.id.",
+    "run": "a run is saved in run.root/run.id.",
+    "job.chdir": "mlrl never changes the working directory. A run is saved in run.root/run.id.",
+    "job.name": "use run.id to name a run, and tracking.experiment to name its experiment.",
+    "job.env": "set environment variables in your shell, or env.args for a Unity build.",
+    "output_subdir": "a run's settings are always saved as config.yaml in run.root/run.id.",
+    "searchpath": "use --config-dir FOLDER, or put your configs in ./conf.",
+    "callbacks": "use the listener group to receive a run's events.",
+    "help": "use --help.",
+    "job_logging": "mlrl logs to the console. From Python, configure the logger named 'mlrl'.",
+    "hydra_logging": "mlrl logs to the console. From Python, configure the logger named 'mlrl'.",
+    "verbose": "use --info to see where the settings come from.",
+}
+_OTHERWISE = "mlrl runs its own jobs, with the keys under `run`. `mlrl --cfg job --package run` lists them."
+
+
+def is_hydra_key(word: str) -> bool:
+    return bool(re.match(r"[+~]*hydra([./=]|$)", word))
+
+
+def typed_key(word: str) -> tuple[str, str]:
+    """The key and the text of a `hydra` override. The text stays as it is, since it may be a path."""
+    key, equals, text = word.lstrip("+").partition("=")
+    if not equals or key.startswith("~"):
+        raise InputError(_equivalent(key.lstrip("~")), key=redact(word))
+    quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
+    return key, text[1:-1] if quoted else text
+
+
+@dataclass(frozen=True)
+class HydraKeys:
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The value of each key, with group choices under keys such as `hydra/launcher`."""
+
+    def __post_init__(self) -> None:
+        for key, text in self.texts.items():
+            if key in _CHOICES:
+                known = text.lower() in _CHOICES[key]
+            else:
+                known = key in (RUN_DIR, SWEEP_DIR, _JOBS) or key.startswith(_PARAMS)
+            if not known and _ALREADY_SO.get(key) != text.lower():
+                raise InputError(_equivalent(key), key=key, value=text)
+        if not re.fullmatch(r"-?[1-9]\d{0,5}", jobs := self.texts.get(_JOBS, "1")):
+            raise InputError("should be a number of processes, or -1 for one per core", key=_JOBS, value=jobs)
+
+    @classmethod
+    def from_values(cls, values: Mapping[str, Any]) -> Self:
+        return cls({key: _text(value) for key, value in values.items()})
+
+    @property
+    def multirun(self) -> bool:
+        return self.texts.get(MODE, "").lower() == "multirun"
+
+    def varied(self) -> list[str]:
+        """The overrides under `hydra.sweeper.params`."""
+        params = {key: text for key, text in self.texts.items() if key.startswith(_PARAMS)}
+        return [f"{key.removeprefix(_PARAMS)}={text}" for key, text in params.items()]
+
+    def run_keys(self, resolve: Callable[[str, str], Any], *, several: bool) -> dict[str, Any]:
+        """The `run` keys for one run, or for `several`. `resolve(key, text)` fills in interpolations."""
+        keys: dict[str, Any] = {}
+        if (key := SWEEP_DIR if several else RUN_DIR) in self.texts:
+            root = str(resolve("run.root", "${oc.select:run.root,outputs}"))
+            keys |= _place(key, str(resolve(key, self.texts[key])), root)
+        if several and (_JOBS in self.texts or self.texts.get(_LAUNCHER, "").lower() == "joblib"):
+            jobs = int(self.texts.get(_JOBS, -1))  # As in joblib, -1 is every core and -2 is all but one.
+            keys["run.workers"] = jobs if jobs > 0 else min(max(cores() + 1 + jobs, 1), limits.WORKERS)
+        return keys
+
+    def warn_of_unused(self, *, several: bool) -> None:
+        for key in sorted(_ALREADY_SO.keys() & self.texts.keys()):
+            log.warning(f"{key} has no effect: {_equivalent(key)}")
+        used, other = (SWEEP_DIR, RUN_DIR) if several else (RUN_DIR, SWEEP_DIR)
+        if other in self.texts and used not in self.texts:
+            log.warning(f"{other} has no effect on {'several runs' if several else 'one run'}. Set {used}.")
+        if not several:
+            for key in self.texts:
+                if key in (_LAUNCHER, _JOBS) or key.startswith(_PARAMS):
+                    log.warning(f"{key} has no effect on one run. Add -m for a multirun.")
+
+
+def _equivalent(key: str) -> str:
+    rest = key[len("hydra.") :].replace("/", ".")
+    return next((text for start, text in _EQUIVALENTS.items() if rest.startswith(start)), _OTHERWISE)
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_text, value))}]"
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def _place(key: str, folder: str, root: str) -> dict[str, str]:
+    """A folder under `run.root` keeps that root, so that its run shares the others' MLflow store."""
+    path, parent = user_path(folder), user_path(root)
+    if path.name in ("", "..") or folder == "null":
+        raise InputError("should name a new folder for the run", key=key, value=folder)
+    if ".." not in path.parts and path != parent and path.is_relative_to(parent):
+        return {"run.id": path.relative_to(parent).as_posix()}
+    return {"run.root": str(path.parent), "run.id": path.name}
