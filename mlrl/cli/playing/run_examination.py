@@ -1,7 +1,9 @@
 """`mlrl doctor RUN`: reads a run, and plays its model if the game can be started."""
 
 import logging
+import sys
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -87,10 +89,9 @@ def examine_run(
     if play and (behaviors := examination.run.behaviors.values()):
         best_leads = any(each.result and each.result.best_model_leads for each in behaviors)
         try:
-            _play(
-                load_target(str(folder.path), overrides, config_dir, "best" if best_leads else None),
-                examination,
-            )
+            with redirect_stdout(sys.stderr):  # A Python game may print, which would spoil the JSON.
+                target = load_target(str(folder.path), overrides, config_dir, "best" if best_leads else None)
+                _play(target, examination)
         except MlrlError as error:
             if overrides:
                 raise
