@@ -1,6 +1,7 @@
 """Warnings about what makes a comparison less fair or less certain than its table suggests."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 
 from mlrl.report.formatting import format_list, pluralize
 from mlrl.report.groups import SeedGroup
@@ -27,6 +28,7 @@ def find_caveats(
         *_unlabelled_differences(groups),
         *_other_builds(runs),
         *_other_code(by_game),
+        *_other_plugins(runs),
         *_odd_runs(runs, left_out),
         *_odd_scores(by_game, measure),
     ]
@@ -100,6 +102,15 @@ def _other_code(games: Sequence[Sequence[ScoredRun]]) -> Iterator[str]:
 
     if mixed := [run for runs in games if _versions(runs, version) for run in runs]:
         yield f"These runs used different code: {_versions(mixed, version)}."
+
+
+def _other_plugins(runs: Sequence[ScoredRun]) -> Iterator[str]:
+    def version(name: str, start: Provenance) -> str | None:
+        return start.plugins.get(name)
+
+    for name in sorted({name for run in runs for name in run.info.plugins}):
+        if versions := _versions(runs, partial(version, name)):
+            yield f"These runs used different versions of {name}: {versions}."
 
 
 def _versions(runs: Sequence[ScoredRun], version: Callable[[Provenance], str | None]) -> str:

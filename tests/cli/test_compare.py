@@ -306,6 +306,9 @@ def test_says_when_runs_played_different_builds_or_code(compare):
     ]
     assert compare("a", "old")["warnings"][1:] == []
     assert "different builds" in compare("resumed")["warnings"][1]
+    for seed in (1, 2):
+        fake_run(Path(f"v{seed}"), seed, 1, info={"plugins": {"mine": f"{seed}.0"}})
+    assert "different versions of mine: 1.0 (v1); 2.0 (v2)" in compare("v1", "v2")["warnings"][1]
 
 
 def test_a_seed_repeated_with_another_result_is_its_own_group(compare):

@@ -161,7 +161,7 @@ def test_a_sweeps_answer_fits_a_phone(phone):
     assert "3dball · ppo · 2030-01-02" in phone.inner_text("#facts")
     assert report.command_folder in phone.inner_text("#verdict")
     assert "Mean gain" in phone.inner_text("#scores thead")
-    assert not cut_off(phone, "h1, pre, #scores :is(th, td), #settings :is(th, td), figure svg, figure text")
+    assert not cut_off(phone, "body, h1, pre, th, td, figure svg, figure text")
     assert phone.locator("#command").bounding_box()["y"] < 844
     assert phone.locator("#curves text").first.bounding_box()["height"] >= 9
 
