@@ -17,7 +17,7 @@ Severity = Literal["error", "warning", "note"]
 MIN_STEPS = 500
 """Fewer transitions than this are not judged."""
 _MIN_REWARD_STEPS = 1500
-_MIN_EPISODES = 5
+_MIN_EPISODES, _MANY_EPISODES = 5, 100
 _MIN_DECISIONS = 200
 """Before this many, an episode may still be in its countdown."""
 _USUAL_GAMMA = 0.99
@@ -186,41 +186,48 @@ def _uneven_areas(data: Transitions, context: Context) -> Iterator[Finding]:
 
 
 def _sparse_reward(data: Transitions, context: Context) -> Iterator[Finding]:
-    reward, totals, steps = data.reward, data.episodes, f"{len(data):,} steps"
-    # Where only the goal ends an episode, finished episodes may all score alike, unlike the stuck ones.
-    stuck = np.zeros(len(data), bool)
-    if data.choices:
-        stuck = (data.choices["probe"] >= Probe.IDLE) & (data.age == MAX_CONSTANT_STEPS - 1)
-    early_scores = np.bincount(data.episode, reward * (data.age < MAX_CONSTANT_STEPS))
-    scores = np.concatenate([totals.score[totals.ended], early_scores[data.episode[stuck]]])
-    lengths_differ = len(np.unique(totals.length[totals.ended])) > 1
-
+    reward, totals = data.reward, data.episodes
+    speed_counts = reward.any() and len(np.unique(totals.length[totals.ended])) > 1
     if not reward.any():
-        unusual, evidence = 0, f"Every reward in {steps} was 0."
+        unusual, evidence = 0, f"Every reward in {len(data):,} steps was 0."
     elif totals.ended.sum() < _MIN_EPISODES:
-        unusual = rewards.count_unusual(reward)
-        if (totals.terminated.any() and not unusual) or not rewards.is_rare(
-            unusual, len(data), len(data) // 4
-        ):
+        unusual, usual = rewards.count_unusual(reward), f"{np.median(reward):.3g}"
+        if unusual >= _MIN_EPISODES or totals.terminated.any():
             return
-        evidence = f"In {steps}, {unusual or 'no'} rewards differed from {np.median(reward):.3g}."
+        evidence = f"In {len(data):,} steps, {unusual or 'none'} of the rewards differed from {usual}."
     else:
-        unusual = rewards.count_unusual(scores)
-        if not rewards.is_rare(unusual, len(scores), len(data)):
+        scores, steps = _comparable_scores(data)
+        unusual, usual = rewards.count_unusual(scores), f"{np.median(scores):.3g}"
+        always_wins = not data.choices and speed_counts and np.median(scores) > 0
+        if always_wins or not rewards.is_rare(unusual, len(scores), steps):
             return
-        if not data.choices and np.median(scores) > 0 and lengths_differ:
-            return  # The policy may always reach the goal, and then it is the speed that counts.
-        but = f"all but {unusual}" if unusual else "all"
-        evidence = f"In {steps}, {but} of {len(scores):,} episodes scored {np.median(scores):.3g}."
+        but = f" but {unusual} of" * bool(unusual)
+        evidence = f"In {steps:,} steps, all{but} {len(scores):,} episodes scored {usual}."
 
     # With a steady cost, reaching a goal would pay by ending the episode, as in MountainCar.
     if not unusual and np.median(reward) >= 0:
-        certain = not (context.has_other_signal or (reward.any() and lengths_differ))
+        certain = not (context.has_other_signal or speed_counts)
         yield context.fault("no_reward", "error" if certain else "warning", evidence)
     elif context.has_other_signal:
         yield context.note("rare_reward", f"{evidence} Curiosity or demonstrations are on, which helps.")
     else:
         yield context.fault("rare_reward", "warning", evidence)
+
+
+def _comparable_scores(data: Transitions) -> tuple[np.ndarray, int]:
+    """The returns to judge a reward's rarity by, and the steps that they took."""
+    totals = data.episodes
+    if not data.choices:
+        return totals.score[totals.ended], len(data)
+    probe = data.choices["probe"]
+    # A new policy explores like the random probe, but those episodes alone must be many and not all alike.
+    random = totals.ended & (probe[totals.first] == Probe.RANDOM)
+    if random.sum() >= _MANY_EPISODES and rewards.count_unusual(totals.score[random]):
+        return totals.score[random], int(totals.length[random].sum())
+    # Where only the goal ends an episode, finished episodes may all score alike, unlike the stuck ones.
+    stuck = data.episode[(probe >= Probe.IDLE) & (data.age == MAX_CONSTANT_STEPS - 1)]
+    early_scores = np.bincount(data.episode, data.reward * (data.age < MAX_CONSTANT_STEPS))
+    return np.concatenate([totals.score[totals.ended], early_scores[stuck]]), len(data)
 
 
 def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
@@ -243,8 +250,7 @@ def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
 
 def _ending_pays(data: Transitions, context: Context) -> Iterator[Finding]:
     policy = data.choices.get("probe", np.zeros(len(data), int))
-    gamma = min(context.gamma, _USUAL_GAMMA)
-    if found := rewards.cheap_ending(data.reward, data.episode, data.terminated, policy, gamma):
+    if found := rewards.cheap_ending(data.reward, data.episode, data.terminated, policy):
         evidence = (
             f"Losing costs {found.penalty:.3g}, but each step costs {found.step_cost:.3g} or more, so "
             f"playing on for {found.steps_saved:,} decisions costs {found.step_cost * found.steps_saved:.3g}."

@@ -11,11 +11,13 @@ import numpy as np
 from mlrl.experience.returns import solve_along_links
 from mlrl.experience.store import NO_ROW
 
-_STEPS_PER_RARE_EVENT = 1000
+_STEPS_PER_RARE_EVENT = 1500
 _RARE_SHARE = 0.05
 _LARGE_REWARD, _LARGE_RETURN = 200, 1500
 _SMALL_REWARD, _SMALL_RETURN = 0.005, 0.25
 _MARGIN = 1.2
+_HORIZON = 100
+"""The decisions that a gamma of 0.99 looks ahead."""
 _FAINT = 0.1
 """The discounted weight below which a reward is out of sight."""
 
@@ -54,12 +56,12 @@ class CheapEnding(NamedTuple):
 
 
 def cheap_ending(
-    reward: np.ndarray, episode: np.ndarray, terminated: np.ndarray, policy: np.ndarray, gamma: float
+    reward: np.ndarray, episode: np.ndarray, terminated: np.ndarray, policy: np.ndarray
 ) -> CheapEnding | None:
     """Found when endings are punished, but by less than every way of playing on costs.
 
-    A step that costs c postpones a penalty P, so a discounting learner quits if c > (1 - gamma) P. The steps
-    that an early ending saves must also add up to more than P. `policy` labels the policy of each row.
+    The steps that an early ending saves must cost more than its penalty. They count only up to a learner's
+    horizon, or somewhat beyond it if hardly any ending is a win. `policy` labels the policy of each row.
     """
     length, last = np.bincount(episode), np.flatnonzero(terminated)
     running = ~terminated
@@ -76,7 +78,8 @@ def cheap_ending(
     step_cost = -max(np.quantile(by_episode, 0.9), by_policy.max())
     penalty = float(np.median(drop[punished]))
     saved = int(length.max() - length[episode[last[punished]]].min())
-    pays = step_cost * min(saved, 1 / max(1 - gamma, 1e-9)) > _MARGIN * penalty
+    horizon = _HORIZON if punished.mean() < 0.9 else 2.5 * _HORIZON
+    pays = step_cost * min(saved, horizon) > _MARGIN * penalty
     return CheapEnding(penalty, float(step_cost), saved) if pays else None
 
 

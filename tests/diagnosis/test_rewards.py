@@ -41,11 +41,11 @@ def test_reward_scale(episode, misscaled):
     assert rewards.is_misscaled(*flat([episode])[:2]) == misscaled
 
 
-def cheap_ending(step, endings, policy_of=lambda episode: 0 * episode):
+def cheap_ending(step, endings):
     """Episodes of 10, 20, ... 100 decisions, whose last rewards take turns among `endings`."""
     episodes = [[step] * (10 * n + 9) + [endings[n % len(endings)]] for n in range(10)] * 2
     reward, episode, _ = flat(episodes)
-    return rewards.cheap_ending(reward, episode, np.diff(episode, append=-1) != 0, policy_of(episode), 0.99)
+    return rewards.cheap_ending(reward, episode, np.diff(episode, append=-1) != 0, 0 * episode)
 
 
 def test_ending_pays_when_the_steps_that_it_saves_cost_more_than_its_penalty():
@@ -64,8 +64,8 @@ def test_ending_does_not_pay(step, endings):
 def test_a_cost_that_some_policy_avoids_is_no_reason_to_end():
     reward, episode, _ = flat([[-0.1] * (5 * n + 9) + [-1.1] for n in range(30)] + [[0] * 50 + [-1]])
     terminated, idle = np.diff(episode, append=-1) != 0, (episode == 30).astype(int)
-    assert rewards.cheap_ending(reward, episode, terminated, 0 * idle, 0.99)
-    assert rewards.cheap_ending(reward, episode, terminated, idle, 0.99) is None
+    assert rewards.cheap_ending(reward, episode, terminated, 0 * idle)
+    assert rewards.cheap_ending(reward, episode, terminated, idle) is None
 
 
 def test_a_reward_that_always_comes_late_has_a_delay():

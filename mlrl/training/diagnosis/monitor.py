@@ -41,14 +41,16 @@ class GameMonitor:
         """Call it after the behavior's trainer has counted the step."""
         trainer = self._trainers[step.behavior]
         if step.behavior not in self._recordings:
-            early = trainer.step - step.decisions < _LAST_CHECK
-            self._recordings[step.behavior] = _Recording(trainer, self._settings) if early else None
+            start = trainer.step - step.decisions * step.learning
+            fresh = _Recording(trainer, self._settings, start) if start < _LAST_CHECK else None
+            self._recordings[step.behavior] = fresh
         if recording := self._recordings[step.behavior]:
             recording.recorder.add(step.steps, step.began)
-            if trainer.step >= _LAST_CHECK:
+            before, recording.step = recording.step, recording.step + step.decisions
+            if recording.step >= _LAST_CHECK:
                 self._check(step.behavior, recording, thorough=True)
                 self._recordings[step.behavior] = None
-            elif trainer.step - step.decisions < _FIRST_CHECK <= trainer.step:
+            elif before < _FIRST_CHECK <= recording.step:
                 self._check(step.behavior, recording, thorough=False)
         if self.findings or self._waiting:
             self._review(step, trainer)
@@ -103,8 +105,10 @@ class GameMonitor:
 
 
 class _Recording:
-    def __init__(self, trainer: BehaviorTrainer, settings: TrainingSettings) -> None:
+    def __init__(self, trainer: BehaviorTrainer, settings: TrainingSettings, step: int) -> None:
         self.recorder = Recorder(trainer.spec)
+        self.step = step
+        """Unlike the trainer's, it also counts the decisions of teams that are not learning."""
         warm = settings.run.init_from or trainer.settings.trainer.init_path
         self.trained = bool(warm) or trainer.updates > 0
 

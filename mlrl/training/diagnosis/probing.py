@@ -13,7 +13,7 @@ from mlrl.diagnosis.description import BehaviorDescription, describe
 from mlrl.diagnosis.game import MIN_STEPS, check_game
 from mlrl.diagnosis.probes import ProbeActor
 from mlrl.diagnosis.transitions import Recorder, Transitions
-from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.base import Environment
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.records import Finding
 from mlrl.training.curriculum import Curriculum
@@ -40,9 +40,10 @@ class Examination:
 
 def examine(settings: TrainingSettings, steps: int, stop: Callable[[], bool] = lambda: False) -> Examination:
     """Play at most `steps` agent steps in the first lesson, or until `stop` is true."""
-    settings.env.check()
+    env = replace(settings.env, num_envs=min(settings.env.num_envs, _MAX_COPIES))
+    env.check()
     findings, dead = [], dict[str, list[int]]()
-    with _probing_settings(settings.env).build(settings.seed) as environment:
+    with env.build(settings.seed) as environment:
         prober = _Prober(settings, environment, steps, stop)
         try:
             dead = prober.run()
@@ -74,11 +75,6 @@ def examine(settings: TrainingSettings, steps: int, stop: Callable[[], bool] = l
         raise MlrlError("stopped before the game had played a step.")
     descriptions = {name: describe(data) for name, data in recordings.items()}
     return Examination(prober.steps, prober.seconds, descriptions, findings)
-
-
-def _probing_settings(env: EnvSettings) -> EnvSettings:
-    env = replace(env, num_envs=min(env.num_envs, _MAX_COPIES))
-    return replace(env, max_lifetime_restarts=0) if isinstance(env, UnitySettings) else env
 
 
 class _Prober:
@@ -152,7 +148,8 @@ class _Prober:
     def _until(self, frames: Iterator[StepResult], limit: int) -> Iterator[StepResult]:
         """The frames that have steps, for as long as another one fits into `limit` steps in all."""
         env, last = self._settings.env, awake_seconds()
-        patience = env.timeout_wait if isinstance(env, UnitySettings) else _SILENT_SECONDS
+        # Just less than a silent player has before it is restarted.
+        patience = 0.9 * env.timeout_wait if isinstance(env, UnitySettings) else _SILENT_SECONDS
         while self.steps + self._largest_frame <= limit and not self._stop():
             result, now = next(frames), awake_seconds()
             if result.teams:
