@@ -6,12 +6,12 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from omegaconf import OmegaConf
 
 from mlrl.core.errors import InputError, StorageError, setting_name
 from mlrl.runs.records import FORMAT, MetricsLine, RunInfo, RunSummary
@@ -31,6 +31,7 @@ _LOCK_SECONDS = 1.0
 """Long enough for another process's `in_use` check to release the lock."""
 _ESCAPED_MISSING = "${oc.decode:'???'}"
 """How to write the text `???`, which OmegaConf reads as a missing value and has no escape for."""
+_load_yaml = partial(yaml_loading.load, hydra=True)
 
 
 @dataclass(frozen=True)
@@ -153,7 +154,7 @@ class RunFolder:
         """In the local zone. Runs from earlier releases have only the time at which run.json was written."""
         with suppress(ValueError, OverflowError):
             return datetime.fromisoformat(info.started or "").astimezone()
-        return datetime.fromtimestamp(self.info_path.stat().st_mtime).astimezone()
+        return datetime.fromtimestamp(self.info_path.stat().st_mtime, UTC).astimezone()
 
     def write_info(self, info: RunInfo | None = None, **changes: Any) -> None:
         """Write run.json, which marks the folder as a run: `info` if there is one, with `changes`."""
@@ -170,14 +171,13 @@ class RunFolder:
         """The config, read fast enough for a thousand runs. Empty if the run was killed before writing it."""
         if not self.config_path.exists() and not self.summary_path.exists():
             return {}
-        return self._checked(read_saved(self.config_path))
+        return self._read_config(read_saved)
 
-    def _read_config(self) -> dict[str, Any]:
+    def _read_config(self, load: Callable[[str, Path], Any] = _load_yaml) -> dict[str, Any]:
         text = yaml_loading.config_text(self.config_path)
-        return self._checked(yaml_loading.load(text, self.config_path, hydra=True))
-
-    def _checked(self, data: Any) -> dict[str, Any]:
-        config = _unescaped(data)
+        config = load(text, self.config_path)
+        if "$" in text:
+            config = _unescaped(config)
         if not config or not isinstance(config.get("run"), dict):
             raise InputError(f"{self.config_path} is cut short, or is not a run's config: it has no `run`.")
         return config
@@ -232,6 +232,8 @@ def require_writable(path: Path) -> Iterator[None]:
 
 def config_yaml(config: Mapping[str, Any]) -> str:
     """Write plain data as YAML that Hydra reads back unchanged: `${...}` in a value stays text."""
+    from omegaconf import OmegaConf  # Slow to import, and reading needs none of it.
+
     return OmegaConf.to_yaml(escaped(config))
 
 

@@ -2,11 +2,11 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -25,6 +25,8 @@ RESULTS = (
 )
 """The values that every row has. Any of them but `id`, `kind`, `status` and `path` may be None."""
 DETAILS = ("command", "commit", "diff_hash", "build", "stop_reason", "verdict", "mlflow_run_id")
+_RECENT_LINES = 20
+"""Enough of metrics.jsonl to see which behaviors are training."""
 _PER_BEHAVIOR = ("trainer", "network", "reward_signal", "cloning", "self_play")
 
 
@@ -41,7 +43,8 @@ class RunRow:
     damage: str | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
-        self._locked = self.folder.in_use()  # Before the summary, or a run that just ended would seem killed.
+        # Only a run without a summary can be running. It is read afterwards, in case the run has just ended.
+        self._locked = not self.folder.summary_path.exists() and self.folder.in_use()
         for name, read in (
             ("info", self.folder.info),
             ("summary", self.folder.summary),
@@ -147,7 +150,7 @@ class RunRow:
         score, source = self._score(end)
         model = self.folder.model(behavior or "")
         return {
-            "env": _game(_section(config, "env")),
+            "env": _game(_section(config, "env"), behavior),
             "trainer": _text(_section(config, "trainer").get("name")),
             "seed": config.get("seed"),
             "behavior": behavior,
@@ -158,20 +161,19 @@ class RunRow:
         }
 
     def _score(self, end: BehaviorSummary | None) -> tuple[float | None, str | None]:
-        """A run that was stopped has no final score, so the nearest thing to one stands in."""
+        """A run that was stopped has no final score, so its latest stands in, as in `mlrl compare`."""
         if end and end.score is not None:
             return _finite(end.score), "final"
         for metric, source in ((SCORE, "evaluation"), (REWARD, "training")):
-            if curve := self._curve(metric):
-                step = end.model_step if end and metric == SCORE and end.model_step in curve else max(curve)
-                return _finite(curve[step]), source
+            if (value := self._latest(metric)) is not None:
+                return _finite(value), source
         return None, None
 
     @cached_property
     def _behavior(self) -> str | None:
         if self.summary and self.summary.behaviors:
             return self.summary.default_behavior
-        logged = [line["behavior"] for line in _parsed(self._lines[-50:])]
+        logged = [line["behavior"] for line in _parsed(self._lines[-_RECENT_LINES:])]
         return min(logged or _section(self.config, "behaviors"), default=None)
 
     @cached_property
@@ -191,14 +193,15 @@ class RunRow:
 
     @property
     def _logged_steps(self) -> int:
-        lines = _parsed(self._lines[-50:])
-        return max((line["step"] for line in lines if line["behavior"] == self._behavior), default=0)
+        lines = _parsed(reversed(self._lines))
+        return next((line["step"] for line in lines if line["behavior"] == self._behavior), 0)
 
-    def _curve(self, metric: str) -> dict[int, Any]:
+    def _latest(self, metric: str) -> Any:
         name = json.dumps(metric).encode()
-        lines = _parsed([line for line in self._lines if name in line])
-        own = (line for line in lines if line["behavior"] == self._behavior and metric in line["metrics"])
-        return {line["step"]: line["metrics"][metric] for line in own}
+        lines = _parsed(line for line in reversed(self._lines) if name in line)
+        return next(
+            (line["metrics"].get(metric) for line in lines if line["behavior"] == self._behavior), None
+        )
 
 
 def list_runs(*places: str | Path) -> list[RunRow]:
@@ -218,25 +221,22 @@ def winner_score(sweep: RunFolder, summary: RunSummary) -> float | None:
         return fmean(winner.scores)
     with suppress(InputError):
         if summary.winning_trial and (trial := RunFolder(sweep.path / summary.winning_trial).summary()):
-            return trial.behaviors.get(trial.default_behavior, BehaviorSummary()).score
+            return (trial.behavior() or BehaviorSummary()).score
     return None
 
 
-def _game(env: Mapping[str, Any]) -> str | None:
-    """A Gymnasium or PettingZoo id, the name of a build or data file, or that of a built-in task."""
-    path = _text(env.get("path"))
-    return _text(env.get("id")) or (path and PureWindowsPath(path.strip()).stem) or _text(env.get("name"))
+def _game(env: Mapping[str, Any], behavior: str | None) -> str | None:
+    """A Unity game goes by its behavior, which is the same in the Editor and in every build."""
+    return _text(env.get("id") or (env.get("name") in ("unity", "host") and behavior) or env.get("name"))
 
 
-def _parsed(lines: list[bytes]) -> list[dict[str, Any]]:
+def _parsed(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
     """Damaged lines are skipped."""
-    parsed = []
     for line in lines:
         with suppress(ValueError, RecursionError):
             match json.loads(line):
                 case {"behavior": str(), "step": int(), "metrics": dict()} as data:
-                    parsed.append(data)
-    return parsed
+                    yield data
 
 
 def _section(config: Mapping[str, Any], key: str) -> Mapping[str, Any]:

@@ -15,6 +15,7 @@ from mlrl.utils.files import user_path
 
 ROOTS = ("outputs", "results")
 _NEVER_RUNS = ("mlflow-artifacts", "__pycache__", "node_modules")
+_PARTS_OF_A_RUN = ("checkpoints", "logs", "run_logs", "snapshots")
 
 
 def find_run(run: str | Path) -> RunFolder:
@@ -67,6 +68,7 @@ def _walk(path: Path, children: bool, seen: set[str]) -> Iterator[RunFolder]:
             yield folder
             if not children and folder.kind():
                 return
+            names = [name for name in names if name not in _PARTS_OF_A_RUN]
     for name in sorted(names, key=_natural_order):
         if not name.startswith(".") and name not in _NEVER_RUNS:
             yield from _walk(path / name, children, seen)

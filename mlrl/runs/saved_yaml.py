@@ -1,5 +1,6 @@
 """Reads many saved configs quickly. PyYAML takes ten milliseconds for one, but runs repeat most entries."""
 
+import json
 import re
 from contextlib import suppress
 from functools import lru_cache
@@ -10,11 +11,16 @@ from mlrl.core.errors import InputError
 from mlrl.utils import yaml_loading
 
 _SECTION = re.compile(r"(\w+):\n(?=  \w)")
+_PLAIN = re.compile(
+    r" *(?P<key>\w+): "
+    r"((?P<number>(0|[1-9]\d{0,20})(\.\d{1,30}(e-\d+)?)?)|(?P<name>[A-Za-z]+[\d_/-][\w./-]*))",
+    re.ASCII,
+)
+"""A number, or a name that is no keyword. These are the entries that differ in every run."""
 
 
-def read_saved(path: Path) -> Any:
+def read_saved(text: str, path: Path) -> Any:
     """Parse a config in pieces, each of which is parsed once for all runs. The result must not be changed."""
-    text = yaml_loading.config_text(path)
     with suppress(InputError):
         return _entries(text, "")
     # The whole file is needed for an error's line number, or for an alias that a user has added.
@@ -33,4 +39,6 @@ def _entries(text: str, indent: str) -> dict[str, Any]:
 def _piece(text: str) -> dict[str, Any]:
     if section := _SECTION.match(text):
         return {section[1]: _entries(text[section.end() :], "  ")}
+    if plain := _PLAIN.fullmatch(text):
+        return {plain["key"]: plain["name"] or json.loads(plain["number"])}
     return yaml_loading.load(text, Path(), hydra=True) or {}

@@ -66,7 +66,7 @@ class TrackingSettings:
     def under_active_run(self) -> "TrackingSettings":
         """Settings that nest a run under the program's own `mlflow.start_run()`, if one is open.
 
-        A `uri` that names another store is obeyed instead.
+        A `uri` that names another store, or an `experiment` that was set, is still obeyed.
         """
         mlflow = sys.modules.get("mlflow")
         if self.name == "none" or not (mlflow and (run := mlflow.active_run())):
@@ -74,9 +74,10 @@ class TrackingSettings:
         uri = mlflow.get_tracking_uri()
         if self.uri and without_secrets(self.uri) != without_secrets(uri):
             return self
+        chosen = self.experiment != _default_experiment()
         return replace(
             self,
             uri=uri if "://" in uri or uri == "databricks" else Path(uri).resolve().as_uri(),
-            experiment=mlflow.get_experiment(run.info.experiment_id).name,
+            experiment=self.experiment if chosen else mlflow.get_experiment(run.info.experiment_id).name,
             tags=self.tags | {PARENT: run.info.run_id},
         )

@@ -82,6 +82,7 @@ def describe_error(error: BaseException) -> str:
 def load_mlflow(timeout: int = 30) -> None:
     """Import MLflow with telemetry off, and with requests that time out after `timeout` seconds."""
     os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+    os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # MLflow models are read with ONNX Runtime.
     os.environ["MLFLOW_DISABLE_AGENT_HINT"] = "1"
     os.environ.setdefault("MLFLOW_LOGGING_LEVEL", "CRITICAL")
     # MLflow's own retries make one call to a dead server last four minutes.

@@ -53,7 +53,7 @@ class UploadWorker:
 
     def run(self) -> None:
         load_mlflow(_REQUEST_SECONDS)
-        for module in ("mlrl.tracking.learning_curve", "mlflow.onnx", "onnx"):
+        for module in ("mlrl.tracking.learning_curve", "onnxruntime"):
             import_module(module)  # Slow, so import it while the run trains.
         if not (self._settings.address() or "sqlite").startswith("sqlite"):
             self._stall_seconds = _STALL_SECONDS

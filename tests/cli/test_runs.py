@@ -64,7 +64,7 @@ def test_each_way_for_a_run_to_end_is_told_apart(listed):
     } == {
         "live": ("running", 20, 20, "training"),
         "killed": ("killed", 10, 10, "training"),
-        "stopped": ("interrupted", 25, 7, "evaluation"),
+        "stopped": ("interrupted", 25, 3, "evaluation"),
         "failed": ("failed", 0, None, None),
         "early": ("killed", 0, None, None),
         "nan": ("finished", 30, None, "final"),
@@ -78,12 +78,12 @@ def test_each_way_for_a_run_to_end_is_told_apart(listed):
     assert main(["runs"]) == 0
 
 
-def test_an_ml_agents_run_shows_its_build_and_its_behaviors_trainer(listed):
+def test_an_ml_agents_run_shows_its_behavior_and_that_behaviors_trainer(listed):
     env = {"name": "unity", "path": "C:\\Builds\\Racer.exe"}
     behaviors = {"Ball": {"trainer": {"name": "sac", "learning_rate": 0.5}}}
     end_run(start_run("results/first", env=env, trainer={"name": "ppo"}, behaviors=behaviors))
     run = listed("learning_rate=0.5")["first"]
-    assert (run["env"], run["trainer"]) == ("Racer", "sac")
+    assert (run["env"], run["trainer"]) == ("Ball", "sac")
 
 
 def test_the_released_runs_are_listed_and_left_unchanged(listed):

@@ -21,6 +21,9 @@ ODD = [
 ]
 
 
+ODD += [0, 12, 0.5, 1e22, "010", "null", "No", "run-1", "e5", "a_b/c.d"]
+
+
 def test_the_quick_config_is_the_config():
     odd = {f"key{number}": value for number, value in enumerate(ODD)}
     folder = start_run("a", env=odd, behaviors={"3DBall": odd, "(x)": odd, "z": {}}, **odd)

@@ -1,8 +1,10 @@
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
+from requests import Response
 
 from mlrl.cli.main import main
 from mlrl.export.graph import Graph
@@ -24,6 +26,20 @@ def export(folder, steps, **gains):
 
 def gain_of(mlflow, uri):
     return mlflow.pyfunc.load_model(uri).predict({"obs_0": np.ones((1, 1), np.float32)})["actions"].item()
+
+
+def test_a_server_without_logged_models_still_gets_the_run(monkeypatch):
+    root = with_store()
+    from mlflow import MlflowClient
+    from mlflow.utils.rest_utils import verify_rest_response
+
+    missing = Response()
+    missing.status_code, missing.raw = 404, BytesIO(b"<title>404 Not Found</title>")
+    monkeypatch.setattr(
+        MlflowClient, "create_logged_model", lambda *_, **__: verify_rest_response(missing, "")
+    )
+    export(start_run(root / "a"), 10, Goalie=2.0)
+    assert runs(root)["a"].info.status == "FINISHED"
 
 
 @pytest.mark.parametrize("steps", [10, 20])

@@ -12,7 +12,7 @@ from mlrl.runs.listing import RunRow
 
 COLUMNS = ("id", "status", "env", "trainer", "steps", "score", "started")
 _MARKS = {
-    "evaluation": ("*", "from an evaluation during training, since the run has no final score"),
+    "evaluation": ("*", "the latest evaluation in training, since the run has no final score"),
     "training": ("~", "the last mean return in training, since the run was never evaluated"),
 }
 
