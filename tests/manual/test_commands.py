@@ -25,7 +25,7 @@ from mlrl.envs import ENVIRONMENTS
 from mlrl.envs.unity.settings import UnitySettings
 from tests.support.extension import register_extension
 from tests.support.manual import PAGES, ROOT
-from tests.support.mlflow import with_store
+from tests.support.mlflow import tracking_to, with_store
 from tests.support.players import launcher
 from tests.support.sweeps import InlinePool
 
@@ -204,12 +204,13 @@ def test_a_reader_can_follow_the_page(page, monkeypatch, capsys):
     reader = Reader(monkeypatch, capsys)
     for line in GIVEN.get(page.path.name, "").strip().splitlines():
         reader.type(shlex.split(line))
-    for block in page.blocks:
-        try:
-            reader.follow(block)
-        except Exception as error:
-            error.add_note(f"in the block at {block.place}")
-            raise
+    with tracking_to(None):  # A page may set MLflow's tracking URI, which must not outlast it.
+        for block in page.blocks:
+            try:
+                reader.follow(block)
+            except Exception as error:
+                error.add_note(f"in the block at {block.place}")
+                raise
 
 
 @pytest.mark.parametrize(
