@@ -112,6 +112,8 @@ class Summary:
     """How far each waiting lesson is from its end, in words."""
     returns: tuple[float, ...] = ()
     """The return of each episode that ended in those steps, since the run started or resumed."""
+    unfinished_reward: float | None = None
+    """If no episode ended in those steps, the mean of what the running ones have earned so far."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """Chooses the device and the thread count for a behavior's networks."""
 
-import logging
 import math
 
 import torch
@@ -11,7 +10,6 @@ from mlrl.networks.compute import Compute
 from mlrl.training.settings import BehaviorSettings, TrainingSettings
 from mlrl.utils.processes import cores
 
-log = logging.getLogger("mlrl")
 _WORTH_THREADS, _WORTH_A_GPU = 50e6, 200e6
 """Multiplications in a minibatch. Less work is bound by calls, which threads and GPUs only add to."""
 _PER_PIXEL = {"auto": 100, "simple": 100, "nature_cnn": 400, "resnet": 1500, "match3": 15_000}
@@ -63,15 +61,14 @@ def choose_compute(settings: TrainingSettings, name: str, spec: BehaviorSpec) ->
     return Compute(device, getattr(torch, settings.precision))
 
 
-def explain_device(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> None:
-    if settings.device == "auto":
-        device, work = choose_compute(settings, name, spec).device, arithmetic(spec, settings.behavior(name))
-        why = "too few for a GPU to pay" if work < _WORTH_A_GPU else "enough for a GPU to pay"
-        lack = ", but torch finds no CUDA device" if work >= _WORTH_A_GPU and device == "cpu" else ""
-        about = float(f"{work:.1g}")
-        log.info(
-            f"{name} trains on {device}: a minibatch is about {about:,.0f} multiplications, {why}{lack}."
-        )
+def describe_device(settings: TrainingSettings, name: str, spec: BehaviorSpec) -> str:
+    """The device, with the reason if `auto` chose one that the user may not expect."""
+    device = str(choose_compute(settings, name, spec).device)
+    if settings.device != "auto" or device != "cpu":
+        return device
+    if arithmetic(spec, settings.behavior(name)) >= _WORTH_A_GPU:
+        return "cpu. A GPU would be faster, but torch finds no CUDA device"
+    return "cpu, since the network is too small to gain from a GPU" if torch.cuda.is_available() else "cpu"
 
 
 def choose_threads(settings: TrainingSettings, specs: dict[str, BehaviorSpec]) -> int:

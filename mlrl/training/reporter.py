@@ -1,11 +1,13 @@
 """Writes a run's metrics to its folder, and sends its events to the listeners."""
 
 from collections.abc import Sequence
+from statistics import fmean
 from time import monotonic
 
 from mlrl.core.events import (
     CUT_EPISODES,
     INFO,
+    REWARD,
     SCORE,
     Evaluated,
     Event,
@@ -46,7 +48,9 @@ class Reporter:
         if trainer.updates and trainer.episodes:
             curriculum.require_measurable(trainer.name, state.trainers, state.settings.behaviors)
         returns, trainer.returns = tuple(trainer.returns), []
-        self.emit(Summary(trainer.name, trainer.step, seconds, metrics, curriculum.describe(), returns))
+        running = () if REWARD in metrics else state.source.running_scores(trainer.name)
+        unfinished, gates = fmean(running) if running else None, curriculum.describe()
+        self.emit(Summary(trainer.name, trainer.step, seconds, metrics, gates, returns, unfinished))
 
     def report_score(self, trainer: BehaviorTrainer, score: Score) -> None:
         state, history = self._state, self._state.selector.history(trainer.name)

@@ -1,5 +1,6 @@
 """Everything that changes while a run trains, and how it is saved in a checkpoint and restored."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -24,14 +25,17 @@ from mlrl.training.curriculum import Curriculum
 from mlrl.training.diagnosis.monitor import GameMonitor
 from mlrl.training.evaluation.evaluator import Evaluator, GameEvaluator, TrainingEpisodeEvaluator
 from mlrl.training.evaluation.selection import ModelSelector
-from mlrl.training.hardware import choose_threads, explain_device
+from mlrl.training.hardware import choose_threads
 from mlrl.training.metrics import TrainingTimer
+from mlrl.training.overview import overview
 from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResult
 from mlrl.training.rollout.sources import DatasetSource, GameSource, Source
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.training.untrained import scores_the_first_game
 from mlrl.utils.files import same_file_name
+
+log = logging.getLogger("mlrl")
 
 
 class DataProvider(ABC):
@@ -73,6 +77,7 @@ class TrainingState:
         self._logs = logs
         self._checked: set[str] = set()
         """The behaviors whose trainers are known to fit the running game."""
+        self._described: set[str] = set()
         self._source_state: dict[str, Any] | None = None
         self._warm_start = WarmStart(settings, restored=bool(checkpoint))
         if checkpoint:
@@ -115,7 +120,17 @@ class TrainingState:
         for behavior in result.dataset_steps:  # Any of them may be refused, so add all before one learns.
             self.trainer(behavior)
         self.frames += bool(result.dataset_steps) or any(t.learning and t.decisions for t in result.teams)
+        if len(self._described) < len(self.trainers):
+            self._describe_new_behaviors(result)
         return result
+
+    def _describe_new_behaviors(self, result: StepResult) -> None:
+        """Only a behavior's first frame tells how many agents it has."""
+        playing = {team.behavior for team in result.teams}
+        for name in sorted((playing | result.dataset_steps.keys()) - self._described):
+            agents = self.source.agents(name) if name in playing else None
+            log.info(overview(self.trainers[name], self.settings, agents))
+            self._described.add(name)
 
     def trainer(self, behavior: str) -> BehaviorTrainer:
         """The trainer of one of the source's behaviors, which is created when it is first needed."""
@@ -181,7 +196,6 @@ class TrainingState:
         dry_run_export(name, trainer.algorithm.policy, package, needed=settings.env.needs_model)
         self.trainers[name] = trainer
         self._checked.add(name)
-        explain_device(settings, name, spec)
         torch.set_num_threads(choose_threads(settings, {key: t.spec for key, t in self.trainers.items()}))
 
     def state_dict(self, *, with_source: bool = True) -> dict[str, Any]:

@@ -91,7 +91,8 @@ class RunConsole:
                 pass  # A sequence run has no episodes to report.
             case Summary(behavior, step, seconds, metrics, gates) if not self._console.is_terminal:
                 reward = metrics[REWARD] + metrics.get(GROUP_REWARD, 0) if REWARD in metrics else None
-                echo(f"{behavior}  {self._statistics(behavior, step, seconds, reward)}")
+                statistics = self._statistics(behavior, step, seconds, reward, event.unfinished_reward)
+                echo(f"{behavior}  {statistics}")
                 for gate in gates:
                     echo(f"  {gate}")
             case Evaluated(behavior, step, _, score, best) if score.held_out:
@@ -128,8 +129,14 @@ class RunConsole:
         statistics = evaluating if event.evaluation_steps else statistics
         self._bars.update(self._tasks[behavior], completed=event.step, statistics=statistics, refresh=True)
 
-    def _statistics(self, behavior: str, step: int, seconds: float, reward: float | None) -> str:
-        statistics = [f"step {step:,}", "no episode ended" if reward is None else f"reward {reward:.4g}"]
+    def _statistics(
+        self, behavior: str, step: int, seconds: float, reward: float | None, unfinished: float | None = None
+    ) -> str:
+        statistics = [f"step {step:,}"]
+        if reward is not None:
+            statistics.append(f"reward {reward:.4g}")
+        elif unfinished is not None:
+            statistics.append(f"reward {unfinished:.4g} so far in unfinished episodes")
         first = self._first.get(behavior)
         if first and step > first.step and seconds > first.seconds:
             rate, latest = (step - first.step) / (seconds - first.seconds), self._latest[behavior]

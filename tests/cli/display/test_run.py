@@ -17,3 +17,8 @@ def test_a_long_evaluation_shows_its_progress(capsys, monkeypatch):
     for steps in (100, 2000, 2500):
         console(Progressed("A", 756, 15000, 1.0, None, evaluation_steps=steps))
     assert capsys.readouterr().out == "A  step 756  evaluating, 2,000 game steps so far\n"
+
+
+def test_long_episodes_show_what_they_have_earned_so_far(capsys):
+    RunConsole(str)(Summary("A", 1000, 20.0, {}, unfinished_reward=12.5))
+    assert capsys.readouterr().out == "A  step 1,000  reward 12.5 so far in unfinished episodes\n"
