@@ -1,5 +1,6 @@
 """Labels groups of runs by what the user varied, and otherwise by the settings in which they differ."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -18,12 +19,22 @@ _ABSENT = object()
 
 
 def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABEL) -> list[str]:
-    """Label each group by its differences. Keys are shortened to their last part where that is unique."""
+    """Label each group by its differences. Keys and paths are shortened where that loses nothing."""
     keys = {key for group in groups for key in group}
     uses = Counter(key.rpartition(".")[2] for key in keys)
     short = {key: last if uses[last := key.rpartition(".")[2]] == 1 else key for key in keys}
-    parts = [[f"{short[key]}={format_value(value)}" for key, value in group.items()] for group in groups]
+    shared = {key: _shared_folder(groups, key) for key in keys}
+    parts = [
+        [f"{short[key]}={format_value(value).removeprefix(shared[key])}" for key, value in group.items()]
+        for group in groups
+    ]
     return [format_list(words, limit, " ") or "all runs" for words in parts]
+
+
+def _shared_folder(groups: Sequence[Mapping[str, Any]], key: str) -> str:
+    paths = {format_value(group[key]) for group in groups if key in group}
+    prefix = os.path.commonprefix(list(paths)) if key.endswith("path") and len(paths) > 1 else ""
+    return prefix[: max(prefix.rfind("/"), prefix.rfind("\\")) + 1]
 
 
 def number_duplicates(labels: Sequence[str]) -> list[str]:

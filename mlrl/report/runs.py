@@ -77,7 +77,7 @@ class ExcludedRun:
     def failed_settings(self) -> dict[str, Any] | None:
         """The comparable config of a run that failed."""
         with suppress(InputError):
-            return comparable_config(self.folder.config()) if self.reason.startswith(FAILED) else None
+            return comparable_config(self.folder.quick_config()) if self.reason.startswith(FAILED) else None
         return None
 
 
@@ -153,11 +153,13 @@ def _read(
         raise InputError("pruned")
     if not summary.behaviors:
         raise InputError("stopped before it had a score")
-    swept = lookup(parent.config(), "sweep", "behavior") if parent and len(summary.behaviors) > 1 else None
+    swept = (
+        lookup(parent.quick_config(), "sweep", "behavior") if parent and len(summary.behaviors) > 1 else None
+    )
     behavior = measure.behavior or str(swept or summary.default_behavior)
     if behavior not in summary.behaviors:
         raise InputError(f"has no behavior '{behavior}'. {suggest(behavior, summary.behaviors)}")
-    config = folder.config()
+    config = folder.quick_config()
     return ScoredRun(
         folder=folder,
         name=name,
@@ -180,7 +182,7 @@ def _combination(folder: RunFolder, parent: RunFolder | None) -> list[str]:
     number = re.fullmatch(r"trial-(\d+)", folder.path.resolve().name)
     if not (parent and number and int(number[1]) < len(combinations := parent.info().combinations)):
         return []
-    fixed = [f"{key}={text}" for key, text in lookup(parent.config(), "fixed", default={}).items()]
+    fixed = [f"{key}={text}" for key, text in lookup(parent.quick_config(), "fixed", default={}).items()]
     return [*fixed, *_OVERRIDE.findall(combinations[int(number[1])])]
 
 

@@ -30,3 +30,8 @@ def test_keys_stay_whole_where_their_ends_match():
 def test_labels_are_short_and_never_equal():
     assert labels(dict.fromkeys("abcde", 1), dict.fromkeys("abcde", 2))[0] == "a=1 b=1 c=1 and 2 more"
     assert labels({"a": 0.123451}, {"a": 0.123452}) == ["a=0.1235 (1)", "a=0.1235 (2)"]
+
+
+def test_paths_lose_the_folder_that_they_share():
+    builds = [{"env": {"path": rf"C:\builds\v{number}\Game.exe"}} for number in (1, 2)]
+    assert labels(*builds) == [r"path=v1\Game.exe", r"path=v2\Game.exe"]
