@@ -128,7 +128,7 @@ def test_the_game_is_played_until_the_behavior_appears_and_tells_its_package(run
     game.joins = 3
     report = json.loads(run("Basic.onnx", "env=unity", "--behavior", "Basic", "--json")[1])
     assert [problem["id"] for problem in report["problems"]] == ["E6"]
-    assert (game.sent, game.closed) == ([1, 1, 1], True)
+    assert (game.sent, game.closed) == ([1] * 4, True), "the frame that brings it is answered too"
 
 
 def test_the_models_name_picks_among_behaviors(run, game):

@@ -158,6 +158,7 @@ def test_an_export_fault_ends_the_run_before_its_first_step(monkeypatch):
     from mlrl.export import graph
 
     monkeypatch.setattr(graph.Graph, "constant_output", lambda *_: None)
+    monkeypatch.setattr("mlrl.envs.base.EnvSettings.needs_model", True)  # As in Unity.
     with pytest.raises(Exception, match="Unity would not load"):
         small_run("run")
     assert find_run("run").metrics() == []
