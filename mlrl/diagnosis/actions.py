@@ -2,7 +2,7 @@
 
 An action that does nothing is independent of everything that follows it. So each test below is a randomized
 experiment, and its other inputs may be any function of the recording. An action counts as dead only if no
-test finds an effect: at once, depending on the state, after a delay, or while it is held.
+test finds an effect: at once, in rare events, depending on the state, after a delay, or while it is held.
 """
 
 import math
@@ -18,6 +18,9 @@ MIN_TRIALS = 1500
 """Random decisions with a real choice, below which an action is not judged."""
 _SIGNIFICANCE = 0.01
 """For each family of tests, a bound on the chance that a dead action passes."""
+_COINCIDENCE = 0.1
+"""The same bound for rare events. It is loose, since a dead action can pass only if they are very few."""
+_RARE = 100
 _MAX_DELAY = 20
 _COLUMNS_AT_ONCE = 48
 
@@ -39,6 +42,20 @@ def is_correlated(codes: np.ndarray, outcomes: np.ndarray, tests: int = 1) -> bo
     )
     limit = 2 * math.log(2 * variance.size * tests / _SIGNIFICANCE)
     return bool(((codes.T @ outcomes) ** 2 > limit * variance).any())
+
+
+def always_coincides(codes: np.ndarray, events: np.ndarray) -> bool:
+    """Whether some rare event, a column of flags, came only while a column of `codes` had one sign.
+
+    That is how a key or a trigger shows. For k events and a sign of probability q, chance gives q^k, so
+    this needs far fewer events than `is_correlated`.
+    """
+    events = events[:, (events.sum(axis=0) >= 4) & (events.sum(axis=0) <= _RARE)].astype(float)
+    signs, offered = np.hstack([codes > 0, codes < 0]), np.tile(codes != 0, 2)
+    probability = signs.sum(axis=0) / offered.sum(axis=0).clip(min=1)
+    count = offered.T @ events
+    chance = probability[:, None] ** count * count.size
+    return bool(((signs.T @ events == count) & (chance < _COINCIDENCE)).any())
 
 
 def branch_codes(choice: np.ndarray, allowed: np.ndarray) -> np.ndarray:
@@ -79,6 +96,13 @@ def _effects(data: Transitions, codes: np.ndarray, others: np.ndarray) -> Iterat
     later = [returns_to_go(reward - typical, data.episode, gamma) for gamma in (0.9, 1.0)]
     payoffs = np.column_stack([reward, reward > typical, reward < typical, data.terminated, *later])
     yield is_correlated(codes[random], payoffs[random])
+
+    played = np.flatnonzero(probe <= Probe.HELD)
+    draws = np.flatnonzero(data.choices["drawn"][played])
+    jump = (reward - typical) / (np.abs(reward - typical).max() or 1)
+    moves = (data.next_obs - data.obs)[:, data.newest]
+    events = np.column_stack([jump > 0.5, jump < -0.5, moves > 0, moves < 0])
+    yield always_coincides(codes[played[draws]], np.logical_or.reduceat(events[played], draws))
 
     columns = np.flatnonzero(data.newest & (np.ptp(data.obs, axis=0) > 0))
     parts = np.array_split(columns, len(columns) // _COLUMNS_AT_ONCE + 1)

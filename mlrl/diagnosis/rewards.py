@@ -70,7 +70,9 @@ def cheap_ending(
         return None
     before = np.where(length[episode[last]] > 1, reward[last - 1], np.median(reward[running]))
     drop = before - reward[last]
-    punished = (reward[last] < 0) & (drop > 3 * np.quantile(changes, 0.75) + 1e-4 * np.abs(before))
+    trend = np.where(length[episode[last]] > 2, np.abs(reward[last - 2] - before), 0)
+    noise = np.maximum(trend, np.quantile(changes, 0.75))
+    punished = (reward[last] < 0) & (drop > 3 * noise + 1e-4 * np.abs(before))
     if punished.sum() < 5 or (punished.mean() < 0.8 and reward[last].mean() > before.mean()):
         return None  # Ending is the goal.
 

@@ -80,3 +80,8 @@ def test_a_goal_that_is_found_late_by_wandering_has_no_delay():
 
 def test_a_late_reward_with_shaping_on_the_way_has_no_delay():
     assert rewards.reward_delay(*flat([[0.02, -0.02] * 200 + [1]] * 5)) is None
+
+
+def test_a_cost_that_keeps_rising_until_the_end_is_no_penalty():
+    reward, episode, _ = flat([[-1] * (10 * n + 20) + [-1.1, -1.2, -1.3] for n in range(10)])
+    assert rewards.cheap_ending(reward, episode, np.diff(episode, append=-1) != 0, 0 * episode) is None
