@@ -1,6 +1,6 @@
 """Adds observations and actions to a hobby game, and starts from the agent that was trained without them.
 
-    python benchmarks/grown_game.py [--seeds 1 2 3] [--steps 60000] [--out outputs/grown_game] [OVERRIDE ...]
+    python benchmarks/grown_game.py [--seeds 1 2 3] [--steps 30000] [--out outputs/grown_game] [OVERRIDE ...]
 
 It prints each score as a share of the way from random play to the best known score. Runs that have finished
 are kept, so it goes on where it stopped.
@@ -67,7 +67,7 @@ class VersionSettings(HobbySettings):
 
 
 def scores(old: str, new: str, seed: int, options: argparse.Namespace) -> list[float]:
-    game, later = VERSIONS[new], options.steps // 2
+    game = VERSIONS[new]
 
     def score(name: str, version: str, steps: int, *more: str) -> float:
         keys = "env=versions", f"env.version={version}", f"seed={seed}", f"trainer.max_steps={steps}"
@@ -82,8 +82,8 @@ def scores(old: str, new: str, seed: int, options: argparse.Namespace) -> list[f
     return [
         score(old, old, options.steps),
         score(f"{old}-grown", new, 0, start),
-        score(f"{old}-trained", new, later, start),
-        score(f"{new}-fresh", new, later),
+        score(f"{old}-trained", new, options.steps, start),
+        score(f"{new}-fresh", new, options.steps),
     ]
 
 
@@ -91,11 +91,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("overrides", nargs="*")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=30_000)
     parser.add_argument("--out", type=Path, default=Path("outputs/grown_game"))
     options = parser.parse_args()
     mlrl.register("versions", VersionSettings)
-    print(f"| Added | Before | Grown, untrained | After {options.steps // 2:,} more steps | From scratch |")
+    print(f"| Added | Before | Grown, untrained | After {options.steps:,} more steps | From scratch |")
     print("|---|---|---|---|---|")
     for change, (old, new) in CHANGES.items():
         columns = zip(*(scores(old, new, seed, options) for seed in options.seeds), strict=True)

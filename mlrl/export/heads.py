@@ -10,7 +10,7 @@ from onnx import TensorProto
 from torch import nn
 
 from mlrl.export.graph import Graph
-from mlrl.export.layers import emit
+from mlrl.export.layers import emit, traced
 from mlrl.networks.distributions import MASKED_LOGIT
 from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.heads.squashed import SquashedPolicy
@@ -50,7 +50,8 @@ def _squashed(policy: SquashedPolicy, graph: Graph, features: str) -> Head:
 @singledispatch
 def emit_discrete(policy: Policy, graph: Graph, features: str, mask: str) -> Head:
     assert policy.logits is not None
-    return choose(graph, emit(policy.logits, graph, features), mask, policy.spec.actions.branches)
+    logits = traced(policy.added, graph, emit(policy.logits, graph, features), mask)
+    return choose(graph, logits, mask, policy.spec.actions.branches)
 
 
 @emit_discrete.register

@@ -12,6 +12,7 @@ from mlrl.core.steps import Actions, Choice
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute
 from mlrl.networks.distributions import ActionDistribution, masked_branches
+from mlrl.networks.heads.added_choices import AddedChoices
 from mlrl.networks.layers import linear
 from mlrl.networks.tape import Tape, recordable
 
@@ -35,6 +36,7 @@ class Policy(nn.Module):
         self.mean = linear(size, actions.continuous, gain=0.2) if actions.continuous else None
         self.log_std = nn.Parameter(torch.zeros(actions.continuous)) if actions.continuous else None
         self.logits = linear(size, actions.choices, gain=0.1) if actions.branches else None
+        self.added = AddedChoices(actions.branches)
 
     @property
     def memory_size(self) -> int:
@@ -47,8 +49,8 @@ class Policy(nn.Module):
         return self.distribution(features, action_mask), memory
 
     def distribution(self, features: Tensor, action_mask: Tensor) -> ActionDistribution:
-        branches = self.spec.actions.branches
-        choices = masked_branches(self.logits(features), action_mask, branches) if self.logits else ()
+        logits = self.added(self.logits(features), action_mask) if self.logits else None
+        choices = () if logits is None else masked_branches(logits, action_mask, self.spec.actions.branches)
         if self.mean is None or self.log_std is None:
             return ActionDistribution(features[:, :0], features[:, :0], choices)
         return ActionDistribution(self.mean(features), self.log_std, choices)

@@ -9,6 +9,9 @@ from mlrl.algorithms.common.adaptation import Adaptation
 from mlrl.core.errors import InputError, setting_name
 from mlrl.networks.optimizer import Adam
 
+ADDED_CHOICES = "policy.added.generations"
+"""A key that only a policy with added choices has, and that a new one gets when it loads."""
+
 
 def under(prefix: str, state: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a `state_dict` that belongs to one submodule."""
@@ -44,7 +47,7 @@ def require_same_shapes(module: nn.Module, saved: Mapping[str, Any]) -> None:
     adapted = tuple(f"{name}." for name, part in module.named_modules() if isinstance(part, Adaptation))
     own = module.state_dict()
     misfits = [_misfit(key, value, saved) for key, value in own.items() if not key.startswith(adapted)]
-    misfits += [f"{key} was saved, and is gone" for key in saved if key not in own]
+    misfits += [f"{key} was saved, and is gone" for key in saved if key not in own and key != ADDED_CHOICES]
     if misfit := next(filter(None, misfits), None):
         raise InputError(
             f"{misfit}. "

@@ -9,10 +9,10 @@ import torch
 from mlrl.core.settings import as_data
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.writer import checked_model
+from mlrl.networks.heads.added_choices import AddedChoices
 from mlrl.networks.layers import Normalizer
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.checkpoints import io
-from mlrl.training.checkpoints.growth.axes import NEW_CHOICE_PROBABILITY
 from mlrl.training.checkpoints.growth.sensors import match_sensors
 from mlrl.training.checkpoints.warm_start import WarmStart, network_of, open_weights
 from mlrl.training.checkpoints.weights import weights_of
@@ -138,9 +138,20 @@ def test_new_actions_start_neutral_and_new_choices_unlikely(caplog, trainer, bef
         )
     if trainer in ("ppo", "poca", "sac", "reinforce"):
         for branch, kept in zip(acts.branches, (*before.branches, 1), strict=False):
-            added = branch[:, kept:].exp()
-            assert ((added > 1e-3) & (added <= NEW_CHOICE_PROBABILITY)).all()
+            added = branch[:, kept:].exp().sum(dim=1)
+            assert kept == branch.shape[1] or ((added > 0.005) & (added <= AddedChoices.PROBABILITY)).all()
+    checked_model(new.policy)
     assert "do not fit" not in caplog.text
+
+
+def test_a_confident_policy_tries_a_new_choice_and_prefers_any_old_one_that_is_allowed():
+    trained([vector(4)], ActionSpec(0, (2,)))
+    policy = grown([vector(4)], ActionSpec(0, (3,))).policy
+    with torch.no_grad():
+        policy.logits.weight[:2], policy.logits.bias[:2] = 0, torch.tensor([20.0, -20.0])
+        masks = torch.tensor([[True, True, True], [False, True, True], [False, False, True]])
+        (log_probs,) = policy([torch.zeros(3, 4)], masks, torch.zeros(3, 0))[0].branches
+    np.testing.assert_allclose(log_probs[:, 2].exp(), [0.02 / 1.02, 0.02 / 1.02, 1], rtol=1e-4)
 
 
 def test_the_critics_of_sac_and_poca_keep_their_estimates():
@@ -171,11 +182,19 @@ def test_a_normalizer_learns_an_input_with_a_count_of_its_own_at_once(kind):
 
 def test_a_grown_policy_resumes_and_grows_again():
     trained([vector(4)], HYBRID)
-    second, settings = behavior([vector(5)], HYBRID, start="old.pt")
+    more, obs = ActionSpec(2, (4, 2)), observations([vector(6)])
+    second, settings = behavior([vector(5)], more, start="old.pt")
     second.algorithm.policy.body.observe(observations([vector(5)]))
-    behavior([vector(5)], HYBRID)[0].load_state_dict(second.state_dict())
+    expected = act(second.algorithm, [obs[0][:, :5]]).branches
+    resumed = behavior([vector(5)], more)[0]
+    resumed.load_state_dict(second.state_dict())
+    torch.testing.assert_close(act(resumed.algorithm, [obs[0][:, :5]]).branches, expected)
+
     save(second, settings)
-    assert grown([vector(6)], HYBRID).policy.body.encoders[0].count.tolist() == [1_000_050] * 4 + [51, 1]
+    torch.testing.assert_close(act(grown([vector(6)], more), obs).branches, expected)
+    third = grown([vector(6)], ActionSpec(2, (5, 2))).policy
+    assert third.body.encoders[0].count.tolist() == [1_000_050] * 4 + [51, 1]
+    assert third.added.spans == [(0, 3, 4), (0, 4, 5)]
 
 
 def test_a_shorter_vector_starts_its_first_layer_and_normalizer_afresh(caplog):

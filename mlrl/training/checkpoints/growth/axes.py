@@ -1,6 +1,5 @@
 """The axes of each network's weights that grow with the game, and the values of their new places."""
 
-import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
@@ -17,8 +16,6 @@ from mlrl.networks.layers import Normalizer
 from mlrl.networks.policy import Policy
 from mlrl.training.checkpoints.growth.layout import Choice, Label, Layout, numbered
 
-NEW_CHOICE_PROBABILITY = 0.02
-"""The most that a new discrete choice is sampled at first."""
 _Q_MARGIN = 1e-3
 """Keeps a new choice's Q-value below the others' when they are equal."""
 
@@ -86,9 +83,8 @@ def _head_axes(policy: Policy) -> Iterator[Axis]:
     yield Axis("log_std", 0, Layout.continuous, _average)
     for kind in ("weight", "bias"):
         yield Axis(f"mean.{kind}", 0, Layout.continuous, zero)
+        yield Axis(f"logits.{kind}", 0, Layout.choices, zero)
         yield Axis(f"spread.{kind}", 0, Layout.continuous, _average)
-    yield Axis("logits.weight", 0, Layout.choices, _logit_weight)
-    yield Axis("logits.bias", 0, Layout.choices, _logit_bias)
     if isinstance(policy, QPolicy):
         atoms, value = policy.atoms, numbered("value", policy.atoms * (policy.duelling is not None))
 
@@ -139,25 +135,8 @@ def _average(label: Label, known: Mapping[Label, Tensor]) -> Tensor | None:
     return torch.stack(list(known.values())).mean(dim=0) if known else None
 
 
-def _alternatives(label: Label, known: Mapping[Label, Tensor]) -> dict[Label, Tensor]:
-    """The old choices of the same branch."""
-    return {old: row for old, row in known.items() if isinstance(old, Choice) and old[::2] == label[::2]}
-
-
-def _logit_weight(label: Label, known: Mapping[Label, Tensor]) -> Tensor | float:
-    """A new choice follows the mean logit of its branch, which is never the highest."""
-    average = _average(label, _alternatives(label, known))
-    return 0 if average is None else average
-
-
-def _logit_bias(label: Label, known: Mapping[Label, Tensor]) -> Tensor | float:
-    """In a new branch, the likely choice is the first, which by Unity's convention does nothing."""
-    alternatives = max(len(_alternatives(label, known)), 1)
-    gap = min(math.log(NEW_CHOICE_PROBABILITY * alternatives), -1) if label[1] else 0
-    return _logit_weight(label, known) + gap
-
-
 def _q_value(label: Label, known: Mapping[Label, Tensor]) -> Tensor:
     """The mean over the old choices of its branch, or for a new branch over all of them."""
-    everything = {old: row for old, row in known.items() if isinstance(old, Choice) and old.part == label[2]}
-    return torch.stack(list((_alternatives(label, known) or everything).values())).mean(dim=0)
+    choices = {old: row for old, row in known.items() if isinstance(old, Choice) and old.part == label[2]}
+    branch = [row for old, row in choices.items() if old.branch == label[0]]
+    return torch.stack(branch or list(choices.values())).mean(dim=0)

@@ -7,11 +7,14 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from mlrl.algorithms.base import PolicyLearner
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.networks.body import Body
+from mlrl.networks.policy import Policy
 from mlrl.training.checkpoints.growth.axes import Axis, growing_axes, untrained, zero
 from mlrl.training.checkpoints.growth.layout import Layout
 from mlrl.training.checkpoints.growth.sensors import frames, match_sensors, with_frames
+from mlrl.training.checkpoints.weights import ADDED_CHOICES
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,11 @@ class Growth:
             changes.append(f"the actions grew from {self.old.actions} to {self.new.actions}")
         return changes
 
-    def apply(self, algorithm: nn.Module, saved: Mapping[str, Any]) -> dict[str, Any]:
+    def apply(self, algorithm: PolicyLearner, saved: Mapping[str, Any]) -> dict[str, Any]:
         """The saved weights under the names and in the shapes that the algorithm now has."""
-        grown, own = dict(saved), algorithm.state_dict()
+        grown = dict(saved)
+        self._mark_added_choices(algorithm.policy, grown)
+        own = algorithm.state_dict()
         if list(self.old.sensors.items()) == list(self.new.sensors.items()) and not self.changes():
             return grown
         for name, module in algorithm.named_modules():
@@ -58,6 +63,18 @@ class Growth:
                     fill = untrained if name.startswith("rewards.") and axis.fill is zero else axis.fill
                     self._grow(axis._replace(key=key, fill=fill), grown, own[key])
         return grown
+
+    def _mark_added_choices(self, policy: Policy, saved: dict[str, Any]) -> None:
+        """A new branch starts with its first choice, which by Unity's convention does nothing."""
+        before = self.old.choices()
+        old = saved.pop(ADDED_CHOICES, torch.zeros(len(before), dtype=torch.int64)).tolist()
+        if policy.logits is None or len(old) != len(before):
+            return
+        known, latest = dict(zip(before, old, strict=True)), max(old, default=0) + 1
+        generations = [known.get(label, latest if label[1] else 0) for label in self.new.choices()]
+        if any(generations):
+            saved[ADDED_CHOICES] = torch.tensor(generations)
+            policy.added.load_state_dict({"generations": saved[ADDED_CHOICES]})
 
     def _move_encoders(self, body: Body, prefix: str, saved: dict[str, Any], own: Mapping[str, Any]) -> None:
         """Renumber the modules that belong to one sensor each. A new sensor keeps its untrained ones."""
