@@ -46,7 +46,7 @@ def record(folder: RunFolder, start: Provenance, *, with_diff: bool = False) -> 
             "started": info.started,
             "command": info.command,
             "overrides": list(overrides.values()),
-            "history": [*(info.history or [first]), start],
+            "history": [*(info.history or [Provenance(**first)]), start],
         }
     folder.write_info(info, **changes)
     if with_diff and start.code and start.code.diff_hash and (diff := git.uncommitted_diff()):

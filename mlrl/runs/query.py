@@ -39,7 +39,7 @@ class Filter:
         if self.relation in _ORDERS:
             if self.key == "started":
                 return _ORDERS[self.relation](datetime.fromisoformat(value), parse_time(self.text))
-            return isinstance(value, int | float) and _ORDERS[self.relation](value, _number(self.text))
+            return isinstance(value, int | float) and _ORDERS[self.relation](value, float(self.text))
         # `env` is the game's name, and `env=gym` should find what `mlrl env=gym` trained.
         values = [value, row.get("env.name")] if self.key == "env" else [value]
         choices = [self.text, *self.text.split(",")]

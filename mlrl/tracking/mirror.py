@@ -257,6 +257,7 @@ class Mirror:
 
     def _send_artifact(self, path: Path) -> None:
         """Upload a file without the game's secrets. The folder's copy keeps them for a resume."""
+        data: dict[str, Any] | None
         if path.suffix == ".yaml":
             data = _read_yaml(path)
             shown = redact_config(data)
