@@ -1,6 +1,6 @@
 """Measures how many planted faults `mlrl doctor` finds, and how often it raises an alarm on a healthy game.
 
-    python benchmarks/doctor.py                           # the games that the checks were developed on
+    python benchmarks/doctor.py --seeds 1                 # the games that the checks were developed on
     python benchmarks/doctor.py --unseen --seeds 1        # the games kept for the report
     python benchmarks/doctor.py --only DeadAction healthy --seeds 101 102
 
@@ -24,13 +24,14 @@ from resumable import untracked
 import mlrl
 from mlrl.training.diagnosis.probing import examine
 
-BUILT_IN = "3dball 3dball_hard basic dungeon gridworld hallway pyramids soccer sorter walljump".split()  # noqa: SIM905
-SEEN = [*TUNING_GAMES, "CartPole-v1"], [*BUILT_IN, "MountainCar-v0", "Acrobot-v1", "Pendulum-v1"]
-SEEN[1].extend(
-    ["FrozenLake-v1", "CliffWalking-v1", "Blackjack-v1", "BipedalWalker-v3", "classic/tictactoe-v3"]
-)
-UNSEEN = [*TEST_GAMES, "LunarLander-v3"], ["MountainCarContinuous-v0", "LunarLanderContinuous-v3", "Taxi-v4"]
-UNSEEN[1].extend(["Hopper-v5", "Reacher-v5", "classic/connect_four-v3"])
+BUILT_IN = ["3dball", "3dball_hard", "basic", "dungeon", "gridworld", "hallway", "pyramids", "soccer"]
+BUILT_IN += ["sorter", "walljump"]
+_SEEN_HEALTHY = [*BUILT_IN, "MountainCar-v0", "Acrobot-v1", "Pendulum-v1", "FrozenLake-v1", "CliffWalking-v1"]
+_SEEN_HEALTHY += ["Blackjack-v1", "BipedalWalker-v3", "classic/tictactoe-v3"]
+_UNSEEN_HEALTHY = ["MountainCarContinuous-v0", "LunarLanderContinuous-v3", "Taxi-v4", "Hopper-v5"]
+_UNSEEN_HEALTHY += ["Reacher-v5", "classic/connect_four-v3"]
+SEEN = [*TUNING_GAMES, "CartPole-v1"], _SEEN_HEALTHY
+UNSEEN = [*TEST_GAMES, "LunarLander-v3"], _UNSEEN_HEALTHY
 """The games to plant faults in, and further healthy ones."""
 NOT_PLANTED = {
     ("EndingPays", "catcher"): "every episode has the same length",

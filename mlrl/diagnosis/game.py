@@ -9,6 +9,7 @@ import numpy as np
 from mlrl.core.specs import ActionSpec
 from mlrl.diagnosis import episodes, observations, rewards
 from mlrl.diagnosis.advice import ADVICE
+from mlrl.diagnosis.names import action_name, sensor_names, value_names
 from mlrl.diagnosis.probes import MAX_CONSTANT_STEPS, Probe
 from mlrl.diagnosis.transitions import Transitions, is_summarized
 from mlrl.runs.records import Finding
@@ -50,7 +51,7 @@ class Context:
 
 
 def check_game(data: Transitions, context: Context, dead_actions: Sequence[int] = ()) -> list[Finding]:
-    """A fault that only follows from another one is left out, as are dead actions in a blind agent."""
+    """A fault that only follows from another one is left out, like the identical starts of a blind agent."""
     if len(data) < MIN_STEPS:
         return []
     findings = list(_episode_lengths(data, context))
@@ -60,13 +61,17 @@ def check_game(data: Transitions, context: Context, dead_actions: Sequence[int] 
 
     blindness = list(_blindness(data, context))
     findings += [*blindness, *_observation_scale(data, context)]
-    if not any(finding.severity == "error" for finding in blindness):
-        findings += _dead_actions(data.spec.actions, dead_actions, len(data), context)
-        findings += [*_identical_starts(data, context), *_uneven_areas(data, context)]
+    dead = list(_dead_actions(data.spec.actions, dead_actions, len(data), context))
+    if any(finding.severity == "error" for finding in blindness):
+        # If no action works at all, that may be why nothing changes.
+        findings += [finding for finding in dead if finding.severity == "error"]
+    else:
+        findings += [*dead, *_identical_starts(data, context), *_uneven_areas(data, context)]
     if len(data) < _MIN_REWARD_STEPS or not context.reward_strength:
         return findings
     if sparse := list(_sparse_reward(data, context)):
-        return findings + sparse
+        # Rewards may look tiny only because the large one was not found.
+        return [*findings, *sparse, *(_reward_scale(data, context) if np.abs(data.reward).max() > 1 else ())]
     for check in (_reward_scale, _ending_pays, _short_horizon):
         findings += check(data, context)
     return findings
@@ -89,16 +94,15 @@ def _episode_lengths(data: Transitions, context: Context) -> Iterator[Finding]:
 def _blindness(data: Transitions, context: Context) -> Iterator[Finding]:
     constant, going_on = observations.constant_values(data.obs), ~(data.terminated | data.truncated)
     if constant[data.newest].all():
-        evidence = f"No observation changed in {len(data):,} steps: {_sensors(data)}."
+        evidence = f"No observation changed in {len(data):,} steps: {sensor_names(data)}."
         yield context.fault("constant_observations", "error", evidence)
         return
     changed = (data.obs != data.next_obs)[going_on].any(axis=0)
     if going_on.sum() >= MIN_STEPS / 2 and not changed[data.newest].any():
-        evidence = f"In {len(data):,} steps, no observation changed during an episode: {_sensors(data)}."
+        evidence = f"In {len(data):,} steps, no observation changed during an episode: {sensor_names(data)}."
         # An agent that only advises the others may need no more than what it saw at the start.
-        yield context.fault(
-            "stale_observations", "warning" if context.has_other_behaviors else "error", evidence
-        )
+        severity: Severity = "warning" if context.has_other_behaviors else "error"
+        yield context.fault("stale_observations", severity, evidence)
         return
     constant &= observations.constant_values(data.next_obs)
     blank = np.zeros_like(constant)
@@ -107,13 +111,13 @@ def _blindness(data: Transitions, context: Context) -> Iterator[Finding]:
         blank[columns] = whole and len(sensor.shape) == 3 and sensor.dtype == "uint8"
         constant[columns] &= whole or not (is_summarized(sensor) or len(sensor.shape) > 1)
     if blank.any():
-        evidence = f"One image never changed in {len(data):,} steps: {_values(data, blank)}."
+        evidence = f"One image never changed in {len(data):,} steps: {value_names(data, blank)}."
         yield context.fault("constant_observations", "warning", evidence)
     elif constant.any():
         yield context.note(
             "constant_observations",
-            f"{constant.sum()} of {len(constant)} values never changed: {_values(data, constant)}. That is "
-            "harmless if they are unused, or belong to situations that this play did not reach.",
+            f"{constant.sum()} of {len(constant)} values never changed: {value_names(data, constant)}. "
+            "That is harmless if they are unused, or belong to situations that this play did not reach.",
         )
 
 
@@ -123,14 +127,16 @@ def _observation_scale(data: Transitions, context: Context) -> Iterator[Finding]
         pixels[columns] = len(sensor.shape) == 3
     large = observations.large_values(data.obs)
     if (large & pixels).any():
-        evidence = f"Pixels reach {np.abs(data.obs[:, pixels]).max():.3g} in {_values(data, large & pixels)}."
+        evidence = (
+            f"Pixels reach {np.abs(data.obs[:, pixels]).max():.3g} in {value_names(data, large & pixels)}."
+        )
         yield context.fault("observation_scale", "warning", evidence, "Images are never normalized.")
         return
     if large.any():
-        evidence = f"Observations reach {np.abs(data.obs).max():.3g}, in {_values(data, large)}."
+        evidence = f"Observations reach {np.abs(data.obs).max():.3g}, in {value_names(data, large)}."
     elif not pixels.any() and observations.are_tiny(data.obs[:, data.newest]):
         spread = np.ptp(data.obs[:, data.newest], axis=0).max()
-        evidence = f"No observation varies by more than {spread:.2g}: {_sensors(data)}."
+        evidence = f"No observation varies by more than {spread:.2g}: {sensor_names(data)}."
     else:
         return
     if context.normalizes_observations:
@@ -149,7 +155,7 @@ def _dead_actions(spec: ActionSpec, dead: Sequence[int], steps: int, context: Co
             "dead_action", "error", f"The agent has nothing to choose from (actions: {spec})."
         )
     elif dead:
-        names = ", ".join(_action_name(spec, action, context.unity) for action in dead)
+        names = ", ".join(action_name(spec, action, context.unity) for action in dead)
         evidence = f"In {steps:,} steps, neither observations nor rewards responded to {names}."
         yield context.fault("dead_action", "error" if len(dead) == usable else "warning", evidence)
 
@@ -179,8 +185,8 @@ def _uneven_areas(data: Transitions, context: Context) -> Iterator[Finding]:
         ranges = (values[area == area[row]] for row in (values.argmin(), values.argmax()))
         one, other = (f"{each.min():.3g} to {each.max():.3g}" for each in ranges)
         evidence = (
-            f"The range of {_values(data, offset)} depends on the agent. The first of them is {one} for one "
-            f"agent, and {other} for another."
+            f"The range of {value_names(data, offset)} depends on the agent. The first of them is {one} "
+            f"for one agent, and {other} for another."
         )
         yield context.fault("uneven_areas", "warning", evidence)
 
@@ -264,44 +270,10 @@ def _short_horizon(data: Transitions, context: Context) -> Iterator[Finding]:
         return
     evidence = f"The first reward of any size comes {delay:,} or more decisions into an episode"
     if rewards.is_beyond_horizon(delay, gamma):
-        evidence += f", where a gamma of {gamma:g} leaves {gamma**delay:.2g} of it."
+        evidence += f", where a gamma of {gamma:.4g} leaves {gamma**delay:.2g} of it."
         enough = 1 - 10.0 ** -np.ceil(np.log10(delay))
         yield context.fault(
             "short_horizon", "warning", evidence, f"Or set reward_signal.extrinsic.gamma={enough:g}."
         )
     elif rewards.is_beyond_horizon(delay, _USUAL_GAMMA):
-        yield context.note("short_horizon", f"{evidence}. A gamma of up to {gamma:g} sees that far.")
-
-
-def _action_name(spec: ActionSpec, action: int, unity: bool) -> str:
-    if action < spec.continuous:
-        return f"continuous action {action}" + f" (actions.ContinuousActions[{action}])" * unity
-    branch = action - spec.continuous
-    return f"discrete branch {branch}" + f" (actions.DiscreteActions[{branch}])" * unity
-
-
-def _sensors(data: Transitions) -> str:
-    return _values(data, np.ones(data.obs.shape[1], bool)) or "it has no sensor"
-
-
-def _values(data: Transitions, chosen: np.ndarray) -> str:
-    """Names these columns of `obs`, as in "sensor 0 ('rays') at index 2, 5 to 9"."""
-    parts = []
-    for number, (sensor, columns) in enumerate(zip(data.spec.sensors, data.columns, strict=True)):
-        name, indices = (
-            f"sensor {number}" + f" ('{sensor.name}')" * bool(sensor.name),
-            np.flatnonzero(chosen[columns]),
-        )
-        if len(indices) == len(columns) or (len(indices) and is_summarized(sensor)):
-            parts.append(name)
-        elif len(indices) and len(sensor.shape) == 2:
-            parts.append(f"{name} at feature {_spans(np.unique(indices % sensor.shape[1]))}")
-        elif len(indices):
-            parts.append(f"{name} at index {_spans(indices)}")
-    return " and ".join(parts)
-
-
-def _spans(indices: np.ndarray, most: int = 8) -> str:
-    runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
-    spans = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
-    return ", ".join(spans[:most]) + ", ..." * (len(spans) > most)
+        yield context.note("short_horizon", f"{evidence}. A gamma of up to {gamma:.4g} sees that far.")

@@ -35,7 +35,8 @@ class Walk(gymnasium.Env):
             gear = self.gears.popleft()
         if trait == "rare_gear":
             gear *= self.np_random.random() < 0.01
-        self.x += 0.05 * (action[0] - 1) * (1 if trait.startswith("dead_gear") else 1 + gear)
+        if trait != "frozen":
+            self.x += 0.05 * (action[0] - 1) * (1 if trait.startswith("dead_gear") else 1 + gear)
         if trait in ("dead_gear_noisy", "delayed_gear"):
             self.x += self.noise.normal(0, 0.02)
         reward = 0 if trait == "unpaid" or (trait == "paid_late" and self.total < 900) else -abs(self.x)

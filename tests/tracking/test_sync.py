@@ -8,7 +8,7 @@ from sqlalchemy import make_url
 
 from mlrl.cli.main import main
 from mlrl.core.events import REWARD
-from mlrl.runs.records import RunSummary
+from mlrl.runs.records import Finding, RunSummary
 from mlrl.tracking.entities import FINAL_CUT, FINAL_SCORE
 from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.store import Store
@@ -108,7 +108,8 @@ def test_a_late_second_behavior_gives_both_their_whole_curves(root):
 
 def test_a_sweep_brings_its_trials_and_a_damaged_one_spoils_no_other(root, capsys):
     sweep = start_run(root / "sweep", kind="sweep", tracking={"experiment": "tuning"})
-    sweep.write_summary(RunSummary(status="finished", verdict="better"))
+    finding = Finding(id="no_reward", severity="error", behavior="Ball", message="")
+    sweep.write_summary(RunSummary(status="finished", verdict="better", findings=[finding]))
     (sweep.path / "report.html").write_text("<p>")
     for name in "012":
         start_run(sweep.path / "trials" / name, tracking={"name": "none"}).write_summary(
@@ -122,6 +123,7 @@ def test_a_sweep_brings_its_trials_and_a_damaged_one_spoils_no_other(root, capsy
     found = runs(root, "tuning")
     assert {found[name].data.tags["mlflow.parentRunId"] for name in "02"} == {found["sweep"].info.run_id}
     assert found["sweep"].data.tags["mlrl.verdict"] == "better"
+    assert found["sweep"].data.tags["mlrl.findings"] == "no_reward"
     assert artifacts(root, found["sweep"]) == {"config.yaml", "summary.json", "report.html"}
 
 

@@ -2,23 +2,24 @@
 
 from collections.abc import Collection
 
+from mlrl.algorithms.common.adaptation import MAX_HORIZON
+from mlrl.algorithms.ppo import PPOSettings
 from mlrl.core.errors import NonFiniteStepError
 from mlrl.diagnosis.game import Context
 from mlrl.envs.adapters.base import AdapterSettings
 from mlrl.runs.records import Finding
 from mlrl.training.settings import TrainingSettings
 
-_HIGHEST_AUTO_GAMMA = 0.999
-
 
 def game_context(settings: TrainingSettings, behavior: str, behaviors: Collection[str] = ()) -> Context:
     own = settings.behavior(behavior)
     extrinsic = own.reward_signal.get("extrinsic")
     gamma = extrinsic.gamma if extrinsic else 1.0
+    highest_auto_gamma = 1 - 1 / MAX_HORIZON if isinstance(own.trainer, PPOSettings) else Context.gamma
     return Context(
         behavior,
         unity=not isinstance(settings.env, AdapterSettings),
-        gamma=_HIGHEST_AUTO_GAMMA if isinstance(gamma, str) else gamma,
+        gamma=highest_auto_gamma if isinstance(gamma, str) else gamma,
         reward_strength=extrinsic.strength if extrinsic else 0.0,
         normalizes_observations=own.network.normalize,
         normalizes_values=getattr(own.trainer, "normalize_value", None),

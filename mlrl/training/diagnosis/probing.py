@@ -27,6 +27,10 @@ _MAX_COPIES = 4
 _REPLAY_SHARE = 0.3
 _CONTROL_FRAMES = 50
 _SILENT_SECONDS = 10.0
+_ABSENT = (
+    "The config lists this behavior, but none of its agents asked for a decision. If it belongs to this "
+    "scene, check its Behavior Name, its Behavior Type and its Decision Requester."
+)
 
 
 @dataclass(frozen=True)
@@ -56,21 +60,18 @@ def examine(settings: TrainingSettings, steps: int, stop: Callable[[], bool] = l
         except EnvironmentClosed:
             if not prober.steps:
                 raise
+            dead = prober.inert_actions()
 
-    recordings = prober.recordings()
+    recordings, failed = prober.recordings(), bool(findings)
     for name, data in recordings.items():
         context = game_context(settings, name, recordings)
         findings += check_game(data, context, dead.get(name, ()))
-        if len(data) < MIN_STEPS:
+        if len(data) < MIN_STEPS and not failed:
             message = f"It took only {len(data):,} steps, which is too few to check. Raise --steps."
             findings.append(context.note("few_steps", message))
     if recordings:
-        message = (
-            "The config lists this behavior, but none of its agents asked for a decision. If it belongs "
-        )
-        message += "to this scene, check its Behavior Name, its Behavior Type and its Decision Requester."
         absent = [name for name in settings.behaviors if name not in prober.recorders]
-        findings += [game_context(settings, name).note("no_decisions", message) for name in absent]
+        findings += [game_context(settings, name).note("no_decisions", _ABSENT) for name in absent]
     if not (findings or recordings):
         raise MlrlError("stopped before the game had played a step.")
     descriptions = {name: describe(data) for name, data in recordings.items()}
@@ -93,16 +94,16 @@ class _Prober:
         frames = self._play({})
         if self._environment.reseeds:
             self._record(frames, round(self._budget * (1 - _REPLAY_SHARE)))
-            if any((suspects := self._inert_actions()).values()):
+            if any((suspects := self.inert_actions()).values()):
                 return self._confirmed(suspects)
         self._record(frames, self._budget)
-        return {} if self._environment.reseeds else self._inert_actions()
+        return {} if self._environment.reseeds else self.inert_actions()
 
     def recordings(self) -> dict[str, Transitions]:
         recordings = {name: recorder.transitions() for name, recorder in sorted(self.recorders.items())}
         return {name: data for name, data in recordings.items() if len(data)}
 
-    def _inert_actions(self) -> dict[str, list[int]]:
+    def inert_actions(self) -> dict[str, list[int]]:
         return {name: inert_actions(data) for name, data in self.recordings().items()}
 
     def _record(self, frames: Iterator[StepResult], limit: int) -> None:

@@ -5,6 +5,7 @@ from mlrl.core.events import Summary
 from mlrl.runs.folder import RunFolder
 from mlrl.training.diagnosis import monitor
 from tests.support.faulty import walk
+from tests.support.mlagents import learn, summary
 from tests.support.runs import interrupt_at, resume, same_weights, small_run
 
 
@@ -71,3 +72,11 @@ def test_a_nan_from_the_game_is_a_finding_of_the_failed_run(tmp_path):
     with pytest.raises(NonFiniteError):
         small_run("a", *walk("nan"))
     assert ids(RunFolder(tmp_path / "outputs/a")) == ["not_finite"]
+
+
+def test_mlrl_learn_warns_too(capsys):
+    overrides = [word for each in walk("blind") for word in ("--set", each)]
+    config = "default_settings: {max_steps: 800, hyperparameters: {batch_size: 64, buffer_size: 512}}"
+    assert learn("", *overrides, config=config, game=None) == 0
+    assert [finding["id"] for finding in summary()["findings"]] == ["constant_observations"]
+    assert capsys.readouterr().err.count("warning: constant_observations") == 1

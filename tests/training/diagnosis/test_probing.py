@@ -37,6 +37,12 @@ def test_a_fault_is_found_and_a_healthy_trait_is_not(trait, expected):
     assert all("discrete branch 1." in each.message for each in found.values() if each.id == "dead_action")
 
 
+def test_a_game_in_which_nothing_moves_has_dead_actions_too():
+    found = alarms(settings_of(*walk("frozen")))
+    assert list(found) == ["stale_observations", "dead_action"]
+    assert found["dead_action"].severity == "error"
+
+
 def test_scale_is_only_a_note_where_the_settings_handle_it():
     def severities(*overrides):
         return [(each.id, each.severity) for each in examine(settings_of(*overrides), 600).findings]
