@@ -4,9 +4,13 @@ import pytest
 
 import mlrl
 from mlrl.cli.main import main
+from mlrl.envs import ENVIRONMENTS
+from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs import provenance
 from mlrl.runs.lookup import find_run, find_runs
+from mlrl.utils.files import write_text
 from tests.support.git import commit
+from tests.support.players import launcher
 from tests.support.sweeps import InlinePool
 
 QUICK = [
@@ -66,6 +70,19 @@ def test_each_run_of_a_multirun_has_its_own_values_even_if_it_fails(monkeypatch)
     assert [run.varied for run in runs] == [["trainer.init_path=null"], ["trainer.init_path=missing"]]
     assert [run.overrides for run in runs] == [[*QUICK, *run.varied] for run in runs]
     assert {tuple(each.command) for each in (group, *runs)} == {("mlrl", *words)}
+
+
+def test_a_unity_run_records_its_builds_fingerprint(monkeypatch):
+    monkeypatch.setattr(
+        UnitySettings, "build", lambda _, seed, logs=None: ENVIRONMENTS.validate("basic").build(seed)
+    )
+    path = launcher(Path.cwd(), ["unused"])
+    words = [*QUICK[1:], "env=unity", f"env.path={path}"]
+    for run, code in (("a", "old"), ("b", "old"), ("c", "newer")):
+        write_text(Path("Game_Data/Managed/Assembly-CSharp.dll"), code)
+        assert main([*words, f"run.id={run}"]) == 0
+    first, same, changed = (folder.info().build for folder in find_runs())
+    assert first == same != changed
 
 
 def test_a_program_records_its_script_and_the_installed_plugins(monkeypatch, tmp_path):

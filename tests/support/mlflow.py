@@ -33,12 +33,12 @@ def with_store(root="outputs"):
     return root
 
 
-def runs(root, experiment="mlrl"):
-    """The runs of the local store, by name. Two of one name fail."""
+def runs(root, experiment="mlrl", by="mlflow.runName"):
+    """The runs of the local store, by name or by another tag. Two with one value fail."""
     client = Store(root).client
     found = client.get_experiment_by_name(experiment)
     listed = client.search_runs([found.experiment_id], max_results=5000) if found else []
-    by_name = {run.info.run_name: run for run in listed}
+    by_name = {run.data.tags[by]: run for run in listed}
     assert len(by_name) == len(listed)
     return by_name
 

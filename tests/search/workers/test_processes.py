@@ -84,13 +84,13 @@ def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_tra
         steps = [(line.step, *line.metrics) for line in RunFolder(root / f"s/trial-{number}").metrics()]
         assert len(set(steps)) == len(steps)
 
-    tracked = runs(root)
+    tracked = {Path(folder).name: run for folder, run in runs(root, by="mlrl.folder").items()}
     parent = tracked.pop("s")
     assert tracked.keys() == finished_runs().keys() and {"report.html", "best.yaml"} <= artifacts(
         root, parent
     )
     assert {run.data.tags["mlflow.parentRunId"] for run in tracked.values()} == {parent.info.run_id}
-    assert {run.info.status for run in [parent, *tracked.values()]} == {"FINISHED"}
+    assert {run.data.tags["mlrl.status"] for run in [parent, *tracked.values()]} <= {"finished", "pruned"}
 
     with open_page() as page:
         page.goto((root / "s/report.html").as_uri())
