@@ -16,7 +16,7 @@ from tests.support.demos import write_demo
 def test_a_key_has_its_default_meaning_and_choices():
     keys = {key.name: key for key in keys_of(NetworkSettings)}
     assert keys["memory.memory_size"].default == "128"
-    assert keys["hidden_units"].description == "The width of each fully connected layer."
+    assert keys["num_layers"].description == "The number of fully connected layers."
     assert keys["goal_conditioning_type"].choices == ("hyper", "none")
 
 
@@ -52,7 +52,7 @@ def keys_read_by(trainer, monkeypatch):
         write_demo(Path("expert.demo"), BehaviorSpec((Sensor((2,)),), ActionSpec(1)))
         overrides.append("cloning.demo_path=expert.demo")
     else:
-        overrides += ["env=gym", "env.id=CartPole-v1"]
+        overrides += ["env=gym", "env.id=Pendulum-v1" if "initial_std" in keys else "env.id=CartPole-v1"]
 
     monkeypatch.setattr(kind, "__getattribute__", record, raising=False)
     for choice in (["trainer.exploration=epsilon"], []) if "exploration" in keys else ([],):
