@@ -19,21 +19,25 @@ from mlrl.report.answers import LEAD_ERROR, lead_is_proven
 from mlrl.report.statistics import iqm
 
 Shape = Callable[[int], Noise]
-"""The distribution of scores in each game, by the game's number."""
+"""The distribution of normalized scores in each game, by the game's number."""
 
 
 def scaled(noise: Noise, scale: float, shift: float = 0) -> Noise:
     return lambda random, shape: noise(random, shape) * scale + shift
 
 
-MIXED = [scaled(normal(), 10, 60), two_peaked(0.5), scaled(skewed, 10), two_peaked(0.8)]
+def all_or_nothing(rate: float) -> Noise:
+    return scaled(two_peaked(rate), 0.01)
+
+
+MIXED = [scaled(normal(), 0.1, 0.6), all_or_nothing(0.5), scaled(skewed, 0.1), all_or_nothing(0.8)]
 SHAPES: dict[str, Shape] = {
     "normal": lambda game: normal(game / 2),
     "normal, games far apart": lambda game: normal(10 * game),
     "one noisy game": lambda game: scaled(normal(), 0.02 if game else 1, game / 100),
     "log-normal": lambda game: skewed,
-    "two peaks, 50% high": lambda game: two_peaked(0.5),
-    "two peaks, 70% high": lambda game: two_peaked(0.7),
+    "two peaks, 50% high": lambda game: all_or_nothing(0.5),
+    "two peaks, 70% high": lambda game: all_or_nothing(0.7),
     "a different shape in each game": lambda game: MIXED[game % len(MIXED)],
 }
 SIZES = [(2, 3), (4, 3), (10, 3), (2, 5), (4, 5), (4, 10)]

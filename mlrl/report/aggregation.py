@@ -48,9 +48,13 @@ def pooled_interval(games: Games, resamples: int = _RESAMPLES) -> tuple[np.ndarr
     if seeds == 1:
         return center - np.inf, center + np.inf
     low, high = bootstrap_interval(games, resamples)
-    freedom = (seeds - 1) * max(_NOISY_SHARE * len(games), 1)
-    widening = np.sqrt(seeds / (seeds - 1)) * stdtrit(freedom, 0.975) / ndtri(0.975)
-    radius = widening * np.maximum(np.abs(center - low), np.abs(high - center))
+    t = stdtrit((seeds - 1) * max(_NOISY_SHARE * len(games), 1), 0.975)
+    error = (
+        np.maximum(np.abs(center - low), np.abs(high - center)) / ndtri(0.975) * np.sqrt(seeds / (seeds - 1))
+    )
+    # Trimming can hide failed runs from every resample, but not from the mean. Clipping tames outliers.
+    variance = sum(np.clip(game, 0, 1).var(axis=-1, ddof=1) / game.shape[-1] for game in games)
+    radius = t * np.maximum(error, np.sqrt(variance) / len(games))
     return center - radius, center + radius
 
 

@@ -40,6 +40,13 @@ def test_the_interval_is_wider_than_the_bootstrap_and_infinite_for_one_seed():
     assert pooled_interval(games([1], [2, 3])) == (-np.inf, np.inf)
 
 
+def test_a_failed_run_widens_the_interval_but_an_outlier_does_not_swamp_it():
+    solved = [[1, 1, 1]] * 7
+    assert bootstrap_interval(games([0, 1, 1], *solved)) == pytest.approx((1, 1))
+    assert pooled_interval(games([0, 1, 1], *solved))[0] < 0.9
+    assert pooled_interval(games([900, 1, 1], *solved)) == pytest.approx((1, 1))
+
+
 def test_three_seeds_are_covered_only_after_widening():
     plain, widened = coverage(SHAPES["normal"], games=2, seeds=3, repeats=300)
     assert plain < 0.9 < widened
