@@ -33,7 +33,9 @@ def short_labels(groups: Sequence[Mapping[str, Any]], limit: int = _KEYS_IN_LABE
 
 def _shared_folder(groups: Sequence[Mapping[str, Any]], key: str) -> str:
     paths = {format_value(group[key]) for group in groups if key in group}
-    prefix = os.path.commonprefix(list(paths)) if key.endswith("path") and len(paths) > 1 else ""
+    if not key.endswith("path") or len(paths) < 2:
+        return ""
+    prefix = os.path.commonprefix(list(paths))  # noqa: RUF071, since the runs may be from another system.
     return prefix[: max(prefix.rfind("/"), prefix.rfind("\\")) + 1]
 
 
