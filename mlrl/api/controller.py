@@ -39,7 +39,7 @@ class RunController:
         overrides: Sequence[str],
     ) -> None:
         recorder = provenance_recorder(settings, describe_start(settings, overrides))
-        everyone = [recorder, RunReportWriter(settings), *listeners]
+        everyone: list[ApiListener] = [recorder, RunReportWriter(settings), *listeners]
         if isinstance(settings, JobSettings):
             settings = replace(settings, tracking=settings.tracking.under_active_run())
             everyone.append(MLflowListener(settings.tracking, user_path(settings.run.root)))

@@ -90,7 +90,7 @@ def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_tra
         root, parent
     )
     assert {run.data.tags["mlflow.parentRunId"] for run in tracked.values()} == {parent.info.run_id}
-    assert {run.data.tags["mlrl.status"] for run in [parent, *tracked.values()]} <= {"finished", "pruned"}
+    assert {run.info.status for run in [parent, *tracked.values()]} == {"FINISHED"}
 
     with open_page() as page:
         page.goto((root / "s/report.html").as_uri())
