@@ -131,7 +131,8 @@ def _initialize(trainer: BehaviorTrainer, origin: WeightSource, prefix: str) -> 
     log.info(f"{trainer.name} starts from the weights in {origin.location}.")
     if changes := growth.changes():
         log.info(f"Since then, {'; '.join(changes)}. What is new starts without effect.")
-    if misfits:
+    # PopArt's statistics come from the first returns, so nothing is lost if the saved run had none.
+    if misfits := [misfit for misfit in misfits if not misfit.startswith("popart.")]:
         if (rest := len(misfits) - _MISFITS_SHOWN) > 1:
             misfits[_MISFITS_SHOWN:] = [f"and {rest} more"]
         log.warning("these weights do not fit, and start untrained:" + "".join(f"\n  {m}" for m in misfits))
