@@ -69,16 +69,15 @@ def _group_description(info: RunInfo, summary: RunSummary) -> Iterator[str]:
         yield f"**Verdict: {summary.verdict}.** {summary.explanation or ''}"
     if summary.winner:
         settings = [f"{key}={value}" for key, value in as_text(redact_config(summary.parameters)).items()]
-        yield f"Winner: {summary.winner}"
-        yield _code("\n".join(settings))
+        yield f"Winner: {summary.winner}, with {', '.join(map(_code, settings))}"
     if info.command:
-        yield "Started with:"
-        yield _code(command_line(*info.command))
+        yield f"Command: {_code(command_line(*info.command))}"
 
 
 def _code(text: str) -> str:
-    """An indented block, which no text can close."""
-    return "\n".join(f"    {line}" for line in text.splitlines())
+    """Inline code that no text can close. A code block would not wrap, and would widen MLflow's page."""
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {' '.join(text.splitlines())} {fence}"
 
 
 def _rounded(text: str) -> str:
