@@ -74,7 +74,7 @@ def describe_result(behavior: BehaviorHistory) -> str:
 
 def describe_score(score: Score) -> str:
     if score.kind == "win_rate":
-        return f"a win rate of {score.mean:.0%} ({score.episodes:,} games)"
+        return f"{score.mean:.0%} wins ({score.episodes:,} games)"
     return f"{score.mean:.4g} (sd {score.std:.2g}, {score.episodes:,} episodes)"
 
 
@@ -146,7 +146,7 @@ class _BehaviorDiagnosis:
             yield self._finding(
                 NO_BETTER,
                 "warning",
-                f"{evidence} So it has learned nothing useful. Check the game's rewards and "
+                f"{evidence} So it has learned little or nothing. Check the game's rewards and "
                 f"observations with {self._check_game}. If they are sound, raise "
                 f"{self._key('max_steps')} or try another {self._key('learning_rate')}.",
             )

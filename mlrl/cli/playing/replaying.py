@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from mlrl.core.events import Score
 from mlrl.core.seeding import derive_seed
+from mlrl.diagnosis.run_checks import is_better
 from mlrl.diagnosis.run_findings import Replay
 from mlrl.envs.base import Environment
 from mlrl.envs.unity.settings import UnitySettings
-from mlrl.training.evaluation.episodes import EvalGame, play_episodes
+from mlrl.training.evaluation.episodes import EvalGame, play_episodes, pooled
 from mlrl.training.evaluation.matches import play_matches
 from mlrl.training.evaluation.target import EvalTarget
 from mlrl.training.rollout.actors import FixedPolicy, RandomPolicy, fixed_mapping, load_opponents
@@ -19,6 +20,7 @@ log = logging.getLogger("mlrl")
 _SLOW_EPISODE_STEPS = 1000
 """At Unity's usual ten decisions a second, this is 100 seconds of the game's time."""
 _SLOW_FRAMES, _FEWEST_SLOW_EPISODES = 2000, 4
+_SECOND_ROUND_EPISODES, _SECOND_ROUND_FRAMES = 200, 20_000
 
 
 @dataclass
@@ -27,12 +29,14 @@ class _Player:
 
     target: EvalTarget
     frames: int = 0
+    rounds: int = 0
     teams: set[int] = field(default_factory=set)
 
     def scores(
         self, policy: FixedPolicy, environment: Environment, settings: TrainingSettings
     ) -> dict[str, Score]:
-        seed = derive_seed(settings.seed, "doctor")
+        self.rounds += 1
+        seed = derive_seed(settings.seed, "doctor", self.rounds)
         playing = fixed_mapping(policy, environment, seed, settings.deterministic_evaluation)
 
         def mapping(behavior: str, team: int) -> ActorAssignment:
@@ -48,14 +52,27 @@ class _Player:
 
 
 def against_random(target: EvalTarget) -> dict[str, Replay]:
-    """By behavior. Empty if the model plays against itself, since its gains then cancel out."""
+    """By behavior. Empty if the model plays against itself, since its gains then cancel out.
+
+    A few episodes cannot show a modest lead, so a close result is followed by a longer second round.
+    """
     settings, player = target.settings, _Player(target)
     with settings.evaluation_env.build(derive_seed(settings.seed, "doctor")) as environment:
         model = player.scores(target.policy, environment, settings)
         if len(player.teams) > 1 and not target.opponents:
             return {}
         random = player.scores(RandomPolicy(), environment, settings)
+        affordable = settings.eval.episode_count * _SECOND_ROUND_FRAMES // max(player.frames, 1)
+        if affordable and any(_is_close(model[name], random[name]) for name in model if name in random):
+            rules = replace(settings.eval, episodes=min(affordable, _SECOND_ROUND_EPISODES))
+            for scores, policy in ((model, target.policy), (random, RandomPolicy())):
+                more = player.scores(policy, environment, replace(settings, eval=rules))
+                scores.update({name: pooled([scores[name], more[name]]) for name in more if name in scores})
     return {name: Replay(model[name], random[name]) for name in model if name in random}
+
+
+def _is_close(one: Score, other: Score) -> bool:
+    return not (is_better(one, other) or is_better(other, one))
 
 
 def at_both_time_scales(target: EvalTarget) -> dict[str, dict[float, Score]]:

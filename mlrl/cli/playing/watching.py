@@ -53,7 +53,7 @@ def watch(target: EvalTarget, typed: Collection[str], episodes: int | None) -> N
                 name = f"{step.behavior} (team {step.team})" if len(teams) > 1 else step.behavior
                 for score in step.ended.whole.score.tolist() if step.ended else ():
                     played[name] += 1
-                    print(f"{name}  episode {played[name]:,}  return {score:.4g}", flush=True)
+                    print(f"{name}  episode {played[name]:,}  return {round(score, 6) + 0:.4g}", flush=True)
                     if played[name] == episodes:
                         return
 

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -38,11 +39,12 @@ def test_a_model_that_learned_beats_random_play(doctor):
     assert all(finding["severity"] == "note" for finding in findings.values())
 
 
-def test_a_model_that_did_not_is_told_so(doctor, capsys):
-    finished_run("run")
-    assert "no better than random actions" in doctor("run")[1]["no_better_than_random"]["message"]
-    assert main(["doctor", "run"]) == 0
-    assert "Random play:" in capsys.readouterr().out
+def test_a_model_that_did_not_is_told_so(capsys):
+    small_run("run", "env=gym", "env.id=CartPole-v1", "trainer.max_steps=300", "trainer.learning_rate=1e-9")
+    assert main(["doctor", "run", "eval.deterministic=false"]) == 0
+    out = capsys.readouterr().out
+    assert "warning: no_better_than_random" in out
+    assert re.search(r"Random play: .* 204 episodes", out), "a close result is played again, for longer"
 
 
 def test_a_run_without_an_update_is_an_error(doctor):
