@@ -41,10 +41,10 @@ def test_a_model_that_learned_beats_random_play(doctor):
 
 def test_a_model_that_did_not_is_told_so(capsys):
     small_run("run", "env=gym", "env.id=CartPole-v1", "trainer.max_steps=300", "trainer.learning_rate=1e-9")
-    assert main(["doctor", "run", "eval.deterministic=false"]) == 0
+    assert main(["doctor", "run", "eval.deterministic=false", "eval.episodes=20"]) == 0
     out = capsys.readouterr().out
     assert "warning: no_better_than_random" in out
-    assert re.search(r"Random play: .* 204 episodes", out), "a close result is played again, for longer"
+    assert re.search(r"Random play: .* 220 episodes", out), "a close result is played again, for longer"
 
 
 def test_a_run_without_an_update_is_an_error(doctor):
