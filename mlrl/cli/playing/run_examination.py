@@ -43,7 +43,9 @@ class RunExamination:
     def as_json(self) -> dict[str, Any]:
         behaviors = {}
         for name, behavior in self.run.behaviors.items():
-            facts = behavior.result.as_dict() if behavior.result else {"steps": behavior.steps}
+            facts: dict[str, Any] = (
+                behavior.result.as_dict() if behavior.result else {"steps": behavior.steps}
+            )
             if name in self.replays:
                 facts["played"] = asdict(self.replays[name])
             if name in self.time_scales:
