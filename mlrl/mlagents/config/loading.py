@@ -19,8 +19,10 @@ log = logging.getLogger("mlrl")
 
 STEP_COUNTS = ("max_steps", "summary_freq")
 """The keys that releases before 0.14 counted in steps of the whole environment."""
-_AUTO_NOTE = """\
-# mlrl's general recipe overrides the hyperparameters and network sizes below, and this format cannot hold
+AUTO_MARK = "# mlrl's general recipe"
+"""How the configuration.yaml of a run with `--auto` begins."""
+_AUTO_NOTE = f"""\
+{AUTO_MARK} overrides the hyperparameters and network sizes below, and this format cannot hold
 # all of it. To train by the recipe, give `mlrl-learn` this file with --auto. A run's config.yaml has it all.
 """
 

@@ -40,6 +40,10 @@ class AutoConfig:
         return config | shared | {"behaviors": own}
 
     def announce(self) -> None:
+        if self.settings.run.resume:
+            if RunFolder(self.settings.run.path).exists():
+                log.info("Keeping the hyperparameters that the run began with. Change one with --set.")
+            return
         if self.files.used:
             log.info(
                 f"Using the settings in {' and '.join(self.files.used)} for the hyperparameters and the "

@@ -5,9 +5,11 @@ import logging
 from pathlib import Path
 
 from mlrl.mlagents.config import Config, load
-from mlrl.mlagents.config.loading import STEP_COUNTS
+from mlrl.mlagents.config.loading import AUTO_MARK, STEP_COUNTS
 from mlrl.mlagents.config.sections import Data, merged
 from mlrl.mlagents.learn.flags import FLAGS, asks_for_recipe, config_values, override_keys
+from mlrl.runs.mlagents import CONFIGURATION
+from mlrl.utils.files import user_path
 
 log = logging.getLogger("mlrl")
 
@@ -24,7 +26,6 @@ def configure(flags: argparse.Namespace) -> Config:
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0
     config.lesson, config.bind = flags.lesson, flags.bind
-    config.auto = asks_for_recipe(flags.set, default=flags.auto or file is None)
     config.port_flag = "base_port" in given.get("env_settings", {})
     _choose_resume_or_initialize(config.data["checkpoint_settings"], given.get("checkpoint_settings", {}))
     _apply_to_behaviors(config, flags)
@@ -34,7 +35,18 @@ def configure(flags: argparse.Namespace) -> Config:
     for flag in ("torch", "tensorflow", "multi_gpu"):
         if getattr(flags, flag):
             log.warning(f"--{flag.replace('_', '-')} has no effect")
+    auto = flags.auto or file is None or _resumes_auto_run(config.data["checkpoint_settings"])
+    config.auto = asks_for_recipe(flags.set, default=auto)
     return config
+
+
+def _resumes_auto_run(checkpoint: Data) -> bool:
+    """The config's own network would not fit the weights of such a run."""
+    saved = user_path(checkpoint["results_dir"], checkpoint["run_id"], CONFIGURATION)
+    try:
+        return checkpoint["resume"] and saved.read_bytes().startswith(AUTO_MARK.encode())
+    except (OSError, ValueError):  # The run reports a bad path itself.
+        return False
 
 
 def _flag_names(flags: argparse.Namespace) -> dict[str, str]:

@@ -96,6 +96,7 @@ def test_a_run_saves_a_valid_configuration_and_resumes_as_it_began(monkeypatch):
 
     monkeypatch.setattr(TunedFiles, "recipe", lambda *_: {"network": {"hidden_units": 3}})
     assert behavior(*SHORT) != began == behavior("--resume", *SHORT)
+    assert behavior(written("default_settings: {}"), "--resume", *SHORT) == began
     assert main(["learn", "--resume", *SHORT, "--set", "trainer.max_steps=128"]) == 0
 
 
