@@ -105,7 +105,7 @@ def _lead(groups: Sequence[SeedGroup | PooledGroup], failed: bool, beats: Callab
     if failed:
         return Answer(unproven, "Some of its runs failed, and its score leaves them out.")
     if (fewest := min(len(group.scores) for group in groups)) < MIN_SEEDS:
-        return Answer(unproven, f"That takes {MIN_SEEDS} runs of each group, and one has {fewest}.")
+        return Answer(unproven, f"Proof takes {MIN_SEEDS} runs of each group, and one has {fewest}.")
     if rival := next((other for other in others if not beats(other)), None):
         return Answer(unproven, f"Other seeds may put {rival.label} ahead.")
     rest = others[0].label if len(others) == 1 else f"the other {len(others)} groups"

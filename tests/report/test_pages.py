@@ -1,16 +1,22 @@
+import html
 import math
+import re
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from mlrl.cli.main import main
 from mlrl.report.comparison import compare
 from mlrl.report.html.pages import write_comparison, write_sweep_report
 from mlrl.report.statistics import Curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
 from mlrl.report.verdict import BASELINE, decide_verdict
+from mlrl.runs.lookup import find_runs
 from tests.support.browser import open_page
 from tests.support.reports import fake_report, fake_run, fake_study
+from tests.support.sweeps import FakePool, sweep
 
 MARKUP = '"><b class="leak">x</b></svg></title> & {{ 7 * 7 }} $\\oops$'
 
@@ -201,3 +207,19 @@ def test_the_pareto_front_respects_each_direction():
     trials = [TrialRecord(number, "", "complete", {}, pair) for number, pair in enumerate(values)]
     report = replace(fake_report(trials=0, objectives=2), trials=trials)
     assert [trial.number for trial in report.pareto_front()] == [0, 2, 4]
+
+
+def test_a_sweeps_report_agrees_with_compare_and_its_command_works_where_it_says(monkeypatch):
+    FakePool(monkeypatch)
+    monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", write_sweep_report)
+    sweep("trainer.learning_rate=choice(1e-3,1e-6)", "sweep.trials=3")
+    text = Path("outputs/s/report.html").read_text("utf-8")
+    sentence, folder, command = (
+        html.unescape(re.search(f"{start}>([^<]*)", text)[1])
+        for start in ("<h1", 'id="folder"', 'id="command"')
+    )
+    assert sentence == "learning_rate=0.001 is better than your settings"
+    assert compare(find_runs("outputs")).answer.sentence == sentence
+    assert "basic · ppo · " in text
+    monkeypatch.chdir(folder)
+    assert main([*shlex.split(command, posix=False)[1:], "--cfg", "job"]) == 0

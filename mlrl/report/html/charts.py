@@ -1,6 +1,7 @@
 """Functions that draw charts on axes. Inline SVG is transparent, and the page's style colors its text."""
 
 import io
+import re
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -90,7 +91,7 @@ def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], m
     values = np.concatenate([curve.values for _, curves in series for curve in curves])
     if padding := 0.08 * np.ptp(values):
         axes.set_ylim(values.min() - padding, values.max() + padding)
-    axes.set(xlabel="Steps", ylabel=metric)
+    axes.set(xlabel="Steps", ylabel=_wrapped(metric))
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))
 
@@ -148,5 +149,10 @@ def _tick(value: float, _position: float) -> str:
     return format_number(round(value, 12))
 
 
+def _wrapped(metric: str) -> str:
+    """A long name would be taller than the chart, so its category gets a line of its own."""
+    return re.sub(r"^\w+/", "\\g<0>\n", metric) if len(metric) > 20 else metric
+
+
 def _axis_name(objective: ObjectiveInfo) -> str:
-    return f"{objective.name}\n({'higher' if objective.maximize else 'lower'} is better)"
+    return f"{_wrapped(objective.name)}\n({'higher' if objective.maximize else 'lower'} is better)"
