@@ -54,9 +54,7 @@ def main() -> None:
                 listed = (f"{each.severity}:{each.id}" for each in findings)
                 print(condition, *map(describe_result, run.behaviors.values()), *listed, flush=True)
     for condition, count in runs.items():
-        print(
-            f"{condition}: of {count} runs, {warned[condition]} have a warning and {told[condition]} {NO_BETTER}"
-        )
+        print(f"{condition}: {count} runs, {warned[condition]} with a warning, {told[condition]} {NO_BETTER}")
 
 
 if __name__ == "__main__":
