@@ -17,7 +17,7 @@ from search_table import CHOICES, RATES, SEEDS, TASKS, read_table
 from mlrl.search.space import Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
 from mlrl.search.sweep.settings import SweepSettings
-from mlrl.search.sweep.study import Study
+from mlrl.search.sweep.study import SweepStudy
 
 BUDGETS = (4, 6, 8, 12, 18, 24)
 """In full runs."""
@@ -38,7 +38,7 @@ def replay(table: dict[tuple, dict], task: str, sweep: SweepSettings, repeat: in
     """At each budget, the objective of the best trial so far on the seed that the search did not see."""
     random = np.random.default_rng(repeat)
     unseen, *seen = np.roll(SEEDS, repeat).tolist()
-    study = Study(sweep, SPACE, BASELINE, repeat)
+    study = SweepStudy(sweep, SPACE, BASELINE, repeat)
 
     def run(parameters: dict, seed: int) -> dict:
         rate = min(RATES, key=lambda rate: abs(math.log(rate / parameters["rate"])))

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
-    from mlrl.api.extension import register
-    from mlrl.api.frames import load_metrics, load_runs
+    from mlrl.api.dataframes import load_metrics, load_runs
     from mlrl.api.records import Snapshot, Status, Tested
+    from mlrl.api.registration import register
     from mlrl.api.trainer import Trainer
     from mlrl.core.errors import InputError, MlrlError
     from mlrl.core.events import Ended, Evaluated, Started, Stop
 
 _HOMES = {
-    "register": "api.extension",
+    "register": "api.registration",
     "Trainer": "api.trainer",
-    **dict.fromkeys(("load_metrics", "load_runs"), "api.frames"),
+    **dict.fromkeys(("load_metrics", "load_runs"), "api.dataframes"),
     **dict.fromkeys(("Snapshot", "Status", "Tested"), "api.records"),
     **dict.fromkeys(("InputError", "MlrlError"), "core.errors"),
     **dict.fromkeys(("Ended", "Evaluated", "Started", "Stop"), "core.events"),

@@ -12,7 +12,7 @@ import numpy as np
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
-from mlrl.envs.host import UserEnv, UserEnvSettings
+from mlrl.envs.user_env import UserEnv, UserEnvSettings
 from mlrl.sequences.settings import UserSequence, UserSequenceSettings
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.imports import trust_command_line

@@ -77,19 +77,19 @@ class GameInference(Inference):
         super().__init__(run, trainer, on_frame)
         source = self.state.source
         self._training_game = game = source.environment if isinstance(source, GameSource) else None
-        self._translator = game.translator(trainer.name) if isinstance(game, Adapter) else None
+        self._converter = game.converter(trainer.name) if isinstance(game, Adapter) else None
         self._memory = np.zeros((1, trainer.algorithm.policy.memory_size), np.float32)
         self._acting: PolicyActor | None = None
 
     def act(self, policy: Policy, observation: Any, mask: Any, first: bool) -> Any:
-        spec, translator = policy.spec, self._translator
+        spec, converter = policy.spec, self._converter
         try:
-            obs = translator.observations([observation]) if translator else _sensors(spec, observation)
+            obs = converter.observations([observation]) if converter else _sensors(spec, observation)
             obs = tuple(
                 part.reshape(1, *sensor.shape) for part, sensor in zip(obs, spec.sensors, strict=True)
             )
-            if translator:
-                allowed = translator.masks([observation], [{"action_mask": mask}])
+            if converter:
+                allowed = converter.masks([observation], [{"action_mask": mask}])
             else:
                 allowed = np.ones((1, spec.actions.choices), bool)
                 allowed[0] = True if mask is None else np.reshape(mask, spec.actions.choices)
@@ -157,8 +157,8 @@ class GameInference(Inference):
 
     def _native(self, actions: Actions) -> list[Any]:
         """As the game's own action space has them, or else as numbers."""
-        if self._translator:
-            return self._translator.actions(actions)
+        if self._converter:
+            return self._converter.actions(actions)
         continuous, discrete = actions.continuous, actions.discrete
         if continuous.shape[1]:
             return list(zip(continuous, discrete, strict=True)) if discrete.shape[1] else list(continuous)

@@ -33,7 +33,7 @@ ENVIRONMENTS: Registry[EnvSettings] = Registry(
     default="3dball",
     # Only a Python program can supply these.
     unlisted={
-        "host": "mlrl.envs.host:UserEnvSettings",
+        "host": "mlrl.envs.user_env:UserEnvSettings",
         "host_sequence": "mlrl.sequences.settings:UserSequenceSettings",
     },
 )

@@ -15,6 +15,7 @@ from mlrl.core.settings import settings
 from mlrl.core.steps import Steps
 from mlrl.envs.adapters.base import Adapter, AdapterSettings
 from mlrl.envs.adapters.info import episode_stats
+from mlrl.envs.adapters.named_wrappers import NamedWrapper
 from mlrl.envs.adapters.spaces import MASK, SpaceConverter, find_mask
 from mlrl.envs.adapters.validation import as_flag, as_reward, old_api, quit_error, reset_result, step_result
 from mlrl.envs.adapters.wrappers import (
@@ -25,7 +26,6 @@ from mlrl.envs.adapters.wrappers import (
     score_boundary,
     with_stacked_frames,
 )
-from mlrl.envs.adapters.wrapping import NamedWrapper
 from mlrl.envs.base import Frame, Stat
 from mlrl.utils.imports import import_games
 
@@ -55,7 +55,7 @@ class GymEnvironment(Adapter):
         self._agents = np.arange(copies, dtype=np.int64)
         self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
 
-    def translator(self, behavior: str) -> SpaceConverter:
+    def converter(self, behavior: str) -> SpaceConverter:
         return self._converter
 
     def _recorder(self, copy: int) -> RawStepRecorder | None:

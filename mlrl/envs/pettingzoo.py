@@ -80,9 +80,9 @@ class PettingZooEnvironment(Adapter):
             for agent in agents:
                 self._agent(copy, agent)
 
-    def _add_behavior(self, name: str, translator: SpaceConverter) -> None:
-        self._converters[name] = translator
-        self.specs[name] = translator.spec
+    def _add_behavior(self, name: str, converter: SpaceConverter) -> None:
+        self._converters[name] = converter
+        self.specs[name] = converter.spec
 
     def _agent(self, copy: int, agent: Any) -> _Agent:
         if (copy, agent) not in self._agents:
@@ -105,7 +105,7 @@ class PettingZooEnvironment(Adapter):
         ]
         self._deciding: dict[str, list[_Agent]] = {}
 
-    def translator(self, behavior: str) -> SpaceConverter:
+    def converter(self, behavior: str) -> SpaceConverter:
         return self._converters[behavior]
 
     def _next_frame(self) -> Frame:
@@ -133,12 +133,12 @@ class PettingZooEnvironment(Adapter):
     def _steps(self, behavior: str, rows: list[tuple[_Agent, Turn]]) -> Steps:
         agents, turns = zip(*rows, strict=True)
         observations, rewards, terminations, truncations, infos = zip(*turns, strict=True)
-        translator = self._converters[behavior]
+        converter = self._converters[behavior]
         terminated = np.array(terminations, bool)
         return Steps.of(
             np.array([entry.id for entry in agents]),
-            translator.observations(list(observations)),
-            action_mask=translator.masks(observations, infos),
+            converter.observations(list(observations)),
+            action_mask=converter.masks(observations, infos),
             reward=np.array(rewards),
             terminated=terminated,
             truncated=np.array(truncations, bool) & ~terminated,

@@ -12,7 +12,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.utils.files import write_bytes
 
 
-class Recorder(ABC):
+class DeferredListener(ABC):
     """A listener that writes to the run folder or to MLflow, so its events are deferred too."""
 
     @abstractmethod
@@ -33,8 +33,8 @@ class Backlog:
             write()
 
     def listener(self, listener: Listener) -> Listener:
-        """Defer a recorder's events. Any other listener is returned as it is."""
-        if isinstance(listener, Recorder):
+        """Queue the events of a `DeferredListener`. Any other listener is returned as it is."""
+        if isinstance(listener, DeferredListener):
             return lambda event: self.add(partial(listener, event))
         return listener
 

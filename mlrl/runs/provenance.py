@@ -12,7 +12,7 @@ from typing import Any
 from mlrl.core.events import Event, Started
 from mlrl.runs import git
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.pending import Recorder
+from mlrl.runs.pending import DeferredListener
 from mlrl.runs.records import Provenance
 from mlrl.utils.files import write_bytes
 from mlrl.utils.redaction import redact_config, redact_text, without_secrets
@@ -54,7 +54,7 @@ def record(folder: RunFolder, start: Provenance, *, with_diff: bool = False) -> 
 
 
 @dataclass(frozen=True)
-class ProvenanceRecorder(Recorder):
+class ProvenanceRecorder(DeferredListener):
     start: Provenance
     fingerprint: Callable[[], str | None]
     """Called once the run has checked that its build exists."""

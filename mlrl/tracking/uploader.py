@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, Any, Self
 
 from mlrl.core.events import Ended, Event, Started
-from mlrl.runs.pending import Recorder
+from mlrl.runs.pending import DeferredListener
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.utils.processes import start_module
 from mlrl.utils.shell import command_line
@@ -120,7 +120,7 @@ class Uploader:
             )
 
 
-class MLflowListener(Recorder):
+class MLflowListener(DeferredListener):
     """Uploads one run. After `Ended`, summary.json has `mlflow_run_id` if MLflow was reachable.
 
     `root` holds the local store. `parent` is the folder of a multirun or sweep to nest the run under.

@@ -20,11 +20,11 @@ from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import Setup
 from mlrl.training.checkpoints.weights import require_same_shapes
+from mlrl.training.evaluation.untrained import UntrainedScore, scores_the_first_game, starts_untrained
 from mlrl.training.hardware import choose_compute
 from mlrl.training.metrics import MetricAggregator
 from mlrl.training.rollout.collector import ActorAssignment, TeamStep
 from mlrl.training.settings import TrainingSettings
-from mlrl.training.untrained import UntrainedScore, scores_the_first_game, starts_untrained
 
 
 class BehaviorTrainer:

@@ -25,6 +25,7 @@ from mlrl.training.curriculum import Curriculum
 from mlrl.training.diagnosis.monitor import GameMonitor
 from mlrl.training.evaluation.evaluator import Evaluator, GameEvaluator, TrainingEpisodeEvaluator
 from mlrl.training.evaluation.selection import ModelSelector
+from mlrl.training.evaluation.untrained import scores_the_first_game
 from mlrl.training.hardware import choose_threads
 from mlrl.training.metrics import TrainingTimer
 from mlrl.training.overview import overview
@@ -32,7 +33,6 @@ from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResu
 from mlrl.training.rollout.sources import DatasetSource, GameSource, Source
 from mlrl.training.self_play import League
 from mlrl.training.settings import TrainingSettings, training_settings
-from mlrl.training.untrained import scores_the_first_game
 from mlrl.utils.files import same_file_name
 
 log = logging.getLogger("mlrl")

@@ -16,7 +16,7 @@ from gymnasium.wrappers.utils import RunningMeanStd
 from mlrl.cli.main import main
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.gym import GymEnvironment, GymSettings
-from mlrl.envs.host import UserEnv, UserEnvSettings
+from mlrl.envs.user_env import UserEnv, UserEnvSettings
 from mlrl.utils.imports import TRUSTED_VARIABLE
 from tests.support.playing import first_returns, play, random_actor
 

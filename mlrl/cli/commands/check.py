@@ -14,7 +14,7 @@ _EXAMPLE = "--observations 8 3x84x84 --continuous 2 --branches 3 3"
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
 
-    from mlrl.cli.playing.agents import agent_of_demo, agent_of_game
+    from mlrl.cli.playing.behavior_specs import agent_of_demo, agent_of_game
     from mlrl.export.check import check_model
     from mlrl.export.check.package import Package, valid_version
     from mlrl.export.loading import load_model

@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> int:
     overrides = [word for word in options.words if word not in files]
     request = request_from(options, overrides)
     plan = make_plan(files, request)
-    with TrialTable(plan.sweep.objectives[0].maximize) as board:
-        outcome = sweep(plan, board)
+    with TrialTable(plan.sweep.objectives[0].maximize) as table:
+        outcome = sweep(plan, table)
     print_outcome(outcome)
     return 0

@@ -3,7 +3,7 @@
 from functools import cache
 from pathlib import Path
 
-from mlrl.cli.playing.agents import pick_behavior
+from mlrl.cli.playing.behavior_specs import pick_behavior
 from mlrl.demos import DemoWriter
 from mlrl.demos.experience import first_episodes
 from mlrl.experience.store import Experience

@@ -104,7 +104,7 @@ def examine_run(
 
 
 def _play(target: "EvalTarget", examination: RunExamination) -> None:
-    from mlrl.cli.playing.replaying import against_random, at_both_time_scales
+    from mlrl.cli.playing.run_scoring import against_random, at_both_time_scales
     from mlrl.envs.base import NoGameSettings
     from mlrl.envs.unity.settings import is_editor
 

@@ -11,18 +11,18 @@ from mlrl.search.multirun import multirun
 
 
 def main(request: Request) -> int:
-    with TrialTable() as board:
-        parent, comparison = multirun(request, board)
-    path = parent.folder.path
+    with TrialTable() as table:
+        group, comparison = multirun(request, table)
+    path = group.folder.path
     if comparison:
         print()
         print_comparison(comparison)
     print(f"\nRuns:   {path}")
     if comparison:
         print(f"Report: {path / REPORT}")
-    if hint := parent.uploader.hint:
+    if hint := group.uploader.hint:
         print(f"MLflow: {hint}")
-    if failures := parent.summary["failures"]:
+    if failures := group.summary["failures"]:
         name, reason = next(iter(failures.items()))
         print(
             f"error: {pluralize(len(failures), 'run')} failed: {format_list(list(failures))}. "

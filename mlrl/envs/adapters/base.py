@@ -75,7 +75,7 @@ class Adapter(Environment):
         self.reset(seed)
 
     @abstractmethod
-    def translator(self, behavior: str) -> SpaceConverter: ...
+    def converter(self, behavior: str) -> SpaceConverter: ...
 
     @abstractmethod
     def _next_frame(self) -> Frame:
@@ -97,10 +97,10 @@ class Adapter(Environment):
             log.warning(f"{self.name}: {message}")
 
     def _new_converter(self, observation_space: Any, action_space: Any) -> SpaceConverter:
-        translator = SpaceConverter(observation_space, action_space)
-        for name in translator.ignored:
+        converter = SpaceConverter(observation_space, action_space)
+        for name in converter.ignored:
             self._warn(f"the observation '{name}' is text, so the policy trains without it.")
-        return translator
+        return converter
 
     def reset(self, seed: int | None = None) -> None:
         if seed is not None:

@@ -14,7 +14,7 @@ from mlrl.export.writer import export
 from mlrl.mlagents.config import Config
 from mlrl.runs import mlagents
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.pending import Recorder
+from mlrl.runs.pending import DeferredListener
 from mlrl.runs.records import MetricsLine, RunSummary
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.self_play import ELO
@@ -29,7 +29,7 @@ _METADATA = {
 }
 
 
-class ResultsWriter(Recorder):
+class ResultsWriter(DeferredListener):
     """Files that ML-Agents wrote in the folder are never replaced or deleted."""
 
     def __init__(self, config: Config, run: RunSettings) -> None:

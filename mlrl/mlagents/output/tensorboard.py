@@ -15,11 +15,11 @@ from torch.utils.tensorboard import summary
 from mlrl.core.events import REWARD, SCORE, Evaluated, Event, Started, Summary
 from mlrl.mlagents.config import Config
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.pending import Recorder
+from mlrl.runs.pending import DeferredListener
 from mlrl.utils.files import appending, file_name
 
 
-class TensorBoardListener(Recorder):
+class TensorBoardListener(DeferredListener):
     _folder: RunFolder
 
     def __init__(self, config: Config) -> None:

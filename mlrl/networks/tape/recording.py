@@ -47,7 +47,7 @@ class _Draw:
         return [lambda: np.copyto(out, self._sample())]
 
 
-class Recorder(TorchDispatchMode):
+class OperationRecorder(TorchDispatchMode):
     """Sees each operation below autograd, including those of the backward pass."""
 
     def __init__(self, free_bytes: int) -> None:
@@ -96,7 +96,9 @@ class Recorder(TorchDispatchMode):
 
 
 class Recording:
-    def __init__(self, recorder: Recorder, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> None:
+    def __init__(
+        self, recorder: OperationRecorder, inputs: Sequence[Tensor], outputs: Sequence[Tensor]
+    ) -> None:
         self._inputs = [tensor.numpy() for tensor in inputs]
         self._kernels = recorder.kernels(outputs)
         self._draws = [step.tensor for step in recorder.steps if isinstance(step, _Draw)]

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from mlrl.networks.compute import Compute, Random, Values
-from mlrl.networks.tape.recording import Recorder, Recording
+from mlrl.networks.tape.recording import OperationRecorder, Recording
 
 log = logging.getLogger("mlrl")
 M = TypeVar("M", bound=type[nn.Module])
@@ -120,7 +120,7 @@ class Tape:
 
     def _record(self, key: tuple[Any, ...], arguments: Arguments) -> Sequence[Tensor]:
         copies = [{name: self._copy(array) for name, array in each.items()} for each in arguments]
-        recorder = Recorder(self._free_bytes)
+        recorder = OperationRecorder(self._free_bytes)
         results = recorder.run(partial(self._call, copies))
         if recorder.free_bytes >= 0:
             inputs = [tensor for each in copies for tensor in each.values()]

@@ -13,7 +13,7 @@ from matplotlib.lines import Line2D
 from mlrl.report.comparison import Comparison
 from mlrl.report.formatting import one_line
 from mlrl.report.html import charts
-from mlrl.report.html.rows import Panel, Row, panels, study_rows
+from mlrl.report.html.rows import ChartRow, Panel, panels, study_rows
 from mlrl.report.labels import number_duplicates
 from mlrl.report.study import Study
 from mlrl.utils.files import atomic_write, file_name
@@ -60,7 +60,7 @@ def _curves(games: Sequence[Panel], figure: Figure) -> None:
         _legend(axes, panel.drawn)
 
 
-def _scores(rows: Sequence[Row], measure: str, figure: Figure) -> None:
+def _scores(rows: Sequence[ChartRow], measure: str, figure: Figure) -> None:
     """Each run is a dot, the IQM a tick, and its interval a bar."""
     rows, labels = rows[:_MAX_ROWS], [_wrapped(row.label, 28) for row in rows[:_MAX_ROWS]]
     lines = max(label.count("\n") for label in labels) + 1
@@ -79,13 +79,13 @@ def _scores(rows: Sequence[Row], measure: str, figure: Figure) -> None:
     axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=_wrapped(f"IQM and 95% interval of the {measure}"))
 
 
-def _profiles(study: Study, rows: Sequence[Row], figure: Figure) -> None:
+def _profiles(study: Study, rows: Sequence[ChartRow], figure: Figure) -> None:
     axes = charts.add_axes(figure)
     charts.performance_profiles(axes, study)
     _legend(axes, rows[: len(charts.COLORS)])
 
 
-def _legend(axes: Axes, rows: Sequence[Row]) -> None:
+def _legend(axes: Axes, rows: Sequence[ChartRow]) -> None:
     """The texts are set afterwards, because matplotlib would drop one that begins with an underscore."""
     handles = [Line2D([], [], color=row.color, linewidth=2) for row in rows]
     legend = axes.legend(handles, ["-"] * len(rows), fontsize="small", framealpha=0.7, edgecolor="none")

@@ -13,7 +13,7 @@ from mlrl.report.answers import sweep_sentence
 from mlrl.report.comparison import Comparison
 from mlrl.report.html import charts
 from mlrl.report.html.frame import write_page
-from mlrl.report.html.rows import Row, panels, study_rows
+from mlrl.report.html.rows import ChartRow, panels, study_rows
 from mlrl.report.runs import describe_excluded
 from mlrl.report.statistics import estimate
 from mlrl.report.sweep import Candidate, SweepReport
@@ -23,7 +23,7 @@ from mlrl.report.verdict import BASELINE
 class _Scale:
     """Maps a score to its position in a table's strip plots, as a percentage clipped to the edges."""
 
-    def __init__(self, rows: Iterable[Row]) -> None:
+    def __init__(self, rows: Iterable[ChartRow]) -> None:
         scores = [score for row in rows for score in row.scores] or [0]
         padding = 0.15 * (max(scores) - min(scores)) or 1
         self.low, self.high = min(scores) - padding, max(scores) + padding
@@ -37,7 +37,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
     candidates = {label: report.candidates.get(label, Candidate({})) for label in scores}
     colors = [charts.GREY, *charts.colors(len(scores) - 1)]
     rows = [
-        Row(
+        ChartRow(
             "Your settings" if label == BASELINE else label,
             color,
             scores[label],
@@ -79,7 +79,7 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
     )
 
 
-def _curves(rows: Sequence[Row], metric: str) -> Markup | None:
+def _curves(rows: Sequence[ChartRow], metric: str) -> Markup | None:
     if not any(len(curve.steps) for row in rows for curve in row.curves):
         return None
     return charts.svg(charts.learning_curves, [(row.color, row.curves) for row in rows], metric)

@@ -11,7 +11,7 @@ from mlrl.report.statistics import Curve, Estimate
 
 
 @dataclass(frozen=True)
-class Row:
+class ChartRow:
     label: str
     color: str
     scores: Sequence[float]
@@ -26,12 +26,12 @@ class Panel:
     """The groups of one game."""
 
     game: GameComparison
-    rows: Sequence[Row]
+    rows: Sequence[ChartRow]
     metric: str
     """What the curves show."""
 
     @property
-    def drawn(self) -> list[Row]:
+    def drawn(self) -> list[ChartRow]:
         """The top groups that have curves, as many as there are colors."""
         top = self.rows[: len(charts.COLORS)]
         return [row for row in top if any(len(curve.steps) for curve in row.curves)]
@@ -41,10 +41,10 @@ class Panel:
         return [(row.color, row.curves) for row in self.drawn]
 
 
-def study_rows(comparison: Comparison) -> list[Row]:
+def study_rows(comparison: Comparison) -> list[ChartRow]:
     groups = comparison.study.groups if comparison.study else []
     return [
-        Row(group.label, color, group.scores, group.estimate)
+        ChartRow(group.label, color, group.scores, group.estimate)
         for group, color in zip(groups, charts.colors(len(groups)), strict=True)
     ]
 
@@ -57,7 +57,7 @@ def panels(comparison: Comparison) -> list[Panel]:
         metric, curves = _read_curves(game, comparison.measure.metric)
         spare = iter(charts.colors(len(pooled) + len(game.groups))[len(pooled) :])
         rows = [
-            Row(
+            ChartRow(
                 each.label,
                 pooled.get(each.label) or next(spare),
                 each.scores,

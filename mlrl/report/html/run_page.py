@@ -12,7 +12,7 @@ from mlrl.report.formatting import format_duration, format_value
 from mlrl.report.html.frame import write_page
 from mlrl.report.html.line_chart import LineChart, line_chart
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.pending import Recorder
+from mlrl.runs.pending import DeferredListener
 from mlrl.utils.redaction import redact_config
 
 log = logging.getLogger("mlrl")
@@ -35,7 +35,7 @@ _NOT_SETTINGS = {"run.id", "run.root", "run.resume", "run.force", "run.reset"}
 _ALWAYS_SHOWN = {"env.name", "trainer.name"}
 
 
-class RunReportWriter(Recorder):
+class RunReportWriter(DeferredListener):
     """Writes the report when the run has ended, after its models and summary are safe."""
 
     def __init__(self, settings: Any) -> None:

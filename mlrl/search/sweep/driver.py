@@ -17,7 +17,7 @@ from mlrl.search.runner import JobRunner, ProgressDisplay, connect_cluster
 from mlrl.search.sweep.confirmation import ConfirmationPhase, Finalist
 from mlrl.search.sweep.plan import SweepPlan
 from mlrl.search.sweep.results import write_results
-from mlrl.search.sweep.study import JOURNAL, Study, TimeBudget
+from mlrl.search.sweep.study import JOURNAL, SweepStudy, TimeBudget
 from mlrl.search.sweep.trials import SearchPhase
 
 log = logging.getLogger("mlrl")
@@ -37,7 +37,7 @@ def sweep(plan: SweepPlan, display: ProgressDisplay | None = None) -> SweepResul
         connect_cluster(plan.run) as cluster,
         open_group("sweep", plan.run, plan.base, config, _resume_key, plan.base_config.overrides) as group,
     ):
-        study = Study(plan.sweep, plan.space, plan.baseline, plan.base.seed, group.folder.path / JOURNAL)
+        study = SweepStudy(plan.sweep, plan.space, plan.baseline, plan.base.seed, group.folder.path / JOURNAL)
         time = TimeBudget(study, plan.sweep.minutes)
         runner = JobRunner(group, cluster, display or ProgressDisplay())
         log.info(_describe(plan, study, group))
@@ -58,7 +58,7 @@ def sweep(plan: SweepPlan, display: ProgressDisplay | None = None) -> SweepResul
     return SweepResult(group, report)
 
 
-def _search(plan: SweepPlan, study: Study, runner: JobRunner, time: TimeBudget) -> tuple[list[int], str]:
+def _search(plan: SweepPlan, study: SweepStudy, runner: JobRunner, time: TimeBudget) -> tuple[list[int], str]:
     """Return the finalists' trial numbers and the stop reason. A resume reuses a search that has ended."""
     budget = [study.budget, plan.sweep.minutes, plan.sweep.finalists, bool(plan.sweep.confirm_seeds)]
     closed = study.user_attr("closed")
@@ -83,7 +83,7 @@ def _resume_key(config: Mapping[str, Any]) -> dict[str, Any]:
     return {"sweep": fixed, "seed": settings["seed"], **comparable_config(settings)}
 
 
-def _describe(plan: SweepPlan, study: Study, group: RunGroup) -> str:
+def _describe(plan: SweepPlan, study: SweepStudy, group: RunGroup) -> str:
     sweep = plan.sweep
     limits = [pluralize(study.budget, "trial")] if sweep.trials or not sweep.minutes else []
     limits += [f"{sweep.minutes:g} minutes"] if sweep.minutes else []

@@ -18,7 +18,7 @@ from mlrl.runs.records import BehaviorSummary
 from mlrl.search.group import REPORT, RunGroup, without_group_keys
 from mlrl.search.sweep.confirmation import Finalist, run_round_robin
 from mlrl.search.sweep.plan import SweepPlan
-from mlrl.search.sweep.study import Study
+from mlrl.search.sweep.study import SweepStudy
 from mlrl.utils.files import write_text
 from mlrl.utils.redaction import redact_config
 from mlrl.utils.shell import command_line
@@ -28,7 +28,7 @@ _ROUND_ROBIN = ObjectiveInfo("Round-robin win rate", definition="Every run playe
 
 
 def write_results(
-    plan: SweepPlan, study: Study, group: RunGroup, finalists: Mapping[str, Finalist]
+    plan: SweepPlan, study: SweepStudy, group: RunGroup, finalists: Mapping[str, Finalist]
 ) -> SweepReport:
     path = group.folder.path
     win_rates = run_round_robin(plan, group, finalists)
@@ -89,7 +89,7 @@ def _facts(plan: SweepPlan, group: RunGroup, config: Mapping[str, Any], runs: It
 
 
 def _read_results(
-    plan: SweepPlan, study: Study, group: RunGroup, finalists: Mapping[str, Finalist]
+    plan: SweepPlan, study: SweepStudy, group: RunGroup, finalists: Mapping[str, Finalist]
 ) -> dict[str, BehaviorSummary]:
     """Each run's final result. Its games in the round robin count among its episodes."""
     runs = [trial.run for trial in study.ended.values()]

@@ -42,7 +42,7 @@ _OVERHEAD_SECONDS, _OVERHEAD_SHARE = 10, 0.1
 _SAVE_INTERVAL_SECONDS = 30
 
 
-class Study:
+class SweepStudy:
     """Trial 0 is the baseline. Only one process at a time may use a study's journal."""
 
     def __init__(
@@ -194,7 +194,7 @@ class Study:
 class TimeBudget:
     """The time that a sweep has spent and has left. It is saved in the study, so it carries over a resume."""
 
-    def __init__(self, study: Study, minutes: float | None) -> None:
+    def __init__(self, study: SweepStudy, minutes: float | None) -> None:
         self._study = study
         self._last_saved = awake_seconds()
         self._start = self._last_saved - (study.user_attr("seconds") or 0)

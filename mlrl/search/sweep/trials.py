@@ -11,7 +11,7 @@ from mlrl.core.errors import InputError, MlrlError, NonFiniteError
 from mlrl.search.group import trial_name
 from mlrl.search.runner import JobRunner, JobSource, RunProgress
 from mlrl.search.sweep.plan import SweepPlan
-from mlrl.search.sweep.study import Study, TimeBudget
+from mlrl.search.sweep.study import SweepStudy, TimeBudget
 from mlrl.search.workers.messages import Job, JobResult, ProgressReport
 
 _PRUNED: Final = "pruned"
@@ -25,7 +25,7 @@ _MAX_CONFIRMATION_SHARE = 0.75
 
 
 class SearchPhase(JobSource):
-    def __init__(self, plan: SweepPlan, study: Study, runner: JobRunner, time: TimeBudget) -> None:
+    def __init__(self, plan: SweepPlan, study: SweepStudy, runner: JobRunner, time: TimeBudget) -> None:
         self._plan, self._study, self._runner, self._time = plan, study, runner, time
         self._to_resume = deque(study.unfinished())
         self._trial_numbers: dict[str, int] = {}

@@ -62,14 +62,14 @@ class SavedRun:
         return len({team for _, team, *_ in self.state.get("league", {}).get("seats", ())}) > 1
 
     def spec(self, behavior: str) -> BehaviorSpec:
-        return BehaviorSpec.from_data(self._trainee(behavior)["spec"])
+        return BehaviorSpec.from_data(self._trainer(behavior)["spec"])
 
     def agents(self, behavior: str) -> int:
-        return self._trainee(behavior)["agents"]
+        return self._trainer(behavior)["agents"]
 
     def weights(self, behavior: str) -> dict[str, Any]:
         """The algorithm's latest state: the policy under `policy.`, and whatever else it learns."""
-        return self._trainee(behavior)["learners"]["algorithm"]
+        return self._trainer(behavior)["learners"]["algorithm"]
 
     def policy(self, behavior: str, which: BestOrLast | None = None) -> Policy:
         """On the CPU in float32. By default the one that the run ships. With no best, the last."""
@@ -84,11 +84,11 @@ class SavedRun:
 
     def extract(self, behavior: str, path: Path) -> None:
         """Write a small checkpoint of one behavior's latest weights, to evaluate, export or start from."""
-        trainer = {"spec": self._trainee(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
+        trainer = {"spec": self._trainer(behavior)["spec"], "learners": {"algorithm": self.weights(behavior)}}
         state = {"config": self.state["config"], "trainees": {behavior: trainer}, "judge": {"standings": {}}}
         io.save(path, state)
 
-    def _trainee(self, behavior: str) -> dict[str, Any]:
+    def _trainer(self, behavior: str) -> dict[str, Any]:
         if behavior not in self.state["trainees"]:
             raise InputError(
                 f"{self.location} has no behavior '{behavior}'. {suggest(behavior, self.behaviors)}"

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.cli.playing import replaying
+from mlrl.cli.playing import run_scoring
 from tests.support.engine import engine_build, engine_settings
 from tests.support.runs import finished_run, small_run
 
@@ -71,7 +71,7 @@ def test_ctrl_c_skips_the_play(doctor, monkeypatch):
     def interrupted(target):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(replaying, "at_both_time_scales", interrupted)
+    monkeypatch.setattr(run_scoring, "at_both_time_scales", interrupted)
     finished_run("run")
     assert "played" in doctor("run")[0]["behaviors"]["3DBall"]
 

@@ -29,10 +29,10 @@ def act(space, continuous=(), discrete=()):
     ],
 )
 def test_vectors(space, value, expected):
-    translator = SpaceConverter(space, ANY)
-    (rows,) = translator.observations([value, value])
+    converter = SpaceConverter(space, ANY)
+    (rows,) = converter.observations([value, value])
     assert rows.tolist() == [expected] * 2
-    assert (rows.dtype, rows.shape[1:]) == (np.float32, translator.spec.sensors[0].shape)
+    assert (rows.dtype, rows.shape[1:]) == (np.float32, converter.spec.sensors[0].shape)
 
 
 @pytest.mark.parametrize(
@@ -50,18 +50,18 @@ def test_vectors(space, value, expected):
     ],
 )
 def test_images_have_their_channels_first(space, arrange):
-    translator, image = SpaceConverter(space, ANY), space.sample()
-    (sensor,) = translator.spec.sensors
+    converter, image = SpaceConverter(space, ANY), space.sample()
+    (sensor,) = converter.spec.sensors
     assert (sensor.shape, sensor.dtype) == (arrange(image).shape, space.dtype)
-    np.testing.assert_array_equal(translator.observations([image])[0][0], arrange(image))
+    np.testing.assert_array_equal(converter.observations([image])[0][0], arrange(image))
 
 
 def test_each_leaf_is_a_sensor_except_the_mask():
     space = Dict(arm=Tuple([Box(0, 1, (1,)), Discrete(2)]), action_mask=MultiBinary(2))
-    translator, observation = SpaceConverter(space, ANY), {"arm": ([0.5], 1), "action_mask": np.array([0, 1])}
-    assert [sensor.name for sensor in translator.spec.sensors] == ["arm.0", "arm.1"]
-    assert [rows.tolist() for rows in translator.observations([observation])] == [[[0.5]], [[0, 1]]]
-    assert translator.masks([observation], [{}]).tolist() == [[False, True]]
+    converter, observation = SpaceConverter(space, ANY), {"arm": ([0.5], 1), "action_mask": np.array([0, 1])}
+    assert [sensor.name for sensor in converter.spec.sensors] == ["arm.0", "arm.1"]
+    assert [rows.tolist() for rows in converter.observations([observation])] == [[[0.5]], [[0, 1]]]
+    assert converter.masks([observation], [{}]).tolist() == [[False, True]]
 
 
 def test_continuous_actions_span_their_bounds():
@@ -92,8 +92,8 @@ def test_hybrid_actions():
     ],
 )
 def test_masks_are_flat_or_nested(mask, expected):
-    translator = SpaceConverter(ANY, Dict(a=Discrete(2), b=Box(0, 1), c=MultiDiscrete([1, 2])))
-    assert translator.masks([0], [{"action_mask": mask}]).tolist() == [expected]
+    converter = SpaceConverter(ANY, Dict(a=Discrete(2), b=Box(0, 1), c=MultiDiscrete([1, 2])))
+    assert converter.masks([0], [{"action_mask": mask}]).tolist() == [expected]
 
 
 def test_a_mask_of_the_wrong_size_is_named():

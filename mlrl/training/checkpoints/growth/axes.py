@@ -14,7 +14,7 @@ from mlrl.networks.critics.twin_q import TwinQ, VectorInputs
 from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.layers import Normalizer
 from mlrl.networks.policy import Policy
-from mlrl.training.checkpoints.growth.layout import Choice, Label, Layout, numbered
+from mlrl.training.checkpoints.growth.layout import ChoiceLabel, Label, Layout, numbered
 
 _Q_MARGIN = 1e-3
 """Keeps a new choice's Q-value below the others' when they are equal."""
@@ -108,7 +108,9 @@ def _twin_axes(twins: TwinQ) -> Iterator[Axis]:
 
     def outputs(game: Layout) -> list[Label]:
         signals = range(twins.signals)
-        return [label for signal in signals for label in game.choices([signal]) or [Choice(0, 0, signal)]]
+        return [
+            label for signal in signals for label in game.choices([signal]) or [ChoiceLabel(0, 0, signal)]
+        ]
 
     yield Axis("weight_0", 1, inputs, zero)
     *_, (weight, _), (bias, _) = twins.named_parameters(recurse=False)
@@ -137,6 +139,8 @@ def _average(label: Label, known: Mapping[Label, Tensor]) -> Tensor | None:
 
 def _q_value(label: Label, known: Mapping[Label, Tensor]) -> Tensor:
     """The mean over the old choices of its branch, or for a new branch over all of them."""
-    choices = {old: row for old, row in known.items() if isinstance(old, Choice) and old.part == label[2]}
+    choices = {
+        old: row for old, row in known.items() if isinstance(old, ChoiceLabel) and old.part == label[2]
+    }
     branch = [row for old, row in choices.items() if old.branch == label[0]]
     return torch.stack(branch or list(choices.values())).mean(dim=0)

@@ -11,7 +11,7 @@ from mlrl.training.checkpoints.growth.sensors import frames
 Label = tuple[Any, ...]
 
 
-class Choice(NamedTuple):
+class ChoiceLabel(NamedTuple):
     branch: int
     choice: int
     part: int = 0
@@ -51,7 +51,9 @@ class Layout:
 
     def choices(self, parts: Sequence[int] = (0,)) -> list[Label]:
         branches = enumerate(self.actions.branches)
-        return [Choice(branch, at, part) for branch, size in branches for at in range(size) for part in parts]
+        return [
+            ChoiceLabel(branch, at, part) for branch, size in branches for at in range(size) for part in parts
+        ]
 
 
 def numbered(name: object, count: int) -> list[Label]:

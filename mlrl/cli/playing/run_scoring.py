@@ -24,7 +24,7 @@ _SECOND_ROUND_EPISODES, _SECOND_ROUND_FRAMES = 200, 20_000
 
 
 @dataclass
-class _Player:
+class _Scorer:
     """Scores policies in one game, and notes what it sees of the game."""
 
     target: EvalTarget
@@ -56,17 +56,17 @@ def against_random(target: EvalTarget) -> dict[str, Replay]:
 
     A few episodes cannot show a modest lead, so a close result is followed by a longer second round.
     """
-    settings, player = target.settings, _Player(target)
+    settings, scorer = target.settings, _Scorer(target)
     with settings.evaluation_env.build(derive_seed(settings.seed, "doctor")) as environment:
-        model = player.scores(target.policy, environment, settings)
-        if len(player.teams) > 1 and not target.opponents:
+        model = scorer.scores(target.policy, environment, settings)
+        if len(scorer.teams) > 1 and not target.opponents:
             return {}
-        random = player.scores(RandomPolicy(), environment, settings)
-        affordable = settings.eval.episode_count * _SECOND_ROUND_FRAMES // max(player.frames, 1)
+        random = scorer.scores(RandomPolicy(), environment, settings)
+        affordable = settings.eval.episode_count * _SECOND_ROUND_FRAMES // max(scorer.frames, 1)
         if affordable and any(_is_close(model[name], random[name]) for name in model if name in random):
             rules = replace(settings.eval, episodes=min(affordable, _SECOND_ROUND_EPISODES))
             for scores, policy in ((model, target.policy), (random, RandomPolicy())):
-                more = player.scores(policy, environment, replace(settings, eval=rules))
+                more = scorer.scores(policy, environment, replace(settings, eval=rules))
                 scores.update({name: pooled([scores[name], more[name]]) for name in more if name in scores})
     return {name: Replay(model[name], random[name]) for name in model if name in random}
 
@@ -85,18 +85,18 @@ def at_both_time_scales(target: EvalTarget) -> dict[str, dict[float, Score]]:
         return {}
     if (training_speed := settings.env.time_scale) <= 1:
         return {}
-    player, rules = (
-        _Player(target),
+    scorer, rules = (
+        _Scorer(target),
         replace(settings.eval, max_steps=min(settings.eval.max_steps, _SLOW_EPISODE_STEPS)),
     )
 
     def scores(time_scale: float, episodes: int) -> dict[str, Score]:
         with replace(env, time_scale=time_scale).build(derive_seed(settings.seed, "doctor")) as environment:
             terms = replace(settings, eval=replace(rules, episodes=episodes))
-            return player.scores(target.policy, environment, terms)
+            return scorer.scores(target.policy, environment, terms)
 
     fast = scores(training_speed, rules.episode_count)
-    affordable = max(rules.episode_count * _SLOW_FRAMES // max(player.frames, 1), _FEWEST_SLOW_EPISODES)
+    affordable = max(rules.episode_count * _SLOW_FRAMES // max(scorer.frames, 1), _FEWEST_SLOW_EPISODES)
     episodes = min(affordable, rules.episode_count)
     log.info(f"Playing {episodes} episodes at time scale 1, which may take minutes. Ctrl-C skips them.")
     normal = scores(1.0, episodes)

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from mlrl.training.evaluation.untrained import UntrainedScore
 from mlrl.training.rollout.episodes import Episodes
-from mlrl.training.untrained import UntrainedScore
 from tests.support.runs import finished_run, interrupt_at, resume, small_run
 
 

@@ -14,7 +14,7 @@ from mlrl.runs.records import RunSummary
 from mlrl.utils.files import write_text
 from tests.support.mlflow import end_run, runs, start_run, train, with_store
 
-RELEASED = Path(__file__).parents[1] / "formats" / "run-1-checkpoint-1.tar.xz"
+RELEASED = Path(__file__).parents[2] / "formats" / "run-1-checkpoint-1.tar.xz"
 
 
 def gym_run(path, game="CartPole-v1", trainer="ppo", rate=0.001, **config):
