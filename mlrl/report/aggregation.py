@@ -54,7 +54,10 @@ def pooled_interval(games: Games, resamples: int = _RESAMPLES) -> tuple[np.ndarr
     )
     # Trimming can hide failed runs from every resample, but not from the mean. Clipping tames outliers.
     variance = sum(np.clip(game, 0, 1).var(axis=-1, ddof=1) / game.shape[-1] for game in games)
-    radius = t * np.maximum(error, np.sqrt(variance) / len(games))
+    # If a run either solves a game or fails, all seeds agree with this chance, and then show no spread.
+    unanimous = 2.0 ** (1 - seeds)
+    least = ndtri(0.975) * unanimous / np.sqrt(len(games))
+    radius = np.maximum(t * np.maximum(error, np.sqrt(variance) / len(games)), least)
     return center - radius, center + radius
 
 

@@ -30,7 +30,7 @@ def test_a_game_with_more_seeds_weighs_no_more():
 
 
 def test_the_bootstrap_draws_within_each_game():
-    assert pooled_interval(games([0, 0, 0], [1, 1, 1])) == pytest.approx((0.5, 0.5))
+    assert bootstrap_interval(games([0, 0, 0], [1, 1, 1])) == pytest.approx((0.5, 0.5))
 
 
 def test_the_interval_is_wider_than_the_bootstrap_and_infinite_for_one_seed():
@@ -41,10 +41,17 @@ def test_the_interval_is_wider_than_the_bootstrap_and_infinite_for_one_seed():
 
 
 def test_a_failed_run_widens_the_interval_but_an_outlier_does_not_swamp_it():
-    solved = [[1, 1, 1]] * 7
-    assert bootstrap_interval(games([0, 1, 1], *solved)) == pytest.approx((1, 1))
-    assert pooled_interval(games([0, 1, 1], *solved))[0] < 0.9
-    assert pooled_interval(games([900, 1, 1], *solved)) == pytest.approx((1, 1))
+    solved, rest = [[1] * 6] * 7, [1] * 5
+    unanimous = pooled_interval(games([1, *rest], *solved))
+    assert bootstrap_interval(games([0, *rest], *solved)) == pytest.approx((1, 1))
+    assert pooled_interval(games([0, *rest], *solved))[0] < unanimous[0] - 0.02
+    assert pooled_interval(games([900, *rest], *solved)) == pytest.approx(unanimous)
+
+
+def test_a_few_seeds_that_agree_prove_little_but_many_do():
+    assert pooled_interval(games([1] * 3, [1] * 3))[0] < 0.7
+    assert pooled_interval(games([1] * 10, [1] * 10))[0] > 0.99
+    assert coverage(SHAPES["a different shape in each game"], games=2, seeds=3, repeats=300)[1] > 0.9
 
 
 def test_three_seeds_are_covered_only_after_widening():
