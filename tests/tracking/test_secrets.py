@@ -122,3 +122,12 @@ def test_a_games_secret_reaches_neither_mlflow_a_report_nor_a_checkpoint(monkeyp
     assert sum(path.name == "config.yaml" for path in files) == 3
     leaks = {path.as_posix() for path in files if b"hunter2" in path.read_bytes()}
     assert leaks == {"outputs/all/a/config.yaml", "outputs/all/b/config.yaml"}
+
+
+def test_a_varied_secret_is_not_in_the_progress_lines(monkeypatch, capsys):
+    FakePool(monkeypatch)
+    assert (
+        main("-m env=gym env.id=CartPole-v1 +env.kwargs.token=hunter2a,hunter2b tracking=none".split()) == 0
+    )
+    shown = "".join(capsys.readouterr())
+    assert "token=***" in shown and "hunter2" not in shown

@@ -14,6 +14,7 @@ from mlrl.cli.display.console import SavingConsole
 from mlrl.report.formatting import format_duration, format_number
 from mlrl.report.labels import short_labels
 from mlrl.search.runner import ProgressDisplay, RunProgress
+from mlrl.utils.redaction import redact_config
 
 _RECENT_ROWS = 8
 _STYLES = {"running": "cyan", "complete": "green", "pruned": "dim", "failed": "red", "stopped": "yellow"}
@@ -124,7 +125,7 @@ def _value(row: RunProgress) -> str:
 
 
 def _settings(row: RunProgress) -> str:
-    return short_labels([row.parameters], limit=len(row.parameters))[0] if row.parameters else ""
+    return short_labels([shown], limit=len(shown))[0] if (shown := redact_config(row.parameters)) else ""
 
 
 def _line(row: RunProgress) -> Text:
