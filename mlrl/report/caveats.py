@@ -25,7 +25,7 @@ def find_caveats(
     return [
         *_few_seeds(groups, several_games=len(games) > 1),
         *_not_pooled(groups, study),
-        *_unlabelled_differences(groups),
+        *_unlabelled_differences([group for game in games if not _varies_a_file(game) for group in game]),
         *_other_builds(runs),
         *_other_code(by_game),
         *_other_plugins(runs),
@@ -63,12 +63,14 @@ def _not_pooled(groups: Sequence[SeedGroup], study: Study | None) -> Iterator[st
         yield f"The result across games leaves out {names}, since it needs every group in every game."
 
 
+def _varies_a_file(groups: Sequence[SeedGroup]) -> bool:
+    """A label such as `tuned=none` or `experiment=wide` stands for every setting in its file."""
+    sections = {key.partition(".")[0] for group in groups for key in group.varied}
+    return not sections <= {"build", "run", *groups[0].runs[0].settings}
+
+
 def _unlabelled_differences(groups: Sequence[SeedGroup]) -> Iterator[str]:
     varied = list(dict.fromkeys(key for group in groups for key in group.varied))
-    if not all(
-        key in ("build", "run") or key.partition(".")[0] in groups[0].runs[0].settings for key in varied
-    ):
-        return  # A file of settings was varied, as with `tuned` or `+experiment`.
 
     def is_labelled(key: str) -> bool:
         return key in varied or (

@@ -46,6 +46,14 @@ def test_compares_within_each_game_and_then_across(compare):
     )
 
 
+def test_an_experiment_in_another_game_does_not_hide_the_tuned_settings(compare):
+    for seed, overrides in enumerate(([], ["+experiment=wide"])):
+        fake_run(Path(f"other/{seed}"), seed, 1, network={"units": seed}, info={"overrides": overrides})
+    assert any(
+        "more than trainer: also in network.num_layers" in line for line in compare("other")["warnings"]
+    )
+
+
 def test_winning_one_game_each_proves_nothing(compare):
     assert not compare(scores=SCORES | {("dqn", "Acrobot-v1"): [-90, -80, -70]})["proven"]
 
