@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +40,12 @@ class RunFolder:
 
     path: Path
 
-    @property
+    @cached_property
     def info_path(self) -> Path:
         """run.json is written first, so it marks the folder as a run."""
         return self.path / "run.json"
 
-    @property
+    @cached_property
     def config_path(self) -> Path:
         return self.path / "config.yaml"
 
@@ -53,7 +53,7 @@ class RunFolder:
     def metrics_path(self) -> Path:
         return self.path / "metrics.jsonl"
 
-    @property
+    @cached_property
     def summary_path(self) -> Path:
         return self.path / "summary.json"
 
@@ -81,7 +81,7 @@ class RunFolder:
             return False
         with suppress(InputError):
             info = read_record(self.info_path, RunInfo)
-            keys = info.as_dict().keys()
+            keys = info.model_fields_set
             if "format" in keys and (len(keys) == 1 or "mlrl" in info.versions or info.kind in GROUP_KINDS):
                 return True
         with suppress(InputError):

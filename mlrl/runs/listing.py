@@ -100,7 +100,9 @@ class RunRow:
     def settings(self) -> dict[str, Any]:
         """By dotted key, without secrets. A group has those that its runs share, and a sweep its winner's."""
         if not self.info.kind:
-            return flatten(redact_config(self._effective_config))
+            # A group tracks its runs, so its config has their tags and note.
+            tracking = {"tracking": _section(self.group.config, "tracking")} if self.group else {}
+            return flatten(redact_config(self._effective_config | tracking))
         first, *others = [child.settings for child in self.children] or [{}]
         shared = {
             key: value for key, value in first.items() if all(each.get(key) == value for each in others)
@@ -141,7 +143,11 @@ class RunRow:
 
         values: dict[str, Any] = {"env": listed("env"), "trainer": listed("trainer")}
         if self.summary and (score := _finite(winner_score(self.folder, self.summary))) is not None:
-            values |= {"score": score, "score_from": "winner"}
+            trial = self.summary.winning_trial
+            model = next(
+                (each.get("model") for each in self.children if each.folder.path.name == trial), None
+            )
+            values |= {"score": score, "score_from": "winner", "model": model}
         return values
 
     def _run_results(self) -> dict[str, Any]:

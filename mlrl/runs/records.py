@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, StrictFloat, StrictInt
+from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
 from mlrl.core.events import HeldOut, cut_note
 
@@ -29,7 +29,7 @@ class CodeVersion(Record):
     """The state of the user's git repository."""
 
     commit: str
-    changed: list[str] | None = []
+    changed: list[str] | None = Field(default_factory=list)
     """The files that differ from the commit, up to a hundred. None if git could not list them."""
     diff_hash: str | None = None
     """Identifies the uncommitted changes, if there are any."""
@@ -40,15 +40,15 @@ class Provenance(Record):
 
     started: str | None = None
     """The time in ISO format, with its zone."""
-    command: list[str] = []
-    overrides: list[str] = []
+    command: list[str] = Field(default_factory=list)
+    overrides: list[str] = Field(default_factory=list)
     """What the user typed for this run. In a multirun or sweep, each key has this run's own value."""
-    varied: list[str] = []
+    varied: list[str] = Field(default_factory=list)
     """The overrides that set this run apart in its multirun or sweep."""
     code: CodeVersion | None = None
     build: str | None = None
     """The fingerprint of the game's build."""
-    plugins: dict[str, str] = {}
+    plugins: dict[str, str] = Field(default_factory=dict)
     """The versions of the installed packages that extend mlrl."""
 
 
@@ -62,14 +62,14 @@ class RunInfo(Provenance):
     format: StrictInt = FORMAT
     kind: str | None = None
     """`multirun` or `sweep`, and None for a single run."""
-    versions: dict[str, str] = {}
-    history: list[Provenance] = []
+    versions: dict[str, str] = Field(default_factory=dict)
+    history: list[Provenance] = Field(default_factory=list)
     """Every start of a run that was resumed, in order."""
-    combinations: list[str] = []
+    combinations: list[str] = Field(default_factory=list)
     """The overrides of each run of a multirun, in the order of the runs' numbers."""
     tuned: dict[str, dict[str, Any]] | None = None
     """The shipped tuned files by name, as they were when a multirun or sweep began."""
-    mlagents_files: list[str] = []
+    mlagents_files: list[str] = Field(default_factory=list)
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 
 
@@ -100,7 +100,7 @@ class BehaviorSummary(Record):
     score: StrictFloat | None = None
     """The exported model's final score."""
     score_kind: str = "return"
-    score_against: list[str] = []
+    score_against: list[str] = Field(default_factory=list)
     """The opponents behind a win rate."""
     score_std: float = 0
     score_episodes: int = 0
@@ -108,7 +108,7 @@ class BehaviorSummary(Record):
     """How many of the scored episodes were cut short."""
     score_from: str = "sampled"
     """`sampled`, `deterministic`, `training` or `held_out`."""
-    score_info: dict[str, float] = {}
+    score_info: dict[str, float] = Field(default_factory=dict)
     """The mean of each number in the scored episodes' last `info`, such as `is_success`."""
     held_out: HeldOut | None = None
     untrained: Baseline | None = None
@@ -140,9 +140,9 @@ class Finding(Record):
 class CandidateSummary(Record):
     """The confirmation runs of one of a sweep's finalists."""
 
-    values: list[float] = []
+    values: list[float] = Field(default_factory=list)
     """Of the objective."""
-    scores: list[float] = []
+    scores: list[float] = Field(default_factory=list)
 
 
 class RunSummary(Record):
@@ -152,21 +152,21 @@ class RunSummary(Record):
     stop_reason: str | None = None
     error: str | None = None
     seconds: StrictFloat = 0
-    time_split: dict[str, float] = {}
+    time_split: dict[str, float] = Field(default_factory=dict)
     seed: int | None = None
     mlflow_run_id: str | None = None
-    lessons: dict[str, int] = {}
-    behaviors: dict[str, BehaviorSummary] = {}
-    findings: list[Finding] = []
+    lessons: dict[str, int] = Field(default_factory=dict)
+    behaviors: dict[str, BehaviorSummary] = Field(default_factory=dict)
+    findings: list[Finding] = Field(default_factory=list)
     verdict: str | None = None
     """Whether a sweep found better settings."""
     explanation: str | None = None
     winner: str | None = None
     """`baseline` or the name of a trial."""
-    parameters: dict[str, Any] = {}
+    parameters: dict[str, Any] = Field(default_factory=dict)
     """The winner's values for the searched keys."""
-    confirmation: dict[str, CandidateSummary] = {}
-    objectives: dict[str, float] = {}
+    confirmation: dict[str, CandidateSummary] = Field(default_factory=dict)
+    objectives: dict[str, float] = Field(default_factory=dict)
     """For a run of a sweep, the value of each objective."""
     refused: bool = False
     """Whether a resume failed on bad input, so that the same command would fail again."""

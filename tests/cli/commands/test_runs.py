@@ -181,6 +181,15 @@ def test_delete_keeps_what_the_run_did_not_write(study, capsys):
     assert "was kept" in capsys.readouterr().out
 
 
+def test_a_groups_runs_are_found_by_its_tags_and_a_sweep_has_its_winners_model(study, listed):
+    sweep = start_run("outputs/s", kind="sweep", tracking={"tags": {"team": "red"}})
+    sweep.write_summary(RunSummary(status="finished", winner="trial-1"))
+    winner = end_run(gym_run("outputs/s/trial-1", tracking={"name": "none", "tags": {}}))
+    found = listed("team=red")
+    assert set(found) == {"s", "s/trial-1"}
+    assert found["s"]["model"] == str(winner.model("Ball"))
+
+
 def test_delete_refuses_running_runs_and_a_sweeps_trials(study, capsys):
     start_run("outputs/s", kind="sweep")
     end_run(start_run("outputs/s/trial-0"))
