@@ -126,8 +126,7 @@ def test_a_games_secret_reaches_neither_mlflow_a_report_nor_a_checkpoint(monkeyp
 
 def test_a_varied_secret_is_not_in_the_progress_lines(monkeypatch, capsys):
     FakePool(monkeypatch)
-    assert (
-        main("-m env=gym env.id=CartPole-v1 +env.kwargs.token=hunter2a,hunter2b tracking=none".split()) == 0
-    )
+    varied = "+env.kwargs.token=hunter2a,hunter2b"
+    assert main(["-m", "env=gym", "env.id=CartPole-v1", varied, "tracking=none"]) == 0
     shown = "".join(capsys.readouterr())
     assert "token=***" in shown and "hunter2" not in shown
