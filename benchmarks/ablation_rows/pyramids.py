@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from mlrl import job
+from mlrl.cli.playing.arguments import load_target
 from mlrl.cli.playing.recording import record
 from mlrl.config.compose import Request, compose
-from mlrl.training.evaluation.target import EvalTarget
 
 TEACHER = (
     "env=pyramids reward_signal=[extrinsic,rnd] seed=100 stop.score=1.4 trainer.max_steps=400000 "
@@ -20,7 +20,7 @@ def recording(folder: Path) -> Path:
         job.run(
             compose(Request([*TEACHER.split(), f"run.root='{folder}'", "run.id=teacher", "run.force=true"]))
         )
-        record(EvalTarget.open(str(folder / "teacher"), Request(["eval.episodes=10"])), path, None)
+        record(load_target(str(folder / "teacher"), ["eval.episodes=10"], None), path, None)
     return path
 
 
