@@ -1,7 +1,6 @@
 """Runs one training job and tracks it in MLflow."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
@@ -19,16 +18,15 @@ from mlrl.utils.files import user_path
 def run(
     settings: JobSettings,
     listeners: Sequence[Listener] = (),
-    parent: Path | None = None,
     *,
     provenance: Provenance | None = None,
     show_hint: Callable[[str], object] = lambda hint: None,
 ) -> RunSummary:
     """Train, and return the run's summary. A failure is recorded in summary.json and then raised.
 
-    `parent` is the folder of a multirun or sweep. `show_hint` gets the link or command that shows the run.
+    `show_hint` gets the link or command that shows the run.
     """
-    tracker = MLflowListener(settings.tracking, user_path(settings.run.root), parent)
+    tracker = MLflowListener(settings.tracking, user_path(settings.run.root))
     recorder = provenance_recorder(settings, provenance or describe_start(settings))
     ended = train(settings, [recorder, RunReportWriter(settings), *listeners, tracker])
     if tracker.hint:

@@ -114,10 +114,7 @@ class GameInference(Inference):
         )
         seed = derive_seed(self.settings.seed, "test", int(self.rng.integers(2**31)))
         name, settings = self.trainer.name, replace(self.settings, eval=rules)
-        recorder, opponents = (
-            _ActionRecorder(self._actor(policy)),
-            list(self.state.evaluator.opponents.values()),
-        )
+        recorder = _ActionRecorder(self._actor(policy))
         with self._environment(rules.episode_count, seed) as environment:
             game, own = EvalGame(environment, settings, seed, self.on_frame), ActorAssignment(recorder)
             latest = TrainerPolicies(settings, self.state.trainers, {})
@@ -128,7 +125,7 @@ class GameInference(Inference):
 
             if steps:
                 evaluation = _play_steps(game, mapping, name, steps)
-            elif opponents:
+            elif opponents := list(self.state.evaluator.opponents.values()):
                 evaluation = play_matches(game, mapping, opponents)
             else:
                 evaluation = play_episodes(game, mapping, [name])

@@ -128,6 +128,12 @@ class Choice:
     """Extra values to store with each transition, such as `log_prob`."""
 
 
+def argmax_by_branch(scores: np.ndarray, branches: Sequence[int]) -> np.ndarray:
+    """The highest choice of each branch, from [N, choices] to int64 [N, branches]."""
+    parts = np.hsplit(scores, np.cumsum(branches, dtype=int))[:-1]
+    return np.array([part.argmax(axis=1) for part in parts], np.int64).reshape(len(branches), len(scores)).T
+
+
 class Actor(Protocol):
     """Anything that chooses actions, such as a learning policy, a fixed policy or an ONNX model."""
 

@@ -100,13 +100,8 @@ class GymEnvironment(Adapter):
         recorder = self._recorder(copy)
         if self._masks[copy] and not (terminated or truncated):
             info = self._with_mask(copy, observation, info)
-        return (
-            observation,
-            recorder.take_reward() if recorder else as_reward(reward),
-            terminated,
-            truncated,
-            info,
-        )
+        reward = recorder.take_reward() if recorder else as_reward(reward)
+        return observation, reward, terminated, truncated, info
 
     def _reset(self, copy: int) -> _Result:
         observation, info = reset_result(self._reset_game(copy))

@@ -8,7 +8,7 @@ import onnx
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import generator
 from mlrl.core.specs import BehaviorSpec
-from mlrl.core.steps import Actions, Choice
+from mlrl.core.steps import Actions, Choice, argmax_by_branch
 from mlrl.export.check.inspector import fit_problems, format_problems
 from mlrl.export.check.interface import ModelInterface, read_interface
 from mlrl.export.check.package import Package
@@ -95,9 +95,7 @@ class OnnxActor:
     def _sample(self, log_probs: np.ndarray) -> np.ndarray:
         """One choice from each branch, by the Gumbel-max trick."""
         noisy = log_probs + self._rng.gumbel(size=log_probs.shape)
-        branches = np.hsplit(noisy, np.cumsum(self._actions.branches, dtype=int))[:-1]
-        chosen = np.array([branch.argmax(axis=1) for branch in branches], np.int64)
-        return chosen.reshape(len(branches), len(noisy)).T
+        return argmax_by_branch(noisy, self._actions.branches)
 
 
 def _require_fit(model: ModelInterface, spec: BehaviorSpec, deterministic: bool) -> None:

@@ -155,10 +155,7 @@ def _behavior_key(parts: list[str]) -> list[str]:
             return ["network_settings", *below]
         case ["reward_signal", *below]:
             return ["reward_signals", *("network_settings" if part == "network" else part for part in below)]
-    return next(
-        ([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]),
-        [],
-    )
+    return next(([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]), [])
 
 
 def _behavior(config: Config, behavior: Data, name: str | None) -> Data:

@@ -84,10 +84,8 @@ class Body(nn.Module):
     def __init__(self, sensors: Sequence[Sensor], settings: NetworkSettings, extra_inputs: int = 0) -> None:
         super().__init__()
         units, depth = settings.units, max(settings.num_layers, 1)
-        attends, conditions = (
-            settings.entity_encode_type == "attention",
-            settings.goal_conditioning_type == "hyper",
-        )
+        attends = settings.entity_encode_type == "attention"
+        conditions = settings.goal_conditioning_type == "hyper"
         self.entity_sensors = [
             index for index, sensor in enumerate(sensors) if attends and len(sensor.shape) == 2
         ]
@@ -161,11 +159,8 @@ def _encoder(sensor: Sensor, settings: NetworkSettings) -> nn.Module:
     if len(sensor.shape) == 3:
         kind = settings.vis_encode_type
         return visual_encoder(sensor, encoder_for(sensor) if kind == "auto" else kind, settings.units)
-    return (
-        nn.Identity()
-        if len(sensor.shape) == 2 and settings.entity_encode_type == "attention"
-        else nn.Flatten()
-    )
+    attends = len(sensor.shape) == 2 and settings.entity_encode_type == "attention"
+    return nn.Identity() if attends else nn.Flatten()
 
 
 def _concatenate(parts: list[Tensor]) -> Tensor:

@@ -38,7 +38,7 @@ _DESTINATION_KEYS = ("run.root", "tracking")
 """Keys that say where all the runs are stored, and so cannot vary."""
 
 
-def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[RunGroup, Comparison | None]:
+def multirun(request: Request, display: ProgressDisplay) -> tuple[RunGroup, Comparison | None]:
     """Run every combination and compare the runs. A failed run is recorded, and the others continue."""
     request, space, group_keys = _split(request)
     fixed, points = request.overrides, space.grid(limits.RUNS)
@@ -57,7 +57,7 @@ def multirun(request: Request, display: ProgressDisplay | None = None) -> tuple[
         connect_cluster(run) as cluster,
         open_group("multirun", run, base, config, _resume_key, fixed) as group,
     ):
-        runner = JobRunner(group, cluster, display or ProgressDisplay())
+        runner = JobRunner(group, cluster, display)
         if run.id is None:  # The group that matches may not be the latest.
             base_config = base_config.with_tuned(tuned_snapshot("multirun", group.run))
         jobs = _GridJobs(runner, base_config, _name_runs(group.folder, points))

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, Protocol
 
 from mlrl.core.errors import InputError, MlrlError, StorageError
 from mlrl.runs import provenance
@@ -44,8 +44,8 @@ class RunProgress:
     note: str = ""
 
 
-class ProgressDisplay:
-    """Receives the progress of a multirun or sweep. This base class shows nothing."""
+class ProgressDisplay(Protocol):
+    """Receives the progress of a multirun or sweep."""
 
     def start_stage(self, title: str, done: int, total: int | None) -> None:
         """A search, confirmation or multirun starts. `done` counts the runs from before a resume."""

@@ -5,7 +5,6 @@ import logging
 import os
 import subprocess
 import threading
-from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
@@ -13,7 +12,7 @@ from typing import IO, Any, Self
 from mlrl.core.events import Ended, Event, Started
 from mlrl.runs.pending import DeferredListener
 from mlrl.tracking.settings import TrackingSettings
-from mlrl.utils.processes import start_module
+from mlrl.utils.processes import close_inputs, start_module
 from mlrl.utils.shell import command_line
 
 log = logging.getLogger("mlrl")
@@ -34,7 +33,7 @@ class Uploader:
         self._first: Path | None = None
         """The first folder requested, or its parent. This is the folder to give to `mlrl sync`."""
         self._warned = False
-        self.link: str | None = None
+        self._link: str | None = None
         """The experiment's page, once an MLflow server has answered. The local store has none."""
         self.complete = False
         """Whether everything had been uploaded when the uploader closed."""
@@ -57,8 +56,7 @@ class Uploader:
         """Finish all folders, and wait for as long as the upload makes progress."""
         if self._worker is None:
             return
-        with suppress(OSError):
-            _pipe(self._worker.stdin).close()
+        close_inputs([self._worker])
         self._worker.wait()
         self._reader.join()
         if not self.complete:
@@ -73,7 +71,7 @@ class Uploader:
             return command_line("mlrl", "sync", str(self._first))
         if self._settings.address():
             place = self._settings.place(self._root)
-            return self.link or command_line("mlflow", "ui", "--backend-store-uri", place)
+            return self._link or command_line("mlflow", "ui", "--backend-store-uri", place)
         default = self._root.resolve() == Path("outputs").resolve()
         return "mlrl ui" if default else command_line("mlrl", "ui", "--root", str(self._root))
 
@@ -104,7 +102,7 @@ class Uploader:
     def _read_replies(self) -> None:
         with _pipe(self._worker.stdout if self._worker else None) as replies:
             for reply in map(json.loads, replies):
-                self.link = reply.get("link", self.link)
+                self._link = reply.get("link", self._link)
                 self.complete = reply.get("done", False)
                 if "problem" in reply:
                     self._warn(reply["problem"])
@@ -123,23 +121,17 @@ class Uploader:
 class MLflowListener(DeferredListener):
     """Uploads one run. After `Ended`, summary.json has `mlflow_run_id` if MLflow was reachable.
 
-    `root` holds the local store. `parent` is the folder of a multirun or sweep to nest the run under.
+    `root` holds the local store.
     """
 
-    def __init__(self, settings: TrackingSettings, root: Path, parent: Path | None = None) -> None:
+    def __init__(self, settings: TrackingSettings, root: Path) -> None:
         self._uploader = Uploader(settings, root)
-        self._parent = parent
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started):
-            self._uploader.follow(event.folder, self._parent)
+            self._uploader.follow(event.folder)
         elif isinstance(event, Ended):
             self._uploader.close()
-
-    @property
-    def link(self) -> str | None:
-        """The experiment's page on an MLflow server. The local store has none."""
-        return self._uploader.link
 
     @property
     def hint(self) -> str | None:

@@ -1,10 +1,12 @@
 """Starts mlrl's modules as subprocesses, and counts the available cores."""
 
+import json
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
-from typing import IO, BinaryIO
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import IO, Any, BinaryIO
 
 import psutil
 
@@ -23,6 +25,22 @@ def start_module(
         start_new_session=True,
         creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
     )
+
+
+def send_json(process: subprocess.Popen[bytes], message: Any) -> None:
+    """Write one line to its input. Nothing happens if that is closed, or if the process has died."""
+    assert process.stdin
+    line = json.dumps(message).encode() + b"\n"
+    with suppress(OSError, ValueError):
+        process.stdin.write(line)
+        process.stdin.flush()
+
+
+def close_inputs(processes: Iterable[subprocess.Popen[bytes]]) -> None:
+    for process in processes:
+        assert process.stdin
+        with suppress(OSError):
+            process.stdin.close()
 
 
 def take_input() -> BinaryIO:

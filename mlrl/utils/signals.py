@@ -9,7 +9,7 @@ _SIGNALS = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") 
 
 
 @contextmanager
-def deferred_interrupts(request: Callable[[], None]) -> Iterator[list[int]]:
+def deferred_interrupts(request: Callable[[], None] = lambda: None) -> Iterator[list[int]]:
     """Call `request` on the first two signals, and raise `KeyboardInterrupt` on the third.
 
     The second is tolerated because wrappers such as `uv run` and `timeout` deliver one Ctrl-C twice. Yields

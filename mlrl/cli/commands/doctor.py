@@ -3,7 +3,6 @@
 import argparse
 import logging
 import sys
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict
@@ -52,10 +51,9 @@ def _examine_game(options: argparse.Namespace) -> int:
     if settings.env.sequential:
         raise InputError(f"env={settings.env.name} is data, and only a game can be probed.")
     log.info(f"Playing up to {options.steps:,} steps. Ctrl-C reports on those played so far.")
-    interrupted = threading.Event()
     # A Python game may print, which would spoil the JSON.
-    with deferred_interrupts(interrupted.set), redirect_stdout(sys.stderr):
-        found = examine(settings, options.steps, interrupted.is_set)
+    with deferred_interrupts() as signals, redirect_stdout(sys.stderr):
+        found = examine(settings, options.steps, lambda: bool(signals))
     behaviors = {name: asdict(behavior) for name, behavior in found.behaviors.items()}
     facts = {"steps": found.steps, "seconds": round(found.seconds, 3), "behaviors": behaviors}
     return _report(found.findings, facts, lambda: print_game(found), options.json)

@@ -16,9 +16,9 @@ from mlrl.report.runs import describe_excluded
 _NAMES_IN_ROW = 4
 
 
-def print_comparison(comparison: Comparison, console: Console | None = None) -> None:
+def print_comparison(comparison: Comparison) -> None:
     """Everything is printed as `Text`, so that brackets in a label or path are never read as markup."""
-    console, answer, several = console or Console(), comparison.answer, len(comparison.games) > 1
+    console, answer, several = Console(), comparison.answer, len(comparison.games) > 1
 
     def say(line: str, style: str = "") -> None:
         console.print(Text(one_line(line), style), soft_wrap=True)

@@ -22,11 +22,8 @@ def print_outcome(outcome: SweepResult) -> None:
     confirmation = report.confirmation
     if any(confirmation.scores.values()):
         console.print(_table(report))
-    lines = [
-        Text.assemble(
-            (f"Verdict: {confirmation.verdict}. ", _STYLES[confirmation.verdict]), confirmation.explanation
-        )
-    ]
+    verdict = f"Verdict: {confirmation.verdict}. ", _STYLES[confirmation.verdict]
+    lines = [Text.assemble(verdict, confirmation.explanation)]
     if report.cut_warning:
         lines.append(Text(report.cut_warning, "yellow"))
     if report.trial_steps:
@@ -45,11 +42,8 @@ def print_outcome(outcome: SweepResult) -> None:
         lines.append(Text(f"best.yaml holds {confirmation.winner}{proven}:"))
         yours = report.candidates[BASELINE].parameters
         for key, value in report.candidates[confirmation.winner].parameters.items():
-            lines.append(
-                Text.assemble(
-                    f"  {key}={format_value(value)}", (f"  (yours: {format_value(yours.get(key))})", "dim")
-                )
-            )
+            note = f"  (yours: {format_value(yours.get(key))})"
+            lines.append(Text.assemble(f"  {key}={format_value(value)}", (note, "dim")))
     lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
     if (converted := outcome.group.folder.path / BEST_MLAGENTS).exists():
         lines.append(Text(f"Config:   {converted}, for mlrl learn or mlagents-learn"))

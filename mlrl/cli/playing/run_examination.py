@@ -53,12 +53,8 @@ class RunExamination:
                     f"{key:g}": asdict(each) for key, each in self.time_scales[name].items()
                 }
             behaviors[name] = facts
-        summary = self.run.summary
-        return {
-            "run": str(self.run.folder.path),
-            "status": summary and summary.status,
-            "behaviors": behaviors,
-        }
+        status = self.run.summary and self.run.summary.status
+        return {"run": str(self.run.folder.path), "status": status, "behaviors": behaviors}
 
     def print_facts(self) -> None:
         folder, summary = self.run.folder, self.run.summary
@@ -69,10 +65,8 @@ class RunExamination:
             if behavior.result and (model := behavior.result.recommended_model):
                 rows["Model file"] = str(folder.path / model)
             if replay := self.replays.get(name):
-                rows |= {
-                    "Model now": describe_score(replay.model),
-                    "Random play": describe_score(replay.random),
-                }
+                rows["Model now"] = describe_score(replay.model)
+                rows["Random play"] = describe_score(replay.random)
             for scale, score in self.time_scales.get(name, {}).items():
                 rows[f"Time scale {scale:g}"] = describe_score(score)
             for label, text in rows.items():

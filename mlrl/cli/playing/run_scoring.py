@@ -85,10 +85,8 @@ def at_both_time_scales(target: EvalTarget) -> dict[str, dict[float, Score]]:
         return {}
     if (training_speed := settings.env.time_scale) <= 1:
         return {}
-    scorer, rules = (
-        _Scorer(target),
-        replace(settings.eval, max_steps=min(settings.eval.max_steps, _SLOW_EPISODE_STEPS)),
-    )
+    scorer = _Scorer(target)
+    rules = replace(settings.eval, max_steps=min(settings.eval.max_steps, _SLOW_EPISODE_STEPS))
 
     def scores(time_scale: float, episodes: int) -> dict[str, Score]:
         with replace(env, time_scale=time_scale).build(derive_seed(settings.seed, "doctor")) as environment:

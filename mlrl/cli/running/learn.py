@@ -1,7 +1,6 @@
 """Trains or plays one run of `mlrl learn`, with console output."""
 
 import sys
-import threading
 import traceback
 from contextlib import closing
 from pathlib import Path
@@ -45,14 +44,13 @@ def _resume_hint(forced: bool) -> str:
 
 
 def _play(launch: Launch) -> int:
-    interrupted = threading.Event()
     print("Playing without learning. Press Ctrl-C to stop.", flush=True)
-    with deferred_interrupts(interrupted.set), closing(play(launch.settings)) as frames:
+    with deferred_interrupts() as signals, closing(play(launch.settings)) as frames:
         for report in frames:
             if report:
                 figures = f"step {report.step:,}  reward {report.reward:.4g} over {report.episodes} episodes"
                 print(f"{report.behavior}  {figures}", flush=True)
-            if interrupted.is_set():
+            if signals:
                 return INTERRUPTED
     print("The game was closed.")
     return 0

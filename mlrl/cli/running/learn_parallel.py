@@ -8,7 +8,6 @@ import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 
@@ -20,7 +19,7 @@ from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.launch import Launch
 from mlrl.mlagents.learn.messages import mlagents_names
 from mlrl.training.run_setup import require_available
-from mlrl.utils.processes import cores, start_module, take_input
+from mlrl.utils.processes import close_inputs, cores, send_json, start_module, take_input
 from mlrl.utils.shell import current_command, running_command
 from mlrl.utils.signals import deferred_interrupts
 
@@ -35,26 +34,16 @@ def run_parallel(launches: Sequence[Launch]) -> int:
     threads = str(max(cores() // len(launches), 1))
     environment = os.environ | {"OMP_NUM_THREADS": threads, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1"}
     processes = [start_module(__name__, subprocess.STDOUT, environment) for _ in launches]
-
-    def interrupt() -> None:
-        for process in processes:
-            assert process.stdin
-            with suppress(OSError):
-                process.stdin.close()
-
-    with deferred_interrupts(interrupt), ThreadPoolExecutor(len(launches)) as pool:
+    with deferred_interrupts(partial(close_inputs, processes)), ThreadPoolExecutor(len(launches)) as pool:
         statuses = list(pool.map(partial(_relay_output, current_command()), launches, processes))
     return max(FAILED if status < 0 else status for status in statuses)
 
 
 def _relay_output(command: Sequence[str], launch: Launch, process: subprocess.Popen[bytes]) -> int:
-    assert process.stdin and process.stdout
+    assert process.stdout
     settings = as_data(launch.settings) | {"tracking": asdict(launch.settings.tracking)}  # With its password.
-    request = [asdict(launch.config), settings, launch.overrides, command]
     with process:
-        with suppress(OSError, ValueError):  # It has died or been interrupted already.
-            process.stdin.write(json.dumps(request).encode() + b"\n")
-            process.stdin.flush()
+        send_json(process, [asdict(launch.config), settings, launch.overrides, command])
         for line in process.stdout:
             with _PRINTING:
                 print(f"[{launch.settings.run.id}] {line.decode(errors='replace').rstrip()}", flush=True)

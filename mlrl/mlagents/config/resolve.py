@@ -43,9 +43,8 @@ def inherited(data: Data, defaults: Data, written: Data) -> Data:
     """
     trainer = str(data.get("trainer_type") or defaults["trainer_type"])
     names = hyperparameter_keys(trainer)
-    related = trainer == defaults["trainer_type"] or {trainer, defaults["trainer_type"]} <= set(
-        schema.TRAINERS
-    )
+    both = {trainer, defaults["trainer_type"]}
+    related = len(both) == 1 or both <= set(schema.TRAINERS)
     if not (related and set(defaults["hyperparameters"]) <= set(names)):
         defaults = defaults | {"hyperparameters": only(written.get("hyperparameters") or {}, names)}
     return merged(defaults, data)

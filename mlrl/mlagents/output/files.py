@@ -59,9 +59,8 @@ class ResultsWriter(DeferredListener):
             case Ended(folder):
                 summary = RunSummary(**event.summary)
                 self._finish(summary)
-                write_json(
-                    folder / mlagents.STATUS.parent / "timers.json", _timers(summary, self._folder.metrics())
-                )
+                timers = _timers(summary, self._folder.metrics())
+                write_json(folder / mlagents.STATUS.parent / "timers.json", timers)
 
     def _entry(self, name: str) -> dict[str, Any]:
         return self._status.setdefault(name, {})
@@ -74,9 +73,8 @@ class ResultsWriter(DeferredListener):
             scale = saved.agents(behavior) if self._run.checkpoint_per_agent else 1
             interval = 1 if final else own["checkpoint_interval"] * scale
             last = max((record["steps"] for record in self._records(behavior)), default=0)
-            if step // interval > last // interval and self._inherited.isdisjoint(
-                self._numbered(behavior, step)
-            ):
+            due = step // interval > last // interval
+            if due and self._inherited.isdisjoint(self._numbered(behavior, step)):
                 self._add_numbered(saved, behavior, step)
                 self._delete_oldest(behavior, own["keep_checkpoints"])
             latest = self._folder.path / file_name(behavior) / mlagents.LATEST
@@ -122,11 +120,8 @@ class ResultsWriter(DeferredListener):
         if self._latest:
             self._save(self._latest, final=True)
         for behavior, result in summary.behaviors.items():
-            if (
-                (records := self._records(behavior))
-                and result.model
-                and result.model_step == records[-1]["steps"]
-            ):
+            records = self._records(behavior)
+            if records and result.model and result.model_step == records[-1]["steps"]:
                 model = str(self._folder.model(behavior))
                 self._entry(behavior)["final_checkpoint"] = records[-1] | {"file_path": model}
         write_json(self._folder.path / mlagents.STATUS, self._status)

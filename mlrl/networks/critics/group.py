@@ -50,13 +50,8 @@ class GroupCritic(nn.Module):
         sets = index(np.concatenate([groups, np.column_stack([agents, acting_teammates])]))
         pooled = self.pool(torch.cat([features, acting]), sets >= 0, sets.clamp(min=0))
         pooled_groups, pooled_actions = pooled.split([len(groups), len(agents)])
-        own, group_size = (
-            features[: len(agents)],
-            index(present.sum(axis=1, keepdims=True)).to(features).log1p(),
-        )
-        return (
-            self.value(
-                torch.cat([own, pooled_groups.index_select(0, index(group.ravel())), group_size], dim=1)
-            ),
-            self.baseline(torch.cat([own, pooled_actions, group_size], dim=1)),
-        )
+        own = features[: len(agents)]
+        group_size = index(present.sum(axis=1, keepdims=True)).to(features).log1p()
+        own_group = pooled_groups.index_select(0, index(group.ravel()))
+        value = self.value(torch.cat([own, own_group, group_size], dim=1))
+        return value, self.baseline(torch.cat([own, pooled_actions, group_size], dim=1))

@@ -31,7 +31,7 @@ class SweepResult:
     report: SweepReport
 
 
-def sweep(plan: SweepPlan, display: ProgressDisplay | None = None) -> SweepResult:
+def sweep(plan: SweepPlan, display: ProgressDisplay) -> SweepResult:
     config = as_data(plan.base) | {"sweep": as_data(plan.sweep) | {"space": plan.space.as_data()}}
     with (
         connect_cluster(plan.run) as cluster,
@@ -39,7 +39,7 @@ def sweep(plan: SweepPlan, display: ProgressDisplay | None = None) -> SweepResul
     ):
         study = SweepStudy(plan.sweep, plan.space, plan.baseline, plan.base.seed, group.folder.path / JOURNAL)
         time = TimeBudget(study, plan.sweep.minutes)
-        runner = JobRunner(group, cluster, display or ProgressDisplay())
+        runner = JobRunner(group, cluster, display)
         log.info(_describe(plan, study, group))
         try:
             with closing(runner.pool):

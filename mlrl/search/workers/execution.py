@@ -76,11 +76,9 @@ class _ProgressReporter:
         if event.behavior != watched or (score is None and awake_seconds() < self._next_report):
             return None
         note = cut_note(event.score.cut, event.score.episodes) if isinstance(event, Evaluated) else ""
-        reason = self._send_report(
-            ProgressReport(
-                self._job.name, event.step, max_steps, event.seconds, score, note, self._max_seconds
-            )
-        )
+        name = self._job.name
+        report = ProgressReport(name, event.step, max_steps, event.seconds, score, note, self._max_seconds)
+        reason = self._send_report(report)
         self._next_report = awake_seconds() + _REPORT_SECONDS
         if reason:
             self._stop = Stop(reason, "interrupted" if reason == INTERRUPTED else "finished", evaluate=False)

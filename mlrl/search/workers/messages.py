@@ -67,9 +67,8 @@ def encode(message: Job | ProgressReport | JobResult) -> dict[str, Any]:
 
 def decode(data: dict[str, Any]) -> Any:
     fields = dict(data)
-    return {"Job": Job, "ProgressReport": ProgressReport, "JobResult": JobResult}[fields.pop("kind")](
-        **fields
-    )
+    kinds = {"Job": Job, "ProgressReport": ProgressReport, "JobResult": JobResult}
+    return kinds[fields.pop("kind")](**fields)
 
 
 class WorkerPool(Protocol):

@@ -117,9 +117,9 @@ def _encode(value: Any) -> Any:
 
 def _decode(value: Any) -> Any:
     if isinstance(value, dict):
-        return (
-            value[_ARRAY].numpy() if _ARRAY in value else {key: _decode(item) for key, item in value.items()}
-        )
+        if _ARRAY in value:
+            return value[_ARRAY].numpy()
+        return {key: _decode(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_decode(item) for item in value)
     return value

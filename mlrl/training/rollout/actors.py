@@ -12,7 +12,7 @@ import onnx
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.seeding import generator
 from mlrl.core.specs import ActionSpec, BehaviorSpec
-from mlrl.core.steps import Actions, Actor, Choice
+from mlrl.core.steps import Actions, Actor, Choice, argmax_by_branch
 from mlrl.envs.base import Environment
 from mlrl.export.loading import load_model
 from mlrl.export.runtime import OnnxActor
@@ -105,12 +105,8 @@ class RandomActor:
     memory_size: int = 0
 
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        count, sizes = len(action_mask), self.actions.branches
-        branches = np.hsplit(action_mask + self.rng.random(action_mask.shape), np.cumsum(sizes, dtype=int))[
-            :-1
-        ]
-        discrete = np.array([each.argmax(axis=1) for each in branches], np.int64).reshape(len(sizes), count).T
-        continuous = self.rng.uniform(-1, 1, (count, self.actions.continuous)).astype(np.float32)
+        discrete = argmax_by_branch(action_mask + self.rng.random(action_mask.shape), self.actions.branches)
+        continuous = self.rng.uniform(-1, 1, (len(discrete), self.actions.continuous)).astype(np.float32)
         return Choice(Actions(continuous, discrete), memory, {})
 
 

@@ -109,10 +109,8 @@ class DatasetSource(Source):
         # With no behavior listed, the game that scores the policy names it, or else the demonstration does.
         known = list(settings.env.behavior_names or ())
         for name in settings.behaviors or (known if len(known) == 1 else [""]):
-            cloning, batch_size = (
-                settings.behavior(name).cloning,
-                settings.behavior(name).trainer.usual_batch_size,
-            )
+            own = settings.behavior(name)
+            cloning, batch_size = own.cloning, own.trainer.usual_batch_size
             assert cloning is not None
             demo = read_demo(
                 cloning.path,
