@@ -29,12 +29,6 @@ def lookup(config: Any, *path: str, default: Any = None) -> Any:
     return config
 
 
-def game_name(config: Mapping[str, Any], behavior: str) -> str:
-    """A Unity game goes by its behavior, which is the same in the Editor and in every build."""
-    name = lookup(config, "env", "name")
-    return str(lookup(config, "env", "id") or (behavior if name in ("unity", "host", None) else name))
-
-
 def trainer_name(config: Mapping[str, Any], behavior: str) -> str:
     return str(lookup(config, "behaviors", behavior, "trainer", "name") or lookup(config, "trainer", "name"))
 

@@ -10,10 +10,11 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from mlrl.core.errors import InputError, suggest
-from mlrl.report.configs import comparable_config, game_name, lookup
+from mlrl.report.configs import comparable_config, lookup
 from mlrl.report.formatting import format_list, pluralize
 from mlrl.report.scores import Measure, RunScore, read_score
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.listing import game_name
 from mlrl.runs.records import BehaviorSummary, RunInfo
 
 SEARCH = ""

@@ -15,10 +15,9 @@ from mlrl.report.statistics import Estimate
 
 ACROSS_GAMES = "All games (normalized)"
 IQM = "IQM: the mean of the middle half of the runs, or of all if there are fewer than four."
-INTERVAL = (
-    "95% interval: where the IQM of many more seeds is likely to lie. If a run either solves the game or "
-    "fails, do not trust one game's interval below 8 seeds."
-)
+_FEW_SEEDS = "If a run either solves the game or fails, do not trust one game's interval below 8 seeds."
+POOLED_INTERVAL = "95% interval: where the IQM of many more seeds is likely to lie."
+INTERVAL = f"{POOLED_INTERVAL} {_FEW_SEEDS}"
 TOP_BEATS = "Top beats it: the chance that a run of the first group scores higher in the same game."
 HEADERS = ("Settings", "Runs", "IQM", "95% interval", "Top beats it")
 

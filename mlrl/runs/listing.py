@@ -156,7 +156,7 @@ class RunRow:
         score, source = self._score(end)
         model = self.folder.model(behavior or "")
         return {
-            "env": _game(_section(config, "env"), behavior),
+            "env": game_name(config, behavior or "") or None,
             "trainer": _text(_section(config, "trainer").get("name")),
             "seed": config.get("seed"),
             "behavior": behavior,
@@ -231,9 +231,11 @@ def winner_score(sweep: RunFolder, summary: RunSummary) -> float | None:
     return None
 
 
-def _game(env: Mapping[str, Any], behavior: str | None) -> str | None:
+def game_name(config: Mapping[str, Any], behavior: str) -> str:
     """A Unity game goes by its behavior, which is the same in the Editor and in every build."""
-    return _text(env.get("id") or (env.get("name") in ("unity", "host") and behavior) or env.get("name"))
+    env = _section(config, "env")
+    name = env.get("name")
+    return str(env.get("id") or (name in ("unity", "host") and behavior) or name or behavior)
 
 
 def _parsed(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:

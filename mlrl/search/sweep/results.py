@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from mlrl.core.events import SCORE
-from mlrl.report.configs import game_name, trainer_name
+from mlrl.report.configs import trainer_name
 from mlrl.report.html.pages import write_sweep_report
 from mlrl.report.scores import read_curve
 from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
 from mlrl.runs.folder import config_yaml
+from mlrl.runs.listing import game_name
 from mlrl.runs.records import BehaviorSummary
 from mlrl.search.group import REPORT, RunGroup, without_group_keys
 from mlrl.search.sweep.confirmation import Finalist, run_round_robin
