@@ -94,7 +94,7 @@ def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_tra
 
     with open_page() as page:
         page.goto((root / "s/report.html").as_uri())
-        assert "better settings" in page.inner_text("#verdict")
+        assert "is better than your settings" in page.inner_text("#verdict")
         assert all(f"trial-{number}" in page.text_content("#trials") for number in range(6))
         words = page.inner_text("#command").split()
     assert main([*words[1:], "seed=77", "run.id=winner", "tracking=none"]) == 0
