@@ -73,7 +73,7 @@ class RunInfo(Provenance):
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 
 
-class Baseline(Record):
+class UntrainedSummary(Record):
     """The returns that a score is compared with."""
 
     mean: float
@@ -111,7 +111,7 @@ class BehaviorSummary(Record):
     score_info: dict[str, float] = Field(default_factory=dict)
     """The mean of each number in the scored episodes' last `info`, such as `is_success`."""
     held_out: HeldOut | None = None
-    untrained: Baseline | None = None
+    untrained: UntrainedSummary | None = None
     """The first training episodes, if they show what an untrained policy scores in the same game."""
 
     @property

@@ -3,7 +3,7 @@
 from statistics import fmean, pstdev
 from typing import Any
 
-from mlrl.runs.records import Baseline
+from mlrl.runs.records import UntrainedSummary
 from mlrl.training.rollout.collector import TeamStep
 from mlrl.training.settings import TrainingSettings
 
@@ -43,11 +43,11 @@ class UntrainedScore:
         self._collecting, self._playing, self._returns = False, set(), []
 
     @property
-    def baseline(self) -> Baseline | None:
+    def baseline(self) -> UntrainedSummary | None:
         returns = self._returns
         if len(returns) < _FEWEST_EPISODES:
             return None
-        return Baseline(mean=fmean(returns), std=pstdev(returns), episodes=len(returns))
+        return UntrainedSummary(mean=fmean(returns), std=pstdev(returns), episodes=len(returns))
 
     def state_dict(self) -> dict[str, Any]:
         return {"collecting": self._collecting, "playing": sorted(self._playing), "returns": self._returns}
