@@ -25,7 +25,7 @@ from mlrl.core.settings import (
 )
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import NO_ROW, Experience
-from mlrl.experience.windows import split_into_windows
+from mlrl.experience.windows import split_into_windows, trim_padding
 from mlrl.networks.batch import Batch, gather
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random, Values
@@ -179,12 +179,14 @@ class PPO(Algorithm):
         played = self.compute.preload(experience.columns("sample", "discrete", "log_prob"))
         windows, history = split_into_windows(experience, self.sequence_length), []
         labels = self.minibatch_labels(windows)
+        if settings.batch_size == "auto":  # ML-Agents' `batch_size` counts padding, and this one does not.
+            batch_size = batch_size * windows.size // len(rows)
         for epoch in range(settings.num_epoch):
             if epoch and settings.recompute_advantages:
                 targets = self.targets(streams)
             rollout = {**played, **self.compute.preload(self.normalized(targets))}
             batches = minibatches(windows, batch_size, self.random.rng, labels)
-            for minibatch in batches:
+            for minibatch in map(trim_padding, batches):
                 losses = self.train_minibatch(rollout, minibatch, (policy_rate, critic_rate), **coefficients)
                 for signal in self.signals.values():
                     losses |= signal.learn(experience, minibatch[minibatch != NO_ROW])
@@ -194,7 +196,8 @@ class PPO(Algorithm):
             if kl > adaptation.MAX_KL * target_kl:
                 policy_rate = 0.0
         if settings.learning_rate == "auto":
-            self.adaptation.follow_kl(kl, target_kl)
+            randomness = adaptation.randomness(experience["log_prob"][rows], experience.spec.actions.continuous)
+            self.adaptation.follow_kl(kl, target_kl, randomness)
         experience.drop_closed()
         metrics |= {
             f"Policy/{name.replace('_', ' ').title()}": x for name, x in (used | coefficients).items()
@@ -272,7 +275,7 @@ class PPO(Algorithm):
         advantage = advantages.sum(axis=1, keepdims=True)
         advantage -= advantage[rows].mean()
         if self.settings.normalize_advantage:
-            advantage /= advantage[rows].std() + 1e-10
+            advantage /= max(advantage[rows].std(), adaptation.MIN_ADVANTAGE if self.popart else 0) + 1e-10
         return targets | {"advantage": advantage}
 
     def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> Any:

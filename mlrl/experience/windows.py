@@ -50,6 +50,12 @@ def split_into_windows(experience: Experience, length: int) -> np.ndarray:
     return np.concatenate(windows)
 
 
+def trim_padding(windows: np.ndarray) -> np.ndarray:
+    """Drop the columns that hold only padding. Lengths stay multiples of 8, so that few shapes occur."""
+    used = int((windows != NO_ROW).any(axis=0).sum())
+    return windows[:, : -(-used // 8) * 8]
+
+
 def sample_windows(experience: Experience, count: int, length: int, rng: np.random.Generator) -> np.ndarray:
     """[count, at most length] transitions, padded with `NO_ROW`. There must be a transition to sample.
 

@@ -9,19 +9,21 @@ from torch import nn
 from mlrl.experience.store import Experience
 from mlrl.networks.tape import recordable
 
-FIRST_ROLLOUT = 768
+FIRST_ROLLOUT = 640
 """Transitions in an early update, with 12 agents."""
 MINIBATCHES = 4
 GROWTH_STEPS = 30_000
 """The step from which rollouts grow."""
 MAX_ROLLOUT, MAX_ROLLOUT_BYTES, MAX_MINIBATCH = 1 << 16, 1 << 28, 512
 FIRST_RATE, MIN_RATE, MAX_RATE = 2e-3, 1e-5, 5e-3
+MIN_RANDOMNESS = 0.05
+MIN_ADVANTAGE = 0.02
 CRITIC_RATE = 3e-3
 """For a width of 64."""
 MAX_KL = 3.0
 """The multiple of the target KL divergence after which an update leaves the policy alone."""
 MIN_HORIZON, MAX_HORIZON = 20.0, 300.0
-ENDING_WEIGHT = 1.0
+ENDING_WEIGHT = 0.7
 TRACE_WEIGHT = 0.8
 
 
@@ -48,6 +50,15 @@ def _growth(step: int) -> float:
 
 def critic_rate(width: int) -> float:
     return CRITIC_RATE * math.sqrt(min(64 / width, 1))
+
+
+def randomness(log_prob: np.ndarray, continuous: int) -> float:
+    """From 0 for a deterministic policy to 1, given the log-probabilities [N, parts] of its actions.
+
+    A continuous action counts as 1, and a branch as twice the chance that two of its samples differ.
+    """
+    branches = np.minimum(2 * (1 - np.exp(log_prob[:, continuous:]).mean(axis=0)), 1)
+    return float(continuous + branches.sum()) / log_prob.shape[1]
 
 
 def trace_decay(gamma: float) -> float:
@@ -91,10 +102,14 @@ class Adaptation(nn.Module):
     def gamma(self) -> float:
         return 1 - 1 / max(self._state["horizon"], MIN_HORIZON)
 
-    def follow_kl(self, kl: float, target: float) -> None:
-        """Steer the learning rate towards the target. The KL divergence grows with its square."""
+    def follow_kl(self, kl: float, target: float, randomness: float) -> None:
+        """Steer the learning rate towards the target. The KL divergence grows with its square.
+
+        A nearly deterministic policy shows no divergence until it breaks, so it has a lower maximum rate.
+        """
         factor = min(max(math.sqrt(target / max(kl, 1e-12)), 0.6), 1.3)
-        self._state["learning_rate"] = min(max(self.learning_rate * factor, MIN_RATE), MAX_RATE)
+        most = MAX_RATE * max(randomness, MIN_RANDOMNESS)
+        self._state["learning_rate"] = min(max(self.learning_rate * factor, MIN_RATE), most)
 
     def follow_episodes(self, experience: Experience) -> None:
         """The horizon rises quickly and falls slowly, since one rollout may hold no ending or reward."""
