@@ -12,7 +12,6 @@ trainer:
   initial_std: 1.5
   clip_value: false
   normalize_value: true
-  recompute_advantages: true
 network:
   hidden_units: auto
   vis_encode_type: auto

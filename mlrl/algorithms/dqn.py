@@ -199,7 +199,8 @@ class DQN(Algorithm):
             due -= batches
         self.policy.resample(self.random.rng)
         self.actor.epsilon, self.counters.last_update = settings.epsilon(progress), progress.step
-        return mean_metrics(history) | metrics | {"Policy/Learning Rate": learning_rate}
+        metrics |= {"Policy/Learning Rate": learning_rate, "Policy/Reward Scale": replay.reward_scale}
+        return mean_metrics(history) | metrics
 
     def backup(self, reward: Tensor, discount: Tensor, next_outputs: Tensor) -> Tensor:
         """The target [N, atoms], from the outputs for the next action [N, branches, atoms]."""
@@ -251,7 +252,7 @@ class DQN(Algorithm):
         chain = follow_links(experience["next"], rows, self.settings.n_step + 1)
         played, rewards = chain[:, 1:] != NO_ROW, np.zeros((len(rows), self.settings.n_step))
         for signal in signals:
-            rewards[played] += signal.strength * signal.score(experience, chain[:, :-1][played])
+            rewards[played] += self.replay.scaled_rewards(signal, chain[:, :-1][played])
         reward, last, discount = n_step_returns(rewards, chain, experience["terminated"], signals[0].gamma)
 
         next_batch = Batch.of(experience, compute, last)

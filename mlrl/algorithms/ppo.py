@@ -170,6 +170,7 @@ class PPO(Algorithm):
         used = {"learning_rate": policy_rate, "buffer_size": buffer_size, "batch_size": batch_size}
 
         update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
+        self.adaptation.follow_episodes(experience, progress.step)
         streams = self.reward_streams()
         targets = self.targets(streams)
         metrics = rollout_metrics(experience, streams, targets)
@@ -243,7 +244,6 @@ class PPO(Algorithm):
         return progress.scheduled(settings.learning_rate_schedule, target, target / 10)
 
     def reward_streams(self) -> dict[str, Stream]:
-        self.adaptation.follow_episodes(self.experience)
         streams, lambd = {}, self.settings.lambd
         for name, signal in self.signals.items():
             gamma = self.adaptation.gamma if signal.auto_gamma else signal.gamma
@@ -265,17 +265,20 @@ class PPO(Algorithm):
 
     def normalized(self, targets: Columns) -> Columns:
         """The targets in the critic's units, with one `advantage` for all signals."""
-        rows, advantages = self.experience.transitions(), targets["advantage"].copy()
+        rows, advantages, least_std = self.experience.transitions(), targets["advantage"], 0.0
         if self.popart:
             targets = {name: self.popart.normalize(column) for name, column in targets.items()}
+            largest = self.popart.largest.cpu().numpy()
             # Other signals are weighed against the game as if its largest return were 1.
-            for head, signal in enumerate(self.signals.values()):
-                if isinstance(signal, Extrinsic) and (largest := float(self.popart.largest[head])):
-                    advantages[:, head] *= abs(signal.strength) / largest
+            weights = [
+                abs(signal.strength) / size if isinstance(signal, Extrinsic) and size else 1.0
+                for signal, size in zip(self.signals.values(), largest, strict=True)
+            ]
+            advantages, least_std = advantages * weights, adaptation.MIN_ADVANTAGE * min(largest * weights)
         advantage = advantages.sum(axis=1, keepdims=True)
         advantage -= advantage[rows].mean()
         if self.settings.normalize_advantage:
-            advantage /= max(advantage[rows].std(), adaptation.MIN_ADVANTAGE if self.popart else 0) + 1e-10
+            advantage /= max(advantage[rows].std(), least_std) + 1e-10
         return targets | {"advantage": advantage}
 
     def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> Any:

@@ -122,7 +122,8 @@ class SAC(Algorithm):
         for _ in range(replay.updates_due(progress.step)):
             means = self.gradient_step(learning_rate, *replay.sample())
             self.target_updater.update(settings.tau)
-        return metrics | (self._metrics(means) if means else {}) | {"Policy/Learning Rate": learning_rate}
+        metrics |= {"Policy/Learning Rate": learning_rate, "Policy/Reward Scale": replay.reward_scale}
+        return metrics | (self._metrics(means) if means else {})
 
     def _loss(self, batch: Batch, next_batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         """The three losses reach separate weights, so one backward pass and one step serve them all."""

@@ -18,12 +18,13 @@ MAX_ROLLOUT, MAX_ROLLOUT_BYTES, MAX_MINIBATCH = 1 << 16, 1 << 28, 512
 FIRST_RATE, MIN_RATE, MAX_RATE = 2e-3, 1e-5, 5e-3
 MIN_RANDOMNESS = 0.05
 MIN_ADVANTAGE = 0.02
+"""Advantages below this share of the largest return are not amplified further, since they are mostly noise."""
 CRITIC_RATE = 3e-3
 """For a width of 64."""
 MAX_KL = 3.0
 """The multiple of the target KL divergence after which an update leaves the policy alone."""
 MIN_HORIZON, MAX_HORIZON = 20.0, 300.0
-ENDING_WEIGHT = 0.7
+SURVIVAL_HORIZON = 35.0
 TRACE_WEIGHT = 0.8
 
 
@@ -75,13 +76,16 @@ def reward_spacing(reward: np.ndarray) -> float:
     return float(np.square(deviation).mean() / deviation.mean() ** 2) if deviation.any() else math.inf
 
 
-def needed_horizon(experience: Experience) -> float:
+def needed_horizon(experience: Experience, step: int) -> float:
     """How many steps an agent must look ahead: to its next reward, and to an ending that it can cause."""
     rows = experience.transitions()
+    reward = experience["reward"][rows] + experience["group_reward"][rows]
     length = 2 * experience["age"][rows].mean() + 1  # Unlike the lengths of endings, this is always known.
-    spacing = reward_spacing(experience["reward"][rows] + experience["group_reward"][rows])
     terminated = experience["terminated"].sum() / max(experience["ending"].sum(), 1)
-    horizon = max(min(spacing, length), ENDING_WEIGHT * terminated * length, min(length / 20, 50))
+    horizon = max(min(reward_spacing(reward), length), terminated * length, min(length / 20, 50))
+    if np.median(reward) > 0:
+        # A short horizon needs less data, but rewards putting off a bad ending. Here that is the aim.
+        horizon = min(horizon, SURVIVAL_HORIZON * math.sqrt(max(step / 10_000, 1)))
     return min(max(horizon, MIN_HORIZON), MAX_HORIZON)
 
 
@@ -111,9 +115,9 @@ class Adaptation(nn.Module):
         most = MAX_RATE * max(randomness, MIN_RANDOMNESS)
         self._state["learning_rate"] = min(max(self.learning_rate * factor, MIN_RATE), most)
 
-    def follow_episodes(self, experience: Experience) -> None:
+    def follow_episodes(self, experience: Experience, step: int) -> None:
         """The horizon rises quickly and falls slowly, since one rollout may hold no ending or reward."""
-        needed = float(needed_horizon(experience))
+        needed = float(needed_horizon(experience, step))
         horizon = self._state["horizon"] or needed
         self._state["horizon"] = horizon * (needed / horizon) ** (0.3 if needed > horizon else 0.03)
 

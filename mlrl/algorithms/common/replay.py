@@ -18,6 +18,10 @@ from mlrl.networks.batch import gather
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random, Values
 from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.extrinsic import Extrinsic
+
+SCALED_RETURN = 10.0
+"""With `normalize_value`, the size of the largest returns. It is also the end of C51's default support."""
 
 
 @settings
@@ -32,6 +36,8 @@ class ReplaySettings(TrainerSettings):
     """Agent steps for each gradient step."""
     reward_signal_steps_per_update: Positive | None = None
     """Agent steps for each gradient step of a learned reward signal. Null follows `steps_per_update`."""
+    normalize_value: bool = False
+    """Whether the game's rewards are scaled so that the largest returns are about 10, whatever their units."""
     save_replay_buffer: bool = True
     """Whether the replay buffer is saved. Without it, a resumed run may get worse while it refills."""
 
@@ -61,6 +67,7 @@ class ReplayBuffer(nn.Module):
         self._episodic = np.array([signal.episodic for signal in signals.values()])
         self._updated_until = {"algorithm": 0.0, "signals": 0.0, "normalizers": 0.0}
         """The step up to which each has had its updates."""
+        self._largest_return = 0.0
 
     def ready(self, step: int) -> bool:
         experience = self.experience
@@ -87,15 +94,28 @@ class ReplayBuffer(nn.Module):
         windows = sample_windows(experience, count, self.sequence_length, self.random.rng)
         next_windows = np.where(windows == NO_ROW, NO_ROW, experience["next"][windows])
         rows = flatten_windows(windows).rows
-        reward = [signal.strength * signal.score(experience, rows) for signal in self.signals.values()]
+        reward = [self.scaled_rewards(signal, rows) for signal in self.signals.values()]
         ends = experience["terminated"][experience["next"][rows], None] & self._episodic
         outcome = {"reward": np.array(reward).T, "discount": self._gamma * ~ends}
         batch = gather(experience.columns("continuous", "discrete"), windows) | outcome
         return batch, gather(experience.columns(), next_windows)
 
+    def scaled_rewards(self, signal: RewardSignal, rows: np.ndarray) -> np.ndarray:
+        scale = self.reward_scale if isinstance(signal, Extrinsic) else 1.0
+        return signal.strength * scale * signal.score(self.experience, rows)
+
+    @property
+    def reward_scale(self) -> float:
+        """What `normalize_value` multiplies the game's rewards by."""
+        if not (self.settings.normalize_value and self._largest_return):
+            return 1.0
+        return SCALED_RETURN / self._largest_return
+
     def update_normalizers(self, step: int, bodies: Iterable[Any]) -> None:
-        """Add new rows to these bodies' observation statistics, about a minibatch or more at a time."""
+        """Add new rows to the reward scale, and a minibatch at a time to these bodies' statistics."""
         new = step - int(self._updated_until["normalizers"])
+        if self.settings.normalize_value:
+            self._follow_returns(self.experience.newest(max(2 * new, 4096)))
         if new >= min(self.settings.batch_size, step - new):
             self._updated_until["normalizers"] = step
             update_normalizers(bodies, self.experience, self.compute, self.experience.newest(new))
@@ -120,6 +140,13 @@ class ReplayBuffer(nn.Module):
         transitions = self.experience.transition_count
         return transitions / max(len(self.experience) - transitions, 1)
 
+    def _follow_returns(self, rows: np.ndarray) -> None:
+        """A return is about one large reward, or the usual reward for as long as the discount lasts."""
+        sizes = np.abs(self.experience["reward"][rows] + self.experience["group_reward"][rows])
+        # Episodes may grow several times longer as the agent learns.
+        steps = 1 / max(1 - self._gamma[0], 0.2 / self.episode_length)
+        self._largest_return = max(self._largest_return, float(sizes.max()), float(sizes.mean() * steps))
+
     def _rows_since_warm_up(self) -> int:
         """Rows added since learning could start. Negative during the warm-up."""
         return self.experience.written - max(self.settings.buffer_init_steps, self.settings.batch_size)
@@ -132,10 +159,11 @@ class ReplayBuffer(nn.Module):
         return count
 
     def get_extra_state(self) -> Any:
-        return dict(self._updated_until)
+        return self._updated_until | {"largest_return": self._largest_return}
 
     def set_extra_state(self, state: Any) -> None:
         self._updated_until = dict(state)
+        self._largest_return = self._updated_until.pop("largest_return", 0.0)
 
 
 class PolyakUpdater:

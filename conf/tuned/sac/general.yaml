@@ -1,0 +1,8 @@
+# SAC on any game that has no file of its own. No value here depends on a game's units.
+trainer:
+  normalize_value: true
+  init_entcoef: 0.05
+network:
+  vis_encode_type: auto
+  normalize: true
+  scale_free: true
