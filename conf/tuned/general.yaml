@@ -12,6 +12,7 @@ trainer:
   initial_std: 1.5
   clip_value: false
   normalize_value: true
+  recompute_advantages: true
 network:
   hidden_units: auto
   vis_encode_type: auto
@@ -21,3 +22,15 @@ network:
 reward_signal:
   extrinsic:
     gamma: auto
+if_used:
+  reward_signal.curiosity:
+    gamma: 0.95
+    forward_share: 0.95
+    learning_rate: 3.0e-3
+    network: {hidden_units: 32, num_layers: 1, normalize: true, scale_free: true}
+  reward_signal.rnd:
+    gamma: 0.95
+    learning_rate: 3.0e-3
+    network: {hidden_units: 32, normalize: true, scale_free: true}
+  reward_signal.gail:
+    network: {normalize: true}

@@ -197,7 +197,9 @@ class PPO(Algorithm):
             if kl > adaptation.MAX_KL * target_kl:
                 policy_rate = 0.0
         if settings.learning_rate == "auto":
-            randomness = adaptation.randomness(experience["log_prob"][rows], experience.spec.actions.continuous)
+            randomness = adaptation.randomness(
+                experience["log_prob"][rows], experience.spec.actions.continuous
+            )
             self.adaptation.follow_kl(kl, target_kl, randomness)
         experience.drop_closed()
         metrics |= {
@@ -221,6 +223,7 @@ class PPO(Algorithm):
     def choices(self) -> dict[str, str]:
         descriptions = {
             "buffer_size": "by the number of agents, and growing",
+            "batch_size": "a quarter of buffer_size or less",
             "learning_rate": f"aiming for a KL divergence of {self.settings.target_kl:g}",
         }
         chosen = {name: text for name, text in descriptions.items() if getattr(self.settings, name) == "auto"}

@@ -101,12 +101,13 @@ class _BehaviorDiagnosis:
             return
         key = "buffer_init_steps" if "buffer_init_steps" in self._trainer else "buffer_size"
         key = key if key in self._trainer else "batch_size"
+        size = self._trainer.get(key)
+        or_lower = "" if size == "auto" else f", or lower {self._key(key)}, which is {size}"
         yield self._finding(
             NO_UPDATES,
             "error",
             f"The run ended after {result.steps:,} steps, before its first update, so the model is the one "
-            f"that it began with. Train for longer ({self._key('max_steps')}), or lower {self._key(key)}, "
-            f"which is {self._trainer.get(key)}.",
+            f"that it began with. Train for longer ({self._key('max_steps')}){or_lower}.",
         )
 
     def _no_better(self, *, had_learned: bool) -> Iterator[Finding]:

@@ -9,23 +9,26 @@ from torch import nn
 from mlrl.experience.store import Experience
 from mlrl.networks.tape import recordable
 
-FIRST_ROLLOUT = 640
-"""Transitions in an early update, with 12 agents."""
+FIRST_ROLLOUT = 384
+"""Transitions in the first updates, with 12 agents."""
 MINIBATCHES = 4
-GROWTH_STEPS = 30_000
+GROWTH_STEPS = 8000
 """The step from which rollouts grow."""
 MAX_ROLLOUT, MAX_ROLLOUT_BYTES, MAX_MINIBATCH = 1 << 16, 1 << 28, 512
 FIRST_RATE, MIN_RATE, MAX_RATE = 2e-3, 1e-5, 5e-3
 MIN_RANDOMNESS = 0.05
+"""The share of `MAX_RATE` that a deterministic policy may use."""
 MIN_ADVANTAGE = 0.02
 """Advantages below this share of the largest return are not amplified further, since they are mostly noise."""
-CRITIC_RATE = 3e-3
+CRITIC_RATE = 2e-3
 """For a width of 64."""
 MAX_KL = 3.0
 """The multiple of the target KL divergence after which an update leaves the policy alone."""
 MIN_HORIZON, MAX_HORIZON = 20.0, 300.0
-SURVIVAL_HORIZON = 35.0
-TRACE_WEIGHT = 0.8
+SURVIVAL_HORIZON = 45.0
+"""The longest horizon in the first 10,000 steps of a game that pays for playing on."""
+TRACE_WEIGHT = 0.6
+"""Lambda is 1 - this / sqrt(horizon)."""
 
 
 def rollout_size(step: int, agents: int, row_bytes: int) -> int:

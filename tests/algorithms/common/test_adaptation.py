@@ -6,13 +6,20 @@ import pytest
 
 import mlrl
 from mlrl.algorithms.common import adaptation
-from mlrl.algorithms.common.adaptation import Adaptation, minibatch_size, reward_spacing, rollout_size
+from mlrl.algorithms.common.adaptation import (
+    Adaptation,
+    minibatch_size,
+    randomness,
+    reward_spacing,
+    rollout_size,
+)
 from mlrl.core.errors import InputError
 from mlrl.runs.folder import RunFolder
 from mlrl.training.run import train
 from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of
 
 RECIPE = ("tuned=general", "tracking=none", "eval.interval=0", "eval.episodes=2", "eval.max_steps=20")
+VALUE_LOSSES = ("Losses/Value Loss", "Losses/Q1 Loss")
 SHORT = ("trainer.max_steps=4000", "trainer.summary_freq=500")
 
 
@@ -30,7 +37,7 @@ class Corridor(gymnasium.Env):
     observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
     action_space = gymnasium.spaces.Discrete(2)
 
-    def __init__(self, length, dense=False, terminates=False):
+    def __init__(self, length, dense=0, terminates=False):
         self.length, self.dense, self.terminates = length, dense, terminates
 
     def reset(self, *, seed=None, options=None):
@@ -41,7 +48,7 @@ class Corridor(gymnasium.Env):
     def step(self, action):
         self.time += 1
         over = self.time == self.length
-        reward = self.np_random.random() if self.dense else float(over)
+        reward = self.dense * self.np_random.random() if self.dense else float(over)
         return np.float32([self.time, action]), reward, over and self.terminates, over, {}
 
 
@@ -49,7 +56,7 @@ def test_rollouts_grow_with_the_agents_and_the_run_and_fit_in_memory():
     first = rollout_size(0, 12, 100)
     assert rollout_size(0, 1, 100) < first == rollout_size(adaptation.GROWTH_STEPS, 12, 100)
     assert rollout_size(0, 48, 100) == rollout_size(4 * adaptation.GROWTH_STEPS, 12, 100) == 2 * first
-    assert rollout_size(0, 500, 100) >= 6 * 500
+    assert rollout_size(0, 500, 100) >= 5 * 500
     assert rollout_size(10**9, 500, 1 << 20) == 256
 
 
@@ -68,12 +75,18 @@ def test_reward_spacing_counts_the_steps_between_rewards_that_stand_out():
 
 def test_the_learning_rate_moves_against_the_divergence_within_limits():
     state = Adaptation()
-    state.follow_kl(kl=0.04, target=0.02)
+    state.follow_kl(kl=0.04, target=0.02, randomness=1)
     assert state.learning_rate == pytest.approx(adaptation.FIRST_RATE / math.sqrt(2))
-    for kl, limit in ((0.0, adaptation.MAX_RATE), (9.0, adaptation.MIN_RATE)):
+    slowest = adaptation.MAX_RATE * adaptation.MIN_RANDOMNESS
+    for kl, random, limit in ((0, 1, adaptation.MAX_RATE), (0, 0, slowest), (9, 1, adaptation.MIN_RATE)):
         for _ in range(30):
-            state.follow_kl(kl, target=0.02)
+            state.follow_kl(kl, target=0.02, randomness=random)
         assert state.learning_rate == limit
+
+
+def test_randomness_counts_continuous_actions_in_full_and_branches_by_their_samples():
+    log_prob = np.log([[7.0, 0.5, 1.0, 0.9], [0.1, 0.5, 1.0, 0.9]])
+    assert randomness(log_prob, continuous=1) == pytest.approx((1 + 1 + 0 + 0.2) / 4)
 
 
 def test_the_discount_sees_as_far_as_the_game_needs():
@@ -82,9 +95,27 @@ def test_the_discount_sees_as_far_as_the_game_needs():
             trainer.train()
             return 1 / (1 - logged(RunFolder(trainer.folder), "Policy/Extrinsic Gamma")[-1])
 
-    assert horizon(length=150, dense=True) == pytest.approx(adaptation.MIN_HORIZON)
+    assert horizon(length=150, dense=1) == pytest.approx(adaptation.MIN_HORIZON)
     assert 100 < horizon(length=150) < 200
-    assert horizon(length=150, dense=True, terminates=True) > 2 * adaptation.MIN_HORIZON
+    survival = horizon(length=150, dense=1, terminates=True)
+    assert adaptation.MIN_HORIZON < survival <= adaptation.SURVIVAL_HORIZON
+    assert horizon(length=150, dense=-1, terminates=True) > survival
+
+
+@pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn", "c51"])
+def test_the_units_of_rewards_and_observations_do_not_change_the_critics_task(trainer):
+    def value_loss(scale):
+        def game():
+            env = gymnasium.wrappers.TransformReward(Corridor(10, dense=1), lambda reward: reward * scale)
+            return gymnasium.wrappers.TransformObservation(env, lambda obs: obs / np.float32(scale), None)
+
+        steps = ("trainer.max_steps=1100", *["trainer.steps_per_update=20"] * (trainer != "ppo"))
+        with mlrl.Trainer(f"trainer={trainer}", *RECIPE[1:], *steps, "env.num_envs=1", env=game) as run:
+            run.train()
+        lines = [line.metrics for line in RunFolder(run.folder).metrics()]
+        return next(value for each in lines for name, value in each.items() if name in VALUE_LOSSES)
+
+    assert value_loss(1024) == pytest.approx(value_loss(1 / 1024), rel=0.5)
 
 
 @pytest.mark.parametrize("game", [("env=3dball",), ("env=dungeon", "trainer=poca", "trainer.num_epoch=1")])
