@@ -19,7 +19,7 @@ FIRST_RATE, MIN_RATE, MAX_RATE = 2e-3, 1e-5, 5e-3
 MIN_RANDOMNESS = 0.05
 """The share of `MAX_RATE` that a deterministic policy may use."""
 MIN_ADVANTAGE = 0.02
-"""Advantages below this share of the largest return are not amplified further, since they are mostly noise."""
+"""Advantages below this share of the largest return are mostly noise, and are not scaled up."""
 CRITIC_RATE = 2e-3
 """For a width of 64."""
 MAX_KL = 3.0

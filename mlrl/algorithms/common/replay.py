@@ -37,7 +37,7 @@ class ReplaySettings(TrainerSettings):
     reward_signal_steps_per_update: Positive | None = None
     """Agent steps for each gradient step of a learned reward signal. Null follows `steps_per_update`."""
     normalize_value: bool = False
-    """Whether the game's rewards are scaled so that the largest returns are about 10, whatever their units."""
+    """Whether the game's rewards are scaled so that the largest returns are about 10."""
     save_replay_buffer: bool = True
     """Whether the replay buffer is saved. Without it, a resumed run may get worse while it refills."""
 
