@@ -144,7 +144,7 @@ def test_an_installed_package_is_found_under_each_entry_point_group():
     # `python -m` puts the working folder on the path, which installs the package.
     command = [sys.executable, "-m", "mlrl", *overrides.split(), "--cfg", "job"]
     printed = subprocess.run(command, capture_output=True, text=True)
-    for key in ("length", "elite_share", "hidden_units", "index", "file"):
+    for key in ("length", "elite_share", "blocks", "index", "file"):
         assert f" {key}: " in printed.stdout, printed.stderr
 
 
