@@ -63,8 +63,9 @@ def check_game(data: Transitions, context: Context, dead_actions: Sequence[int] 
     findings += [*blindness, *_observation_scale(data, context)]
     dead = list(_dead_actions(data.spec.actions, dead_actions, len(data), context))
     if any(finding.severity == "error" for finding in blindness):
-        # If no action works at all, that may be why nothing changes.
-        findings += [finding for finding in dead if finding.severity == "error"]
+        # If the rewards stand still too, it may be that no action works at all.
+        frozen = not np.diff(data.reward)[(data.age > 0)[1:] & ~data.terminated[1:]].any()
+        findings += [finding for finding in dead if frozen and finding.severity == "error"]
     else:
         findings += [*dead, *_identical_starts(data, context), *_uneven_areas(data, context)]
     if len(data) < _MIN_REWARD_STEPS or not context.reward_strength:
@@ -83,8 +84,11 @@ def _episode_lengths(data: Transitions, context: Context) -> Iterator[Finding]:
         evidence = f"No episode ended in {len(data):,} steps, and the longest had {length.max():,} decisions."
         yield context.fault("endless_episodes", "warning", evidence)
     elif not ended.any():
-        message = f"No episode ended, but the longest had only {length.max():,} decisions. Raise --steps."
-        yield context.note("endless_episodes", message)
+        yield context.note(
+            "endless_episodes",
+            f"No episode ended, but the longest had only {length.max():,} decisions. To find out whether "
+            f"they end, use --steps {episodes.steps_to_see_an_end(length, ended)}, or fewer agents.",
+        )
     elif usual := episodes.instant_length(length[ended]):
         share, decisions = np.mean(length[ended] == usual), f"{usual} decision{'s' * (usual > 1)}"
         evidence = f"{share:.0%} of {ended.sum():,} episodes ended after {decisions}."
@@ -209,6 +213,10 @@ def _sparse_reward(data: Transitions, context: Context) -> Iterator[Finding]:
             return
         but = f" but {unusual} of" * bool(unusual)
         evidence = f"In {steps:,} steps, all{but} {len(scores):,} episodes scored {usual}."
+        if not rewards.is_surely_rare(unusual, len(scores)):
+            more = "That may be enough to learn from. If training stalls, reward progress towards the goal."
+            yield context.note("rare_reward", f"{evidence} {more}")
+            return
 
     # With a steady cost, reaching a goal would pay by ending the episode, as in MountainCar.
     if not unusual and np.median(reward) >= 0:
@@ -217,7 +225,8 @@ def _sparse_reward(data: Transitions, context: Context) -> Iterator[Finding]:
     elif context.has_other_signal:
         yield context.note("rare_reward", f"{evidence} Curiosity or demonstrations are on, which helps.")
     else:
-        yield context.fault("rare_reward", "warning", evidence)
+        unseen = "No episode did better, so also check that the game pays for the goal at all."
+        yield context.fault("rare_reward", "warning", evidence, "" if unusual else unseen)
 
 
 def _comparable_scores(data: Transitions) -> tuple[np.ndarray, int]:

@@ -18,6 +18,8 @@ _SMALL_REWARD, _SMALL_RETURN = 0.005, 0.25
 _MARGIN = 1.2
 _HORIZON = 100
 """The decisions that a gamma of 0.99 looks ahead."""
+_LONG_WAIT = 230
+"""The decisions after which that gamma leaves a tenth."""
 _FAINT = 0.1
 """The discounted weight below which a reward is out of sight."""
 
@@ -36,6 +38,11 @@ def count_unusual(values: np.ndarray) -> int:
 def is_rare(unusual: int, among: int, steps: int) -> bool:
     """Rare both as a share and in time: one win in a hundred short episodes is plenty to learn from."""
     return unusual <= _RARE_SHARE * among and unusual <= steps / _STEPS_PER_RARE_EVENT
+
+
+def is_surely_rare(unusual: int, among: int) -> bool:
+    """One success in 37 episodes may well be one in 10. This uses Agresti and Coull's estimate of a share."""
+    return not unusual or (unusual + 2) / (among + 4) <= _RARE_SHARE
 
 
 def is_misscaled(reward: np.ndarray, episode: np.ndarray) -> bool:
@@ -103,7 +110,8 @@ def reward_delay(reward: np.ndarray, episode: np.ndarray, age: np.ndarray) -> in
 
 
 def is_beyond_horizon(delay: int, gamma: float) -> bool:
-    return gamma ** (delay - 1) < _FAINT
+    """Whether the discount leaves little of a reward. A long wait must also fit into 1 / (1 - gamma)."""
+    return gamma ** (delay - 1) < _FAINT or (delay * (1 - gamma) > 1 and delay > _LONG_WAIT)
 
 
 def _means(values: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.core.steps import Choice, Steps
+from mlrl.diagnosis.episodes import MAX_WAIT, steps_to_see_an_end
 
 _MAX_VALUES = 1024
 """A sensor with more values is summarized."""
@@ -62,6 +63,12 @@ class Transitions:
         terminated = self.terminated[last]
         score = np.bincount(self.episode, self.reward)
         return EpisodeTotals(first, last, score, terminated, terminated | self.truncated[last])
+
+    @property
+    def steps_to_see_an_end(self) -> int:
+        """0 if an episode has ended, or if waiting for one would take too long."""
+        steps = steps_to_see_an_end(self.episodes.length, self.episodes.ended) if len(self) else 0
+        return steps if steps <= MAX_WAIT else 0
 
     @cached_property
     def age(self) -> np.ndarray:

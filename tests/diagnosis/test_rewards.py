@@ -26,6 +26,12 @@ def test_a_reward_is_rare_only_if_it_is_so_both_among_episodes_and_in_time():
     assert not rewards.is_rare(4, among=20, steps=20_000)
 
 
+def test_a_success_among_few_episodes_does_not_prove_a_reward_rare():
+    assert not rewards.is_surely_rare(1, among=37)  # Acrobot: 3 / 41 is 7%.
+    assert rewards.is_surely_rare(2, among=100)  # 4 / 104 is 4%.
+    assert rewards.is_surely_rare(0, among=16)
+
+
 @pytest.mark.parametrize(
     ("episode", "misscaled"),
     [
@@ -72,6 +78,8 @@ def test_a_reward_that_always_comes_late_has_a_delay():
     assert rewards.reward_delay(*flat([[0] * 399 + [score] for score in (3, -2, 5)])) == 400
     assert rewards.is_beyond_horizon(400, 0.99)  # 0.99^399 is 0.018.
     assert not rewards.is_beyond_horizon(400, 0.999)
+    assert rewards.is_beyond_horizon(400, 1 - 1 / 300)
+    assert not rewards.is_beyond_horizon(150, 0.99)
 
 
 def test_a_goal_that_is_found_late_by_wandering_has_no_delay():

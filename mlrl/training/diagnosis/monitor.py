@@ -7,7 +7,7 @@ import numpy as np
 
 from mlrl.diagnosis.game import check_game
 from mlrl.diagnosis.rewards import count_unusual
-from mlrl.diagnosis.transitions import Recorder
+from mlrl.diagnosis.transitions import Recorder, Transitions
 from mlrl.runs.records import Finding
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.diagnosis.context import game_context
@@ -24,7 +24,7 @@ _FOR_ANY_POLICY = {"constant_observations", "stale_observations", "observation_s
 """What may be reported of a policy that has already learned, and might earn the same return every time."""
 _MAY_PASS = {"rare_reward", "endless_episodes"}
 _PATIENCE = 50_000
-"""The step until which those wait, since a little more training often refutes them."""
+"""Those wait for this step or a quarter of the run, since a little more training often refutes them."""
 
 
 class GameMonitor:
@@ -47,11 +47,14 @@ class GameMonitor:
         if recording := self._recordings[step.behavior]:
             recording.recorder.add(step.steps, step.began)
             before, recording.step = recording.step, recording.step + step.decisions
-            if recording.step >= _LAST_CHECK:
-                self._check(step.behavior, recording, thorough=True)
-                self._recordings[step.behavior] = None
-            elif before < _FIRST_CHECK <= recording.step:
-                self._check(step.behavior, recording, thorough=False)
+            if recording.step >= recording.last or before < _FIRST_CHECK <= recording.step:
+                data = recording.recorder.transitions()
+                if before < _LAST_CHECK <= recording.step and (needed := data.steps_to_see_an_end):
+                    recording.last = recording.step + needed - len(data)
+                thorough = recording.step >= recording.last
+                self._check(step.behavior, data, trained=recording.trained, thorough=thorough)
+                if thorough:
+                    self._recordings[step.behavior] = None
         if self.findings or self._waiting:
             self._review(step, trainer)
 
@@ -59,18 +62,19 @@ class GameMonitor:
         """Judge a run that ends before the checks would have come."""
         for behavior, recording in self._recordings.items():
             if recording:
-                self._check(behavior, recording, thorough=True)
+                data = recording.recorder.transitions()
+                self._check(behavior, data, trained=recording.trained, thorough=True)
         for finding in list(self._waiting):
             self._report(finding)
 
-    def _check(self, behavior: str, recording: "_Recording", *, thorough: bool) -> None:
+    def _check(self, behavior: str, data: Transitions, *, trained: bool, thorough: bool) -> None:
         context = game_context(self._settings, behavior, self._trainers)
         known = {each.id for each in (*self.findings, *self._waiting) if each.behavior == behavior}
-        for finding in check_game(recording.recorder.transitions(), context):
+        for finding in check_game(data, context):
             if finding.severity == "note" or finding.id in known:
                 continue
             unrewarded = finding.id == "no_reward" and not self._trainers[behavior].highest_return
-            if recording.trained and not (finding.id in _FOR_ANY_POLICY or unrewarded):
+            if trained and not (finding.id in _FOR_ANY_POLICY or unrewarded):
                 continue
             if thorough and finding.id in _MAY_PASS:
                 self._waiting.append(finding)
@@ -86,7 +90,7 @@ class GameMonitor:
         for finding in [each for each in self._waiting if each.behavior == step.behavior]:
             if _is_refuted(finding, step, trainer):
                 self._waiting.remove(finding)
-            elif trainer.step >= _PATIENCE:
+            elif trainer.step >= min(_PATIENCE, trainer.max_steps / 4):
                 self._report(finding)
 
     def _report(self, finding: Finding) -> None:
@@ -109,6 +113,8 @@ class _Recording:
         self.recorder = Recorder(trainer.spec)
         self.step = step
         """Unlike the trainer's, it also counts the decisions of teams that are not learning."""
+        self.last = _LAST_CHECK
+        """The step of the last check. It is put off if so many agents play that no episode has ended."""
         warm = settings.run.init_from or trainer.settings.trainer.init_path
         self.trained = bool(warm) or trainer.updates > 0
 

@@ -51,15 +51,22 @@ def test_no_reward_is_withdrawn_when_a_reward_arrives(caplog):
     assert "has now found a reward" in caplog.text
 
 
-def test_endless_episodes_wait_for_more_steps(caplog):
+@pytest.mark.parametrize(
+    ("copies", "steps", "due"),
+    [(1, 2000, 1600), (1, 8000, 2000), (2, 3000, 2400)],
+    ids=["a short run", "a long run waits", "many agents wait for 1,100 decisions each"],
+)
+def test_endless_episodes_are_reported_as_early_as_the_run_allows(caplog, copies, steps, due):
     reported = {}
 
     def note(event):
         if isinstance(event, Summary):
             reported[event.step] = "endless_episodes" in caplog.text
 
-    assert ids(small_run("a", *walk("endless"), "env.num_envs=1", listeners=[note])) == ["endless_episodes"]
-    assert (reported[1600], reported[2000]) == (False, True)
+    overrides = f"env.num_envs={copies}", f"trainer.max_steps={steps}"
+    folder = small_run("a", *walk("endless"), *overrides, listeners=[note, interrupt_at(2500)])
+    assert ids(folder) == ["endless_episodes"]
+    assert min(step for step, warned in reported.items() if warned) == due
 
 
 def test_a_warm_start_is_only_checked_for_faults_that_no_policy_explains():

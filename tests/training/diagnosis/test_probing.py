@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from mlrl.core.specs import ActionSpec
 from mlrl.training.diagnosis import probing
 from mlrl.training.diagnosis.probing import examine
 from tests.support.faulty import walk
@@ -9,9 +10,9 @@ from tests.support.players import CAMERA, VECTOR, Scripted
 from tests.support.runs import settings_of
 
 
-def alarms(settings, steps=4500):
+def alarms(settings, steps=4500, most=None):
     found = examine(settings, steps)
-    assert found.steps <= steps
+    assert found.steps <= (steps or most)
     return {each.id: each for each in found.findings if each.severity != "note"}
 
 
@@ -41,6 +42,20 @@ def test_a_game_in_which_nothing_moves_has_dead_actions_too():
     found = alarms(settings_of(*walk("frozen")))
     assert list(found) == ["stale_observations", "dead_action"]
     assert found["dead_action"].severity == "error"
+
+
+def test_a_blind_agent_whose_rewards_move_is_not_told_of_dead_actions(monkeypatch):
+    monkeypatch.setattr(probing, "inert_actions", lambda data: [0, 1])
+    monkeypatch.setattr(probing._Prober, "_repeats", lambda *arguments: False)
+    assert list(alarms(settings_of(*walk("blind")), 1000)) == ["constant_observations"]
+
+
+@pytest.mark.parametrize(("length", "expected"), [(10**6, True), (1000, False)])
+def test_a_scene_of_many_agents_is_played_until_it_shows_whether_episodes_end(length, expected):
+    game = Scripted(specs={"A": replace(VECTOR, actions=ActionSpec(continuous=1))}, agents=24, length=length)
+    settings = replace(settings_of(), env=game)
+    assert ("endless_episodes" in alarms(settings, None, most=28_000)) == expected
+    assert "endless_episodes" not in alarms(settings, 2400)
 
 
 def test_scale_is_only_a_note_where_the_settings_handle_it():
