@@ -96,7 +96,8 @@ def reward_delay(reward: np.ndarray, episode: np.ndarray, age: np.ndarray) -> in
     """The decisions that must pass before the first reward that matters, if the game imposes such a wait.
 
     A policy that wanders also finds its rewards late, but at scattered times. If n such times were uniform up
-    to the latest, the earliest would exceed a share s of it with probability (1 - s)^(n - 1).
+    to the latest, the earliest would exceed a share s of it with probability (1 - s)^(n - 1). When most
+    episodes run out of time unrewarded, the lucky ones crowd near the limit, so more evidence is needed.
     """
     surprise = np.abs(reward - np.median(reward))
     matters = surprise > 0.1 * surprise.max()
@@ -105,7 +106,8 @@ def reward_delay(reward: np.ndarray, episode: np.ndarray, age: np.ndarray) -> in
     delays = age[matters][np.diff(episode[matters], prepend=-1) > 0] + 1
     earliest = int(delays.min())
     shaped = surprise[age + 1 < earliest].sum() > 0.2 * surprise.sum()
-    by_chance = (1 - earliest / delays.max()) ** (len(delays) - 1) > 0.01
+    mostly_paid = 2 * len(delays) > np.count_nonzero(age + 1 == earliest)
+    by_chance = (1 - earliest / delays.max()) ** (len(delays) - 1) > (0.01 if mostly_paid else 1e-6)
     return None if shaped or by_chance else earliest
 
 

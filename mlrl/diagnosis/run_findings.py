@@ -225,8 +225,8 @@ class _BehaviorDiagnosis:
                 severity,
                 f"The value function never came to predict the returns: its explained variance stayed near "
                 f"{explained:.2f}, where 1 is perfect. That makes the updates noisy. Check that "
-                "CollectObservations gives the agent what its rewards depend on, and that observations and "
-                "rewards are of about size 1.",
+                f"{self._method('CollectObservations')} gives the agent what its rewards depend on, and that "
+                "observations and rewards are of about size 1.",
             )
 
     def _saturated(self, severity: Severity) -> Iterator[Finding]:
@@ -239,7 +239,7 @@ class _BehaviorDiagnosis:
                 f"At the end, {share:.0%} of the continuous actions were at their limit of -1 or 1, where "
                 "exploration no longer changes them. Unless full force is the best way to play, "
                 + (f"lower {self._key('learning_rate')}" if normalized else f"set {normalize}")
-                + ", and check that OnActionReceived scales the actions up far enough to matter.",
+                + f", and check that {self._method('OnActionReceived')} scales the actions up far enough.",
             )
 
     def _unfinished_lessons(self) -> Iterator[Finding]:
@@ -288,6 +288,11 @@ class _BehaviorDiagnosis:
         typed = [word for word in self._run.overrides if word.startswith(("env=", "env."))]
         named = [f"env={self._run.config.get('env', {}).get('name')}"]
         return f"`{command_line('mlrl', 'doctor', *(typed or named))}`"
+
+    def _method(self, in_unity: str) -> str:
+        """The method of the user's game that has this job."""
+        in_python = self._run.config.get("env", {}).get("name") in ("gym", "pettingzoo")
+        return "step()" if in_python else f"{in_unity}()"
 
     def _key(self, name: str) -> str:
         """A trainer's setting, as the user's config spells it."""

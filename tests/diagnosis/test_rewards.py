@@ -82,6 +82,12 @@ def test_a_reward_that_always_comes_late_has_a_delay():
     assert not rewards.is_beyond_horizon(150, 0.99)
 
 
+def test_a_few_wins_just_before_the_time_limit_are_no_delay():
+    wins = [[-1] * (length - 1) + [0] for length in (404, 431, 460, 488, 499)]  # Acrobot
+    assert rewards.reward_delay(*flat(wins + [[-1] * 500] * 34)) is None
+    assert rewards.reward_delay(*flat([[0] * 499 + [won] for won in [1] * 3 + [0] * 36])) == 500
+
+
 def test_a_goal_that_is_found_late_by_wandering_has_no_delay():
     assert rewards.reward_delay(*flat([[0] * steps + [1] for steps in (350, 520, 700, 990)])) is None
 
