@@ -9,7 +9,7 @@ trainer:
   lambd: auto
   beta: 3.0e-3
   epsilon_schedule: constant
-  initial_std: 1.5
+  initial_std: 2.2
   clip_value: false
   normalize_value: true
   recompute_advantages: true

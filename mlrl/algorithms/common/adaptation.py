@@ -26,7 +26,7 @@ MAX_KL = 3.0
 """The multiple of the target KL divergence after which an update leaves the policy alone."""
 MIN_HORIZON, MAX_HORIZON = 20.0, 300.0
 SURVIVAL_HORIZON = 45.0
-"""The longest horizon in the first 10,000 steps of a game that pays for playing on."""
+"""The longest horizon in the first 10,000 steps of a game that mostly pays for staying alive."""
 TRACE_WEIGHT = 0.6
 """Lambda is 1 - this / sqrt(horizon)."""
 
@@ -86,7 +86,8 @@ def needed_horizon(experience: Experience, step: int) -> float:
     length = 2 * experience["age"][rows].mean() + 1  # Unlike the lengths of endings, this is always known.
     terminated = experience["terminated"].sum() / max(experience["ending"].sum(), 1)
     horizon = max(min(reward_spacing(reward), length), terminated * length, min(length / 20, 50))
-    if np.median(reward) > 0:
+    usual = np.median(reward)
+    if usual > 0 and np.isclose(reward, usual, rtol=1e-3, atol=0).mean() > 0.5:
         # A short horizon needs less data, but rewards putting off a bad ending. Here that is the aim.
         horizon = min(horizon, SURVIVAL_HORIZON * math.sqrt(max(step / 10_000, 1)))
     return min(max(horizon, MIN_HORIZON), MAX_HORIZON)

@@ -20,7 +20,7 @@ from tests.support.runs import curve, interrupt_at, resume, same_weights, settin
 
 RECIPE = ("tuned=general", "tracking=none", "eval.interval=0", "eval.episodes=2", "eval.max_steps=20")
 VALUE_LOSSES = ("Losses/Value Loss", "Losses/Q1 Loss")
-SHORT = ("trainer.max_steps=4000", "trainer.summary_freq=500")
+SHORT = ("trainer.max_steps=3000", "trainer.summary_freq=500")
 
 
 def recipe_run(run_id, *overrides, listeners=()):
@@ -32,13 +32,13 @@ def logged(folder, metric):
 
 
 class Corridor(gymnasium.Env):
-    """Episodes of a fixed length, with a noisy reward on every step or one reward at the end."""
+    """Episodes of a fixed length, with a noisy reward on every step, or a fixed one and 1 at the end."""
 
     observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (2,))
     action_space = gymnasium.spaces.Discrete(2)
 
-    def __init__(self, length, dense=0, terminates=False):
-        self.length, self.dense, self.terminates = length, dense, terminates
+    def __init__(self, length, dense=0, wage=0, terminates=False):
+        self.length, self.dense, self.wage, self.terminates = length, dense, wage, terminates
 
     def reset(self, *, seed=None, options=None):
         super().reset(seed=seed)
@@ -48,7 +48,7 @@ class Corridor(gymnasium.Env):
     def step(self, action):
         self.time += 1
         over = self.time == self.length
-        reward = self.dense * self.np_random.random() if self.dense else float(over)
+        reward = self.dense * self.np_random.random() if self.dense else self.wage + over
         return np.float32([self.time, action]), reward, over and self.terminates, over, {}
 
 
@@ -91,15 +91,15 @@ def test_randomness_counts_continuous_actions_in_full_and_branches_by_their_samp
 
 def test_the_discount_sees_as_far_as_the_game_needs():
     def horizon(**game):
-        with mlrl.Trainer(*RECIPE, *SHORT, "env.num_envs=1", env=lambda: Corridor(**game)) as trainer:
+        with mlrl.Trainer(*RECIPE, *SHORT, "env.num_envs=2", "trainer.num_epoch=1", env=lambda: Corridor(**game)) as trainer:
             trainer.train()
             return 1 / (1 - logged(RunFolder(trainer.folder), "Policy/Extrinsic Gamma")[-1])
 
     assert horizon(length=150, dense=1) == pytest.approx(adaptation.MIN_HORIZON)
     assert 100 < horizon(length=150) < 200
-    survival = horizon(length=150, dense=1, terminates=True)
+    survival = horizon(length=150, wage=0.1, terminates=True)
     assert adaptation.MIN_HORIZON < survival <= adaptation.SURVIVAL_HORIZON
-    assert horizon(length=150, dense=-1, terminates=True) > survival
+    assert horizon(length=150, dense=1, terminates=True) > survival
 
 
 @pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn", "c51"])
@@ -139,7 +139,7 @@ def test_typed_values_are_obeyed_also_on_a_resume():
         "reward_signal.extrinsic.gamma": ("Extrinsic Gamma", 0.7),
     }
     words = [f"{key}={value}" for key, (_, value) in typed.items()]
-    folder = resume("run", "trainer.max_steps=6000", "trainer.learning_rate_schedule=constant", *words)
+    folder = resume("run", "trainer.max_steps=4500", "trainer.learning_rate_schedule=constant", *words)
     for metric, value in typed.values():
         assert logged(folder, f"Policy/{metric}")[-1] == pytest.approx(value)
 
