@@ -77,7 +77,7 @@ def measure(case: Case) -> dict:
         replays=case.replays,
     )
     started = time.process_time()
-    found = examine(replace(settings, env=env))
+    found = examine(replace(settings, env=env), 20_000)
     alarms = {each.id: each.message for each in found.findings if each.severity != "note"}
     return {"case": case, "alarms": alarms, "cpu_seconds": round(time.process_time() - started, 2)}
 

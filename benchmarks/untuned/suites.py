@@ -113,7 +113,8 @@ class Hobby(Suite):
     def row(self, experiment: Experiment, task: str, seeds: Sequence[int]) -> list:
         own = steps_needed(experiment, (hobby_job(task, seed) for seed in seeds))
         jobs = [hobby_job(task, seed) for seed in BASELINE_SEEDS]
-        baselines = [steps_needed(Experiment(experiment.out, name), jobs) for name in ("none", "tutorial")]
+        others = [Experiment(experiment.out, name, cap=experiment.cap) for name in ("none", "tutorial")]
+        baselines = [steps_needed(other, jobs) for other in others]
         ratios = [
             bounded_median(own).over(bounded_median(other)) if own and other else None for other in baselines
         ]

@@ -100,7 +100,7 @@ def stacked_values(obs: np.ndarray, next_obs: np.ndarray) -> int:
     return 0
 
 
-class Recorder:
+class TransitionRecorder:
     """Keeps references to the steps, so that nearly all the work waits for `transitions`."""
 
     def __init__(self, spec: BehaviorSpec) -> None:

@@ -2,11 +2,11 @@ import numpy as np
 
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Steps
-from mlrl.diagnosis.transitions import Recorder, stacked_values
+from mlrl.diagnosis.transitions import TransitionRecorder, stacked_values
 
 
 def test_steps_are_linked_by_agent_and_episode():
-    recorder = Recorder(BehaviorSpec((Sensor((1,)),), ActionSpec(1)))
+    recorder = TransitionRecorder(BehaviorSpec((Sensor((1,)),), ActionSpec(1)))
 
     def add(agents, obs, began=(), **columns):
         recorder.add(Steps.of(agents, [np.float32(obs)[:, None]], **columns), np.array(began))
@@ -25,7 +25,7 @@ def test_steps_are_linked_by_agent_and_episode():
 
 
 def test_a_move_of_one_pixel_shows_in_the_summary_of_an_image():
-    recorder = Recorder(BehaviorSpec((Sensor((1, 84, 84), dtype="uint8"),), ActionSpec(1)))
+    recorder = TransitionRecorder(BehaviorSpec((Sensor((1, 84, 84), dtype="uint8"),), ActionSpec(1)))
     for time, column in enumerate((10, 11, 11)):
         image = np.zeros((1, 1, 84, 84), np.uint8)
         image[..., 5, column] = 255

@@ -45,12 +45,12 @@ def _examine_run(options: argparse.Namespace) -> int:
 
 def _examine_game(options: argparse.Namespace) -> int:
     from mlrl.cli.display.game import print_game
-    from mlrl.training.diagnosis.probing import STEPS, examine
+    from mlrl.training.diagnosis.probing import examine
 
     settings = _game_settings(options)
     if settings.env.sequential:
         raise InputError(f"env={settings.env.name} is data, and only a game can be probed.")
-    log.info(f"Playing {options.steps or STEPS:,} steps. Ctrl-C reports on those played so far.")
+    log.info(f"Playing up to {options.steps:,} steps. Ctrl-C reports on those played so far.")
     # A Python game may print, which would spoil the JSON.
     with deferred_interrupts() as signals, redirect_stdout(sys.stderr):
         found = examine(settings, options.steps, lambda: bool(signals))
@@ -98,7 +98,7 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     add(
         "overrides", nargs="*", metavar="KEY=VALUE", help="the game and the settings that it would train with"
     )
-    add("--steps", type=count, metavar="N", help="agent steps to play (default: 20,000)")
+    add("--steps", type=count, default=20_000, metavar="N", help="agent steps to play (default: %(default)s)")
     add_config_flags(parser)
     add("--no-play", action="store_true", help="of a run: only read its files, and do not start its game")
     add("--json", action="store_true", help="print only JSON")

@@ -7,7 +7,7 @@ import numpy as np
 
 from mlrl.diagnosis.game import check_game
 from mlrl.diagnosis.rewards import count_unusual
-from mlrl.diagnosis.transitions import Recorder, Transitions
+from mlrl.diagnosis.transitions import TransitionRecorder, Transitions
 from mlrl.runs.records import Finding
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.diagnosis.context import game_context
@@ -110,7 +110,7 @@ class GameMonitor:
 
 class _Recording:
     def __init__(self, trainer: BehaviorTrainer, settings: TrainingSettings, step: int) -> None:
-        self.recorder = Recorder(trainer.spec)
+        self.recorder = TransitionRecorder(trainer.spec)
         self.step = step
         """Unlike the trainer's, it also counts the decisions of teams that are not learning."""
         self.last = _LAST_CHECK

@@ -12,7 +12,7 @@ from mlrl.diagnosis.actions import inert_actions
 from mlrl.diagnosis.description import BehaviorDescription, describe
 from mlrl.diagnosis.game import MIN_STEPS, check_game
 from mlrl.diagnosis.probes import ProbeActor
-from mlrl.diagnosis.transitions import Recorder, Transitions
+from mlrl.diagnosis.transitions import TransitionRecorder, Transitions
 from mlrl.envs.base import Environment
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.records import Finding
@@ -22,7 +22,6 @@ from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResu
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.clock import awake_seconds
 
-STEPS = 20_000
 _MAX_COPIES = 4
 """Copies share the steps, and with too few steps each, none would finish a long episode."""
 _REPLAY_SHARE = 0.3
@@ -43,13 +42,8 @@ class Examination:
     findings: list[Finding]
 
 
-def examine(
-    settings: TrainingSettings, steps: int | None = None, stop: Callable[[], bool] = lambda: False
-) -> Examination:
-    """Play at most `steps` agent steps in the first lesson, or until `stop` is true.
-
-    By default that is `STEPS`, unless so many agents share them that none has finished an episode yet.
-    """
+def examine(settings: TrainingSettings, steps: int, stop: Callable[[], bool] = lambda: False) -> Examination:
+    """Play at most `steps` agent steps in the first lesson, or until `stop` is true."""
     copies = 1 if isinstance(settings.env, UnitySettings) else min(settings.env.num_envs, _MAX_COPIES)
     env = replace(settings.env, num_envs=copies)
     env.check()
@@ -87,16 +81,11 @@ def examine(
 
 class _Prober:
     def __init__(
-        self,
-        settings: TrainingSettings,
-        environment: Environment,
-        steps: int | None,
-        stop: Callable[[], bool],
+        self, settings: TrainingSettings, environment: Environment, budget: int, stop: Callable[[], bool]
     ) -> None:
         self.steps, self.seconds = 0, 0.0
-        self.recorders: dict[str, Recorder] = {}
-        self._settings, self._environment, self._stop = settings, environment, stop
-        self._budget, self._waits_for_an_end = steps or STEPS, steps is None
+        self.recorders: dict[str, TransitionRecorder] = {}
+        self._settings, self._environment, self._budget, self._stop = settings, environment, budget, stop
         self._checksums: list[int] = []
         """One for each recorded frame."""
         self._largest_frame = 0
@@ -109,8 +98,6 @@ class _Prober:
             if any((suspects := self.inert_actions()).values()):
                 return self._confirmed(suspects)
         self._record(frames, self._budget)
-        if self._waits_for_an_end:
-            self._record(frames, self._steps_to_see_an_end())
         return {} if self._environment.reseeds else self.inert_actions()
 
     def recordings(self) -> dict[str, Transitions]:
@@ -120,17 +107,12 @@ class _Prober:
     def inert_actions(self) -> dict[str, list[int]]:
         return {name: inert_actions(data) for name, data in self.recordings().items()}
 
-    def _steps_to_see_an_end(self) -> int:
-        """Counted over all behaviors, which go on sharing the steps as they have."""
-        needed = [self.steps * data.steps_to_see_an_end // len(data) for data in self.recordings().values()]
-        return max(needed, default=0)
-
     def _record(self, frames: Iterator[StepResult], limit: int) -> None:
         for result in self._until(frames, limit):
             self._checksums.append(_checksum(result))
             for team in result.teams:
                 if team.behavior not in self.recorders:
-                    self.recorders[team.behavior] = Recorder(self._environment.specs[team.behavior])
+                    self.recorders[team.behavior] = TransitionRecorder(self._environment.specs[team.behavior])
                 self.recorders[team.behavior].add(team.steps, team.began, team.choice)
 
     def _confirmed(self, suspects: dict[str, list[int]]) -> dict[str, list[int]]:

@@ -91,7 +91,9 @@ def test_randomness_counts_continuous_actions_in_full_and_branches_by_their_samp
 
 def test_the_discount_sees_as_far_as_the_game_needs():
     def horizon(**game):
-        with mlrl.Trainer(*RECIPE, *SHORT, "env.num_envs=2", "trainer.num_epoch=1", env=lambda: Corridor(**game)) as trainer:
+        with mlrl.Trainer(
+            *RECIPE, *SHORT, "env.num_envs=2", "trainer.num_epoch=1", env=lambda: Corridor(**game)
+        ) as trainer:
             trainer.train()
             return 1 / (1 - logged(RunFolder(trainer.folder), "Policy/Extrinsic Gamma")[-1])
 

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import pytest
@@ -10,9 +11,9 @@ from tests.support.players import CAMERA, VECTOR, Scripted
 from tests.support.runs import settings_of
 
 
-def alarms(settings, steps=4500, most=None):
+def alarms(settings, steps=4500):
     found = examine(settings, steps)
-    assert found.steps <= (steps or most)
+    assert found.steps <= steps
     return {each.id: each for each in found.findings if each.severity != "note"}
 
 
@@ -51,11 +52,13 @@ def test_a_blind_agent_whose_rewards_move_is_not_told_of_dead_actions(monkeypatc
 
 
 @pytest.mark.parametrize(("length", "expected"), [(10**6, True), (1000, False)])
-def test_a_scene_of_many_agents_is_played_until_it_shows_whether_episodes_end(length, expected):
+def test_a_scene_of_many_agents_is_told_how_many_steps_show_whether_episodes_end(length, expected):
     game = Scripted(specs={"A": replace(VECTOR, actions=ActionSpec(continuous=1))}, agents=24, length=length)
     settings = replace(settings_of(), env=game)
-    assert ("endless_episodes" in alarms(settings, None, most=28_000)) == expected
-    assert "endless_episodes" not in alarms(settings, 2400)
+    (note,) = [each for each in examine(settings, 2400).findings if each.id == "endless_episodes"]
+    assert note.severity == "note"
+    needed = int(re.search(r"--steps (\d+)", note.message)[1])
+    assert ("endless_episodes" in alarms(settings, needed)) == expected
 
 
 def test_scale_is_only_a_note_where_the_settings_handle_it():
