@@ -178,6 +178,6 @@ def test_aliases(alias, name, environments):
 )
 def test_a_trainer_that_does_not_fit_exits_2_and_says_what_would(line, words, capsys, tmp_path):
     (tmp_path / "text.txt").write_text("some words to learn from")
-    assert main([*line.split(), "tracking=none"]) == 2
+    assert main([*line.split(), "tracking=none", "tuned=none"]) == 2
     error = capsys.readouterr().err
     assert words in error and error.count("\n") == 1

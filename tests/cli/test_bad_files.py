@@ -103,7 +103,7 @@ FILES = [
     ),
     File(
         "outputs/ppo/run.json",
-        [*RUN_READERS, "compare ppo", "sync ppo"],
+        [*RUN_READERS, "compare ppo", "sync ppo", "doctor ppo --no-play"],
         other='{"format": "table"}',
         known_as="ppo",
     ),
@@ -114,7 +114,9 @@ FILES = [
         ["compare ppo --metric Policy/Entropy", "compare ppo --html a.html", "sync ppo"],
         harmless=("missing", "empty", "cut"),
     ),
-    File("outputs/sweep/run.json", [RESUME_SWEEP, "compare sweep"], other='{"kind": 3}', known_as="sweep"),
+    File("outputs/sweep/run.json", [RESUME_SWEEP], other='{"kind": 3}', known_as="sweep"),
+    # Without its run.json, a sweep's folder is one that holds runs.
+    File("outputs/sweep/run.json", ["compare sweep"], other='{"kind": 3}', harmless=("missing",)),
     File("outputs/sweep/config.yaml", [RESUME_SWEEP, "sync sweep"]),
     File("outputs/sweep/study.log", [RESUME_SWEEP], harmless=("cut",)),
     File(
@@ -222,12 +224,8 @@ def test_a_bad_file_exits_2_with_one_message_that_names_it(sound, file, command,
 
 def test_every_command_that_takes_a_file_is_in_the_table():
     tried = {command.split()[0] for file in FILES for command in file.commands}
-    assert set(command_names()) - tried == {
-        "train",
-        "completion",
-        "player",
-        "ui",
-    }  # test_ui spoils its store.
+    # test_ui spoils its store, and `runs` lists a damaged run as damaged.
+    assert set(command_names()) - tried == {"train", "completion", "player", "ui", "runs"}
 
 
 def test_running_out_of_memory_is_one_message(capsys):

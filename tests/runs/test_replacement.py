@@ -218,7 +218,8 @@ def test_a_program_is_told_that_there_is_nothing_to_resume():
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        *((f"{command} theirs", "is not an mlrl run") for command in ("compare", "eval", "export", "sync")),
+        *((f"{command} theirs", "is not an mlrl run") for command in ("eval", "export", "sync")),
+        ("compare theirs", "there is no run in theirs"),
         ("run.id=theirs run.resume=true", "there is no run to resume"),
         ("run.id=theirs run.force=true", "files that no run made"),
         ("-m seed=1,2 run.id=theirs run.force=true", "files that no run made"),

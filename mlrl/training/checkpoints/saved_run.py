@@ -10,6 +10,8 @@ import torch
 
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.specs import BehaviorSpec
+from mlrl.networks import NETWORKS
+from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import Policy
 from mlrl.runs.folder import RunFolder
@@ -18,6 +20,7 @@ from mlrl.training.checkpoints import io
 from mlrl.training.checkpoints.weights import under
 from mlrl.training.settings import TrainingSettings, training_settings
 from mlrl.utils.files import user_path
+from mlrl.utils.merging import merge
 from mlrl.utils.redaction import restore_secrets
 
 BestOrLast = Literal["best", "last"]
@@ -51,6 +54,12 @@ class SavedRun:
     @cached_property
     def settings(self) -> TrainingSettings:
         return training_settings(self.state["config"])
+
+    def network(self, behavior: str) -> NetworkSettings:
+        """With what `auto` chose. Unlike `settings`, this does not need the run's game to be installed."""
+        config = self.state["config"]
+        own = config["behaviors"].get(behavior, {}).get("network", {})
+        return NETWORKS.validate(merge(config["network"], own)).fitted(self.spec(behavior))
 
     @property
     def behaviors(self) -> list[str]:

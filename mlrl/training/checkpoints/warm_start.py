@@ -88,7 +88,7 @@ def network_of(origin: WeightSource, behavior: str) -> dict[str, Any]:
     if name is None:
         return {}
     if isinstance(origin, SavedRun):
-        return as_data(origin.settings.behavior(name).network.fitted(origin.spec(name)))
+        return as_data(origin.network(name))
     return saved_network(origin.saved[name]["Policy"])
 
 

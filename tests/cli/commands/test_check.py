@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.cli.playing import agents
+from mlrl.cli.playing import behavior_specs
 from mlrl.core.steps import Steps
 from mlrl.envs.base import Environment, Frame
 from tests.support.models import REAL_AGENTS, agent
@@ -137,7 +137,7 @@ def test_the_models_name_picks_among_behaviors(run, game):
 
 
 def test_waiting_for_a_behavior_has_a_limit(run, game, monkeypatch):
-    monkeypatch.setattr(agents, "_LATE_BEHAVIOR_SECONDS", 0)
+    monkeypatch.setattr(behavior_specs, "_LATE_BEHAVIOR_SECONDS", 0)
     status, _, err = run("Basic.onnx", "env=unity", "--behavior", "Othr")
     assert status == 2
     assert "Did you mean 'Other'" in err
