@@ -31,6 +31,11 @@ class C51Settings(DQNSettings):
     def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "C51":
         return C51(self, setup, network, signals)
 
+    @property
+    def scaled_return(self) -> float:
+        """Returns fill the support, whatever range was given for it."""
+        return max(-self.v_min, self.v_max)
+
     def support(self) -> Tensor:
         return torch.linspace(self.v_min, self.v_max, self.atoms, dtype=torch.float64)
 

@@ -20,9 +20,6 @@ from mlrl.networks.compute import Random, Values
 from mlrl.rewards.base import RewardSignal, Setup
 from mlrl.rewards.extrinsic import Extrinsic
 
-SCALED_RETURN = 10.0
-"""With `normalize_value`, the size of the largest returns. It is also the end of C51's default support."""
-
 
 @settings
 class ReplaySettings(TrainerSettings):
@@ -40,6 +37,11 @@ class ReplaySettings(TrainerSettings):
     """Whether the game's rewards are scaled so that the largest returns are about 10."""
     save_replay_buffer: bool = True
     """Whether the replay buffer is saved. Without it, a resumed run may get worse while it refills."""
+
+    @property
+    def scaled_return(self) -> float:
+        """With `normalize_value`, the size of the largest returns."""
+        return 10.0
 
 
 class ReplayBuffer(nn.Module):
@@ -109,7 +111,7 @@ class ReplayBuffer(nn.Module):
         """What `normalize_value` multiplies the game's rewards by."""
         if not (self.settings.normalize_value and self._largest_return):
             return 1.0
-        return SCALED_RETURN / self._largest_return
+        return self.settings.scaled_return / self._largest_return
 
     def update_normalizers(self, step: int, bodies: Iterable[Any]) -> None:
         """Add new rows to the reward scale, and a minibatch at a time to these bodies' statistics."""

@@ -120,6 +120,16 @@ def test_the_units_of_rewards_and_observations_do_not_change_the_critics_task(tr
     assert value_loss(1024) == pytest.approx(value_loss(1 / 1024), rel=0.5)
 
 
+def test_c51_scales_rewards_to_the_support_that_it_was_given():
+    words = ("trainer=c51", *RECIPE[1:], "trainer.max_steps=1100", "trainer.v_min=0", "trainer.v_max=2")
+    with mlrl.Trainer(*words, env=lambda: Corridor(1000, wage=5)) as run:
+        run.train()
+    largest_return = 5 / (1 - 0.99)
+    assert logged(RunFolder(run.folder), "Policy/Reward Scale")[-1] == pytest.approx(
+        2 / largest_return, rel=0.1
+    )
+
+
 @pytest.mark.parametrize("game", [("env=3dball",), ("env=dungeon", "trainer=poca", "trainer.num_epoch=1")])
 def test_what_adapts_resumes_exactly(game):
     whole = recipe_run("whole", *game)
