@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from mlrl.report.statistics import iqm, iqm_interval
-from mlrl.report.verdict import FINALISTS, SEEDS, decide_verdict
+from mlrl.report.sweep.verdict import FINALISTS, SEEDS, decide_verdict
 
 Noise = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
 TRIALS = 40

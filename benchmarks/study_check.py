@@ -14,8 +14,8 @@ from collections.abc import Callable
 import numpy as np
 from statistics_check import Noise, normal, print_table, skewed, two_peaked
 
-from mlrl.report import aggregation
-from mlrl.report.answers import LEAD_ERROR, lead_is_proven
+from mlrl.report.comparison import aggregation
+from mlrl.report.comparison.answers import LEAD_ERROR, lead_is_proven
 from mlrl.report.statistics import iqm
 
 Shape = Callable[[int], Noise]

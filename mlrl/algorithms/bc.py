@@ -10,7 +10,7 @@ from torch import Tensor
 
 from mlrl.algorithms.base import PolicyLearner, Progress, Schedule, TrainerSettings, mean_metrics
 from mlrl.algorithms.batches import update_normalizers
-from mlrl.algorithms.cloning import LOSS, BCLoss
+from mlrl.algorithms.common.bc_loss import LOSS, BCLoss
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.core.settings import Count, CountOrZero, NonNegative, settings
 from mlrl.experience.store import NO_ROW

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from mlrl.algorithms.batches import chunks
-from mlrl.algorithms.common.targets import Columns, Stream
+from mlrl.algorithms.common.targets import Columns, RewardStream
 from mlrl.algorithms.ppo import PPO, PPOSettings, value_loss
 from mlrl.core.settings import settings
 from mlrl.core.specs import BehaviorSpec
@@ -48,7 +48,7 @@ class POCA(PPO):
     def build_critic(self, spec: BehaviorSpec, network: NetworkSettings, signals: int) -> GroupCritic:
         return GroupCritic(spec, network, signals)
 
-    def reward_streams(self) -> dict[str, Stream]:
+    def reward_streams(self) -> dict[str, RewardStream]:
         self.teammates = find_teammates(self.experience)
         return super().reward_streams()
 

@@ -12,7 +12,7 @@ from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings,
 from mlrl.algorithms.batches import chunks, minibatches, update_normalizers
 from mlrl.algorithms.common import adaptation
 from mlrl.algorithms.common.gradient_step import GradientStep
-from mlrl.algorithms.common.targets import Columns, Stream, estimate_targets, rollout_metrics
+from mlrl.algorithms.common.targets import Columns, RewardStream, estimate_targets, rollout_metrics
 from mlrl.core.settings import (
     Count,
     CountOrAuto,
@@ -246,11 +246,11 @@ class PPO(Algorithm):
         target = settings.target_kl * math.sqrt(actions.continuous + len(actions.branches))
         return progress.scheduled(settings.learning_rate_schedule, target, target / 10)
 
-    def reward_streams(self) -> dict[str, Stream]:
+    def reward_streams(self) -> dict[str, RewardStream]:
         streams, lambd = {}, self.settings.lambd
         for name, signal in self.signals.items():
             gamma = self.adaptation.gamma if signal.auto_gamma else signal.gamma
-            streams[name] = Stream(
+            streams[name] = RewardStream(
                 *self.rewards_and_links(signal),
                 terminated=self.experience["terminated"] & signal.episodic,
                 gamma=gamma,
@@ -258,7 +258,7 @@ class PPO(Algorithm):
             )
         return streams
 
-    def targets(self, streams: Mapping[str, Stream]) -> Columns:
+    def targets(self, streams: Mapping[str, RewardStream]) -> Columns:
         """In the units of the rewards."""
         estimates = self.estimates()
         if self.popart:

@@ -25,7 +25,7 @@ _USUAL_GAMMA = 0.99
 
 
 @dataclass(frozen=True)
-class Context:
+class TrainingContext:
     """What decides whether a trait of a game is a fault, and the terms in which to explain it."""
 
     behavior: str = ""
@@ -50,7 +50,9 @@ class Context:
         return Finding(id=id, severity="note", behavior=self.behavior, message=message)
 
 
-def check_game(data: Transitions, context: Context, dead_actions: Sequence[int] = ()) -> list[Finding]:
+def check_game(
+    data: Transitions, context: TrainingContext, dead_actions: Sequence[int] = ()
+) -> list[Finding]:
     """A fault that only follows from another one is left out, like the identical starts of a blind agent."""
     if len(data) < MIN_STEPS:
         return []
@@ -78,7 +80,7 @@ def check_game(data: Transitions, context: Context, dead_actions: Sequence[int] 
     return findings
 
 
-def _episode_lengths(data: Transitions, context: Context) -> Iterator[Finding]:
+def _episode_lengths(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     length, ended = data.episodes.length, data.episodes.ended
     if episodes.are_endless(length, ended):
         evidence = f"No episode ended in {len(data):,} steps, and the longest had {length.max():,} decisions."
@@ -95,7 +97,7 @@ def _episode_lengths(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.fault("instant_episodes", "warning", evidence)
 
 
-def _blindness(data: Transitions, context: Context) -> Iterator[Finding]:
+def _blindness(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     constant, going_on = observations.constant_values(data.obs), ~(data.terminated | data.truncated)
     if constant[data.newest].all():
         evidence = f"No observation changed in {len(data):,} steps: {sensor_names(data)}."
@@ -125,7 +127,7 @@ def _blindness(data: Transitions, context: Context) -> Iterator[Finding]:
         )
 
 
-def _observation_scale(data: Transitions, context: Context) -> Iterator[Finding]:
+def _observation_scale(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     pixels = np.zeros(data.obs.shape[1], bool)
     for sensor, columns in zip(data.spec.sensors, data.columns, strict=True):
         pixels[columns] = len(sensor.shape) == 3
@@ -152,7 +154,9 @@ def _observation_scale(data: Transitions, context: Context) -> Iterator[Finding]
         )
 
 
-def _dead_actions(spec: ActionSpec, dead: Sequence[int], steps: int, context: Context) -> Iterator[Finding]:
+def _dead_actions(
+    spec: ActionSpec, dead: Sequence[int], steps: int, context: TrainingContext
+) -> Iterator[Finding]:
     usable = spec.continuous + sum(size > 1 for size in spec.branches)
     if not usable:
         yield context.fault(
@@ -164,7 +168,7 @@ def _dead_actions(spec: ActionSpec, dead: Sequence[int], steps: int, context: Co
         yield context.fault("dead_action", "error" if len(dead) == usable else "warning", evidence)
 
 
-def _identical_starts(data: Transitions, context: Context) -> Iterator[Finding]:
+def _identical_starts(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     first, obs = data.episodes.first, data.obs[:, data.newest]
     if not observations.starts_alike(obs[first], data.agent[first], np.ptp(obs, axis=0)):
         return
@@ -177,7 +181,7 @@ def _identical_starts(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.fault("identical_starts", "warning", evidence)
 
 
-def _uneven_areas(data: Transitions, context: Context) -> Iterator[Finding]:
+def _uneven_areas(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     """Teammates share an area and may have different roles, and teams may play on opposite sides."""
     rows = data.team == data.team[0]
     area = np.where(data.group != 0, -data.group, data.agent)[rows]
@@ -195,7 +199,7 @@ def _uneven_areas(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.fault("uneven_areas", "warning", evidence)
 
 
-def _sparse_reward(data: Transitions, context: Context) -> Iterator[Finding]:
+def _sparse_reward(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     reward, totals = data.reward, data.episodes
     speed_counts = reward.any() and len(np.unique(totals.length[totals.ended])) > 1
     if not reward.any():
@@ -245,7 +249,7 @@ def _comparable_scores(data: Transitions) -> tuple[np.ndarray, int]:
     return np.concatenate([totals.score[totals.ended], early_scores[stuck]]), len(data)
 
 
-def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
+def _reward_scale(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     """A probe that repeats one costly action would exaggerate the returns."""
     rows = data.choices["probe"] == Probe.RANDOM if data.choices else np.ones(len(data), bool)
     reward = np.where(rows | data.terminated, data.reward, 0) * context.reward_strength
@@ -263,7 +267,7 @@ def _reward_scale(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.fault("reward_scale", "warning", evidence, f"Or set {' or '.join(cures)}.")
 
 
-def _ending_pays(data: Transitions, context: Context) -> Iterator[Finding]:
+def _ending_pays(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     policy = data.choices.get("probe", np.zeros(len(data), int))
     if found := rewards.cheap_ending(data.reward, data.episode, data.terminated, policy):
         evidence = (
@@ -273,7 +277,7 @@ def _ending_pays(data: Transitions, context: Context) -> Iterator[Finding]:
         yield context.fault("ending_pays", "warning", evidence)
 
 
-def _short_horizon(data: Transitions, context: Context) -> Iterator[Finding]:
+def _short_horizon(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     delay, gamma = rewards.reward_delay(data.reward, data.episode, data.age), context.gamma
     if delay is None:
         return

@@ -21,16 +21,16 @@ EPISODE_LENGTH = "Environment/Episode Length"
 LESSON = "Environment/Lesson Number/"
 
 
-class Curve(NamedTuple):
+class MetricSeries(NamedTuple):
     steps: np.ndarray
     values: np.ndarray
 
-    def after(self, step: float) -> "Curve":
+    def after(self, step: float) -> "MetricSeries":
         later = self.steps > step
-        return Curve(self.steps[later], self.values[later])
+        return MetricSeries(self.steps[later], self.values[later])
 
 
-_EMPTY = Curve(np.zeros(0), np.zeros(0))
+_EMPTY = MetricSeries(np.zeros(0), np.zeros(0))
 
 
 @dataclass(frozen=True)
@@ -40,9 +40,9 @@ class BehaviorHistory:
     """The run's config, with this behavior's own settings at the top level."""
     result: BehaviorSummary | None
     """None while the run trains, and after it was killed."""
-    curves: Mapping[str, Curve]
+    curves: Mapping[str, MetricSeries]
 
-    def curve(self, metric: str) -> Curve:
+    def curve(self, metric: str) -> MetricSeries:
         """Empty if the metric was not logged."""
         return self.curves.get(metric, _EMPTY)
 
@@ -86,7 +86,7 @@ class BehaviorHistory:
         return max((lesson_start(*curve) for curve in lessons), default=0)
 
     @property
-    def progress(self) -> tuple[str, Curve]:
+    def progress(self) -> tuple[str, MetricSeries]:
         """The name and the points of the more detailed learning curve, since the last change of lesson.
 
         In self-play the opponent improves too, so only the evaluations show progress.
@@ -122,7 +122,7 @@ class RunHistory:
         return (self.folder.path / mlagents.CONFIGURATION).is_file()
 
 
-def _read_curves(folder: RunFolder) -> dict[str, dict[str, Curve]]:
+def _read_curves(folder: RunFolder) -> dict[str, dict[str, MetricSeries]]:
     points: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
     for line in folder.metrics():
         numbers = {name: value for name, value in line.metrics.items() if _is_finite(value)}
@@ -130,9 +130,9 @@ def _read_curves(folder: RunFolder) -> dict[str, dict[str, Curve]]:
             numbers[RETURN] = numbers[REWARD] + numbers.get(GROUP_REWARD, 0)
         for metric, value in numbers.items():
             points[line.behavior, metric][line.step] = value
-    curves: dict[str, dict[str, Curve]] = defaultdict(dict)
+    curves: dict[str, dict[str, MetricSeries]] = defaultdict(dict)
     for (behavior, metric), values in points.items():
-        curves[behavior][metric] = Curve(*np.array(sorted(values.items()), float).T)
+        curves[behavior][metric] = MetricSeries(*np.array(sorted(values.items()), float).T)
     return curves
 
 

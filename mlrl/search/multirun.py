@@ -13,7 +13,7 @@ from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data
 from mlrl.envs.unity.settings import is_editor
-from mlrl.report.comparison import Comparison, compare
+from mlrl.report.comparison.compare import Comparison, compare
 from mlrl.report.html.pages import write_comparison
 from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar

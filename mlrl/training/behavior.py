@@ -8,7 +8,7 @@ from typing import Any
 import torch
 
 from mlrl.algorithms.base import Algorithm, Learner, Progress
-from mlrl.algorithms.cloning import Cloning
+from mlrl.algorithms.common.bc_loss import AuxiliaryBC
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import GROUP_REWARD, REWARD
 from mlrl.core.seeding import derive_seed, generator
@@ -58,7 +58,7 @@ class BehaviorTrainer:
         if isinstance(self.algorithm, Algorithm):
             actor, self.experience = self.algorithm.actor, self.algorithm.experience
             if own.cloning and not own.trainer.offline:
-                cloning = Cloning(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
+                cloning = AuxiliaryBC(own.cloning, setup("cloning"), self.algorithm, own.trainer, own.network)
                 self.learners["cloning"] = cloning
         else:  # It plays only in a run whose other behaviors need the game.
             actor = PolicyActor(

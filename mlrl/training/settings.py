@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from mlrl.algorithms import TRAINERS
 from mlrl.algorithms.base import TrainerSettings
-from mlrl.algorithms.cloning import CloningSettings
+from mlrl.algorithms.common.bc_loss import CloningSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.samplers import Sampled, Sampler

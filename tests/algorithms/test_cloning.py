@@ -6,7 +6,7 @@ import torch
 
 from mlrl.algorithms.base import Progress
 from mlrl.algorithms.bc import BCSettings, hold_out
-from mlrl.algorithms.cloning import LOSS, Cloning, CloningSettings
+from mlrl.algorithms.common.bc_loss import LOSS, AuxiliaryBC, CloningSettings
 from mlrl.algorithms.ppo import PPOSettings
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.core.steps import Actions
@@ -53,7 +53,7 @@ def beside_ppo(setup, **keys):
     trainer = PPOSettings(batch_size=32, num_epoch=2, learning_rate=0.01)
     with seeded_weights(0):
         ppo = trainer.build(setup, NETWORK, {"extrinsic": ExtrinsicSettings().build(setup)})
-    return ppo, Cloning(replace(setup.cloning, **keys), setup, ppo, trainer, NETWORK)
+    return ppo, AuxiliaryBC(replace(setup.cloning, **keys), setup, ppo, trainer, NETWORK)
 
 
 def act(policy, obs, rng=None):

@@ -16,8 +16,8 @@ from mlrl.core.settings import as_data, parse
 from mlrl.mlagents.config import load
 from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.translation import to_mlrl
-from mlrl.report.comparison import compare
-from mlrl.report.comparison_json import as_json
+from mlrl.report.comparison.compare import compare
+from mlrl.report.comparison.json_output import as_json
 from mlrl.report.scores import Measure
 from mlrl.runs.folder import RunFolder, config_yaml
 from mlrl.search.sweep.plan import make_plan

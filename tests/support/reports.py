@@ -4,8 +4,8 @@ import numpy as np
 
 from mlrl.core.events import REWARD, SCORE
 from mlrl.report.statistics import Curve
-from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
-from mlrl.report.verdict import BASELINE, decide_verdict
+from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport, TrialRecord
+from mlrl.report.sweep.verdict import BASELINE, decide_verdict
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 

@@ -1,1 +1,1 @@
-"""What several algorithms share: gradient steps, replay buffers and scheduled rates."""
+"""What several algorithms share: gradient steps, replay, value targets, adaptation and the cloning loss."""

@@ -13,7 +13,7 @@ Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Stream:
+class RewardStream:
     """One reward signal over a rollout."""
 
     reward: np.ndarray
@@ -25,7 +25,7 @@ class Stream:
     lambd: float
 
 
-def estimate_targets(streams: Mapping[str, Stream], estimates: Columns, last: np.ndarray) -> Columns:
+def estimate_targets(streams: Mapping[str, RewardStream], estimates: Columns, last: np.ndarray) -> Columns:
     """Add `returns` and `advantage` to a critic's `value` and optional `baseline`, all [rows, signals].
 
     Returns are bootstrapped after the rows that are marked `last`.
@@ -55,7 +55,7 @@ def explained_variance(value: np.ndarray, returns: np.ndarray) -> float | None:
 
 
 def rollout_metrics(
-    experience: Experience, streams: Mapping[str, Stream], targets: Columns
+    experience: Experience, streams: Mapping[str, RewardStream], targets: Columns
 ) -> dict[str, float]:
     rows, metrics = experience.transitions(), {}
     lengths = experience["age"][experience["ending"]]

@@ -10,7 +10,7 @@ from mlrl.utils.arguments import Parser, output_file, print_json, require_writab
 from mlrl.utils.files import user_path
 
 if TYPE_CHECKING:
-    from mlrl.report.comparison import Comparison
+    from mlrl.report.comparison.compare import Comparison
 
 log = logging.getLogger("mlrl")
 
@@ -20,8 +20,8 @@ def main(arguments: Sequence[str]) -> int:
     if options.figures:
         require_writable(options.figures, "--figures", folder=True)
 
-    from mlrl.report.comparison import compare
-    from mlrl.report.references import read_references
+    from mlrl.report.comparison.compare import compare
+    from mlrl.report.comparison.references import read_references
     from mlrl.report.scores import Measure
     from mlrl.runs.lookup import find_runs
 
@@ -75,12 +75,12 @@ def _parser() -> Parser:
 
 def _print(comparison: "Comparison", options: Namespace) -> None:
     from mlrl.cli.display.comparison import print_comparison
-    from mlrl.report import comparison_json, tables
+    from mlrl.report.comparison import json_output, tables
+    from mlrl.report.comparison.runs import describe_excluded
     from mlrl.report.formatting import one_line
-    from mlrl.report.runs import describe_excluded
 
     if options.json:
-        print_json(comparison_json.as_json(comparison))
+        print_json(json_output.as_json(comparison))
     elif options.format:
         print(tables.FORMATS[options.format](comparison), end="")
         for line in [

@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from mlrl.report import tables
-from mlrl.report.comparison import Comparison
+from mlrl.report.comparison import tables
+from mlrl.report.comparison.compare import Comparison
+from mlrl.report.comparison.groups import SeedGroup
+from mlrl.report.comparison.runs import describe_excluded
 from mlrl.report.formatting import format_list, format_number, format_value, one_line
-from mlrl.report.groups import SeedGroup
-from mlrl.report.runs import describe_excluded
 
 _NAMES_IN_ROW = 4
 

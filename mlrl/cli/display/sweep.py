@@ -8,8 +8,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mlrl.report.formatting import format_interval, format_number, format_value, pluralize
-from mlrl.report.sweep import SweepReport
-from mlrl.report.verdict import BASELINE
+from mlrl.report.sweep.record import SweepReport
+from mlrl.report.sweep.verdict import BASELINE
 from mlrl.search.group import REPORT
 from mlrl.search.sweep.driver import SweepResult
 from mlrl.search.sweep.results import BEST_MLAGENTS

@@ -11,8 +11,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from mlrl.cli.display.console import SavingConsole
+from mlrl.report.comparison.labels import short_labels
 from mlrl.report.formatting import format_duration, format_number
-from mlrl.report.labels import short_labels
 from mlrl.search.runner import ProgressDisplay, RunProgress
 from mlrl.utils.redaction import redact_config
 

@@ -15,11 +15,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
-from mlrl.report.aggregation import performance_profile
+from mlrl.report.comparison.aggregation import performance_profile
+from mlrl.report.comparison.study import Study
 from mlrl.report.formatting import format_number
 from mlrl.report.statistics import Curve, band
-from mlrl.report.study import Study
-from mlrl.report.sweep import ObjectiveInfo, SweepReport
+from mlrl.report.sweep.record import ObjectiveInfo, SweepReport
 
 COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
 """Mid-tones, which are visible on both light and dark pages."""

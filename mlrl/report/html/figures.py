@@ -10,12 +10,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from mlrl.report.comparison import Comparison
+from mlrl.report.comparison.compare import Comparison
+from mlrl.report.comparison.labels import number_duplicates
+from mlrl.report.comparison.study import Study
 from mlrl.report.formatting import one_line
 from mlrl.report.html import charts
 from mlrl.report.html.rows import ChartRow, Panel, panels, study_rows
-from mlrl.report.labels import number_duplicates
-from mlrl.report.study import Study
 from mlrl.utils.files import atomic_write, file_name
 
 _FORMATS = ("pdf", "png", "svg")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrl.diagnosis.run_history import Curve
+from mlrl.diagnosis.run_history import MetricSeries
 
 _MOST_POINTS = 250
 
@@ -28,7 +28,7 @@ class LineChart:
 
 
 def line_chart(
-    title: str, curves: Mapping[str, Curve], end: int, level: float | None = None
+    title: str, curves: Mapping[str, MetricSeries], end: int, level: float | None = None
 ) -> LineChart | None:
     """The curves from step 0 to `end`, or None if they are all empty."""
     curves = {label: _thinned(curve) for label, curve in curves.items() if len(curve.steps)}
@@ -65,12 +65,12 @@ def ticks(low: float, high: float) -> list[float]:
     return [index * gap for index in range(math.ceil(low / gap), math.floor(high / gap) + 1)]
 
 
-def _thinned(curve: Curve) -> Curve:
+def _thinned(curve: MetricSeries) -> MetricSeries:
     """Averages neighboring points of a long curve."""
     if len(curve.steps) <= _MOST_POINTS:
         return curve
     steps, values = ([part.mean() for part in np.array_split(column, _MOST_POINTS)] for column in curve)
-    return Curve(np.array(steps), np.array(values))
+    return MetricSeries(np.array(steps), np.array(values))
 
 
 def _short(steps: float) -> str:

@@ -8,16 +8,16 @@ from typing import Any
 
 from markupsafe import Markup
 
-from mlrl.report import tables
-from mlrl.report.answers import sweep_sentence
-from mlrl.report.comparison import Comparison
+from mlrl.report.comparison import tables
+from mlrl.report.comparison.answers import sweep_sentence
+from mlrl.report.comparison.compare import Comparison
+from mlrl.report.comparison.runs import describe_excluded
 from mlrl.report.html import charts
 from mlrl.report.html.frame import write_page
 from mlrl.report.html.rows import ChartRow, panels, study_rows
-from mlrl.report.runs import describe_excluded
 from mlrl.report.statistics import estimate
-from mlrl.report.sweep import Candidate, SweepReport
-from mlrl.report.verdict import BASELINE
+from mlrl.report.sweep.record import Candidate, SweepReport
+from mlrl.report.sweep.verdict import BASELINE
 
 
 class _Scale:

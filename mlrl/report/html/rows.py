@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mlrl.core.events import REWARD, SCORE
-from mlrl.report.comparison import Comparison, GameComparison
+from mlrl.report.comparison.compare import Comparison, GameComparison
 from mlrl.report.html import charts
 from mlrl.report.scores import read_curve
 from mlrl.report.statistics import Curve, Estimate

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import Score
 from mlrl.report.formatting import pluralize
-from mlrl.report.verdict import BASELINE
+from mlrl.report.sweep.verdict import BASELINE
 from mlrl.runs.folder import RunFolder
 from mlrl.search.group import RunGroup
 from mlrl.search.runner import JobRunner, JobSource, RunProgress

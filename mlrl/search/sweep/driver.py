@@ -10,8 +10,8 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data, parse
 from mlrl.report.configs import comparable_config
 from mlrl.report.formatting import pluralize
-from mlrl.report.sweep import SweepReport
-from mlrl.report.verdict import BASELINE
+from mlrl.report.sweep.record import SweepReport
+from mlrl.report.sweep.verdict import BASELINE
 from mlrl.search.group import RunGroup, open_group, trial_name
 from mlrl.search.runner import JobRunner, ProgressDisplay, connect_cluster
 from mlrl.search.sweep.confirmation import ConfirmationPhase, Finalist

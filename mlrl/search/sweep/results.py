@@ -11,8 +11,8 @@ from mlrl.core.events import SCORE
 from mlrl.report.configs import trainer_name
 from mlrl.report.html.pages import write_sweep_report
 from mlrl.report.scores import read_curve
-from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport
-from mlrl.report.verdict import BASELINE, Confirmation, decide_verdict
+from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport
+from mlrl.report.sweep.verdict import BASELINE, Confirmation, decide_verdict
 from mlrl.runs.folder import config_yaml
 from mlrl.runs.listing import game_name
 from mlrl.runs.records import BehaviorSummary

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from mlrl.core import limits
 from mlrl.core.settings import BadKey, Count, CountOrZero, NonNegative, Number, Positive, settings
-from mlrl.report.verdict import FINALISTS, SEEDS
+from mlrl.report.sweep.verdict import FINALISTS, SEEDS
 from mlrl.search.sweep.objectives import DEFAULT_OBJECTIVE, Objective, find_objective
 
 DEFAULT_TRIALS = 40

@@ -20,7 +20,7 @@ from optuna.trial import FrozenTrial, TrialState
 from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.seeding import derive_seed, generator
-from mlrl.report.sweep import TrialRecord
+from mlrl.report.sweep.record import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.space import Parameters, Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL

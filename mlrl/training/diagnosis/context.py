@@ -5,18 +5,22 @@ from collections.abc import Collection
 from mlrl.algorithms.common.adaptation import MAX_HORIZON
 from mlrl.algorithms.ppo import PPOSettings
 from mlrl.core.errors import NonFiniteStepError
-from mlrl.diagnosis.game import Context
+from mlrl.diagnosis.game import TrainingContext
 from mlrl.envs.adapters.base import AdapterSettings
 from mlrl.runs.records import Finding
 from mlrl.training.settings import TrainingSettings
 
 
-def game_context(settings: TrainingSettings, behavior: str, behaviors: Collection[str] = ()) -> Context:
+def game_context(
+    settings: TrainingSettings, behavior: str, behaviors: Collection[str] = ()
+) -> TrainingContext:
     own = settings.behavior(behavior)
     extrinsic = own.reward_signal.get("extrinsic")
     gamma = extrinsic.gamma if extrinsic else 1.0
-    highest_auto_gamma = 1 - 1 / MAX_HORIZON if isinstance(own.trainer, PPOSettings) else Context.gamma
-    return Context(
+    highest_auto_gamma = (
+        1 - 1 / MAX_HORIZON if isinstance(own.trainer, PPOSettings) else TrainingContext.gamma
+    )
+    return TrainingContext(
         behavior,
         unity=not isinstance(settings.env, AdapterSettings),
         gamma=highest_auto_gamma if isinstance(gamma, str) else gamma,

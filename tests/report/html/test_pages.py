@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.report.comparison import compare
+from mlrl.report.comparison.compare import compare
 from mlrl.report.html.pages import write_comparison, write_sweep_report
 from mlrl.report.statistics import Curve
-from mlrl.report.sweep import Candidate, ObjectiveInfo, SweepReport, TrialRecord
-from mlrl.report.verdict import BASELINE, decide_verdict
+from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport, TrialRecord
+from mlrl.report.sweep.verdict import BASELINE, decide_verdict
 from mlrl.runs.lookup import find_runs
 from tests.support.browser import open_page
 from tests.support.reports import fake_report, fake_run, fake_study

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.diagnosis.run_history import Curve
+from mlrl.diagnosis.run_history import MetricSeries
 from mlrl.report.html import run_page
 from mlrl.report.html.line_chart import line_chart, ticks
 from mlrl.report.html.run_page import changed_settings, write_run_report
@@ -75,14 +75,14 @@ def test_a_report_needs_no_slow_library():
 
 
 def test_a_chart_is_laid_out_in_percentages():
-    chart = line_chart("Reward", {"a": Curve(np.array([0.0, 500]), np.array([0.0, 100]))}, end=1000)
+    chart = line_chart("Reward", {"a": MetricSeries(np.array([0.0, 500]), np.array([0.0, 100]))}, end=1000)
     assert chart.lines["a"] == [(0, 94.64), (50, 5.36)]  # The values run from -6 to 106.
     assert chart.x_ticks[-2:] == [(80, "800"), (100, "1k")]
     assert ticks(-6, 106) == [0, 50, 100]
 
 
 def test_a_long_constant_curve_is_thinned():
-    chart = line_chart("Reward", {"a": Curve(np.arange(1e5), np.zeros(100_000))}, end=100_000)
+    chart = line_chart("Reward", {"a": MetricSeries(np.arange(1e5), np.zeros(100_000))}, end=100_000)
     assert len(chart.lines["a"]) == 250 and {y for _, y in chart.lines["a"]} == {50}
 
 

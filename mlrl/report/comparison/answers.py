@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlrl.core.errors import InputError
-from mlrl.report.aggregation import improvement_p_value
+from mlrl.report.comparison.aggregation import improvement_p_value
+from mlrl.report.comparison.groups import SeedGroup
+from mlrl.report.comparison.labels import short_labels
+from mlrl.report.comparison.runs import ExcludedRun
+from mlrl.report.comparison.study import PooledGroup, Study
 from mlrl.report.formatting import format_number, pluralize
-from mlrl.report.groups import SeedGroup
-from mlrl.report.labels import short_labels
-from mlrl.report.runs import ExcludedRun
 from mlrl.report.statistics import MIN_SEEDS, gain_interval
-from mlrl.report.study import PooledGroup, Study
-from mlrl.report.verdict import BASELINE, ERROR
+from mlrl.report.sweep.verdict import BASELINE, ERROR
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import Record
 from mlrl.utils.reading import read_record

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from mlrl.core.errors import InputError
-from mlrl.report.aggregation import mean_improvement, pooled_interval, pooled_iqm
+from mlrl.report.comparison.aggregation import mean_improvement, pooled_interval, pooled_iqm
+from mlrl.report.comparison.groups import SeedGroup
+from mlrl.report.comparison.references import Reference
 from mlrl.report.formatting import format_list
-from mlrl.report.groups import SeedGroup
-from mlrl.report.references import Reference
 from mlrl.report.statistics import Estimate
 
 

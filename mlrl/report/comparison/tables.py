@@ -8,9 +8,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
-from mlrl.report.comparison import Comparison
+from mlrl.report.comparison.compare import Comparison
+from mlrl.report.comparison.runs import ScoredRun
 from mlrl.report.formatting import format_interval, format_number, one_line
-from mlrl.report.runs import ScoredRun
 from mlrl.report.statistics import Estimate
 
 ACROSS_GAMES = "All games (normalized)"

@@ -1,5 +1,5 @@
+from mlrl.report.comparison.labels import number_duplicates, short_labels
 from mlrl.report.configs import differences
-from mlrl.report.labels import number_duplicates, short_labels
 
 
 def labels(*configs):

@@ -5,9 +5,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from mlrl.report.comparison.runs import ScoredRun
 from mlrl.report.configs import differences, lookup
 from mlrl.report.formatting import format_list, format_value
-from mlrl.report.runs import ScoredRun
 from mlrl.utils.redaction import redact_config
 
 Seeds = Sequence[ScoredRun]

@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from mlrl.report.comparison import compare
-from mlrl.report.tables import as_csv, as_latex, as_markdown
+from mlrl.report.comparison.compare import compare
+from mlrl.report.comparison.tables import as_csv, as_latex, as_markdown
 from tests.support.reports import fake_study
 
 

@@ -4,16 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from mlrl.core.errors import InputError
-from mlrl.report.answers import Answer, answer_for_game, answer_for_study, stored_verdict
-from mlrl.report.caveats import find_caveats, warn_of_overlap
+from mlrl.report.comparison.answers import Answer, answer_for_game, answer_for_study, stored_verdict
+from mlrl.report.comparison.caveats import find_caveats, warn_of_overlap
+from mlrl.report.comparison.groups import SeedGroup, group_runs
+from mlrl.report.comparison.references import Reference
+from mlrl.report.comparison.runs import ExcludedRun, ScoredRun, describe_excluded, read_runs
+from mlrl.report.comparison.study import Study, pool_games
 from mlrl.report.configs import trainer_name
 from mlrl.report.formatting import format_list, format_number
-from mlrl.report.groups import SeedGroup, group_runs
-from mlrl.report.references import Reference
-from mlrl.report.runs import ExcludedRun, ScoredRun, describe_excluded, read_runs
 from mlrl.report.scores import Measure, Source
 from mlrl.report.statistics import probability_of_improvement
-from mlrl.report.study import Study, pool_games
 from mlrl.runs.folder import RunFolder
 
 _SOURCES: dict[Source, str] = {

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
+from mlrl.report.comparison.groups import SeedGroup
+from mlrl.report.comparison.runs import FAILED, SEARCH, ExcludedRun, ScoredRun
+from mlrl.report.comparison.study import Study
 from mlrl.report.formatting import format_list, pluralize
-from mlrl.report.groups import SeedGroup
-from mlrl.report.runs import FAILED, SEARCH, ExcludedRun, ScoredRun
 from mlrl.report.scores import Measure
 from mlrl.report.statistics import MIN_SEEDS
-from mlrl.report.study import Study
 from mlrl.runs.records import Provenance
 
 

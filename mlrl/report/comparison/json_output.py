@@ -5,11 +5,11 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
-from mlrl.report.comparison import Comparison, GameComparison
-from mlrl.report.groups import SeedGroup
-from mlrl.report.runs import ScoredRun
+from mlrl.report.comparison.compare import Comparison, GameComparison
+from mlrl.report.comparison.groups import SeedGroup
+from mlrl.report.comparison.runs import ScoredRun
+from mlrl.report.comparison.study import Study
 from mlrl.report.statistics import Estimate
-from mlrl.report.study import Study
 
 
 def as_json(comparison: Comparison) -> dict[str, Any]:

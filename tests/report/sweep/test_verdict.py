@@ -3,7 +3,7 @@ import math
 import pytest
 
 from benchmarks.statistics_check import NULLS, normal, sweep_verdicts
-from mlrl.report.verdict import BASELINE, decide_verdict
+from mlrl.report.sweep.verdict import BASELINE, decide_verdict
 
 LOW, HIGH = [4, 5, 6, 5, 7, 3], [100, 98, 100, 97, 100, 100]
 

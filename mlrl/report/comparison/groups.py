@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from mlrl.report.comparison.labels import build_of, label_groups
+from mlrl.report.comparison.runs import ExcludedRun, ScoredRun
 from mlrl.report.configs import differences
-from mlrl.report.labels import build_of, label_groups
-from mlrl.report.runs import ExcludedRun, ScoredRun
 from mlrl.report.statistics import Estimate, estimate
 from mlrl.runs.records import total_cut_note
 from mlrl.utils.redaction import redact_config

@@ -1,4 +1,4 @@
-"""Behavioral cloning (Pomerleau 1991): supervised learning of the demonstrator's actions."""
+"""The behavioral cloning loss (Pomerleau 1991), and its use beside another algorithm (`cloning=demos`)."""
 
 import numpy as np
 import torch
@@ -77,7 +77,7 @@ class BCLoss:
         return torch.stack(terms).sum()
 
 
-class Cloning(Learner):
+class AuxiliaryBC(Learner):
     """Trains another algorithm's policy on the demonstrations after each of its updates."""
 
     def __init__(

@@ -8,7 +8,7 @@ import numpy as np
 
 from mlrl.core.events import SCORE
 from mlrl.report.statistics import Curve
-from mlrl.report.verdict import Confirmation
+from mlrl.report.sweep.verdict import Confirmation
 from mlrl.runs.records import BehaviorSummary, total_cut_note
 
 

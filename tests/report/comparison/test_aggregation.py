@@ -3,7 +3,7 @@ import pytest
 from scipy.stats import trim_mean
 from study_check import SHAPES, coverage
 
-from mlrl.report.aggregation import (
+from mlrl.report.comparison.aggregation import (
     bootstrap_interval,
     improvement_p_value,
     mean_improvement,

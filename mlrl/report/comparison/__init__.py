@@ -1,0 +1,1 @@
+"""Compares runs by their settings, within each game and across games."""
