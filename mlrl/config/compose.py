@@ -25,11 +25,11 @@ if TYPE_CHECKING:
 __all__ = [
     "Request",
     "announce_tuned",
-    "asks_for_multirun",
     "compose",
     "compose_env",
     "compose_with_sources",
     "for_several_runs",
+    "hydra_keys",
 ]
 
 log = logging.getLogger("mlrl")
@@ -73,15 +73,15 @@ def announce_tuned(names: Sequence[str]) -> None:
         )
 
 
-def asks_for_multirun(request: Request) -> bool:
-    """Whether `hydra.mode` does, on the command line or in a file."""
-    return _shared_layers(request).hydra.multirun
+def hydra_keys(request: Request) -> HydraKeys:
+    """Those of the command line and of the files that all its runs share."""
+    return _shared_layers(request).hydra
 
 
 def for_several_runs(request: Request) -> Request:
     """The request of a multirun or sweep, with overrides in place of its `hydra` keys."""
     layers = _shared_layers(request)
-    layers.hydra.warn_of_unused(several=True)
+    layers.hydra.check_use(several=True)
     own = [word for word in request.overrides if not is_hydra_key(word)]
     added = [f"{key}={value}" for key, value in layers.hydra_run_keys(several=True).items()]
     typed = {word.partition("=")[0].lstrip("+~") for word in own}
@@ -109,7 +109,7 @@ def _apply_hydra_keys(layers: Layers, applied: HydraKeys | None) -> None:
     elif layers.hydra.multirun:
         raise InputError("asks for a multirun, which only `mlrl -m` starts. Set hydra.mode=RUN.", key=MODE)
     else:
-        layers.hydra.warn_of_unused(several=False)
+        layers.hydra.check_use(several=False)
         layers.values += [Override(*item) for item in layers.hydra_run_keys(several=False).items()]
 
 

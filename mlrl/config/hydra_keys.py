@@ -15,17 +15,26 @@ from mlrl.utils.redaction import redact
 log = logging.getLogger("mlrl")
 
 RUN_DIR, SWEEP_DIR, MODE = "hydra.run.dir", "hydra.sweep.dir", "hydra.mode"
-_LAUNCHER, _JOBS, _PARAMS = "hydra/launcher", "hydra.launcher.n_jobs", "hydra.sweeper.params."
-_CHOICES = {MODE: ("run", "multirun"), _LAUNCHER: ("basic", "joblib"), "hydra/sweeper": ("basic",)}
+SWEEPER, _SWEEPER_GROUP, _LAUNCHER = "hydra.sweeper", "hydra/sweeper", "hydra/launcher"
+_PARAMS = f"{SWEEPER}.params."
+_JOBS, _SWEEPER_JOBS = "hydra.launcher.n_jobs", f"{SWEEPER}.n_jobs"
+_CHOICES = {MODE: ("run", "multirun"), _LAUNCHER: ("basic", "joblib"), _SWEEPER_GROUP: ("basic", "optuna")}
+_SWEEPER_KEY = re.compile(
+    r"hydra[./]sweeper[./]((?:params|search_space|sampler)(?:\..+)?"
+    r"|direction|n_trials|n_jobs|storage|study_name|max_failure_rate|_target_)"
+)
+"""The keys of the Optuna sweeper plugin. Hydra's basic sweeper has only `params`."""
 _ALREADY_SO = {
     "hydra.job.chdir": "false",
     "hydra.output_subdir": "null",
     "hydra.sweep.subdir": "${hydra.job.num}",
+    "hydra.sweeper.custom_search_space": "null",
 }
 """Values that ask for what mlrl does anyway."""
 _EQUIVALENTS = {
     "mode": "choose RUN or MULTIRUN, or add -m.",
-    "sweeper": "use `mlrl sweep` to search with Optuna, and sweep.sampler or sweep.trials to set it up.",
+    "sweeper.custom": "a config cannot run code. `mlrl sweep` takes a file with a conditional space.",
+    "sweeper": "search with -m hydra/sweeper=optuna, or with `mlrl sweep` and keys such as sweep.trials.",
     "launcher": "use run.workers=N for several processes, or run.scheduler for a Dask cluster.",
     "sweep": "the runs of a multirun are saved as trial-0, trial-1 and so on, in run.root/run.id.",
     "run": "a run is saved in run.root/run.id.",
@@ -66,11 +75,12 @@ class HydraKeys:
             if key in _CHOICES:
                 known = text.lower() in _CHOICES[key]
             else:
-                known = key in (RUN_DIR, SWEEP_DIR, _JOBS) or key.startswith(_PARAMS)
+                known = key in (RUN_DIR, SWEEP_DIR, _JOBS) or bool(_SWEEPER_KEY.fullmatch(key))
             if not known and _ALREADY_SO.get(key) != text.lower():
                 raise InputError(_equivalent(key), key=key, value=text)
-        if not re.fullmatch(r"-?[1-9]\d{0,5}", jobs := self.texts.get(_JOBS, "1")):
-            raise InputError("should be a number of processes, or -1 for one per core", key=_JOBS, value=jobs)
+            if key in (_JOBS, _SWEEPER_JOBS) and not re.fullmatch(r"-?[1-9]\d{0,5}", text):
+                problem = "should be a number of processes, or -1 for one per core"
+                raise InputError(problem, key=key, value=text)
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:
@@ -80,10 +90,23 @@ class HydraKeys:
     def multirun(self) -> bool:
         return self.texts.get(MODE, "").lower() == "multirun"
 
+    @property
+    def optuna(self) -> bool:
+        return self.texts.get(_SWEEPER_GROUP, "").lower() == "optuna"
+
+    @property
+    def sweeper(self) -> dict[str, str]:
+        """The keys below `hydra.sweeper`, without that prefix. A setting that is null is left out."""
+        return {
+            match[1]: text
+            for key, text in self.texts.items()
+            if (match := _SWEEPER_KEY.fullmatch(key)) and (text != "null" or key.startswith(_PARAMS))
+        }
+
     def varied(self) -> list[str]:
-        """The overrides under `hydra.sweeper.params`."""
+        """The overrides under `params`, for the basic sweeper. A sweep reads those of the Optuna sweeper."""
         params = {key: text for key, text in self.texts.items() if key.startswith(_PARAMS)}
-        return [f"{key.removeprefix(_PARAMS)}={text}" for key, text in params.items()]
+        return [] if self.optuna else [f"{key.removeprefix(_PARAMS)}={text}" for key, text in params.items()]
 
     def run_keys(self, resolve: Callable[[str, str], Any], *, several: bool) -> dict[str, Any]:
         """The `run` keys for one run, or for `several`. `resolve(key, text)` fills in interpolations."""
@@ -91,12 +114,16 @@ class HydraKeys:
         if (key := SWEEP_DIR if several else RUN_DIR) in self.texts:
             root = str(resolve("run.root", "${oc.select:run.root,outputs}"))
             keys |= _place(key, str(resolve(key, self.texts[key])), root)
-        if several and (_JOBS in self.texts or self.texts.get(_LAUNCHER, "").lower() == "joblib"):
-            jobs = int(self.texts.get(_JOBS, -1))  # As in joblib, -1 is every core and -2 is all but one.
-            keys["run.workers"] = jobs if jobs > 0 else min(max(cores() + 1 + jobs, 1), limits.WORKERS)
+        jobs = [int(self.texts[key]) for key in (_JOBS, _SWEEPER_JOBS) if key in self.texts]
+        if several and (jobs or self.texts.get(_LAUNCHER, "").lower() == "joblib"):
+            keys["run.workers"] = min(map(_workers, jobs or [-1]))
         return keys
 
-    def warn_of_unused(self, *, several: bool) -> None:
+    def check_use(self, *, several: bool) -> None:
+        """Refuse the Optuna sweeper's keys without that sweeper, and warn about keys that have no effect."""
+        for key in [] if self.optuna else self.texts:
+            if _SWEEPER_KEY.fullmatch(key) and not f"{key}.".startswith(_PARAMS):
+                raise InputError(_equivalent(key), key=key)
         for key in sorted(_ALREADY_SO.keys() & self.texts.keys()):
             log.warning(f"{key} has no effect: {_equivalent(key)}")
         used, other = (SWEEP_DIR, RUN_DIR) if several else (RUN_DIR, SWEEP_DIR)
@@ -104,8 +131,15 @@ class HydraKeys:
             log.warning(f"{other} has no effect on {'several runs' if several else 'one run'}. Set {used}.")
         if not several:
             for key in self.texts:
-                if key in (_LAUNCHER, _JOBS) or key.startswith(_PARAMS):
+                if key in (_LAUNCHER, _JOBS) or (key.startswith(_PARAMS) and not self.optuna):
                     log.warning(f"{key} has no effect on one run. Add -m for a multirun.")
+            if self.optuna:
+                log.warning(f"{_SWEEPER_GROUP} has no effect on one run. Add -m for a sweep.")
+
+
+def _workers(jobs: int) -> int:
+    """As in joblib, -1 is every core and -2 is all but one."""
+    return jobs if jobs > 0 else min(max(cores() + 1 + jobs, 1), limits.WORKERS)
 
 
 def _equivalent(key: str) -> str:

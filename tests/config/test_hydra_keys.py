@@ -81,7 +81,7 @@ def test_joblib_in_a_file(configs, monkeypatch, jobs, workers):
 @pytest.mark.parametrize(
     ("word", "equivalent"),
     [
-        ("hydra/sweeper=optuna", "`mlrl sweep`"),
+        ("hydra/sweeper=ax", "`mlrl sweep`"),
         ("hydra.sweeper.n_trials=5", "sweep.trials"),
         ("hydra/launcher=submitit_slurm", "run.scheduler"),
         ("hydra.launcher.n_jobs=0", "number of processes"),
@@ -101,7 +101,7 @@ def test_any_other_key_names_the_equivalent(refusal, word, equivalent, flags):
 @pytest.mark.parametrize(
     ("text", "equivalent"),
     [
-        ("defaults:\n  - override /hydra/sweeper: optuna\n", "`mlrl sweep`"),
+        ("defaults:\n  - override /hydra/sweeper: nevergrad\n", "`mlrl sweep`"),
         ("hydra: {job: {chdir: true}}", "working directory"),
         ("hydra: {run: {dir: '${hydra.job.name}'}}", "${run.id}"),
         ("hydra: {run: {dir: .}}", "new folder"),

@@ -45,15 +45,6 @@ def main(arguments: Sequence[str]) -> int:
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
 
-    from mlrl.cli.display.sweep import print_outcome
-    from mlrl.cli.display.trials import TrialTable
-    from mlrl.search.sweep.driver import sweep
-    from mlrl.search.sweep.plan import make_plan
+    from mlrl.cli.running import sweep
 
-    overrides = [word for word in options.words if word not in files]
-    request = request_from(options, overrides)
-    plan = make_plan(files, request)
-    with TrialTable(plan.sweep.objectives[0].maximize) as table:
-        outcome = sweep(plan, table)
-    print_outcome(outcome)
-    return 0
+    return sweep.main(files, request_from(options, [word for word in options.words if word not in files]))

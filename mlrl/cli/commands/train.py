@@ -28,18 +28,26 @@ _TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
 
-    from mlrl.config.compose import asks_for_multirun, compose
+    from mlrl.config.compose import compose, hydra_keys
 
     request = request_from(options, options.overrides)
-    several = options.multirun or asks_for_multirun(request)
+    hydra = hydra_keys(request)
+    several = options.multirun or hydra.multirun
     if options.info or options.cfg or options.package:
         from mlrl.cli.display.config import print_config, print_info
+        from mlrl.search.sweep.hydra_sweeper import baseline_request
 
+        if several and hydra.optuna:
+            request, several = baseline_request(request), False
         if options.info:
             print_info(request, options.info, options.package, multirun=several)
         else:
             print_config(request, options.package, multirun=several)
         return 0
+    if several and hydra.optuna:
+        from mlrl.cli.running import sweep
+
+        return sweep.main([], request)
     if several:
         from mlrl.cli.running import multirun
 

@@ -1,1 +1,1 @@
-"""Starts runs from the command line and shows their progress: one run, a multirun, or `mlrl learn`."""
+"""Starts runs for a command and shows their progress: a run, a multirun, a sweep or `mlrl learn`."""

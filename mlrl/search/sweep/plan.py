@@ -22,6 +22,7 @@ from mlrl.search.group import group_settings, split_group_keys, tuned_snapshot
 from mlrl.search.space import Dimension, Parameters, Space
 from mlrl.search.sweep.constraints import TrialConstraints, default_env_parameters
 from mlrl.search.sweep.files import SweepFiles, read_files, shipped_space
+from mlrl.search.sweep.hydra_sweeper import OptunaSweeper
 from mlrl.search.sweep.objectives import TrialMetrics
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.settings import RunSettings
@@ -89,8 +90,9 @@ def make_plan(names: Sequence[str | Path], request: Request) -> SweepPlan:
 
 def _read_sweep_keys(files: SweepFiles, request: Request) -> tuple[list[str], SweepSettings]:
     """Apply the `sweep.*` overrides to the file's keys. Return the other overrides and the settings."""
-    rest, data = [], dict(files.sweep)
-    for override in [*files.overrides, *request.overrides]:
+    rest, data, typed = [], dict(files.sweep), [*files.overrides, *request.overrides]
+    sweeper = OptunaSweeper.read(replace(request, overrides=typed))
+    for override in sweeper.added_to(typed):
         key, text = grammar.split(override)
         section, _, name = key.partition(".")
         if section != "sweep":
@@ -101,9 +103,9 @@ def _read_sweep_keys(files: SweepFiles, request: Request) -> tuple[list[str], Sw
             data[name] = grammar.parse_single(key, text)
         else:
             raise InputError(f"give the sweep's name first, as in `mlrl sweep {text}`", key=key, value=text)
-    return rest, parse(
-        SweepSettings, {key: value for key, value in data.items() if value is not None}, "sweep"
-    )
+    sweep = parse(SweepSettings, {key: value for key, value in data.items() if value is not None}, "sweep")
+    sweeper.check(sweep.objectives)
+    return rest, sweep
 
 
 def _default_space(base: JobSettings, behavior: str) -> dict[str, Any]:
