@@ -5,23 +5,23 @@ from typing import TYPE_CHECKING
 from mlrl.core.registry import Registry
 
 if TYPE_CHECKING:
-    from mlrl.algorithms.base import TrainerSettings
+    from mlrl.algorithms.settings import TrainerSettings
 
 TRAINERS: "Registry[TrainerSettings]" = Registry(
     "trainer",
     {
-        "bc": "mlrl.algorithms.bc:BCSettings",
-        "c51": "mlrl.algorithms.c51:C51Settings",
-        "dqn": "mlrl.algorithms.dqn:DQNSettings",
-        "dqn_simple": "mlrl.algorithms.dqn:SimpleDQNSettings",
-        "poca": "mlrl.algorithms.poca:POCASettings",
-        "ppo": "mlrl.algorithms.ppo:PPOSettings",
-        "reinforce": "mlrl.algorithms.reinforce:ReinforceSettings",
-        "reinforce_parallel": "mlrl.algorithms.reinforce:ParallelReinforceSettings",
-        "reinforce_simple": "mlrl.algorithms.reinforce:SimpleReinforceSettings",
+        "bc": "mlrl.algorithms.settings:BCSettings",
+        "c51": "mlrl.algorithms.settings:C51Settings",
+        "dqn": "mlrl.algorithms.settings:DQNSettings",
+        "dqn_simple": "mlrl.algorithms.settings:SimpleDQNSettings",
+        "poca": "mlrl.algorithms.settings:POCASettings",
+        "ppo": "mlrl.algorithms.settings:PPOSettings",
+        "reinforce": "mlrl.algorithms.settings:ReinforceSettings",
+        "reinforce_parallel": "mlrl.algorithms.settings:ParallelReinforceSettings",
+        "reinforce_simple": "mlrl.algorithms.settings:SimpleReinforceSettings",
         "sequence": "mlrl.sequences.trainer:SequenceTrainerSettings",
         "sequence_simple": "mlrl.sequences.trainer:SimpleSequenceSettings",
-        "sac": "mlrl.algorithms.sac:SACSettings",
+        "sac": "mlrl.algorithms.settings:SACSettings",
     },
     default="ppo",
     # MyCaffe's names.

@@ -1,47 +1,21 @@
 """Behavioral cloning from demonstrations alone. Each recorded decision in a minibatch counts as a step."""
 
-from collections.abc import Mapping
-from typing import Annotated, ClassVar
-
 import numpy as np
 import torch
-from pydantic import Field
 from torch import Tensor
 
-from mlrl.algorithms.base import PolicyLearner, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.base import PolicyLearner, Progress, mean_metrics
 from mlrl.algorithms.batches import update_normalizers
 from mlrl.algorithms.common.bc_loss import LOSS, BCLoss
+from mlrl.algorithms.settings import BCSettings
 from mlrl.core.events import HELD_OUT_LOSS
-from mlrl.core.settings import Count, CountOrZero, NonNegative, settings
 from mlrl.experience.store import NO_ROW
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.optimizer import Adam
-from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.base import Setup
 
 _BLOCKS = 100
-
-
-@settings
-class BCSettings(TrainerSettings):
-    offline: ClassVar[bool] = True
-
-    name: str = "bc"
-    max_steps: CountOrZero = 200_000
-    """Demonstration steps to train on, counting repeats. Linear schedules end here."""
-    summary_freq: Count = 20_000
-    """Steps between summaries of the metrics, each with the held-out loss."""
-    batch_size: Count = 256
-    """Demonstration steps in each minibatch."""
-    learning_rate: NonNegative = 3e-3
-    """Adam's step size."""
-    learning_rate_schedule: Schedule = "linear"
-    """Linear falls to 1e-10."""
-    held_out: Annotated[NonNegative, Field(le=0.5)] = 0.1
-    """The fraction of the demonstrations that is kept out of training, to measure the validation loss."""
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "BC":
-        return BC(self, setup, network)
 
 
 def hold_out(count: int, fraction: float) -> np.ndarray:

@@ -1,43 +1,10 @@
 """Categorical DQN (Bellemare et al. 2017): learn each action's distribution of returns, not only its mean."""
 
-from collections.abc import Mapping
-from typing import Annotated
-
 import torch
-from pydantic import Field
 from torch import Tensor
 
-from mlrl.algorithms.dqn import DQN, DQNSettings
-from mlrl.core.settings import BadKey, Count, Number, settings
-from mlrl.networks.body import NetworkSettings
+from mlrl.algorithms.dqn import DQN
 from mlrl.networks.tape import recordable
-from mlrl.rewards.base import RewardSignal, Setup
-
-
-@settings
-class C51Settings(DQNSettings):
-    name: str = "c51"
-    atoms: Annotated[Count, Field(ge=2)] = 51
-    """The number of evenly spaced returns in the support of the distribution."""
-    v_min: Number = -10.0
-    """The lowest return in the support. Lower discounted returns are clipped to it."""
-    v_max: Number = 10.0
-    """The highest return in the support."""
-
-    def __post_init__(self) -> None:
-        if self.v_min >= self.v_max:
-            raise BadKey("v_min", f"{self.v_min:g} is not below v_max, {self.v_max:g}")
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "C51":
-        return C51(self, setup, network, signals)
-
-    @property
-    def scaled_return(self) -> float:
-        """Returns fill the support, whatever range was given for it."""
-        return max(-self.v_min, self.v_max)
-
-    def support(self) -> Tensor:
-        return torch.linspace(self.v_min, self.v_max, self.atoms, dtype=torch.float64)
 
 
 def project(probs: Tensor, reward: Tensor, discount: Tensor, support: Tensor) -> Tensor:

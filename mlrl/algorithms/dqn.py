@@ -8,19 +8,17 @@ import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, mean_metrics
+from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.common.gradient_step import GradientStep
-from mlrl.algorithms.common.replay import ReplayBuffer, ReplaySettings
-from mlrl.core.errors import InputError
+from mlrl.algorithms.common.replay import ReplayBuffer
+from mlrl.algorithms.settings import DQNSettings
 from mlrl.core.events import EXPLORATION_RATE, GREEDY_SHARE
-from mlrl.core.settings import Count, CountOrZero, Fraction, NonNegative, Positive, settings
-from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
 from mlrl.experience.priorities import PRIORITY, importance_weights, priorities, sample_by_priority
 from mlrl.experience.returns import n_step_returns
@@ -38,78 +36,6 @@ from mlrl.rewards.base import RewardSignal, Setup
 
 _ROWS_AT_ONCE = 1024
 """Minibatches are sampled and their targets computed together, up to this many transitions."""
-
-
-@settings
-class DQNSettings(ReplaySettings):
-    name: str = "dqn"
-    summary_freq: Count = 10_000
-    buffer_size: Count = 100_000
-    buffer_init_steps: CountOrZero = 1000
-    steps_per_update: Positive = 8.0
-    update_interval: Count = 64
-    """Agent steps between updates. Each update takes all the gradient steps that are due."""
-    target_update_interval: Count = 100
-    """Gradient steps between copies of the network into the target network."""
-    learning_rate: NonNegative = 1e-3
-    """Adam's step size."""
-    learning_rate_schedule: Schedule = "linear"
-    """Linear falls to 1e-10."""
-    max_grad_norm: Positive | None = None
-    """The maximum gradient norm. Null does not clip gradients."""
-    double: bool = True
-    """Whether to use double Q-learning: the online network picks the next action for the target."""
-    duelling: bool = True
-    """Whether to use a duelling network, in which Q is the state's value plus the action's advantage."""
-    n_step: Count = 3
-    """The length of n-step returns: steps of observed reward before the target bootstraps."""
-    priority_alpha: Fraction = 0.5
-    """How strongly prioritised replay favours transitions with large errors. 0 samples uniformly."""
-    priority_beta: Fraction = 0.4
-    """The initial importance sampling exponent of prioritised replay. It rises to 1 at `max_steps`."""
-    exploration: Literal["noisy", "epsilon"] = "noisy"
-    """Noisy networks, with learned noise on the last two layers, or epsilon-greedy actions."""
-    noise_std: NonNegative = 0.5
-    """With `exploration=noisy`, the initial standard deviation of the noise."""
-    epsilon_end: Fraction = 0.05
-    """With `exploration=epsilon`, the probability of a random action falls from 1 to this."""
-    epsilon_fraction: Fraction = 0.2
-    """The fraction of `max_steps` over which epsilon falls."""
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "DQN":
-        return DQN(self, setup, network, signals)
-
-    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> QPolicy:
-        if spec.actions.continuous or not spec.actions.branches:
-            raise InputError(
-                f"trainer={self.name} needs discrete actions alone, and this agent has {spec.actions}. "
-                "Use ppo, sac, poca, reinforce or reinforce_parallel."
-            )
-        if network.memory:
-            raise InputError(
-                f"trainer={self.name} has no memory. Set network.memory=null, or use ppo, sac or reinforce."
-            )
-        noise_std = self.noise_std if self.exploration == "noisy" else None
-        return QPolicy(spec, network, noise_std=noise_std, duelling=self.duelling, support=self.support())
-
-    def support(self) -> Tensor | None:
-        """The support of the distribution of returns, or None for scalar Q-values."""
-        return None
-
-    def epsilon(self, progress: Progress) -> float:
-        if self.exploration == "noisy":
-            return 0.0
-        annealing = Progress(progress.step, round(self.epsilon_fraction * progress.max_steps))
-        return annealing.scheduled("linear", 1.0, self.epsilon_end)
-
-
-@settings
-class SimpleDQNSettings(DQNSettings):
-    name: str = "dqn_simple"
-    double: bool = False
-    duelling: bool = False
-    n_step: Count = 1
-    priority_alpha: Fraction = 0.0
 
 
 class EpsilonGreedyActor:

@@ -5,7 +5,6 @@ lambda-return minus a baseline that knows its teammates' actions, which leaves t
 """
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Literal
 
 import numpy as np
 import torch
@@ -13,8 +12,7 @@ from torch import Tensor
 
 from mlrl.algorithms.batches import chunks
 from mlrl.algorithms.common.targets import Columns, RewardStream
-from mlrl.algorithms.ppo import PPO, PPOSettings, value_loss
-from mlrl.core.settings import settings
+from mlrl.algorithms.ppo import PPO, value_loss
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.groups import GroupExperience, find_teammates, group_rewards_and_links
 from mlrl.experience.store import NO_ROW
@@ -23,20 +21,8 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Values
 from mlrl.networks.critics.group import GroupCritic
 from mlrl.networks.optimizer import LearningRate
-from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.base import RewardSignal
 from mlrl.rewards.extrinsic import Extrinsic
-
-
-@settings
-class POCASettings(PPOSettings):
-    passes: ClassVar[int] = 10
-
-    name: str = "poca"
-    shared_critic: Literal[False] = False
-    """The critic sees the whole group, so it cannot share the policy's layers."""
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "POCA":
-        return POCA(self, setup, network, signals)
 
 
 class POCA(PPO):

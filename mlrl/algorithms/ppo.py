@@ -8,21 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.batches import chunks, minibatches, update_normalizers
 from mlrl.algorithms.common import adaptation
 from mlrl.algorithms.common.gradient_step import GradientStep
 from mlrl.algorithms.common.targets import Columns, RewardStream, estimate_targets, rollout_metrics
-from mlrl.core.settings import (
-    Count,
-    CountOrAuto,
-    FractionOrAuto,
-    NonNegative,
-    NonNegativeOrAuto,
-    Number,
-    Positive,
-    settings,
-)
+from mlrl.algorithms.settings import PPOSettings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows, trim_padding
@@ -40,64 +31,13 @@ from mlrl.rewards.extrinsic import Extrinsic
 KL = "Policy/Approx KL"
 
 
-@settings
-class PPOSettings(TrainerSettings):
-    name: str = "ppo"
-    batch_size: CountOrAuto = 1024
-    """Transitions in each minibatch. `auto` is a quarter of `buffer_size`, or less of a large one."""
-    buffer_size: CountOrAuto = 10_240
-    """Transitions collected for each update. `auto` fits the number of agents, and grows during the run."""
-    num_epoch: Count = 3
-    """Passes over those transitions in each update."""
-    learning_rate: NonNegativeOrAuto = 3e-4
-    """Adam's step size. `auto` steers the policy's towards `target_kl`."""
-    learning_rate_schedule: Schedule = "linear"
-    """Linear falls to 1e-10. With `learning_rate=auto`, it lowers `target_kl` to a tenth instead."""
-    target_kl: Positive = 0.02
-    """How far `learning_rate=auto` moves the policy in one update, as a KL divergence."""
-    beta: Number = 5e-3
-    """The weight of the entropy bonus. Higher values explore more."""
-    beta_schedule: Schedule | None = None
-    """Linear falls to 1e-5. Null follows `learning_rate_schedule`."""
-    epsilon: NonNegative = 0.2
-    """The clip range: how far a probability ratio may move from 1 in one update."""
-    epsilon_schedule: Schedule | None = None
-    """Linear falls to 0.1. Null follows `learning_rate_schedule`."""
-    lambd: FractionOrAuto = 0.95
-    """GAE's lambda. 0 relies on the value estimate, and 1 on the observed rewards. `auto` follows gamma."""
-    initial_std: Positive = 1.0
-    """The first standard deviation of continuous actions, whose limits are -3 and 3 on this scale."""
-    shared_critic: bool = False
-    """Whether the critic shares the policy's encoders and hidden layers."""
-    clip_value: bool = True
-    """Whether value updates are also clipped to `epsilon`. Turn it off when returns are far above 1."""
-    normalize_value: bool = False
-    """Whether the critic learns normalised returns (PopArt), so that the size of rewards does not matter."""
-    normalize_advantage: bool = True
-    """Whether advantages are scaled to unit variance. Once a task is solved, this amplifies noise."""
-    recompute_advantages: bool = False
-    """Whether each epoch estimates the advantages again, with the improved critic."""
-    max_grad_norm: Positive | None = None
-    """The maximum gradient norm. Null does not clip gradients."""
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "PPO":
-        return PPO(self, setup, network, signals)
-
-    def sizes(self, step: int, agents: int, row_bytes: int) -> tuple[int, int]:
-        """`buffer_size` and `batch_size` as numbers."""
-        buffer, batch = self.buffer_size, self.batch_size
-        if buffer == "auto":
-            buffer = adaptation.rollout_size(step, agents, row_bytes)
-            buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
-        return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
-
-    def coefficients(self, progress: Progress) -> dict[str, float]:
-        """The loss's `beta` and `epsilon`, on their schedules."""
-        schedule = self.learning_rate_schedule
-        return {
-            "beta": progress.scheduled(self.beta_schedule or schedule, self.beta, 1e-5),
-            "epsilon": progress.scheduled(self.epsilon_schedule or schedule, self.epsilon, 0.1),
-        }
+def sizes(settings: PPOSettings, step: int, agents: int, row_bytes: int) -> tuple[int, int]:
+    """`buffer_size` and `batch_size` as numbers."""
+    buffer, batch = settings.buffer_size, settings.batch_size
+    if buffer == "auto":
+        buffer = adaptation.rollout_size(step, agents, row_bytes)
+        buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
+    return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
 
 
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor) -> Tensor:
@@ -155,16 +95,16 @@ class PPO(Algorithm):
         self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
         self._row_bytes = Experience(setup.spec, 1, memory_size=self.actor.memory_size).row_bytes
         # The capacity leaves room for final observations, since growing briefly holds all images twice.
-        capacity = min(settings.sizes(0, 1, self._row_bytes)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
+        capacity = min(sizes(settings, 0, 1, self._row_bytes)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
         self.experience = self.experience_type(setup.spec, capacity, memory_size=self.actor.memory_size)
 
     def ready(self, progress: Progress) -> bool:
-        buffer_size, _ = self.settings.sizes(progress.step, self.experience.agents, self._row_bytes)
+        buffer_size, _ = sizes(self.settings, progress.step, self.experience.agents, self._row_bytes)
         return self.experience.transition_count >= buffer_size
 
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, experience, rows = self.settings, self.experience, self.experience.transitions()
-        buffer_size, batch_size = settings.sizes(progress.step, experience.agents, self._row_bytes)
+        buffer_size, batch_size = sizes(settings, progress.step, experience.agents, self._row_bytes)
         policy_rate, critic_rate = self.learning_rates(progress)
         coefficients, target_kl = settings.coefficients(progress), self.target_kl(progress)
         used = {"learning_rate": policy_rate, "buffer_size": buffer_size, "batch_size": batch_size}

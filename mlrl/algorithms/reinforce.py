@@ -2,85 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, TrainerSettings, mean_metrics
+from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.batches import chunks, update_normalizers
-from mlrl.core.errors import InputError
+from mlrl.algorithms.settings import ReinforceSettings
 from mlrl.core.events import GREEDY_SHARE
-from mlrl.core.settings import BadKey, Count, NonNegative, Positive, settings
-from mlrl.core.specs import ActionSpec, BehaviorSpec
+from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.returns import generalized_advantages, solve_along_links
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows
 from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
-from mlrl.networks.layers import Normalizer, SigmoidLogits, linear
+from mlrl.networks.layers import Normalizer, linear
 from mlrl.networks.optimizer import Adam
-from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import RewardSignal, Setup
-
-_TWO_ACTIONS = ActionSpec(branches=(2,))
-
-
-@settings
-class ReinforceSettings(TrainerSettings):
-    name: str = "reinforce"
-    summary_freq: Count = 10_000
-    batch_size: Count = 256
-    """Transitions of finished episodes that an update waits for. Twice as many give two gradient steps."""
-    buffer_size: Count = 20_480
-    """Transitions after which an update also uses episodes that have not finished."""
-    learning_rate: NonNegative = 2e-3
-    """Adam's step size."""
-    learning_rate_schedule: Schedule = "linear"
-    """Linear falls to 1e-10."""
-    beta: NonNegative = 5e-3
-    """The weight of the entropy bonus."""
-    baseline: bool = True
-    """Whether a learned state value is subtracted from each return. It also bootstraps truncated episodes."""
-    max_grad_norm: Positive | None = None
-    """The maximum gradient norm. Null does not clip gradients."""
-
-    def __post_init__(self) -> None:
-        if self.batch_size > self.buffer_size:
-            raise BadKey("batch_size", f"{self.batch_size} is above buffer_size, {self.buffer_size}")
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> Algorithm:
-        return Reinforce(self, setup, network, signals)
-
-    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:
-        policy = Policy(spec, network)
-        if spec.actions == _TWO_ACTIONS:
-            policy.logits = SigmoidLogits(policy.body.size)
-        return policy
-
-
-@settings
-class SimpleReinforceSettings(ReinforceSettings):
-    name: str = "reinforce_simple"
-    beta: NonNegative = 0.0
-    baseline: bool = False
-
-    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> Policy:
-        if spec.actions != _TWO_ACTIONS:
-            raise InputError(
-                f"trainer={self.name} chooses between two actions, and this agent has {spec.actions}. "
-                "Use reinforce, reinforce_parallel, ppo or sac."
-            )
-        return super().build_policy(spec, network)
-
-
-@settings
-class ParallelReinforceSettings(ReinforceSettings):
-    num_envs: ClassVar[int] = 4
-
-    name: str = "reinforce_parallel"
 
 
 class Baseline(nn.Module):

@@ -14,44 +14,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import Algorithm, Progress, Schedule, mean_metrics
+from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.common.gradient_step import GradientStep
-from mlrl.algorithms.common.replay import PolyakUpdater, ReplayBuffer, ReplaySettings
-from mlrl.core.settings import Fraction, NonNegative, Number, settings
-from mlrl.core.specs import BehaviorSpec
+from mlrl.algorithms.common.replay import PolyakUpdater, ReplayBuffer
+from mlrl.algorithms.settings import SACSettings
 from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.critics.twin_q import TwinQ
 from mlrl.networks.distributions import gaussian_noise
-from mlrl.networks.heads.squashed import SquashedPolicy, squash
+from mlrl.networks.heads.squashed import squash
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
 from mlrl.networks.tape import recordable
 from mlrl.rewards.base import RewardSignal, Setup
-
-
-@settings
-class SACSettings(ReplaySettings):
-    name: str = "sac"
-    learning_rate: NonNegative = 3e-4
-    """Adam's step size, for the policy, the critics and the entropy coefficients."""
-    learning_rate_schedule: Schedule = "constant"
-    """Linear falls to 1e-10."""
-    tau: Fraction = 0.005
-    """The Polyak coefficient: how far the target critics move towards the critics in each gradient step."""
-    init_entcoef: NonNegative = 1.0
-    """The initial entropy coefficient. It is then tuned automatically to reach the target entropy."""
-    continuous_target_entropy: Number = -1.0
-    """The target entropy of each continuous action, in nats."""
-    discrete_target_entropy: Fraction = 0.2
-    """The target entropy of each branch, as a fraction of the maximum for its unmasked actions."""
-
-    def build(self, setup: Setup, network: NetworkSettings, signals: Mapping[str, RewardSignal]) -> "SAC":
-        return SAC(self, setup, network, signals)
-
-    def build_policy(self, spec: BehaviorSpec, network: NetworkSettings) -> SquashedPolicy:
-        return SquashedPolicy(spec, network)
 
 
 class PolicyOutput(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
-from mlrl.algorithms.common.bc_loss import CloningSettings
+from mlrl.algorithms.settings import CloningSettings
 from mlrl.config.registries import MULTI_CHOICE_GROUPS, REGISTRIES
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data

@@ -13,8 +13,7 @@ from mlrl.config.tuned import Data, TunedFiles, with_optional_parts
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
 from mlrl.networks import NETWORKS
-from mlrl.networks.body import NetworkSettings
-from mlrl.training.checkpoints.warm_start import network_of, open_weights
+from mlrl.networks.settings import NetworkSettings
 from mlrl.training.settings import BehaviorSettings
 from mlrl.utils.files import user_path
 from mlrl.utils.merging import difference, merge
@@ -83,6 +82,8 @@ def _own_defaults(network: str) -> set[str]:
 
 def _saved_network(location: str, root: str, behavior: str | None) -> Data:
     """Empty for a bad location, which the run reports when it starts."""
+    from mlrl.training.checkpoints.warm_start import network_of, open_weights  # Imports torch.
+
     try:
         return network_of(open_weights(location, user_path(root)), behavior or "")
     except (InputError, OSError):

@@ -1,4 +1,4 @@
-"""The settings of a job: those of training, plus tracking. Importing them imports torch."""
+"""The settings of a job: those of training, plus tracking."""
 
 from dataclasses import field
 from typing import Literal

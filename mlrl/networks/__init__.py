@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from mlrl.core.registry import Registry
 
 if TYPE_CHECKING:
-    from mlrl.networks.body import NetworkSettings
+    from mlrl.networks.settings import NetworkSettings
 
 PRESETS = ("mlp", "lstm", "cnn", "nature_cnn", "resnet", "match3", "fully_connected")
 NETWORKS: "Registry[NetworkSettings]" = Registry(
-    "network", dict.fromkeys(PRESETS, "mlrl.networks.body:NetworkSettings"), default="mlp"
+    "network", dict.fromkeys(PRESETS, "mlrl.networks.settings:NetworkSettings"), default="mlp"
 )

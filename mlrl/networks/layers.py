@@ -1,14 +1,14 @@
 """Layers and their initialisation."""
 
 import math
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from mlrl.networks.settings import Activation
 from mlrl.networks.tape import recordable
 
-Activation = Literal["swish", "relu", "leaky_relu", "elu", "gelu", "tanh"]
 _ACTIVATIONS: dict[Activation, type[nn.Module]] = {
     "swish": nn.SiLU,
     "relu": nn.ReLU,

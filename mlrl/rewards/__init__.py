@@ -5,15 +5,15 @@ from typing import TYPE_CHECKING
 from mlrl.core.registry import Registry
 
 if TYPE_CHECKING:
-    from mlrl.rewards.base import RewardSignalSettings
+    from mlrl.rewards.settings import RewardSignalSettings
 
 REWARD_SIGNALS: "Registry[RewardSignalSettings]" = Registry(
     "reward signal",
     {
-        "extrinsic": "mlrl.rewards.extrinsic:ExtrinsicSettings",
-        "curiosity": "mlrl.rewards.curiosity:CuriositySettings",
-        "gail": "mlrl.rewards.gail:GAILSettings",
-        "rnd": "mlrl.rewards.rnd:RNDSettings",
+        "extrinsic": "mlrl.rewards.settings:ExtrinsicSettings",
+        "curiosity": "mlrl.rewards.settings:CuriositySettings",
+        "gail": "mlrl.rewards.settings:GAILSettings",
+        "rnd": "mlrl.rewards.settings:RNDSettings",
     },
     default="extrinsic",
 )

@@ -8,11 +8,11 @@ from typing import Any, ClassVar
 import numpy as np
 from torch import Tensor, nn
 
-from mlrl.core.settings import FractionOrAuto, Number, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.demos.settings import DemoSettings
 from mlrl.experience.store import Experience
 from mlrl.networks.compute import Compute
+from mlrl.rewards.settings import RewardSignalSettings
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class RewardSignal(nn.Module, ABC):
     episodic: ClassVar[bool] = True
     """False bootstraps through an episode's end, so that a positive bonus does not make agents avoid it."""
 
-    def __init__(self, settings: "RewardSignalSettings") -> None:
+    def __init__(self, settings: RewardSignalSettings) -> None:
         super().__init__()
         self.auto_gamma = settings.gamma == "auto"
         self.gamma = 0.99 if settings.gamma == "auto" else settings.gamma
@@ -49,17 +49,3 @@ class RewardSignal(nn.Module, ABC):
     def learn(self, experience: Experience, rows: np.ndarray) -> dict[str, Tensor]:
         """Take one gradient step on these transitions, and return metrics."""
         return {}
-
-
-@settings
-class RewardSignalSettings(ABC):
-    gamma: FractionOrAuto = 0.99
-    """The discount factor for future rewards. PPO and POCA fit `auto` to the game, and others use 0.99."""
-    strength: Number = 1.0
-    """The factor by which this signal's rewards are multiplied."""
-
-    @abstractmethod
-    def build(self, setup: Setup) -> RewardSignal: ...
-
-    def check(self) -> None:  # noqa: B027
-        """Raise `InputError` for a missing file, before any environment starts."""

@@ -8,21 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from mlrl.core.settings import Fraction, settings
 from mlrl.networks.batch import Batch
 from mlrl.networks.layers import dense, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
-from mlrl.rewards.learned import LearnedSettings, LearnedSignal
-
-
-@settings
-class CuriositySettings(LearnedSettings):
-    forward_share: Fraction = 0.2
-    """The forward model's weight in the loss, the paper's beta. Near 1, familiar steps get little reward."""
-
-    def build(self, setup: Setup) -> "Curiosity":
-        return Curiosity(self, setup)
+from mlrl.rewards.learned import LearnedSignal
+from mlrl.rewards.settings import CuriositySettings
 
 
 class Curiosity(LearnedSignal):

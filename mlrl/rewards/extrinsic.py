@@ -2,17 +2,10 @@
 
 import numpy as np
 
-from mlrl.core.settings import settings
 from mlrl.experience.store import Experience
-from mlrl.rewards.base import RewardSignal, RewardSignalSettings, Setup
+from mlrl.rewards.base import RewardSignal
 
 
 class Extrinsic(RewardSignal):
     def score(self, experience: Experience, rows: np.ndarray) -> np.ndarray:
         return experience["reward"][rows] + experience["group_reward"][rows]
-
-
-@settings
-class ExtrinsicSettings(RewardSignalSettings):
-    def build(self, setup: Setup) -> Extrinsic:
-        return Extrinsic(self)

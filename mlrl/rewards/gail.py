@@ -12,29 +12,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import softplus
 
-from mlrl.core.settings import NonNegative, settings
-from mlrl.demos.settings import DemoSettings
 from mlrl.networks.batch import Batch
 from mlrl.networks.compute import Random
 from mlrl.networks.layers import Normalizer, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
-from mlrl.rewards.learned import LearnedSettings, LearnedSignal
+from mlrl.rewards.learned import LearnedSignal
+from mlrl.rewards.settings import GAILSettings
 
 _MAX_REWARD = 16.0
-
-
-@settings
-class GAILSettings(DemoSettings, LearnedSettings):
-    use_actions: bool = False
-    """Whether the discriminator also sees the action, and whether it ended the episode."""
-    use_vail: bool = False
-    """Whether the discriminator's features pass through a variational bottleneck (VAIL)."""
-    gradient_penalty: NonNegative = 10.0
-    """The weight of the penalty on gradient norms of the discriminator's logit above 1."""
-
-    def build(self, setup: Setup) -> "GAIL":
-        return GAIL(self, setup)
 
 
 class Bottleneck(nn.Module):

@@ -2,33 +2,19 @@
 
 import logging
 from abc import abstractmethod
-from dataclasses import field, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from mlrl.core.settings import NonNegative, settings
 from mlrl.experience.store import Experience
 from mlrl.networks.batch import Batch
-from mlrl.networks.body import NetworkSettings
-from mlrl.rewards.base import RewardSignal, RewardSignalSettings, Setup
+from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.settings import LearnedSettings
 
 log = logging.getLogger("mlrl")
 
 _ROWS_AT_ONCE = 512
-
-
-@settings
-class LearnedSettings(RewardSignalSettings):
-    learning_rate: NonNegative = 3e-4
-    """Adam's step size, which stays constant."""
-    network: NetworkSettings = field(default_factory=NetworkSettings)
-    """The signal's own encoder. It sees one step at a time, so `memory` has no effect."""
-
-    @property
-    def network_without_memory(self) -> NetworkSettings:
-        return replace(self.network, memory=None)
 
 
 class LearnedSignal(RewardSignal):

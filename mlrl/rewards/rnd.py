@@ -5,20 +5,11 @@ A predictor learns to match a frozen random network on what the agent sees. Its 
 
 from torch import Tensor
 
-from mlrl.core.settings import NonNegative, settings
 from mlrl.networks.batch import Batch
 from mlrl.networks.optimizer import Adam
 from mlrl.rewards.base import Setup
-from mlrl.rewards.learned import LearnedSettings, LearnedSignal
-
-
-@settings
-class RNDSettings(LearnedSettings):
-    learning_rate: NonNegative = 1e-4
-    """Adam's step size. Higher values make the reward for an observation fade sooner."""
-
-    def build(self, setup: Setup) -> "RND":
-        return RND(self, setup)
+from mlrl.rewards.learned import LearnedSignal
+from mlrl.rewards.settings import RNDSettings
 
 
 class RND(LearnedSignal):

@@ -16,8 +16,9 @@ from mlrl.export.body import emit_body
 from mlrl.export.graph import Graph
 from mlrl.export.heads import Head, emit_continuous
 from mlrl.export.layers import emit
-from mlrl.networks.body import MemorySettings, NetworkSettings
+from mlrl.networks.body import NetworkSettings
 from mlrl.networks.policy import Policy
+from mlrl.networks.settings import MemorySettings
 from mlrl.networks.tape import recordable
 from mlrl.sequences.data import Changes, Coding, Items, coding_from_data
 

@@ -6,7 +6,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from mlrl.algorithms.base import PolicyLearner, Progress, Schedule, TrainerSettings
+from mlrl.algorithms.base import PolicyLearner, Progress, TrainerSettings
+from mlrl.algorithms.settings import Schedule
 from mlrl.core.errors import InputError, setting_name
 from mlrl.core.events import ACCURACY
 from mlrl.core.settings import Count, CountOrZero, NonNegative, Positive, settings

@@ -10,8 +10,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BeforeValidator, Field, PlainValidator, model_validator
 
 from mlrl.algorithms import TRAINERS
-from mlrl.algorithms.base import TrainerSettings
-from mlrl.algorithms.common.bc_loss import CloningSettings
+from mlrl.algorithms.settings import CloningSettings, TrainerSettings
 from mlrl.core import limits
 from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.samplers import Sampled, Sampler
@@ -29,9 +28,9 @@ from mlrl.core.settings import (
 from mlrl.envs import ENVIRONMENTS, Chosen
 from mlrl.envs.base import EnvSettings
 from mlrl.networks import NETWORKS
-from mlrl.networks.body import NetworkSettings
+from mlrl.networks.settings import NetworkSettings
 from mlrl.rewards import REWARD_SIGNALS
-from mlrl.rewards.base import RewardSignalSettings
+from mlrl.rewards.settings import RewardSignalSettings
 from mlrl.training.lessons import CurriculumField
 from mlrl.training.listeners import LISTENERS, ListenerSettings
 from mlrl.utils.files import file_name, user_path

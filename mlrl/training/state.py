@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from mlrl.algorithms.common.replay import ReplaySettings
+from mlrl.algorithms.settings import ReplaySettings
 from mlrl.core.errors import InputError, setting_name, suggest
 from mlrl.core.seeding import derive_seed
 from mlrl.core.settings import as_data

@@ -5,9 +5,9 @@ import pytest
 import torch
 
 from mlrl.algorithms.base import Progress
-from mlrl.algorithms.bc import BCSettings, hold_out
-from mlrl.algorithms.common.bc_loss import LOSS, AuxiliaryBC, CloningSettings
-from mlrl.algorithms.ppo import PPOSettings
+from mlrl.algorithms.bc import hold_out
+from mlrl.algorithms.common.bc_loss import LOSS, AuxiliaryBC
+from mlrl.algorithms.settings import BCSettings, CloningSettings, PPOSettings
 from mlrl.core.events import HELD_OUT_LOSS
 from mlrl.core.steps import Actions
 from mlrl.demos import load_experience
@@ -15,7 +15,7 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import Setup
-from mlrl.rewards.extrinsic import ExtrinsicSettings
+from mlrl.rewards.settings import ExtrinsicSettings
 from tests.support.demos import demo_bytes, random_rows
 from tests.support.models import agent
 

@@ -5,7 +5,7 @@ import torch
 
 from mlrl.algorithms.base import Progress
 from mlrl.algorithms.c51 import project
-from mlrl.algorithms.dqn import DQNSettings
+from mlrl.algorithms.settings import DQNSettings
 from mlrl.core.events import EXPLORATION_RATE
 from mlrl.networks.heads.q_values import duelling_matrix
 from tests.support.toys import tiny

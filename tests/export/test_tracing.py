@@ -13,9 +13,10 @@ from mlrl.export.graph import ExportError
 from mlrl.export.layers import emit
 from mlrl.export.runtime import OnnxActor
 from mlrl.export.writer import checked_model
-from mlrl.networks.body import Body, MemorySettings, NetworkSettings
+from mlrl.networks.body import Body, NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights
 from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.networks.settings import MemorySettings
 
 VECTOR, IMAGE, ENTITIES, GOAL = Sensor((8,)), Sensor((3, 8, 8)), Sensor((4, 3)), Sensor((2,), goal=True)
 

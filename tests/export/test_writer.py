@@ -8,9 +8,10 @@ from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.export.loading import OnnxSession, load_model
 from mlrl.export.runtime import OnnxActor
 from mlrl.export.writer import assert_onnx_matches, export, to_onnx
-from mlrl.networks.body import MemorySettings, NetworkSettings
+from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Compute, seeded_weights
 from mlrl.networks.policy import Policy, PolicyActor
+from mlrl.networks.settings import MemorySettings
 
 HYBRID = BehaviorSpec((Sensor((3,)), Sensor((2,))), ActionSpec(2, (3, 2)))
 

@@ -20,7 +20,7 @@ from mlrl.experience.store import Experience
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
 from mlrl.networks.policy import Policy
-from mlrl.rewards.extrinsic import ExtrinsicSettings
+from mlrl.rewards.settings import ExtrinsicSettings
 from tests.formats.public import current, pinned
 from tests.support.sweeps import RATES, FakePool, sweep
 

@@ -3,9 +3,10 @@ import torch
 
 from mlrl.core.errors import InputError
 from mlrl.core.specs import Sensor
-from mlrl.networks.body import MemorySettings, NetworkSettings
+from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import seeded_weights
 from mlrl.networks.encoders.attention import AttentionPool
+from mlrl.networks.settings import MemorySettings
 
 SMALLEST_SIDES = {"simple": 20, "nature_cnn": 36, "resnet": 15, "match3": 5, "fully_connected": 1}
 MIXED = (Sensor((3,)), Sensor((4, 2)), Sensor((1, 20, 20)), Sensor((2,), goal=True), Sensor((3, 5)))

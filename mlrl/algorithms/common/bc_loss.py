@@ -6,8 +6,7 @@ from torch import Tensor
 
 from mlrl.algorithms.base import Algorithm, Learner, Progress, TrainerSettings, mean_metrics
 from mlrl.algorithms.batches import minibatches
-from mlrl.core.settings import CountOrZero, NonNegative, settings
-from mlrl.demos.settings import DemoSettings
+from mlrl.algorithms.settings import CloningSettings
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows
 from mlrl.networks.batch import Batch
@@ -18,20 +17,6 @@ from mlrl.networks.policy import Policy
 from mlrl.rewards.base import Setup
 
 LOSS = "Losses/Pretraining Loss"
-
-
-@settings
-class CloningSettings(DemoSettings):
-    strength: NonNegative = 1.0
-    """The learning rate of cloning, as a multiple of the trainer's."""
-    steps: CountOrZero = 0
-    """Agent steps over which that learning rate falls to 0. 0 keeps it constant."""
-    samples_per_update: CountOrZero = 0
-    """Demonstration steps in each epoch. 0 uses all, or one minibatch with an off-policy trainer."""
-    num_epoch: CountOrZero | None = None
-    """Epochs after each of the trainer's updates. Null uses the trainer's `num_epoch`, or else 1."""
-    batch_size: CountOrZero | None = None
-    """Demonstration steps in each minibatch. Null uses the trainer's `batch_size`."""
 
 
 class BCLoss:

@@ -8,10 +8,9 @@ import psutil
 import torch
 from torch import Tensor, nn
 
-from mlrl.algorithms.base import TrainerSettings
 from mlrl.algorithms.batches import update_normalizers
+from mlrl.algorithms.settings import ReplaySettings
 from mlrl.core.errors import InputError
-from mlrl.core.settings import Count, CountOrZero, Positive, settings
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import flatten_windows, sample_windows
 from mlrl.networks.batch import gather
@@ -19,29 +18,6 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random, Values
 from mlrl.rewards.base import RewardSignal, Setup
 from mlrl.rewards.extrinsic import Extrinsic
-
-
-@settings
-class ReplaySettings(TrainerSettings):
-    batch_size: Count = 128
-    """Transitions in each minibatch."""
-    buffer_size: Count = 50_000
-    """The capacity of the replay buffer, in steps."""
-    buffer_init_steps: CountOrZero = 0
-    """Agent steps collected before learning starts."""
-    steps_per_update: Positive = 1.0
-    """Agent steps for each gradient step."""
-    reward_signal_steps_per_update: Positive | None = None
-    """Agent steps for each gradient step of a learned reward signal. Null follows `steps_per_update`."""
-    normalize_value: bool = False
-    """Whether the game's rewards are scaled so that the largest returns are about 10."""
-    save_replay_buffer: bool = True
-    """Whether the replay buffer is saved. Without it, a resumed run may get worse while it refills."""
-
-    @property
-    def scaled_return(self) -> float:
-        """With `normalize_value`, the size of the largest returns."""
-        return 10.0
 
 
 class ReplayBuffer(nn.Module):

@@ -9,7 +9,6 @@ from mlrl.config.registries import REGISTRIES
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import as_data
 from mlrl.runs.folder import config_yaml
-from mlrl.search.multirun import combinations
 from mlrl.utils.redaction import redact
 
 
@@ -18,7 +17,7 @@ def print_config(request: Request, package: str | None, *, multirun: bool) -> No
     if not multirun:
         print(_package_yaml(as_data(compose(request)), package), end="")
         return
-    for number, (overrides, each) in enumerate(combinations(request)):
+    for number, (overrides, each) in enumerate(_runs(request)):
         heading = " ".join(redact(" ".join(overrides)).split())
         text = _package_yaml(as_data(compose(each, quiet=True)), package)
         print(f"{'---' if number else ''}\n# Run {number}: {heading}\n{text}".lstrip("\n"), end="")
@@ -27,7 +26,7 @@ def print_config(request: Request, package: str | None, *, multirun: bool) -> No
 def print_info(request: Request, topic: str, package: str | None, *, multirun: bool) -> None:
     """Hydra's topics, with `defaults-tree` the same as `defaults`. A multirun shows its first run."""
     if multirun:
-        request = combinations(request)[0][1]
+        request = _runs(request)[0][1]
     settings, sources = compose_with_sources(request)
     if topic in ("all", "searchpath"):
         _print_list("Search path, first to last", Groups(request.folders).folders)
@@ -43,6 +42,12 @@ def print_info(request: Request, topic: str, package: str | None, *, multirun: b
         _print_list("Options of mlrl and of installed plugins", options)
     if topic in ("all", "config"):
         print(f"# Config\n{_package_yaml(as_data(settings), package)}", end="")
+
+
+def _runs(request: Request) -> Sequence[tuple[Sequence[str], Request]]:
+    from mlrl.search.multirun import combinations  # Slow to import.
+
+    return combinations(request)
 
 
 def _print_list(title: str, items: Sequence[object]) -> None:

@@ -1,16 +1,16 @@
 """The encoders that turn an image into a vector."""
 
 import math
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
 from mlrl.core.errors import InputError
 from mlrl.core.specs import Sensor
 from mlrl.networks.layers import linear
+from mlrl.networks.settings import VisualEncoder
 from mlrl.networks.tape import recordable
 
-VisualEncoder = Literal["simple", "nature_cnn", "resnet", "match3", "fully_connected"]
 _RECTIFIER_GAIN = math.sqrt(2)
 
 

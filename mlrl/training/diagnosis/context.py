@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from mlrl.algorithms.common.adaptation import MAX_HORIZON
-from mlrl.algorithms.ppo import PPOSettings
+from mlrl.algorithms.settings import PPOSettings
 from mlrl.core.errors import NonFiniteStepError
 from mlrl.diagnosis.game import TrainingContext
 from mlrl.envs.adapters.base import AdapterSettings
