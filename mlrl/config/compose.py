@@ -5,11 +5,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlrl.config.hydra_keys import MODE, RUN_DIR, HydraKeys, is_hydra_key
 from mlrl.config.layers import Layers, Request
 from mlrl.config.overrides import Override
+from mlrl.config.recipe import option_name, with_recipes
+from mlrl.config.settings import JobSettings
 from mlrl.config.tuned import GENERAL, TunedFiles, with_optional_parts
 from mlrl.core.errors import InputError
 from mlrl.core.settings import parse, settings
@@ -18,9 +20,6 @@ from mlrl.envs.base import EnvSettings
 from mlrl.runs.folder import RunFolder, escaped
 from mlrl.utils.files import shipped, user_path
 from mlrl.utils.merging import merge
-
-if TYPE_CHECKING:
-    from mlrl.config.settings import JobSettings
 
 __all__ = [
     "Request",
@@ -43,7 +42,7 @@ class Sources:
     """The names of the tuned files that were applied."""
 
 
-def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: bool = False) -> "JobSettings":
+def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: bool = False) -> JobSettings:
     """Compose a job's settings. `base` is a complete config that replaces the tuned settings."""
     composed, sources = compose_with_sources(request, base)
     if not quiet:
@@ -53,15 +52,13 @@ def compose(request: Request, base: Mapping[str, Any] | None = None, *, quiet: b
 
 def compose_with_sources(
     request: Request, base: Mapping[str, Any] | None = None
-) -> tuple["JobSettings", Sources]:
+) -> tuple[JobSettings, Sources]:
     layers = Layers.read(request)
     files = TunedFiles(layers.groups, request.tuned_snapshot)
     with layers.naming_files():
         _apply_hydra_keys(layers, request.applied_hydra)
         data = _merge_layers(layers, base, files)
         layers.check_unasked()  # Again, now that the tuned files are read.
-        from mlrl.config.settings import JobSettings  # Imports torch, so the quick checks come first.
-
         own = [path for path in layers.groups.loaded if not path.is_relative_to(shipped("conf"))]
         return parse(JobSettings, data), Sources(own, files.used)
 
@@ -134,8 +131,6 @@ def _with_tuned(
     layers: Layers, data: dict[str, Any], env: EnvSettings, files: TunedFiles, *, for_game: bool
 ) -> dict[str, Any]:
     """A game's own file replaces the general recipe, unless it says `tuned: general` to build on it."""
-    from mlrl.config.recipe import option_name, with_recipes  # Imports torch.
-
     trainer, skipped = option_name(data, "trainer"), None
     if for_game and (own := files.for_game(trainer, env)) is not None:
         skipped = None if own.pop("tuned", None) == GENERAL else trainer
@@ -150,7 +145,7 @@ def _with_tuned(
 
 
 def compose_env(overrides: Sequence[str]) -> EnvSettings:
-    """Compose only the environment's settings, without importing torch."""
+    """Compose only the environment's settings."""
     layers = Layers.read(Request(overrides))
     for key in [*(override.key for override in layers.values), *layers.hydra.texts]:
         if key.partition(".")[0] != "env":
