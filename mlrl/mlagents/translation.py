@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from mlrl.core.samplers import to_sampler
 from mlrl.core.settings import as_data, flatten, parse
@@ -12,31 +13,11 @@ from mlrl.mlagents.config import Config, schema
 from mlrl.mlagents.config.resolve import behavior as resolved_behavior
 from mlrl.mlagents.config.sections import Data, keys, only
 from mlrl.mlagents.config.trainers import BEHAVIOR_KEYS, hyperparameter_keys
+from mlrl.mlagents.keys import ENV_KEYS, SAVING_KEYS, SECTIONS
 from mlrl.utils.merging import difference
 
 log = logging.getLogger("mlrl")
 
-_SECTIONS = {"behavioral_cloning": "cloning", "self_play": "self_play"}
-_SAVING = ("checkpoint_interval", "keep_checkpoints")
-_ENV_KEYS = (
-    *("num_envs", "num_areas", "timeout_wait"),
-    *("max_lifetime_restarts", "restarts_rate_limit_n", "restarts_rate_limit_period_s"),
-)
-RUN_KEYS = {
-    **{f"env.{key}": f"env_settings.{key}" for key in _ENV_KEYS},
-    **{f"env.{key}": f"engine_settings.{key}" for key in keys(schema.Engine)},
-    "env.path": "env_settings.env_path",
-    "env.args": "env_settings.env_args",
-    "env.port": "env_settings.base_port",
-    "seed": "env_settings.seed",
-    "run.id": "checkpoint_settings.run_id",
-    "run.root": "checkpoint_settings.results_dir",
-    "run.resume": "checkpoint_settings.resume",
-    "run.force": "checkpoint_settings.force",
-    "run.init_from": "checkpoint_settings.initialize_from",
-    "device": "torch_settings.device",
-}
-"""ML-Agents' key for each of mlrl's run-wide keys."""
 _ELO = "Self-play/ELO"
 _DEFAULTS = resolved_behavior({}, "")
 _RUN_DEFAULTS = schema.Checkpoint()
@@ -85,7 +66,7 @@ def with_settings(config: Config, settings: Data) -> tuple[Config, list[str]]:
     }
     if data["default_settings"]:
         sections[""] = data["default_settings"]
-    changed = difference(only(_run(config), _SAVING), only(as_data(parsed.run), _SAVING))
+    changed = difference(only(_run(config), SAVING_KEYS), only(as_data(parsed.run), SAVING_KEYS))
     if "checkpoint_interval" in changed:
         changed["even_checkpoints"] = False
     unsupported: set[str] = set()
@@ -117,9 +98,21 @@ def to_mlagents(behavior: Data) -> Data:
         **only(trainer, BEHAVIOR_KEYS),
         **{
             theirs: behavior.get(ours) and only(behavior[ours], keys(kinds[theirs]))
-            for theirs, ours in _SECTIONS.items()
+            for theirs, ours in SECTIONS.items()
         },
     }
+
+
+def to_mlagents_parameter(curriculum: Any) -> Any:
+    """Translate one environment parameter back. A number or a sampler is the same in both formats."""
+    if not isinstance(curriculum, dict) or "lessons" not in curriculum:
+        return curriculum
+    lessons = copy.deepcopy(curriculum["lessons"])
+    for lesson in lessons[:-1]:
+        criteria = lesson["completion_criteria"] = only(lesson["completion_criteria"], keys(schema.Criteria))
+        if criteria["measure"] == _ELO:
+            criteria["measure"] = "Elo"
+    return {"curriculum": lessons}
 
 
 def _without_auto(section: Data) -> Data:
@@ -128,34 +121,6 @@ def _without_auto(section: Data) -> Data:
         for key, value in section.items()
         if value != "auto"
     }
-
-
-def mlagents_key(config: Config, key: str) -> str | None:
-    """The key of `config` that `to_mlrl` took this one from. None for a key that only mlrl has."""
-    if key in RUN_KEYS:
-        return RUN_KEYS[key]
-    if key == "behaviors":
-        return key
-    if key.partition(".")[0] == "curriculum":
-        return "environment_parameters" + key.removeprefix("curriculum").replace(".lessons.", ".curriculum.")
-    listed = [f"behaviors.{name}." for name in config.data["behaviors"]]
-    shared = "default_settings." if config.data["default_settings"] or not listed else listed[0]
-    owner = next((each for each in listed if key.startswith(each)), "")
-    below = _behavior_key(key.removeprefix(owner).split("."))
-    return (owner or shared) + ".".join(below) if below else None
-
-
-def _behavior_key(parts: list[str]) -> list[str]:
-    match parts:
-        case ["trainer", "name"]:
-            return ["trainer_type"]
-        case ["trainer", name]:
-            return [name] if name in BEHAVIOR_KEYS else ["hyperparameters", name]
-        case ["network", *below]:
-            return ["network_settings", *below]
-        case ["reward_signal", *below]:
-            return ["reward_signals", *("network_settings" if part == "network" else part for part in below)]
-    return next(([theirs, *parts[1:]] for theirs, ours in _SECTIONS.items() if ours == parts[0]), [])
 
 
 def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
@@ -180,7 +145,7 @@ def _plain_behavior(behavior: Data) -> Data:
         "trainer": trainer | only(behavior, BEHAVIOR_KEYS),
         "network": behavior["network_settings"],
         "reward_signal": signals,
-        **{ours: behavior[theirs] for theirs, ours in _SECTIONS.items() if behavior[theirs]},
+        **{ours: behavior[theirs] for theirs, ours in SECTIONS.items() if behavior[theirs]},
     }
     return copy.deepcopy(own)
 
@@ -204,7 +169,7 @@ def _environment(config: Config) -> Data:
         "args": env["env_args"] or [],
         "port": (env["base_port"] or None) if named or config.port_flag else None,
         **({"host": config.bind} if config.bind else {}),
-        **only(env, _ENV_KEYS),
+        **only(env, ENV_KEYS),
         **config.data["engine_settings"],
     }
 

@@ -1,6 +1,5 @@
 """The user's own settings, to which a multirun or sweep applies each run's values."""
 
-import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,11 +12,8 @@ from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.auto import AutoConfig
 from mlrl.mlagents.learn.flags import asks_for_recipe
 from mlrl.mlagents.learn.launch import with_local_paths
-from mlrl.mlagents.translation import to_mlrl, with_settings
-from mlrl.report.formatting import format_list
+from mlrl.mlagents.translation import to_mlrl
 from mlrl.search import grammar
-
-log = logging.getLogger("mlrl")
 
 _SINGLE_RUN_KEYS = ("id", "root", "resume", "force")
 """The `run` keys of an ML-Agents config that do not carry over to a sweep."""
@@ -55,18 +51,3 @@ class BaseConfig:
             announce_tuned([name for name in sources.tuned if name not in self._announced])
             self._announced.update(sources.tuned)
         return settings
-
-    def to_mlagents_yaml(self, settings: dict[str, Any], parameters: Mapping[str, Any]) -> str:
-        """Return the ML-Agents config, updated with the winner's `settings` and searched `parameters`."""
-        assert self.mlagents_config is not None
-        config, omitted = with_settings(self.mlagents_config, settings)
-        for key in parameters:
-            group, _, name = key.partition(".")
-            if group == "curriculum" and isinstance(value := settings[group].get(name), float):
-                existing = config.data["environment_parameters"] or {}
-                config.data["environment_parameters"] = existing | {name: value}
-            elif group in ("curriculum", "env"):
-                omitted.append(key)
-        if omitted:
-            log.warning(f"best.mlagents.yaml leaves out {format_list(omitted)}. best.yaml has every setting.")
-        return config.without_run_flags().as_yaml()

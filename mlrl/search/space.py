@@ -156,6 +156,13 @@ def entry_keys(entries: Any) -> Iterator[str]:
             yield from (key, *entry_keys(entry))
 
 
+def with_renamed_keys(entries: Any, rename: Callable[[str], str]) -> Any:
+    """A space as it was written, with `rename` applied to each key and each `KEY=CHOICE` heading."""
+    if not isinstance(entries, Mapping):
+        return entries
+    return {rename(key): with_renamed_keys(entry, rename) for key, entry in _flatten_entries(entries)}
+
+
 def _flatten_entries(entries: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, entry in entries.items():
         if isinstance(entry, Mapping) and "=" not in key:

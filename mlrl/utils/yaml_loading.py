@@ -21,9 +21,9 @@ _SAVED_OBJECT = re.compile(rf"{_TAG}python/object(/apply|/new)?:(mlagents\.[\w.]
 log = logging.getLogger("mlrl")
 
 
-def read(path: Path) -> dict[str, Any]:
+def read(path: Path, text: str | None = None) -> dict[str, Any]:
     """The file's top-level section. A repeated key replaces the first with a warning, as ML-Agents allows."""
-    data = load(config_text(path), path)
+    data = load(text or config_text(path), path)
     if data is None:
         raise InputError(f"{path} is empty.")
     return data

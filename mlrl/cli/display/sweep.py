@@ -44,9 +44,10 @@ def print_outcome(outcome: SweepResult) -> None:
         for key, value in report.candidates[confirmation.winner].parameters.items():
             note = f"  (yours: {format_value(yours.get(key))})"
             lines.append(Text.assemble(f"  {key}={format_value(value)}", (note, "dim")))
-    lines += [Text(f"\nTrain it: {report.command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
+    command = outcome.group.summary.get("learn_command") or report.command
+    lines += [Text(f"\nTrain it: {command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
     if (converted := outcome.group.folder.path / BEST_MLAGENTS).exists():
-        lines.append(Text(f"Config:   {converted}, for mlrl learn or mlagents-learn"))
+        lines.append(Text(f"Config:   {converted}, your file with the winner's values"))
     if hint := outcome.group.uploader.hint:
         lines.append(Text(f"MLflow:   {hint}"))
     for line in lines:

@@ -119,6 +119,49 @@ def flat_key(key: str) -> str:
     return ".".join(renamed.get(part, part) for part in (name, *below))
 
 
+def nested_key(parts: list[str]) -> list[str]:
+    """Where `upgrade` moves a key of a brain."""
+    match parts:
+        case ["trainer"]:
+            return ["trainer_type"]
+        case ["gamma"]:
+            return ["reward_signals", "extrinsic", "gamma"]
+        case ["curiosity_strength" | "curiosity_enc_size" as key]:
+            return ["reward_signals", "curiosity", "strength" if "strength" in key else "encoding_size"]
+        case [key] if key in _NETWORK:
+            return ["network_settings", key]
+        case [key] if key in keys(schema.Memory):
+            return ["network_settings", "memory", key]
+        case [key] if key not in (*_BEHAVIOR, "keep_checkpoints", "reward_signals", "self_play"):
+            return ["hyperparameters", key]
+    return parts
+
+
+def flat_changes(document: Data, changes: Mapping[tuple[str, ...], Any]) -> dict[tuple[str, ...], Any]:
+    """Move changes to the upgraded config, each under its path of keys, to their places in `document`."""
+    moved: dict[tuple[str, ...], Any] = {}
+    for (heading, *below), value in changes.items():
+        if heading not in ("default_settings", "behaviors"):
+            continue  # Any other heading would put the file in the current format.
+        name = "default" if heading == "default_settings" else below.pop(0)
+        has_signals = any("reward_signals" in (document.get(each) or ()) for each in ("default", name))
+        match below:
+            case ["trainer_type"]:
+                moved[name, "trainer"] = value
+            case ["network_settings", "memory"]:
+                moved[name, "use_recurrent"] = bool(value)
+                moved |= {(name, key): size for key, size in (value or {}).items()}
+            case ["hyperparameters" | "network_settings", *_, key]:
+                moved[name, key] = value
+            case ["reward_signals", "extrinsic", "gamma"] if not has_signals:
+                moved[name, "gamma"] = value
+            case ["reward_signals", "curiosity", "strength"] if not has_signals:
+                moved[name, "curiosity_strength"] = value
+            case _:
+                moved[name, *below] = value
+    return moved
+
+
 @settings
 class _RemovedKeys:
     """Validates the old keys that the current schema lacks."""

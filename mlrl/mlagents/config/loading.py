@@ -13,7 +13,7 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.mlagents.config import flat, old_parameters
 from mlrl.mlagents.config.resolve import behavior, inherited, resolve
 from mlrl.mlagents.config.sections import Data, merged, section
-from mlrl.utils.yaml_loading import read
+from mlrl.utils.yaml_loading import config_text, read
 
 log = logging.getLogger("mlrl")
 
@@ -51,6 +51,8 @@ class Config:
     """The config's path under "", and the path of each environment parameter read from a separate file."""
     flags: dict[str, str] = field(default_factory=dict, compare=False)
     """The flag that set each key. The keys are ML-Agents' or, for `--set`, mlrl's."""
+    text: str = field(default="", compare=False, repr=False)
+    """The file as it was read."""
 
     @property
     def behaviors(self) -> list[Data]:
@@ -106,18 +108,21 @@ def load(
     curriculum: Path | None = None,
     sampler: Path | None = None,
     flags: Mapping[str, str] | None = None,
+    text: str = "",
 ) -> Config:
     """Read a config, or use PPO's defaults if there is no path. Paths inside the config are not opened.
 
     `values` has the structure of the file and overrides it. `flags` names the flag behind each dotted key.
-    `curriculum` and `sampler` are the separate files of old releases.
+    `curriculum` and `sampler` are the separate files of old releases. `text` stands in for the file.
     """
-    document = read(path) if path else {"default_settings": {}}
+    text = text or (config_text(path) if path else "default_settings: {}")
+    document = read(path or Path(), text)
     with _naming_file(path):
         config = _from_flat(document) if document and flat.is_flat(document) else Config(document)
         parameters = _pop_parameters(config.data)
         _ignore_saved_flags(config.data)
     config.files, config.flags = {"": str(path)} if path else {}, dict(flags or {})
+    config.text = text
     for file, reader, upgrade in (
         (curriculum, old_parameters.read_curricula, old_parameters.from_curricula),
         (sampler, read, old_parameters.from_samplers),

@@ -68,8 +68,7 @@ def with_recipe(launch: Launch, *, quiet: bool = False) -> Launch:
 
 
 def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
-    if config.flat:
-        config = _without_missing_recordings(config)
+    config = without_missing_recordings(config)
     start = config.data["checkpoint_settings"]
     base = with_local_paths(to_mlrl(config))
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
@@ -107,7 +106,7 @@ def _with_saved_seed(launch: Launch) -> Launch:
     return replace(launch, settings=replace(launch.settings, seed=folder.config().get("seed", 0)))
 
 
-def _without_missing_recordings(config: Config) -> Config:
+def without_missing_recordings(config: Config) -> Config:
     """A flat file covers all games of a project, so a missing demo rules out only its own brain."""
 
     def missing(behavior: Data) -> str | None:
@@ -115,7 +114,7 @@ def _without_missing_recordings(config: Config) -> Config:
         paths = (_local(user["demo_path"]) for user in users)
         return next((path for path in paths if not user_path(path).exists()), None)
 
-    if all(map(missing, config.behaviors)):
+    if not config.flat or all(map(missing, config.behaviors)):
         return config
     config = copy.deepcopy(config)
     behaviors, defaults = config.data["behaviors"], config.data["default_settings"]

@@ -1,5 +1,6 @@
 """Makes messages name the user's own flags and config keys instead of mlrl's keys."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -7,8 +8,8 @@ from mlrl.core.errors import InputError, setting_names
 from mlrl.core.settings import flatten
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.config.resolve import resolve
+from mlrl.mlagents.keys import RUN_KEYS, mlagents_key
 from mlrl.mlagents.learn.flags import FLAGS
-from mlrl.mlagents.translation import RUN_KEYS, mlagents_key
 
 
 @contextmanager
@@ -22,6 +23,18 @@ def mlagents_names(config: Config) -> Iterator[None]:
         if error.key and not error.file:
             _locate(error, error.key, config, names)
         raise
+
+
+@contextmanager
+def silence() -> Iterator[None]:
+    """For reading a config again, when its warnings have been shown."""
+    log = logging.getLogger("mlrl")
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)
 
 
 def _locate(error: InputError, key: str, config: Config, names: dict[str, str]) -> None:

@@ -1,6 +1,7 @@
 """Finds and reads the files that a sweep starts from: a sweep file and an ML-Agents config."""
 
 import dataclasses
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
@@ -10,6 +11,8 @@ from typing import Any
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import flatten
 from mlrl.mlagents import config as mlagents
+from mlrl.mlagents.keys import mlrl_key
+from mlrl.mlagents.learn.launch import without_missing_recordings
 from mlrl.search import grammar
 from mlrl.search.space import entry_keys
 from mlrl.search.sweep.settings import SweepSettings
@@ -29,6 +32,17 @@ class SweepFiles:
     mlagents_config: mlagents.Config | None = None
     path: Path | None = None
     """The sweep file."""
+    _written_keys: dict[str, str] = dataclasses.field(default_factory=dict)
+    """The ML-Agents key that the user wrote for each of mlrl's."""
+
+    def in_mlrl_keys(self, override: str) -> str:
+        """With an ML-Agents config, translate that format's name for a key or for the key of an override."""
+        if not self.mlagents_config:
+            return override
+        prefix, written, value = re.findall(r"(?s)([+~]*(?:sweep\.space\.)?)([^=]*)(.*)", override)[0]
+        if (key := mlrl_key(self.mlagents_config, written)) != written:
+            self._written_keys[key] = written
+        return prefix + key + value
 
     @contextmanager
     def locating_errors(self, command_line: Sequence[str]) -> Iterator[None]:
@@ -36,6 +50,7 @@ class SweepFiles:
         try:
             yield
         except InputError as error:
+            error.key = self._written_keys.get(error.key or "", error.key)
             keys = {*flatten(self.sweep, "sweep."), *entry_keys(self.sweep.get("space"))}
             if not error.file and error.key in (keys | _keys_of(self.overrides)) - _keys_of(command_line):
                 error.file = self.path
@@ -66,7 +81,7 @@ def read_files(names: Sequence[str | Path]) -> SweepFiles:
             raise InputError(f"{path} is a second {kind}. Give one, and write overrides as KEY=VALUE.")
         seen.add(kind)
         if kind != "sweep":
-            files.mlagents_config = mlagents.load(path)
+            files.mlagents_config = without_missing_recordings(mlagents.load(path))
             continue
         files.overrides = data.pop("overrides", None) or []
         if not isinstance(files.overrides, list) or not all(isinstance(w, str) for w in files.overrides):

@@ -19,7 +19,7 @@ from mlrl.search import grammar
 from mlrl.search.base_config import BaseConfig
 from mlrl.search.grammar import NumericRange
 from mlrl.search.group import group_settings, split_group_keys, tuned_snapshot
-from mlrl.search.space import Dimension, Parameters, Space
+from mlrl.search.space import Dimension, Parameters, Space, with_renamed_keys
 from mlrl.search.sweep.constraints import TrialConstraints, default_env_parameters
 from mlrl.search.sweep.files import SweepFiles, read_files, shipped_space
 from mlrl.search.sweep.hydra_sweeper import OptunaSweeper
@@ -92,7 +92,8 @@ def _read_sweep_keys(files: SweepFiles, request: Request) -> tuple[list[str], Sw
     """Apply the `sweep.*` overrides to the file's keys. Return the other overrides and the settings."""
     rest, data, typed = [], dict(files.sweep), [*files.overrides, *request.overrides]
     sweeper = OptunaSweeper.read(replace(request, overrides=typed))
-    for override in sweeper.added_to(typed):
+    data["space"] = with_renamed_keys(data.get("space"), files.in_mlrl_keys)
+    for override in map(files.in_mlrl_keys, sweeper.added_to(typed)):
         key, text = grammar.split(override)
         section, _, name = key.partition(".")
         if section != "sweep":

@@ -18,6 +18,7 @@ from mlrl.runs.listing import game_name
 from mlrl.runs.records import BehaviorSummary
 from mlrl.search.group import REPORT, RunGroup, without_group_keys
 from mlrl.search.sweep.confirmation import Finalist, run_round_robin
+from mlrl.search.sweep.mlagents_winner import write_winner
 from mlrl.search.sweep.plan import SweepPlan
 from mlrl.search.sweep.study import SweepStudy
 from mlrl.utils.files import write_text
@@ -39,8 +40,8 @@ def write_results(
     winner = finalists[confirmation.winner].parameters
     best = plan.full_config(winner)
     write_text(path / BEST, config_yaml(best | {"run": without_group_keys(best["run"]), "tuned": "none"}))
-    if plan.base_config.mlagents_config:
-        write_text(path / BEST_MLAGENTS, plan.base_config.to_mlagents_yaml(best, winner or {}))
+    if config := plan.base_config.mlagents_config:
+        group.summary["learn_command"] = write_winner(config, best, winner or {}, path / BEST_MLAGENTS)
 
     candidates = {label: _read_candidate(plan, group, finalist) for label, finalist in finalists.items()}
     results = _read_results(plan, study, group, finalists)

@@ -83,8 +83,6 @@ def test_convert_and_a_sweep_give_the_same_settings():
     assert compose(Request((), Path(), "game")).behaviors == expected
     sweep = BaseConfig(Request(["tuned=general"]), load(Path("config.yaml")))
     assert sweep.compose({}).behaviors == expected
-    best = sweep.to_mlagents_yaml(as_data(sweep.compose({})), {})
-    assert load(written(best)).behavior("Goalie")["reward_signals"]["extrinsic"]["gamma"] == 0.8
 
 
 def test_a_run_saves_a_valid_configuration_and_resumes_as_it_began(monkeypatch):

@@ -209,7 +209,7 @@ def test_a_sweep_from_an_mlagents_config_writes_its_winner_back(pool, capsys):
     assert "Unity Editor" in capsys.readouterr().err
     result = sweep("Basic.yaml", "rates.yaml", "trainer.normalize_advantage=false")
     assert result["verdict"] == "better" and pool.jobs[0].config["trainer"]["beta"] == 0.02
-    assert "leaves out trainer.normalize_advantage" in capsys.readouterr().err
+    assert "--set trainer.normalize_advantage=false" in capsys.readouterr().out
     expected = load(Path("Basic.yaml")).data
     rate = result["parameters"]["trainer.learning_rate"]
     expected["behaviors"]["Basic"]["hyperparameters"]["learning_rate"] = rate
