@@ -90,7 +90,7 @@ def shortened(words):
     match words:
         case ["learn", *rest]:
             return ["learn", *(f"--set={word}" for word in SHORT_RUN), *rest]
-        case ["sweep", *_]:
+        case [first, *_] if first == "sweep" or "hydra/sweeper=optuna" in words:
             return [*words, *SHORT_SWEEP, *written]
         case ["eval", *_] | ["demo", "record", *_]:
             return [*words, *SHORT_PLAY]
