@@ -15,6 +15,7 @@ from mlrl.core.seeding import derive_seed, generator
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Actions, Choice
 from mlrl.envs.adapters.base import Adapter
+from mlrl.envs.adapters.parallel import ParallelEnvironment
 from mlrl.envs.base import Environment
 from mlrl.networks.policy import Policy, PolicyActor
 from mlrl.sequences.evaluator import MAX_ITEMS_SCORED, predict_held_out
@@ -77,7 +78,9 @@ class GameInference(Inference):
         super().__init__(run, trainer, on_frame)
         source = self.state.source
         self._training_game = game = source.environment if isinstance(source, GameSource) else None
-        self._converter = game.converter(trainer.name) if isinstance(game, Adapter) else None
+        self._converter = (
+            game.converter(trainer.name) if isinstance(game, Adapter | ParallelEnvironment) else None
+        )
         self._memory = np.zeros((1, trainer.algorithm.policy.memory_size), np.float32)
         self._acting: PolicyActor | None = None
 

@@ -6,6 +6,8 @@ from typing import Protocol, Self
 
 import numpy as np
 
+from mlrl.core.specs import ActionSpec
+
 
 @dataclass(frozen=True, slots=True)
 class Steps:
@@ -132,6 +134,12 @@ def argmax_by_branch(scores: np.ndarray, branches: Sequence[int]) -> np.ndarray:
     """The highest choice of each branch, from [N, choices] to int64 [N, branches]."""
     parts = np.hsplit(scores, np.cumsum(branches, dtype=int))[:-1]
     return np.array([part.argmax(axis=1) for part in parts], np.int64).reshape(len(branches), len(scores)).T
+
+
+def random_actions(spec: ActionSpec, action_mask: np.ndarray, rng: np.random.Generator) -> Actions:
+    """One action for each row of the mask. Every allowed action is equally likely."""
+    discrete = argmax_by_branch(action_mask + rng.random(action_mask.shape), spec.branches)
+    return Actions(rng.uniform(-1, 1, (len(discrete), spec.continuous)).astype(np.float32), discrete)
 
 
 class Actor(Protocol):

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -11,13 +12,15 @@ from gymnasium.envs.registration import EnvSpec, load_env_creator
 from gymnasium.error import DependencyNotInstalled
 
 from mlrl.core.errors import InputError
-from mlrl.core.settings import settings
+from mlrl.core.settings import BadKey, settings
 from mlrl.core.steps import Steps
-from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.base import Adapter
 from mlrl.envs.adapters.info import episode_stats
 from mlrl.envs.adapters.named_wrappers import NamedWrapper
+from mlrl.envs.adapters.settings import AdapterSettings
 from mlrl.envs.adapters.spaces import MASK, SpaceConverter, find_mask
 from mlrl.envs.adapters.validation import as_flag, as_reward, old_api, quit_error, reset_result, step_result
+from mlrl.envs.adapters.vector import GymVectorEnvironment
 from mlrl.envs.adapters.wrappers import (
     RawStepRecorder,
     freeze_observation_normalizers,
@@ -26,8 +29,8 @@ from mlrl.envs.adapters.wrappers import (
     score_boundary,
     with_stacked_frames,
 )
-from mlrl.envs.base import Frame, Stat
-from mlrl.utils.imports import import_games
+from mlrl.envs.base import Environment, Frame, Stat
+from mlrl.utils.imports import import_games, is_trusted
 
 _Result = tuple[Any, float, bool, bool, Any]
 """The observation, reward, terminated, truncated and info of one step."""
@@ -37,9 +40,14 @@ class GymEnvironment(Adapter):
     """Runs `copies` Gymnasium environments created by `factory`."""
 
     def __init__(
-        self, factory: Callable[[], gymnasium.Env], behavior: str, copies: int = 1, seed: int = 0
+        self,
+        factory: Callable[[], gymnasium.Env],
+        behavior: str,
+        copies: int = 1,
+        seed: int = 0,
+        share: range | None = None,
     ) -> None:
-        super().__init__(factory, behavior, copies, seed)
+        super().__init__(factory, behavior, copies, seed, share)
         first = self.games[0]
         for space in ("observation_space", "action_space"):
             if getattr(first, space, None) is None:
@@ -52,8 +60,8 @@ class GymEnvironment(Adapter):
             gymnasium_mask(game) if self._converter.spec.actions.branches else None for game in self.games
         ]
         self.specs = {behavior: with_stacked_frames(self._converter.spec, first)}
-        self._agents = np.arange(copies, dtype=np.int64)
-        self._zeros = np.zeros(copies, np.int64), np.zeros(copies, np.float32)
+        self._copies = np.arange(len(self.games), dtype=np.int64)
+        self._zeros = np.zeros(len(self.games), np.int64), np.zeros(len(self.games), np.float32)
 
     def converter(self, behavior: str) -> SpaceConverter:
         return self._converter
@@ -79,18 +87,18 @@ class GymEnvironment(Adapter):
 
     def _next_frame(self) -> Frame:
         if self._actions is None:
-            return Frame({self.name: self._first_decisions(self._agents)})
+            return Frame({self.name: self._first_decisions(self._copies)})
         actions = self._converter.actions(self._actions[self.name])
         results = [self._step(copy, action) for copy, action in enumerate(actions)]
-        steps = self._steps(self._agents, results)
+        steps = self._steps(self._copies, results)
         stats: list[Stat] = []
         if any(terminated or truncated for _, _, terminated, truncated, _ in results):
             ending = steps.ending
             for copy in np.flatnonzero(ending).tolist():  # Before the reset, which may reuse the dict.
-                stats += episode_stats(results[copy][-1], self.name, copy)
+                stats += episode_stats(results[copy][-1], self.name, self._share[copy])
             steps = Steps.concatenate([steps, self._first_decisions(np.flatnonzero(ending))])
             # Endings first, then one decision for each copy, in the copies' order.
-            decisions = np.where(ending, len(ending) + np.cumsum(ending) - 1, self._agents)
+            decisions = np.where(ending, len(ending) + np.cumsum(ending) - 1, self._copies)
             steps = steps[np.concatenate([np.flatnonzero(ending), decisions])]
         return Frame({self.name: steps}, stats=stats)
 
@@ -116,13 +124,13 @@ class GymEnvironment(Adapter):
     def _first_decisions(self, copies: np.ndarray) -> Steps:
         return self._steps(copies, [self._reset(copy) for copy in copies.tolist()])
 
-    def _steps(self, agents: np.ndarray, results: Sequence[_Result]) -> Steps:
+    def _steps(self, copies: np.ndarray, results: Sequence[_Result]) -> Steps:
         observations, rewards, terminations, truncations, infos = zip(*results, strict=True)
-        count = len(agents)
+        count = len(copies)
         no_id, no_reward = self._zeros
         terminated = np.array(terminations, bool)
         return Steps(
-            agents,
+            copies + self._share.start,
             no_id[:count],
             no_id[:count],
             self._converter.observations(list(observations)),
@@ -145,26 +153,49 @@ class GymSettings(AdapterSettings):
     name: str = "gym"
     wrappers: tuple[Any, ...] = ()
     """Gymnasium wrappers, innermost first. Each is `Name`, `module.Class` or `{Name: {argument: value}}`."""
+    vectorized: bool = False
+    """Step all the copies with the game's own vector form, its `vector_entry_point`."""
+
+    def __post_init__(self) -> None:
+        if self.vectorized and self.wrappers:
+            raise BadKey("wrappers", "these wrap single copies, so they need env.vectorized=false")
+        if self.vectorized and self.workers not in (1, "auto"):
+            raise BadKey("workers", "a vector form runs in one process. Set env.vectorized=false")
 
     def check(self) -> None:
         self._find()
         self._find_wrappers()
 
-    def build(self, seed: int, logs: Path | None = None) -> GymEnvironment:
+    def build(self, seed: int, logs: Path | None = None) -> Environment:
+        spec = self._find()
+        if not self.vectorized or (self.num_envs == 1 and spec.entry_point):
+            return super().build(seed, logs)
+        make = partial(self._make, gymnasium.make_vec, spec, self.num_envs, "vector_entry_point")
+        return GymVectorEnvironment(make, self.id, seed)
+
+    def open(self, seed: int, share: range | None = None) -> GymEnvironment:
         spec, wrappers = self._find(), self._find_wrappers()
 
         def make() -> gymnasium.Env:
-            with self._reporting_bad_kwargs(self.id):
-                try:
-                    # Gymnasium's checker looks at one step only. The adapter checks them all.
-                    game = gymnasium.make(spec, **{"disable_env_checker": True, **self.kwargs})
-                except (DependencyNotInstalled, ImportError) as error:
-                    raise InputError(f"env.id={self.id}: {error}") from None
+            # Gymnasium's checker looks at one step only. The adapter checks them all.
+            game = self._make(partial(gymnasium.make, disable_env_checker=True), spec)
             for wrapper in wrappers:
                 game = wrapper.apply(game)
             return game
 
-        return GymEnvironment(make, self.id, self.num_envs, seed)
+        return GymEnvironment(make, self.id, self.num_envs, seed, share)
+
+    def registration(self) -> object | None:
+        spec = self._find()
+        built_in = isinstance(spec.entry_point, str) and spec.entry_point.startswith("gymnasium.")
+        return (spec, self._find_wrappers()) if built_in or is_trusted(self.id.rpartition(":")[0]) else None
+
+    def _make(self, make: Callable[..., Any], *arguments: Any) -> Any:
+        with self._reporting_bad_kwargs():
+            try:
+                return make(*arguments, **self.kwargs)
+            except (DependencyNotInstalled, ImportError) as error:
+                raise InputError(f"env.id={self.id}: {error}") from None
 
     def _find_wrappers(self) -> list[NamedWrapper]:
         return [NamedWrapper.find(entry) for entry in self.wrappers]
@@ -177,6 +208,10 @@ class GymSettings(AdapterSettings):
                 raise old_api(f"{game} is registered with the gym package")
             raise self._unknown_id(game, gymnasium.registry, "call gymnasium.register")
         spec = gymnasium.registry[game]
+        if self.vectorized and spec.vector_entry_point is None:
+            raise InputError(f"{game} has no vector form. Leave this key out.", key="env.vectorized")
+        if not self.vectorized and spec.entry_point is None:
+            raise InputError(f"env.id={self.id}: it has only a vector form. Set env.vectorized=true.")
         if isinstance(spec.entry_point, str):
             try:
                 load_env_creator(spec.entry_point)

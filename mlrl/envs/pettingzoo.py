@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import field
 from functools import partial
-from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
@@ -16,15 +15,16 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.settings import Count, CountOrZero, settings
 from mlrl.core.specs import BehaviorSpec
 from mlrl.core.steps import Steps
-from mlrl.envs.adapters.base import Adapter, AdapterSettings
+from mlrl.envs.adapters.base import Adapter
 from mlrl.envs.adapters.info import episode_stats
+from mlrl.envs.adapters.settings import AdapterSettings
 from mlrl.envs.adapters.spaces import SpaceConverter
 from mlrl.envs.adapters.turns import Turn, TurnStream, is_turn_based
 from mlrl.envs.adapters.validation import quit_error
 from mlrl.envs.adapters.wrappers import layers, refuse_running_statistics
 from mlrl.envs.base import Frame, Stat
 from mlrl.utils.extras import extra_hint, install_command
-from mlrl.utils.imports import import_games
+from mlrl.utils.imports import import_games, is_trusted
 
 
 class _Agent(NamedTuple):
@@ -58,8 +58,9 @@ class PettingZooEnvironment(Adapter):
         seed: int = 0,
         teams: Mapping[str, int] | None = None,
         groups: Mapping[str, int] | None = None,
+        share: range | None = None,
     ) -> None:
-        super().__init__(factory, behavior, copies, seed)
+        super().__init__(factory, behavior, copies, seed, share)
         game = self.games[0]
         for wrapper in list(layers(game))[:-1]:
             refuse_running_statistics(wrapper)
@@ -72,11 +73,12 @@ class PettingZooEnvironment(Adapter):
 
         self.specs: dict[str, BehaviorSpec] = {}
         self._converters: dict[str, SpaceConverter] = {}
-        self._agents: dict[tuple[int, Any], _Agent] = {}
+        self._agents: list[dict[Any, _Agent]] = [{} for _ in self.games]
+        self._copies, self._listed = copies, len(agents)
         spaces = [(game.observation_space(agent), game.action_space(agent)) for agent in agents]
         if spaces and all(pair == spaces[0] for pair in spaces):
             self._add_behavior(behavior, self._new_converter(*spaces[0]))
-        for copy in range(copies):
+        for copy in range(len(self.games)):
             for agent in agents:
                 self._agent(copy, agent)
 
@@ -85,18 +87,26 @@ class PettingZooEnvironment(Adapter):
         self.specs[name] = converter.spec
 
     def _agent(self, copy: int, agent: Any) -> _Agent:
-        if (copy, agent) not in self._agents:
+        agents = self._agents[copy]
+        if agent not in agents:
             game, name, role = self.games[copy], str(agent), _role(agent)
             spaces = game.observation_space(agent), game.action_space(agent)
             behavior = next((key for key, known in self._converters.items() if known.spaces == spaces), None)
+            index, number, listed = len(agents), self._share[copy], len(agents) < self._listed
             if behavior is None:
+                if not listed and len(self.games) < self._copies:
+                    raise InputError(
+                        f"the agent '{name}' has spaces of its own, and is not in possible_agents. "
+                        "Add it there, or set env.workers=1."
+                    )
                 behavior = name if role in self.specs else role
                 self._add_behavior(behavior, self._new_converter(*spaces))
             team = self._teams.get(name, self._teams.get(role, 0))
             group = self._groups.get(name, self._groups.get(role, 0))
-            group_id = group * len(self.games) + copy if group else 0
-            self._agents[copy, agent] = _Agent(len(self._agents), copy, agent, behavior, team, group_id)
-        return self._agents[copy, agent]
+            group_id = group * self._copies + number if group else 0
+            agent_id = number * self._listed + index if listed else index * self._copies + number
+            agents[agent] = _Agent(agent_id, copy, agent, behavior, team, group_id)
+        return agents[agent]
 
     def reset(self, seed: int | None = None) -> None:
         super().reset(seed)
@@ -188,14 +198,24 @@ class PettingZooSettings(AdapterSettings):
     def check(self) -> None:
         self._find()
 
-    def build(self, seed: int, logs: Path | None = None) -> PettingZooEnvironment:
+    def open(self, seed: int, share: range | None = None) -> PettingZooEnvironment:
         create = self._find()
 
         def make() -> Any:
-            with self._reporting_bad_kwargs(_short_name(self.id)):
+            with self._reporting_bad_kwargs():
                 return create(**self.kwargs)
 
-        return PettingZooEnvironment(make, _short_name(self.id), self.num_envs, seed, self.teams, self.groups)
+        return PettingZooEnvironment(make, self.behavior, self.num_envs, seed, self.teams, self.groups, share)
+
+    def registration(self) -> object | None:
+        create = self._find()
+        entry_point = getattr(getattr(create, "__self__", None), "entry_point", None)
+        built_in = isinstance(entry_point, str) and entry_point.startswith("pettingzoo.")
+        return create if built_in or is_trusted(self._full_id.rpartition(":")[0]) else None
+
+    @property
+    def _full_id(self) -> str:
+        return re.sub(r"^mpe2[./]", "mpe2:", self.id)
 
     def _find(self) -> Callable[..., Any]:
         """The game's factory, from PettingZoo's registry or else its module. The parallel API is
@@ -205,7 +225,7 @@ class PettingZooSettings(AdapterSettings):
         except ImportError:
             hint = extra_hint("pettingzoo")
             raise InputError(f"env=pettingzoo needs PettingZoo 1.28 or later. {hint}") from None
-        game = import_games(re.sub(r"^mpe2[./]", "mpe2:", self.id))
+        game = import_games(self._full_id)
         specs = {**aec_registry, **parallel_registry}
         spec = specs.get(re.sub(r"_v(?=\d+$)", "-v", game.replace(".", "/")))
         by_name = {_short_name(key): spec for key, spec in specs.items()}
@@ -227,5 +247,9 @@ class PettingZooSettings(AdapterSettings):
         return spec.make
 
     @property
+    def behavior(self) -> str:
+        return _short_name(self.id)
+
+    @property
     def label(self) -> str:
-        return f"pettingzoo/{_short_name(self.id)}"
+        return f"pettingzoo/{self.behavior}"

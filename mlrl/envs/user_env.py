@@ -12,7 +12,8 @@ from pydantic import InstanceOf
 
 from mlrl.core.errors import InputError
 from mlrl.core.settings import settings
-from mlrl.envs.adapters.base import EVALUATION_COPIES, is_open, starting
+from mlrl.envs.adapters.base import is_open, starting
+from mlrl.envs.adapters.settings import EVALUATION_COPIES
 from mlrl.envs.adapters.validation import from_old_gym, old_api
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.envs.gym import GymEnvironment

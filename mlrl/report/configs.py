@@ -14,7 +14,13 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "recompute_advantages": False,
     },
     "network": {"activation": "swish", "layer_norm": False, "scale_free": False},
-    "env": {"eval_player": True, "wrappers": [], "pixel_order": "auto"},
+    "env": {
+        "eval_player": True,
+        "wrappers": [],
+        "workers": "auto",
+        "vectorized": False,
+        "pixel_order": "auto",
+    },
     "cloning": {"pixel_order": "auto"},
     "gail": {"pixel_order": "auto"},
 }

@@ -30,6 +30,15 @@ def trust_command_line(arguments: Iterable[str]) -> None:
         _typed.update((key, value) for value in values)
 
 
+def is_trusted(module: str) -> bool:
+    """Whether this process and its workers may import the module."""
+    return module.removesuffix(".wrappers") in _FARAMA or module in _trusted()
+
+
+def _trusted() -> list[str]:
+    return os.environ.get(TRUSTED_VARIABLE, "").replace(",", " ").split()
+
+
 def import_games(full_id: str) -> str:
     """Import the module that an id names, if any, and return the rest of the id."""
     module, _, game = full_id.rpartition(":")
@@ -42,15 +51,14 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
     """Import a module that `value`, the setting of `key`, names."""
     if module in sys.modules:
         return sys.modules[module]
-    trusted = os.environ.get(TRUSTED_VARIABLE, "").replace(",", " ").split()
-    if module.removesuffix(".wrappers") not in _FARAMA and module not in trusted:
+    if not is_trusted(module):
         if (key, value) not in _typed:
             raise InputError(
                 f"{key}={value}: this would run the Python module '{module}', which a file may not ask "
                 f"for. If you trust it, give {key} on the command line or set {TRUSTED_VARIABLE}={module}."
             )
         # Worker processes get their settings from a file, but inherit the environment.
-        os.environ[TRUSTED_VARIABLE] = ",".join([*trusted, module])
+        os.environ[TRUSTED_VARIABLE] = ",".join([*_trusted(), module])
     try:
         return importlib.import_module(module)
     except SystemExit:

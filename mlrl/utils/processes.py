@@ -1,18 +1,20 @@
-"""Starts mlrl's modules as subprocesses, and counts the available cores."""
+"""Starts mlrl's modules as subprocesses, and counts the available cores and memory."""
 
 import json
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import IO, Any, BinaryIO
 
 import psutil
 
 
 def start_module(
-    module: str, errors: IO[bytes] | int, environment: Mapping[str, str]
+    module: str, errors: IO[bytes] | int | None, environment: Mapping[str, str]
 ) -> subprocess.Popen[bytes]:
     """Run `python -m module` with this process's imports, and pipes for its input and output."""
     return subprocess.Popen(
@@ -43,6 +45,12 @@ def close_inputs(processes: Iterable[subprocess.Popen[bytes]]) -> None:
             process.stdin.close()
 
 
+def describe_exit(status: int) -> str:
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"exited with status {status}"
+
+
 def take_input() -> BinaryIO:
     """Move standard input to a private descriptor, for a thread to wait on.
 
@@ -62,3 +70,16 @@ def cores() -> int:
     if (asked := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():
         limits.append(max(int(asked), 1))
     return min(limits)
+
+
+def affordable_processes(size: int | None = None, share: float | None = None) -> int:
+    """How many more processes of `size` bytes fit in half of a `share` of the free memory.
+
+    By default, they are as large as this process, and its share is that of the cores that it may use.
+    """
+    free = psutil.virtual_memory().available
+    with suppress(OSError, ValueError):  # A container's limit. The file says `max` if there is none.
+        limit, usage = (Path("/sys/fs/cgroup", name).read_text() for name in ("memory.max", "memory.stat"))
+        free = min(free, int(limit) - int(usage.partition("anon ")[2].partition("\n")[0]))
+    share = share or cores() / (psutil.cpu_count(logical=False) or 1)
+    return max(int(share * free / 2 / (size or psutil.Process().memory_info().rss)), 0)

@@ -8,7 +8,7 @@ from typing import Any
 
 from mlrl.core.errors import EnvironmentClosed, InputError
 from mlrl.core.seeding import derive_seed
-from mlrl.envs.adapters.base import AdapterSettings
+from mlrl.envs.adapters.settings import AdapterSettings
 from mlrl.envs.base import EnvSettings
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.training.evaluation.target import EvalTarget

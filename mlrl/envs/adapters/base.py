@@ -1,13 +1,10 @@
 """The base class of the Gymnasium and PettingZoo environments, which run copies of a Python game."""
 
-import dataclasses
 import logging
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import field
-from difflib import get_close_matches
-from typing import Any, Self
+from typing import Any
 from weakref import WeakSet
 
 import numpy as np
@@ -16,14 +13,12 @@ from gymnasium.error import DependencyNotInstalled
 from mlrl.core.errors import InputError, MlrlError, setting_name, suggest
 from mlrl.core.samplers import Sampler
 from mlrl.core.seeding import derive_seed, generator
-from mlrl.core.settings import settings
 from mlrl.core.steps import Actions
 from mlrl.envs.adapters.spaces import SpaceConverter
 from mlrl.envs.adapters.validation import is_old_api_error, old_api, quit_error
-from mlrl.envs.base import Environment, EnvSettings, Frame
+from mlrl.envs.base import Environment, Frame
 
 log = logging.getLogger("mlrl")
-EVALUATION_COPIES = 16
 _OPEN: "WeakSet[Adapter]" = WeakSet()
 """The open adapters. A game that holds a device, a port or a window can fail when it is opened twice."""
 
@@ -54,15 +49,22 @@ def starting(name: str, *, second: bool) -> Iterator[None]:
 
 
 class Adapter(Environment):
-    """Copies of a game that are stepped one after another in this process, during `receive`."""
+    """Copies of a game that are stepped one after another in this process, during `receive`.
 
-    def __init__(self, factory: Callable[[], Any], name: str, copies: int, seed: int) -> None:
+    With `share`, it holds only that range of the `copies`. A copy's seeds and agent ids depend on its number
+    among all of them, so it plays the same in any share. Methods take its index in `games`.
+    """
+
+    def __init__(
+        self, factory: Callable[[], Any], name: str, copies: int, seed: int, share: range | None = None
+    ) -> None:
         self.name = name
         self.games: list[Any] = []
-        self._already_open = is_open(name)
+        self._share = share or range(copies)
+        self._already_open = is_open(name) or self._share.start > 0
         _OPEN.add(self)
         try:
-            for copy in range(copies):
+            for copy in self._share:
                 with starting(self.name, second=copy > 0 or self._already_open):
                     self.games.append(factory())
         except BaseException:
@@ -104,8 +106,8 @@ class Adapter(Environment):
 
     def reset(self, seed: int | None = None) -> None:
         if seed is not None:
-            self._rng = generator(seed, "parameters")
-            self._seeds = {copy: derive_seed(seed, "copy", copy) for copy in range(len(self.games))}
+            self._rngs = [generator(seed, "parameters", number) for number in self._share]
+            self._seeds = {copy: derive_seed(seed, "copy", number) for copy, number in enumerate(self._share)}
         self._actions: Mapping[str, Actions] | None = None
 
     def send(self, actions: Mapping[str, Actions]) -> None:
@@ -122,13 +124,16 @@ class Adapter(Environment):
                 )
         self._samplers.update(parameters)
 
+    def _sample_parameters(self, copy: int) -> None:
+        for name, sampler in self._samplers.items():
+            game, value = self.games[copy].unwrapped, float(sampler.draw(self._rngs[copy], 1)[0])
+            integer = isinstance(getattr(game, name), int) and value.is_integer()
+            setattr(game, name, int(value) if integer else value)
+
     def _reset_game(self, copy: int) -> Any:
         """Sample the parameters into one copy's attributes and reset it. Only its first episode is seeded."""
         game = self.games[copy]
-        for name, sampler in self._samplers.items():
-            value = float(sampler.draw(self._rng, 1)[0])
-            integer = isinstance(getattr(game.unwrapped, name), int) and value.is_integer()
-            setattr(game.unwrapped, name, int(value) if integer else value)
+        self._sample_parameters(copy)
         if copy not in self._seeds:
             return game.reset(seed=None)
         with starting(self.name, second=copy > 0 or self._already_open):
@@ -157,40 +162,3 @@ class Adapter(Environment):
         while self.games:
             with suppress(SystemExit):  # Games made with pygame often exit as they close.
                 self.games.pop().close()
-
-
-@settings
-class AdapterSettings(EnvSettings):
-    id: str
-    """The game's registered id. `module:Id` first imports the module that registers it."""
-    kwargs: dict[str, Any] = field(default_factory=dict)
-    """Arguments for the game's constructor."""
-    eval_player: bool = True
-    """Whether to open separate copies for evaluation. If false, the score comes from training episodes."""
-
-    def for_evaluation(self, episodes: int) -> Self | None:
-        if not self.eval_player:
-            return None
-        return dataclasses.replace(self, num_envs=min(episodes, max(self.num_envs, EVALUATION_COPIES)))
-
-    def _unknown_id(self, game: str, known: Collection[str], registering: str) -> InputError:
-        """`registering` says what a module must do to provide a game."""
-        module = self.id.rpartition(":")[0]
-        hint = "Write module:Id for a game that another package registers."
-        if get_close_matches(game.lower(), [name.lower() for name in known]):
-            hint = suggest(game, known)
-        elif module:
-            hint = ""
-        if module:
-            hint = f"{hint} The module '{module}' must {registering}.".lstrip()
-        return InputError(f"env.id={self.id}: there is no such game. {hint}")
-
-    @contextmanager
-    def _reporting_bad_kwargs(self, name: str) -> Iterator[None]:
-        """Games raise any of these errors for a bad argument. If a copy is open, the arguments are valid."""
-        try:
-            yield
-        except (TypeError, ValueError, KeyError, AssertionError) as error:
-            if not self.kwargs or is_open(name) or is_old_api_error(error):
-                raise
-            raise InputError(f"env.kwargs={self.kwargs}: {self.id} refused them: {error}") from None

@@ -6,7 +6,7 @@ from mlrl.algorithms.common.adaptation import MAX_HORIZON
 from mlrl.algorithms.settings import PPOSettings
 from mlrl.core.errors import NonFiniteStepError
 from mlrl.diagnosis.game import TrainingContext
-from mlrl.envs.adapters.base import AdapterSettings
+from mlrl.envs.adapters.settings import AdapterSettings
 from mlrl.runs.records import Finding
 from mlrl.training.settings import TrainingSettings
 

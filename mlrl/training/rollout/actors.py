@@ -12,7 +12,7 @@ import onnx
 from mlrl.core.errors import InputError, suggest
 from mlrl.core.seeding import generator
 from mlrl.core.specs import ActionSpec, BehaviorSpec
-from mlrl.core.steps import Actions, Actor, Choice, argmax_by_branch
+from mlrl.core.steps import Actor, Choice, random_actions
 from mlrl.envs.base import Environment
 from mlrl.export.loading import load_model
 from mlrl.export.runtime import OnnxActor
@@ -105,9 +105,7 @@ class RandomActor:
     memory_size: int = 0
 
     def act(self, obs: Sequence[np.ndarray], action_mask: np.ndarray, memory: np.ndarray) -> Choice:
-        discrete = argmax_by_branch(action_mask + self.rng.random(action_mask.shape), self.actions.branches)
-        continuous = self.rng.uniform(-1, 1, (len(discrete), self.actions.continuous)).astype(np.float32)
-        return Choice(Actions(continuous, discrete), memory, {})
+        return Choice(random_actions(self.actions, action_mask, self.rng), memory, {})
 
 
 def fixed_mapping(

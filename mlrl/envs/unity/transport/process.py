@@ -3,7 +3,6 @@
 import errno
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import sysconfig
@@ -15,6 +14,7 @@ from typing import Any
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.unity.transport import guard
 from mlrl.utils.files import discard, user_path, writing
+from mlrl.utils.processes import describe_exit
 
 _MLRL_SCRIPT = "mlrl"
 _SUFFIXES = (".app", ".exe", ".x86_64", ".x86")
@@ -110,11 +110,7 @@ class PlayerProcess:
     def exit_reason(self) -> str | None:
         """A description of how the process exited, or None while it is running."""
         status = self._player.poll()
-        if status is None:
-            return None
-        if status < 0:
-            return f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        return f"exited with status {status}"
+        return None if status is None else describe_exit(status)
 
     def wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):
