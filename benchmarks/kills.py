@@ -257,6 +257,8 @@ def play(episode: Episode, alone: Episode, draw: random.Random, kills: int) -> l
 def preload(scenarios: list[Scenario]) -> None:
     os.environ.pop("MLFLOW_TRACKING_URI", None)
     modules = [
+        "mlrl.job",
+        "mlrl.cli.display.run",
         "mlrl.cli.running.single",
         "mlrl.cli.running.learn",
         "mlrl.cli.running.multirun",

@@ -20,13 +20,14 @@ def run(
     listeners: Sequence[Listener] = (),
     *,
     provenance: Provenance | None = None,
+    tracker: MLflowListener | None = None,
     show_hint: Callable[[str], object] = lambda hint: None,
 ) -> RunSummary:
     """Train, and return the run's summary. A failure is recorded in summary.json and then raised.
 
-    `show_hint` gets the link or command that shows the run.
+    `tracker` is one that the caller has prepared. `show_hint` gets the link or command that shows the run.
     """
-    tracker = MLflowListener(settings.tracking, user_path(settings.run.root))
+    tracker = tracker or MLflowListener(settings.tracking, user_path(settings.run.root))
     recorder = provenance_recorder(settings, provenance or describe_start(settings))
     ended = train(settings, [recorder, RunReportWriter(settings), *listeners, tracker])
     if tracker.hint:

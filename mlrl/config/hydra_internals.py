@@ -15,6 +15,7 @@ from typing import Any
 
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
+from hydra.conf import HydraConf
 from hydra.core.config_store import ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
@@ -32,7 +33,7 @@ from mlrl.utils.merging import merge
 OnRead = Callable[[Path, dict[str, Any]], None]
 
 _SET_BY_INITIALIZE: tuple[type, ...] = (GlobalHydra, JobRuntime, VersionBase)
-_HYDRA_CONFIGS = ("hydra", "_dummy_empty_config_.yaml")
+_EMPTY_CONFIG = "_dummy_empty_config_.yaml"
 _LOCK = RLock()
 RENAMED_HYDRA = "hydra_"
 """The key under which a composed config has what its files say about Hydra."""
@@ -49,7 +50,9 @@ def isolated_hydra(on_read: OnRead) -> Iterator[ConfigStore]:
         instances, store = Singleton._instances, ConfigStore.instance()
         saved_instances = {kind: instances.pop(kind) for kind in _SET_BY_INITIALIZE if kind in instances}
         saved_repo = store.repo
-        store.repo = {key: saved_repo[key] for key in _HYDRA_CONFIGS if key in saved_repo}
+        store.repo = {key: node for key, node in saved_repo.items() if key == _EMPTY_CONFIG}
+        # Hydra's launcher, sweeper, help and logging are never used, and take over half of each composition.
+        store.store("config", HydraConf(defaults=[]), group="hydra", provider="hydra")
         sources: dict[str, Any] = SourcesRegistry.instance().types
         saved_source, sources["file"] = sources["file"], partial(_FileSource, on_read=on_read)
         try:

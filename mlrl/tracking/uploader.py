@@ -5,6 +5,8 @@ import logging
 import os
 import subprocess
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, Any, Self
@@ -44,6 +46,12 @@ class Uploader:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
+    def prepare(self) -> None:
+        """Start the worker, which is slow to import MLflow. It writes nothing until it gets a folder."""
+        if self._settings.name != "none":
+            with suppress(OSError):  # The first request tries again, and reports it.
+                self._start_worker()
+
     def follow(self, folder: Path, parent: Path | None = None) -> None:
         """Show a folder as running, and upload its metrics as they are written. It need not exist yet."""
         self._request(folder, parent, running=True)
@@ -55,6 +63,11 @@ class Uploader:
     def close(self) -> None:
         """Finish all folders, and wait for as long as the upload makes progress."""
         if self._worker is None:
+            return
+        if self._first is None:
+            with self._worker as unused:
+                unused.kill()
+            self._worker = None
             return
         close_inputs([self._worker])
         self._worker.wait()
@@ -86,9 +99,12 @@ class Uploader:
         except OSError as error:
             self._warn(f"the upload worker is not running ({error})")
 
-    def _start(self) -> None:
+    def _start_worker(self) -> None:
         environment = os.environ | {"OMP_NUM_THREADS": "1"}
-        self._worker = start_module("mlrl.tracking.worker", subprocess.DEVNULL, environment)
+        self._worker = self._worker or start_module("mlrl.tracking.worker", subprocess.DEVNULL, environment)
+
+    def _start(self) -> None:
+        self._start_worker()
         self._reader.start()
         # The URI may hold a password, which a command line would show to every user of the machine.
         self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
@@ -126,6 +142,13 @@ class MLflowListener(DeferredListener):
 
     def __init__(self, settings: TrackingSettings, root: Path) -> None:
         self._uploader = Uploader(settings, root)
+
+    @contextmanager
+    def prepared(self) -> Iterator[Self]:
+        """Start the worker ahead of the run, and stop it again if the run never starts."""
+        with self._uploader:
+            self._uploader.prepare()
+            yield self
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started):

@@ -23,7 +23,15 @@ from mlrl.tracking.store import Store, describe_error, load_mlflow, runs_page
 from mlrl.tracking.sync import close_abandoned
 from mlrl.utils.processes import take_input
 from mlrl.utils.redaction import without_secrets
+from mlrl.utils.startup import without_garbage_collection
 
+_NEEDED_LATER = (
+    "mlflow.store.tracking.sqlalchemy_store",
+    "mlflow.pyfunc",
+    "matplotlib.backends.backend_agg",
+    "mlrl.tracking.learning_curve",
+    "onnxruntime",
+)
 _POLL_SECONDS = 2
 _REQUEST_SECONDS = 5
 _STALL_SECONDS = 10
@@ -52,9 +60,6 @@ class UploadWorker:
         threading.Thread(target=self._read_requests, args=(requests,), daemon=True).start()
 
     def run(self) -> None:
-        load_mlflow(_REQUEST_SECONDS)
-        for module in ("mlrl.tracking.learning_curve", "onnxruntime"):
-            import_module(module)  # Slow, so import it while the run trains.
         if not (self._settings.address() or "sqlite").startswith("sqlite"):
             self._stall_seconds = _STALL_SECONDS
         self._progress.set()
@@ -135,7 +140,16 @@ class UploadWorker:
             print(json.dumps(reply), file=self._replies, flush=True)
 
 
+def _import_ahead() -> None:
+    """Load what uploads need while the trainer starts, so that the end of a run does not wait for it."""
+    with without_garbage_collection():
+        load_mlflow(_REQUEST_SECONDS)
+        for module in _NEEDED_LATER:
+            import_module(module)
+
+
 if __name__ == "__main__":
-    replies, sys.stdout = sys.stdout, sys.stderr
-    UploadWorker(take_input(), replies).run()
+    requests, replies, sys.stdout = take_input(), sys.stdout, sys.stderr
+    _import_ahead()
+    UploadWorker(requests, replies).run()
     os._exit(0)  # Nothing is buffered, and unloading MLflow would keep the user waiting.

@@ -153,3 +153,11 @@ runpy.run_module("mlrl.tracking.worker", run_name="__main__")
         subprocess.run([sys.executable, "-c", script], input=b'{"settings": {}, "root": "."}\n').returncode
         == 0
     )
+
+
+def test_a_worker_prepared_for_a_run_that_never_starts_is_stopped_and_writes_nothing(caplog):
+    before = set(psutil.Process().children())
+    with MLflowListener(TrackingSettings(), Path("outputs")).prepared() as tracker:
+        (worker,) = set(psutil.Process().children()) - before
+    assert not worker.is_running()
+    assert tracker.hint is None and not Path("outputs").exists() and not caplog.records

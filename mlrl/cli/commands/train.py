@@ -13,6 +13,7 @@ from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped, user_path
 from mlrl.utils.shell import command_line
+from mlrl.utils.startup import without_garbage_collection
 
 _EXAMPLES = """examples:
   mlrl trainer=ppo env=3dball
@@ -28,7 +29,8 @@ _TOPICS = ("all", "config", "defaults", "defaults-tree", "plugins", "searchpath"
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
 
-    from mlrl.config.compose import compose, hydra_keys
+    with without_garbage_collection():
+        from mlrl.config.compose import compose, hydra_keys
 
     request = request_from(options, options.overrides)
     hydra = hydra_keys(request)

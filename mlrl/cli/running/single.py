@@ -4,11 +4,12 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from mlrl import job
-from mlrl.cli.display.run import RunConsole
 from mlrl.cli.main import INTERRUPTED
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
+from mlrl.tracking.uploader import MLflowListener
+from mlrl.utils.files import user_path
+from mlrl.utils.startup import without_garbage_collection
 
 
 def train(
@@ -18,11 +19,17 @@ def train(
     listeners: Sequence[Listener] = (),
 ) -> int:
     """Return the exit status. Leaving Play mode is the normal end of a run in the Editor, and gives 0."""
-    with closing(RunConsole(resume_hint)) as console:
-        summary = job.run(
-            settings,
-            [*listeners, console],
-            provenance=job.describe_start(settings, overrides),
-            show_hint=lambda hint: print(f"Curves: {hint}"),
-        )
+    with MLflowListener(settings.tracking, user_path(settings.run.root)).prepared() as tracker:
+        with without_garbage_collection():  # These import torch, while the tracker's worker imports MLflow.
+            from mlrl import job
+            from mlrl.cli.display.run import RunConsole
+
+        with closing(RunConsole(resume_hint)) as console:
+            summary = job.run(
+                settings,
+                [*listeners, console],
+                provenance=job.describe_start(settings, overrides),
+                tracker=tracker,
+                show_hint=lambda hint: print(f"Curves: {hint}"),
+            )
     return INTERRUPTED if summary.stop_reason == "interrupted" else 0
