@@ -1,6 +1,7 @@
 """Learning curves, and when they reach a score."""
 
 from dataclasses import dataclass, field
+from statistics import mean
 
 WINDOW_STEPS, WINDOW_EPISODES = 3000, 12
 HOLD_STEPS = 12_000
@@ -41,6 +42,10 @@ class Curve:
                 if following is not None and following >= threshold:
                     return step
         return None
+
+    def area(self, steps: int) -> float:
+        """The mean height of the curve up to this step. Every summary with an episode counts equally."""
+        return mean(total / count for step, count, total in self.points if count and step <= steps)
 
     def tenths(self) -> list[float | None]:
         return [self.mean(self.steps * part / 10, self.steps * (part + 1) / 10) for part in range(10)]

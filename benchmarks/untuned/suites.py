@@ -4,7 +4,7 @@ import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import median
+from statistics import mean, median
 from typing import ClassVar, NamedTuple
 
 from hobby_games import GAMES, TEST_GAMES
@@ -152,7 +152,7 @@ class Gym(Suite):
         results = finished(experiment, (self.job(task, seed) for seed in seeds))
         steps = min((result.curve.steps for result in results), default=self.tasks[task][0])
         scores = [result.score for result in results]
-        returns = [mean for result in results if (mean := result.curve.tenths()[-1]) is not None]
+        returns = [last for result in results if (last := result.curve.tenths()[-1]) is not None]
         return [f"{round(steps, -3):,}", len(results), self.tasks[task][1], spread(scores), spread(returns)]
 
 
@@ -251,7 +251,7 @@ class Collapse(Suite):
         for result in finished(
             experiment, (job for seed in seeds for job in self.jobs(experiment, task, seed))
         ):
-            gains = [mean - GAMES[task].random_score for mean in result.curve.tenths() if mean is not None]
+            gains = [each - GAMES[task].random_score for each in result.curve.tenths() if each is not None]
             shares.append(gains[-1] / max(gains) if max(gains) > 0 else 0)
         return [
             " ".join(f"{share:.0%}" for share in shares),
@@ -263,4 +263,48 @@ class Collapse(Suite):
         return ["Total", "", *(sum(row[column] for row in rows) for column in (-2, -1))]
 
 
-SUITES = {"hobby": Hobby(), "gym": Gym(), "builtin": Builtin(), "units": Units(), "collapse": Collapse()}
+class Parts(Suite):
+    """The mean training return over a run's first steps, with one part of the recipe set to an ordinary
+    value. 0 is random play and 100 the best known score, so faster learning scores higher.
+    """
+
+    tasks: ClassVar = {"roller": 12_000, "catcher": 12_000, "flappy": 20_000, "turret": 40_000}
+    changes = (
+        "trainer.buffer_size=2048",
+        "trainer.learning_rate=3e-4",
+        "trainer.num_epoch=3",
+        "trainer.lambd=0.95",
+        "trainer.initial_std=1.0",
+        "trainer.normalize_value=false",
+        "trainer.recompute_advantages=false",
+        "reward_signal.extrinsic.gamma=0.99",
+        "network.hidden_units=128",
+        "network.layer_norm=false",
+        "network.normalize=false",
+    )
+    columns = ("Whole", *changes)
+
+    def variants(self, experiment: Experiment, task: str) -> list[Experiment]:
+        whole = replace(experiment, cap=self.tasks[task])
+        return [whole, *(replace(whole, overrides=(*whole.overrides, each)) for each in self.changes)]
+
+    def train(self, experiment: Experiment, task: str, seed: int) -> None:
+        for variant in self.variants(experiment, task):
+            variant.run(hobby_job(task, seed))
+
+    def row(self, experiment: Experiment, task: str, seeds: Sequence[int]) -> list:
+        game, steps, cells = GAMES[task], self.tasks[task], []
+        for variant in self.variants(experiment, task):
+            results = finished(variant, (hobby_job(task, seed) for seed in seeds))
+            gains = [result.curve.area(steps) - game.random_score for result in results]
+            cells.append(round(100 * mean(gains) / (game.best_score - game.random_score)) if gains else None)
+        return cells
+
+    def total(self, rows: Sequence[list]) -> list:
+        columns = list(zip(*rows, strict=True))[1:]
+        return ["Mean", *(None if None in column else round(mean(column)) for column in columns)]
+
+
+SUITES = {
+    type(each).__name__.lower(): each for each in (Hobby(), Gym(), Builtin(), Units(), Collapse(), Parts())
+}
