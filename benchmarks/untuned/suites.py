@@ -305,6 +305,28 @@ class Parts(Suite):
         return ["Mean", *(None if None in column else round(mean(column)) for column in columns)]
 
 
-SUITES = {
-    type(each).__name__.lower(): each for each in (Hobby(), Gym(), Builtin(), Units(), Collapse(), Parts())
-}
+class Clipping(Suite):
+    """Median and range of the training return in the last tenth of 80,000 steps, with the rewards multiplied
+    so that the best known score is 10,000. It is meant for `--config tutorial`.
+    """
+
+    tasks = ("roller", "flappy", "turret")
+    columns = ("Values clipped", "Not clipped")
+
+    def jobs(self, task: str, seed: int) -> list[Job]:
+        scaled = (*hobby_job(task, seed).overrides, f"env.reward_scale={10_000 / GAMES[task].best_score}")
+        return [
+            Job(f"{task}-clip-{clip}", seed, (*scaled, f"trainer.clip_value={clip}"), 80_000)
+            for clip in ("true", "false")
+        ]
+
+    def train(self, experiment: Experiment, task: str, seed: int) -> None:
+        for job in self.jobs(task, seed):
+            experiment.run(job)
+
+    def row(self, experiment: Experiment, task: str, seeds: Sequence[int]) -> list:
+        variants = zip(*(self.jobs(task, seed) for seed in seeds), strict=True)
+        return [spread([each.curve.tenths()[-1] for each in finished(experiment, jobs)]) for jobs in variants]
+
+
+SUITES = {suite.__name__.lower(): suite() for suite in Suite.__subclasses__()}

@@ -23,20 +23,21 @@ _DEFAULTS = resolved_behavior({}, "")
 _RUN_DEFAULTS = schema.Checkpoint()
 
 
-def to_mlrl(config: Config) -> Data:
+def to_mlrl(config: Config, *, clip_value: bool = False) -> Data:
     """Translate to mlrl's settings as plain data, and warn about settings that have no effect.
 
     The top-level `trainer`, `network` and so on are those of `default_settings`, or else of the first
     behavior, and `behaviors` holds only what differs from them. A seed, run id or results folder that the
-    config leaves at ML-Agents' default is left out.
+    config leaves at ML-Agents' default is left out. ML-Agents' clipping of values has no effect, so
+    `clip_value` is only for resuming what began with it.
     """
     data, defaults = config.data, config.data["default_settings"]
     _warn_of_unused_settings(config)
-    behaviors = {name: _behavior(config, own, name) for name, own in data["behaviors"].items()}
+    behaviors = {name: _behavior(config, own, name, clip_value) for name, own in data["behaviors"].items()}
     if behaviors and not defaults:
         shared = next(iter(behaviors.values()))
     else:
-        shared = _behavior(config, defaults or _DEFAULTS, None)
+        shared = _behavior(config, defaults or _DEFAULTS, None, clip_value)
     seed, parameters = data["env_settings"]["seed"], data["environment_parameters"] or {}
     return {
         **shared,
@@ -123,8 +124,8 @@ def _without_auto(section: Data) -> Data:
     }
 
 
-def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
-    own = _plain_behavior(behavior)
+def _behavior(config: Config, behavior: Data, name: str | None, clip_value: bool) -> Data:
+    own = _plain_behavior(behavior, clip_value)
     if "max_steps" in config.per_environment:
         own["trainer"]["steps_per_agent"] = True
     if name and config.init_path_is_in_run(behavior) and behavior["init_path"]:
@@ -134,8 +135,10 @@ def _behavior(config: Config, behavior: Data, name: str | None) -> Data:
     return own
 
 
-def _plain_behavior(behavior: Data) -> Data:
+def _plain_behavior(behavior: Data, clip_value: bool = False) -> Data:
     trainer = {"name": behavior["trainer_type"], **behavior["hyperparameters"]}
+    if trainer["name"] in ("ppo", "poca"):
+        trainer["clip_value"] = clip_value
     signals = {}
     for name, signal in behavior["reward_signals"].items():
         signals[name] = only(signal, signal.keys() - {"network_settings", "encoding_size"})

@@ -6,7 +6,7 @@ from typing import Any
 
 from mlrl.config.compose import Request, announce_tuned, compose_with_sources
 from mlrl.config.settings import JobSettings
-from mlrl.config.tuned import Snapshot, TunedFiles
+from mlrl.config.tuned import Snapshot, TunedFiles, first_release_snapshot
 from mlrl.core.settings import parse
 from mlrl.mlagents.config import Config
 from mlrl.mlagents.learn.auto import AutoConfig
@@ -25,8 +25,10 @@ class BaseConfig:
     def __init__(self, request: Request, mlagents_config: Config | None = None) -> None:
         self._request, self.mlagents_config = request, mlagents_config
         self._announced: set[str] = set()
-        self._base = with_local_paths(to_mlrl(mlagents_config)) if mlagents_config else None
-        if self._base:
+        self._base = None
+        if mlagents_config:
+            began_clipping = request.tuned_snapshot == first_release_snapshot()
+            self._base = with_local_paths(to_mlrl(mlagents_config, clip_value=began_clipping))
             for key in _SINGLE_RUN_KEYS:
                 self._base["run"].pop(key, None)
             if asks_for_recipe(request.overrides):

@@ -46,6 +46,11 @@ def test_each_behavior_keeps_its_own_settings():
     assert (settings.run.checkpoint_interval, settings.run.keep_checkpoints) == (1000, 0)
 
 
+def test_values_are_not_clipped_as_ml_agents_does_not_clip_them():
+    settings = translated("behaviors: {A: {}, B: {trainer_type: poca}, C: {trainer_type: sac}}")
+    assert [settings.behavior(name).trainer.clip_value for name in "AB"] == [False, False]
+
+
 def test_an_unlisted_behavior_trains_only_where_there_are_defaults():
     assert translated(TWO).run.unlisted_behaviors == "error"
     settings = translated("default_settings: {max_steps: 7}\nbehaviors: {A: {max_steps: 9}}")

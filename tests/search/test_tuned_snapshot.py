@@ -7,7 +7,10 @@ import pytest
 
 from mlrl.cli.main import main
 from mlrl.config import tuned
+from mlrl.config.compose import Request
 from mlrl.config.files import read_config
+from mlrl.mlagents.config import load
+from mlrl.search.base_config import BaseConfig
 from mlrl.utils.files import shipped
 
 GYM = ("env=gym", "env.id=MountainCar-v0", "tracking=none", "run.id=group")
@@ -43,6 +46,12 @@ def test_new_runs_match_the_earlier_ones(pool, monkeypatch, kind, released, name
     first, _, last = (job.config for job in pool.jobs)
     assert first["network"]["hidden_units"] == 64 and first["env"]["num_envs"] == (8 if released else 1)
     assert all(first[key] == last[key] for key in ("network", "env", "reward_signal"))
+
+
+def test_an_ml_agents_config_clips_values_only_in_a_group_of_the_first_release():
+    new = BaseConfig(Request(()), load(None, text="behaviors: {A: {}}"))
+    resumed, released = map(new.with_tuned, (tuned.current_snapshot(), tuned.first_release_snapshot()))
+    assert [each.compose({}).trainer.clip_value for each in (new, resumed, released)] == [False, False, True]
 
 
 def test_a_snapshot_holds_every_shipped_file():

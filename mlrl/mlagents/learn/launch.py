@@ -70,7 +70,9 @@ def with_recipe(launch: Launch, *, quiet: bool = False) -> Launch:
 def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[Launch]:
     config = without_missing_recordings(config)
     start = config.data["checkpoint_settings"]
-    base = with_local_paths(to_mlrl(config))
+    saved = _saved_config(user_path(start["results_dir"], start["run_id"])) if start["resume"] else {}
+    clipped = any(value for key, value in flatten(saved).items() if key.endswith("trainer.clip_value"))
+    base = with_local_paths(to_mlrl(config, clip_value=clipped))
     base["run"] |= {"id": start["run_id"], "root": start["results_dir"], "game_logs": "run_logs"}
     seeded = "seed" in base or "seed" in override_keys(overrides)
     base.setdefault("seed", random.randrange(_SEEDS))
@@ -100,10 +102,14 @@ def _numbered(first: Launch, number: int) -> Launch:
 
 def _with_saved_seed(launch: Launch) -> Launch:
     """A run with a random seed keeps that seed when it resumes."""
-    folder = RunFolder(launch.settings.run.path)
-    if not (launch.settings.run.resume and folder.exists() and folder.config_path.exists()):
-        return launch
-    return replace(launch, settings=replace(launch.settings, seed=folder.config().get("seed", 0)))
+    saved = _saved_config(launch.settings.run.path) if launch.settings.run.resume else {}
+    return replace(launch, settings=replace(launch.settings, seed=saved.get("seed", 0))) if saved else launch
+
+
+def _saved_config(path: Path) -> Data:
+    """Empty for a run that ML-Agents began."""
+    folder = RunFolder(path)
+    return folder.config() if folder.exists() and folder.config_path.exists() else {}
 
 
 def without_missing_recordings(config: Config) -> Config:

@@ -110,6 +110,13 @@ def test_a_run_from_before_the_recipe_resumes_and_lends_its_network():
     assert (started.network, started.trainer) == (resumed.network, planned().trainer)
 
 
+def test_a_run_that_began_with_value_clipping_resumes_with_it():
+    config = written("default_settings: {}")
+    assert main(["learn", str(config), *SHORT, "--set", "trainer.clip_value=true"]) == 0
+    assert planned(config, "--resume").trainer.clip_value
+    assert not planned(config, "--force").trainer.clip_value
+
+
 def test_a_run_of_ml_agents_keeps_its_network(unity_files):
     config = stock_run(unity_files) / "configuration.yaml"
     plain = planned(config, "--run-id", "old", "--resume")
