@@ -1,7 +1,7 @@
 """Keeps a run open between calls, which may come from any thread."""
 
 import signal
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from threading import RLock
@@ -9,23 +9,43 @@ from typing import Literal
 
 import torch
 
-from mlrl.api.budget import Budget, BudgetTracker
 from mlrl.api.monitor import ApiListener, Monitor, MonitorSettings
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import MlrlError
 from mlrl.core.events import Stop
+from mlrl.core.settings import BadKey, Count, NonNegative, settings
 from mlrl.job import describe_start, provenance_recorder
 from mlrl.report.html.run_page import RunReportWriter
 from mlrl.tracking.uploader import MLflowListener
 from mlrl.training.behavior import BehaviorTrainer
 from mlrl.training.run import GAME_CLOSED, INTERRUPTED, Run
 from mlrl.training.settings import TrainingSettings
+from mlrl.utils.clock import keep_awake
 from mlrl.utils.files import user_path
-from mlrl.utils.keep_awake import keep_awake
 from mlrl.utils.signals import deferred_interrupts
 
 _CLOSED = Stop("closed", evaluate=False)
 _POLL_SECONDS = 0.05
+_COUNTERS = {"steps": "step", "episodes": "episodes", "updates": "updates"}
+"""By unit, the attribute of a `BehaviorTrainer` that counts it."""
+
+
+@settings
+class Budget:
+    """The number of steps, episodes or updates that one call of `Trainer` takes."""
+
+    steps: Count | None = None
+    episodes: Count | None = None
+    updates: Count | None = None
+    temperature: NonNegative = 1.0
+
+    def __post_init__(self) -> None:
+        if len(units := self.units) > 1:
+            raise BadKey(units[1], f"cannot be given together with {units[0]}")
+
+    @property
+    def units(self) -> list[str]:
+        return [unit for unit in _COUNTERS if getattr(self, unit)]
 
 
 class RunController:
@@ -127,11 +147,23 @@ class RunController:
         return trainers
 
     def _stop_condition(self, budget: Budget) -> Callable[[], Stop | None]:
-        tracker = BudgetTracker(budget, self.run.state.trainers.values()) if budget.units else None
+        """The budget counts from now, as a total over the behaviors, of which more may still appear."""
+        trainers, unit = self.run.state.trainers.values(), next(iter(budget.units), None)
+        goal = _count(trainers, unit) + getattr(budget, unit) if unit else 0
 
         def check() -> Stop | None:
             self.monitor.update()
-            return self.run.reporter.stop or (tracker.check() if tracker else None)
+            if self.run.reporter.stop or not unit:
+                return self.run.reporter.stop
+            if (left := goal - _count(trainers, unit)) <= 0:
+                return Stop(unit, evaluate=False)
+            for trainer in trainers:
+                # `max_steps` grows by a whole length, or short calls would all get the last learning rate.
+                if trainer.finished:
+                    trainer.max_steps = trainer.step + max(trainer.settings.trainer.max_steps, 1)
+                if unit == "steps":
+                    trainer.max_steps = max(trainer.max_steps, trainer.step + left)
+            return None
 
         return check
 
@@ -154,3 +186,7 @@ class RunController:
                 self.run.state.timer.pause()
             if self._close_request:
                 self.close()
+
+
+def _count(trainers: Iterable[BehaviorTrainer], unit: str) -> int:
+    return sum(getattr(trainer, _COUNTERS[unit]) for trainer in trainers)

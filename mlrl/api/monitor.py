@@ -1,7 +1,6 @@
 """Reports a run's status and saves its snapshots, between two steps of the training loop."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from mlrl.api.records import Headline, Snapshot, Status
@@ -21,13 +20,6 @@ class MonitorSettings:
     headline: Headline
     snapshot_steps: Count | None
     snapshot_episodes: Count | None
-
-
-@dataclass(frozen=True)
-class _Counts:
-    step: int = 0
-    episodes: int = 0
-    updates: int = 0
 
 
 class Monitor:
@@ -72,13 +64,12 @@ class Monitor:
         """A status follows each update and episode, not the clock, so a listener's stop is repeatable."""
         settings = self._settings
         for name, trainer in self._run.state.trainers.items():
-            before, now = self._seen.get(name, _Counts()), _counts(trainer)
-            self._seen[name] = now
-            if self._listeners and (now.episodes, now.updates) != (before.episodes, before.updates):
+            step, episodes, updates = self._seen.get(name, (0, 0, 0))
+            self._seen[name] = _counts(trainer)
+            if self._listeners and (trainer.episodes, trainer.updates) != (episodes, updates):
                 self._emit(self.status(trainer))
-            if _passed(before.step, now.step, settings.snapshot_steps) or _passed(
-                before.episodes, now.episodes, settings.snapshot_episodes
-            ):
+            by_steps = _passed(step, trainer.step, settings.snapshot_steps)
+            if by_steps or _passed(episodes, trainer.episodes, settings.snapshot_episodes):
                 self._emit(self._snapshot(trainer))
 
     def _snapshot(self, trainer: BehaviorTrainer) -> Snapshot:
@@ -99,8 +90,8 @@ class Monitor:
                 reporter.stop = reporter.stop or answer
 
 
-def _counts(trainer: BehaviorTrainer) -> _Counts:
-    return _Counts(trainer.step, trainer.episodes, trainer.updates)
+def _counts(trainer: BehaviorTrainer) -> tuple[int, int, int]:
+    return trainer.step, trainer.episodes, trainer.updates
 
 
 def _passed(before: int, now: int, interval: int | None) -> bool:

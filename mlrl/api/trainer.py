@@ -6,9 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from mlrl.api.budget import Budget
 from mlrl.api.configuration import Config, flat_words, resolve, user_data
-from mlrl.api.controller import RunController
+from mlrl.api.controller import Budget, RunController
 from mlrl.api.inference import GameInference, Inference, SequenceInference
 from mlrl.api.monitor import ApiListener, MonitorSettings
 from mlrl.api.records import Headline, Status, Tested

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from mlrl.core.specs import ActionSpec
-from mlrl.diagnosis import episodes, observations, rewards
+from mlrl.diagnosis import observations, rewards
 from mlrl.diagnosis.advice import ADVICE
-from mlrl.diagnosis.names import action_name, sensor_names, value_names
 from mlrl.diagnosis.probes import MAX_CONSTANT_STEPS, Probe
 from mlrl.diagnosis.transitions import Transitions, is_summarized
-from mlrl.runs.records import Finding
+from mlrl.runs.records import Finding, Severity
 
-Severity = Literal["error", "warning", "note"]
 MIN_STEPS = 500
 """Fewer transitions than this are not judged."""
 _MIN_REWARD_STEPS = 1500
@@ -81,17 +78,18 @@ def check_game(
 
 
 def _episode_lengths(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
-    length, ended = data.episodes.length, data.episodes.ended
-    if episodes.are_endless(length, ended):
+    episodes = data.episodes
+    length, ended = episodes.length, episodes.ended
+    if episodes.are_endless:
         evidence = f"No episode ended in {len(data):,} steps, and the longest had {length.max():,} decisions."
         yield context.fault("endless_episodes", "warning", evidence)
     elif not ended.any():
         yield context.note(
             "endless_episodes",
             f"No episode ended, but the longest had only {length.max():,} decisions. To find out whether "
-            f"they end, use --steps {episodes.steps_to_see_an_end(length, ended)}, or fewer agents.",
+            f"they end, use --steps {episodes.steps_to_see_an_end}, or fewer agents.",
         )
-    elif usual := episodes.instant_length(length[ended]):
+    elif usual := episodes.instant_length:
         share, decisions = np.mean(length[ended] == usual), f"{usual} decision{'s' * (usual > 1)}"
         evidence = f"{share:.0%} of {ended.sum():,} episodes ended after {decisions}."
         yield context.fault("instant_episodes", "warning", evidence)
@@ -100,12 +98,12 @@ def _episode_lengths(data: Transitions, context: TrainingContext) -> Iterator[Fi
 def _blindness(data: Transitions, context: TrainingContext) -> Iterator[Finding]:
     constant, going_on = observations.constant_values(data.obs), ~(data.terminated | data.truncated)
     if constant[data.newest].all():
-        evidence = f"No observation changed in {len(data):,} steps: {sensor_names(data)}."
+        evidence = f"No observation changed in {len(data):,} steps: {_sensor_names(data)}."
         yield context.fault("constant_observations", "error", evidence)
         return
     changed = (data.obs != data.next_obs)[going_on].any(axis=0)
     if going_on.sum() >= MIN_STEPS / 2 and not changed[data.newest].any():
-        evidence = f"In {len(data):,} steps, no observation changed during an episode: {sensor_names(data)}."
+        evidence = f"In {len(data):,} steps, no observation changed during an episode: {_sensor_names(data)}."
         # An agent that only advises the others may need no more than what it saw at the start.
         severity: Severity = "warning" if context.has_other_behaviors else "error"
         yield context.fault("stale_observations", severity, evidence)
@@ -117,12 +115,12 @@ def _blindness(data: Transitions, context: TrainingContext) -> Iterator[Finding]
         blank[columns] = whole and len(sensor.shape) == 3 and sensor.dtype == "uint8"
         constant[columns] &= whole or not (is_summarized(sensor) or len(sensor.shape) > 1)
     if blank.any():
-        evidence = f"One image never changed in {len(data):,} steps: {value_names(data, blank)}."
+        evidence = f"One image never changed in {len(data):,} steps: {_value_names(data, blank)}."
         yield context.fault("constant_observations", "warning", evidence)
     elif constant.any():
         yield context.note(
             "constant_observations",
-            f"{constant.sum()} of {len(constant)} values never changed: {value_names(data, constant)}. "
+            f"{constant.sum()} of {len(constant)} values never changed: {_value_names(data, constant)}. "
             "That is harmless if they are unused, or belong to situations that this play did not reach.",
         )
 
@@ -134,15 +132,15 @@ def _observation_scale(data: Transitions, context: TrainingContext) -> Iterator[
     large = observations.large_values(data.obs)
     if (large & pixels).any():
         evidence = (
-            f"Pixels reach {np.abs(data.obs[:, pixels]).max():.3g} in {value_names(data, large & pixels)}."
+            f"Pixels reach {np.abs(data.obs[:, pixels]).max():.3g} in {_value_names(data, large & pixels)}."
         )
         yield context.fault("observation_scale", "warning", evidence, "Images are never normalized.")
         return
     if large.any():
-        evidence = f"Observations reach {np.abs(data.obs).max():.3g}, in {value_names(data, large)}."
+        evidence = f"Observations reach {np.abs(data.obs).max():.3g}, in {_value_names(data, large)}."
     elif not pixels.any() and observations.are_tiny(data.obs[:, data.newest]):
         spread = np.ptp(data.obs[:, data.newest], axis=0).max()
-        evidence = f"No observation varies by more than {spread:.2g}: {sensor_names(data)}."
+        evidence = f"No observation varies by more than {spread:.2g}: {_sensor_names(data)}."
     else:
         return
     if context.normalizes_observations:
@@ -163,7 +161,7 @@ def _dead_actions(
             "dead_action", "error", f"The agent has nothing to choose from (actions: {spec})."
         )
     elif dead:
-        names = ", ".join(action_name(spec, action, context.unity) for action in dead)
+        names = ", ".join(_action_name(spec, action, context.unity) for action in dead)
         evidence = f"In {steps:,} steps, neither observations nor rewards responded to {names}."
         yield context.fault("dead_action", "error" if len(dead) == usable else "warning", evidence)
 
@@ -193,7 +191,7 @@ def _uneven_areas(data: Transitions, context: TrainingContext) -> Iterator[Findi
         ranges = (values[area == area[row]] for row in (values.argmin(), values.argmax()))
         one, other = (f"{each.min():.3g} to {each.max():.3g}" for each in ranges)
         evidence = (
-            f"The range of {value_names(data, offset)} depends on the agent. The first of them is {one} "
+            f"The range of {_value_names(data, offset)} depends on the agent. The first of them is {one} "
             f"for one agent, and {other} for another."
         )
         yield context.fault("uneven_areas", "warning", evidence)
@@ -290,3 +288,35 @@ def _short_horizon(data: Transitions, context: TrainingContext) -> Iterator[Find
         )
     elif rewards.is_beyond_horizon(delay, _USUAL_GAMMA):
         yield context.note("short_horizon", f"{evidence}. A gamma of up to {gamma:.4g} sees that far.")
+
+
+def _action_name(spec: ActionSpec, action: int, unity: bool) -> str:
+    if action < spec.continuous:
+        return f"continuous action {action}" + f" (actions.ContinuousActions[{action}])" * unity
+    branch = action - spec.continuous
+    return f"discrete branch {branch}" + f" (actions.DiscreteActions[{branch}])" * unity
+
+
+def _sensor_names(data: Transitions) -> str:
+    return _value_names(data, np.ones(data.obs.shape[1], bool)) or "it has no sensor"
+
+
+def _value_names(data: Transitions, chosen: np.ndarray) -> str:
+    """Names these columns of `obs`, as in "sensor 0 ('rays') at index 2, 5 to 9"."""
+    parts = []
+    for number, (sensor, columns) in enumerate(zip(data.spec.sensors, data.columns, strict=True)):
+        name = f"sensor {number}" + f" ('{sensor.name}')" * bool(sensor.name)
+        indices = np.flatnonzero(chosen[columns])
+        if len(indices) == len(columns) or (len(indices) and is_summarized(sensor)):
+            parts.append(name)
+        elif len(indices) and len(sensor.shape) == 2:
+            parts.append(f"{name} at feature {_spans(np.unique(indices % sensor.shape[1]))}")
+        elif len(indices):
+            parts.append(f"{name} at index {_spans(indices)}")
+    return " and ".join(parts)
+
+
+def _spans(indices: np.ndarray, most: int = 8) -> str:
+    runs = np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1)
+    spans = [f"{run[0]} to {run[-1]}" if len(run) > 2 else ", ".join(map(str, run)) for run in runs]
+    return ", ".join(spans[:most]) + ", ..." * (len(spans) > most)

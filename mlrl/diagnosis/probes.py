@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from mlrl.core.specs import ActionSpec
-from mlrl.core.steps import Actions, Choice
+from mlrl.core.steps import Actions, Choice, argmax_by_branch
 
 MAX_CONSTANT_STEPS = 1000
 """After this many decisions a constant probe turns random, since it might never end its episode."""
@@ -46,7 +46,6 @@ class ProbeActor:
         self._rng, self._scrambling_rng = rng.spawn(2)
         self._owner = np.repeat(np.arange(actions.size), [1] * actions.continuous + [*actions.branches])
         self._scrambled = np.isin(self._owner, list(scrambled))
-        self._starts = np.cumsum([0, *actions.branches])
         self._steps = np.zeros(len(Probe))
         self._idle, self._singles = self._constant_values()
         self._next_single = 0
@@ -82,16 +81,11 @@ class ProbeActor:
     def _choose(self, values: np.ndarray, action_mask: np.ndarray) -> Actions:
         continuous = self._actions.continuous
         preferences = np.where(action_mask, values[:, continuous:], -np.inf)
-        discrete = np.zeros((len(values), len(self._actions.branches)), np.int64)
-        for branch in range(discrete.shape[1]):
-            discrete[:, branch] = preferences[:, self._starts[branch] : self._starts[branch + 1]].argmax(
-                axis=1
-            )
-        return Actions(values[:, :continuous].copy(), discrete)
+        return Actions(values[:, :continuous].copy(), argmax_by_branch(preferences, self._actions.branches))
 
     def _constant_values(self) -> tuple[np.ndarray, np.ndarray]:
         """The values of the idle probe, and those of each probe with a single action."""
         continuous, each = self._actions.continuous, np.eye(len(self._owner))
-        choices = np.delete(each[continuous:], self._starts[:-1], axis=0)
+        choices = np.delete(each[continuous:], np.cumsum([0, *self._actions.branches])[:-1], axis=0)
         singles = np.vstack([each[:continuous], -each[:continuous], choices])
         return np.zeros(len(each)), self._rng.permutation(singles)

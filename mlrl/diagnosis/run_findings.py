@@ -2,20 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from mlrl.core.events import GROUP_REWARD, REWARD, Score
 from mlrl.diagnosis import run_checks as checks
 from mlrl.diagnosis.run_history import EPISODE_LENGTH, LESSON, RETURN, BehaviorHistory, RunHistory
-from mlrl.runs.records import Finding
+from mlrl.runs.records import Finding, Severity
 from mlrl.utils.shell import command_line
 
 NO_UPDATES, NO_BETTER, COLLAPSED = "no_updates", "no_better_than_random", "collapsed"
 ENTROPY, EXPLAINED_VARIANCE = "Policy/Entropy", "Policy/Explained Variance"
 SATURATED = "Policy/Saturated Actions"
 _LESSON_METRICS = {"reward": REWARD, "group_reward": GROUP_REWARD}
-
-Severity = Literal["error", "warning", "note"]
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def describe_result(behavior: BehaviorHistory) -> str:
         return f"{name}'s last policy scores {score} after {steps}{untrained}."
     if score:
         return f"{name} scores {score} after {steps}{untrained}."
-    if len(returns := behavior.curve(RETURN).values):
+    if len(returns := behavior.curves[RETURN].values):
         return f"{name} earned {returns[-1]:.4g} an episode after {steps}{untrained}."
     return f"{name} trained for {steps}, and has no score."
 
@@ -165,10 +163,10 @@ class _BehaviorDiagnosis:
     def _late_training(self, baseline: Score | None) -> Score | None:
         """The episodes of the last quarter. Their spread is not logged, so the baseline's is used."""
         behavior = self._behavior
-        values = behavior.curve(RETURN).after(0.75 * behavior.steps).values
+        values = behavior.curves[RETURN].after(0.75 * behavior.steps).values
         if not (baseline and baseline.kind == "return" and behavior.result and len(values)):
             return None
-        lengths = behavior.curve(EPISODE_LENGTH).after(0.75 * behavior.steps).values
+        lengths = behavior.curves[EPISODE_LENGTH].after(0.75 * behavior.steps).values
         episodes = behavior.steps / 4 / lengths.mean() if len(lengths) else 1
         return Score(float(values.mean()), baseline.std, max(int(episodes), 1))
 
@@ -205,7 +203,7 @@ class _BehaviorDiagnosis:
         )
 
     def _low_entropy(self, severity: Severity) -> Iterator[Finding]:
-        steps, entropy = self._behavior.curve(ENTROPY)
+        steps, entropy = self._behavior.curves[ENTROPY]
         gaussian = SATURATED in self._behavior.curves or bool((entropy < 0).any())
         if "beta" in self._trainer and (step := checks.entropy_gone(steps, entropy, gaussian=gaussian)):
             yield self._finding(
@@ -218,7 +216,7 @@ class _BehaviorDiagnosis:
             )
 
     def _poor_values(self, severity: Severity) -> Iterator[Finding]:
-        explained = checks.unexplained_variance(self._behavior.curve(EXPLAINED_VARIANCE).values)
+        explained = checks.unexplained_variance(self._behavior.curves[EXPLAINED_VARIANCE].values)
         if explained is not None:
             yield self._finding(
                 "poor_value_function",
@@ -230,7 +228,7 @@ class _BehaviorDiagnosis:
             )
 
     def _saturated(self, severity: Severity) -> Iterator[Finding]:
-        if share := checks.saturation(self._behavior.curve(SATURATED).values):
+        if share := checks.saturation(self._behavior.curves[SATURATED].values):
             normalize = "normalize: true" if self._run.from_mlagents_config else "network.normalize=true"
             normalized = self._behavior.settings.get("network", {}).get("normalize")
             yield self._finding(
@@ -246,7 +244,7 @@ class _BehaviorDiagnosis:
         behavior, summary = self._behavior, self._run.summary
         for parameter, number in summary.lessons.items() if summary else ():
             lessons = behavior.lessons(parameter)
-            steps, numbers = behavior.curve(LESSON + parameter)
+            steps, numbers = behavior.curves[LESSON + parameter]
             if not len(steps) or number >= len(lessons) - 1:
                 continue
             criteria = lessons[number]["completion_criteria"]
@@ -257,7 +255,7 @@ class _BehaviorDiagnosis:
 
     def _unfinished_lesson(self, lesson: str, criteria: Mapping[str, Any], since: int) -> Finding:
         behavior, measure, below = self._behavior, criteria["measure"], criteria["below"]
-        curve = behavior.curve(_LESSON_METRICS.get(measure, measure)).after(since)
+        curve = behavior.curves[_LESSON_METRICS.get(measure, measure)].after(since)
         evidence = (
             f"The run ended in the lesson {lesson}, after {behavior.steps - since:,} steps in it. The lesson "
             f"needs {measure} {'below' if below else 'above'} {criteria['threshold']:g}"

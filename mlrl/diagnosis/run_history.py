@@ -1,16 +1,13 @@
 """What a run's folder records about each behavior, as arrays."""
 
-import math
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
-
-import numpy as np
+from typing import Any, Self
 
 from mlrl.core.events import GROUP_REWARD, REWARD, SCORE, Score
 from mlrl.diagnosis.run_checks import lesson_start
 from mlrl.runs import mlagents
+from mlrl.runs.curves import EMPTY, Curves, MetricSeries, read_curves
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import BehaviorSummary, RunSummary
 from mlrl.utils.merging import merge
@@ -21,18 +18,6 @@ EPISODE_LENGTH = "Environment/Episode Length"
 LESSON = "Environment/Lesson Number/"
 
 
-class MetricSeries(NamedTuple):
-    steps: np.ndarray
-    values: np.ndarray
-
-    def after(self, step: float) -> "MetricSeries":
-        later = self.steps > step
-        return MetricSeries(self.steps[later], self.values[later])
-
-
-_EMPTY = MetricSeries(np.zeros(0), np.zeros(0))
-
-
 @dataclass(frozen=True)
 class BehaviorHistory:
     name: str
@@ -40,11 +25,7 @@ class BehaviorHistory:
     """The run's config, with this behavior's own settings at the top level."""
     result: BehaviorSummary | None
     """None while the run trains, and after it was killed."""
-    curves: Mapping[str, MetricSeries]
-
-    def curve(self, metric: str) -> MetricSeries:
-        """Empty if the metric was not logged."""
-        return self.curves.get(metric, _EMPTY)
+    curves: Curves
 
     @property
     def steps(self) -> int:
@@ -91,9 +72,9 @@ class BehaviorHistory:
 
         In self-play the opponent improves too, so only the evaluations show progress.
         """
-        curves = {"training reward": self.curve(RETURN), "score": self.curve(SCORE)}
+        curves = {"training reward": self.curves[RETURN], "score": self.curves[SCORE]}
         if self.settings.get("self_play"):
-            return "win rate", self.curve(SCORE) if self.scored_by_win_rate else _EMPTY
+            return "win rate", self.curves[SCORE] if self.scored_by_win_rate else EMPTY
         recent = {name: curve.after(self.last_lesson_change) for name, curve in curves.items()}
         return max(recent.items(), key=lambda item: len(item[1].steps))
 
@@ -109,7 +90,9 @@ class RunHistory:
 
     @classmethod
     def read(cls, folder: RunFolder) -> Self:
-        config, summary, curves = folder.config(), folder.summary(), _read_curves(folder)
+        config, summary, curves = folder.config(), folder.summary(), read_curves(folder)
+        for each in curves.values():
+            _add_return(each)
         results, own = summary.behaviors if summary else {}, config.get("behaviors") or {}
         behaviors = {
             name: BehaviorHistory(name, merge(config, own.get(name, {})), results.get(name), curves[name])
@@ -122,19 +105,7 @@ class RunHistory:
         return (self.folder.path / mlagents.CONFIGURATION).is_file()
 
 
-def _read_curves(folder: RunFolder) -> dict[str, dict[str, MetricSeries]]:
-    points: dict[tuple[str, str], dict[int, float]] = defaultdict(dict)
-    for line in folder.metrics():
-        numbers = {name: value for name, value in line.metrics.items() if _is_finite(value)}
-        if REWARD in numbers:
-            numbers[RETURN] = numbers[REWARD] + numbers.get(GROUP_REWARD, 0)
-        for metric, value in numbers.items():
-            points[line.behavior, metric][line.step] = value
-    curves: dict[str, dict[str, MetricSeries]] = defaultdict(dict)
-    for (behavior, metric), values in points.items():
-        curves[behavior][metric] = MetricSeries(*np.array(sorted(values.items()), float).T)
-    return curves
-
-
-def _is_finite(value: Any) -> bool:
-    return isinstance(value, int | float) and math.isfinite(value)
+def _add_return(curves: Curves) -> None:
+    if REWARD in curves:
+        (steps, rewards), shared = curves[REWARD], dict(zip(*curves[GROUP_REWARD], strict=True))
+        curves[RETURN] = MetricSeries(steps, rewards + [shared.get(step, 0) for step in steps])

@@ -8,8 +8,12 @@ import numpy as np
 
 from mlrl.core.specs import BehaviorSpec, Sensor
 from mlrl.core.steps import Choice, Steps
-from mlrl.diagnosis.episodes import MAX_WAIT, steps_to_see_an_end
 
+_ENDLESS = 1100
+"""Unity's examples and Gymnasium's tasks commonly stop an episode after 1,000 decisions."""
+_MAX_WAIT = 100_000
+"""The most steps that are recorded to find out whether episodes end."""
+_SLACK, _INSTANT = 1.05, 3
 _MAX_VALUES = 1024
 """A sensor with more values is summarized."""
 _PATCHES = 32
@@ -30,6 +34,30 @@ class EpisodeTotals:
     @property
     def length(self) -> np.ndarray:
         return self.last - self.first + 1
+
+    @property
+    def are_endless(self) -> bool:
+        return not self.ended.any() and bool(self.length.max() >= _ENDLESS)
+
+    @property
+    def steps_to_see_an_end(self) -> int:
+        """The steps after which they will have ended or count as endless. 0 if that is already known.
+
+        The agents of a scene share the steps, so with many agents each has made only a few decisions.
+        """
+        if self.ended.any() or self.are_endless:
+            return 0
+        return int(self.length.sum() * _SLACK * _ENDLESS / self.length.max())
+
+    @property
+    def instant_length(self) -> int | None:
+        """The length that nearly all finished episodes have, if it is only a few decisions.
+
+        A short game such as blackjack has lengths that depend on the play.
+        """
+        counts = np.bincount(self.length[self.ended], minlength=1)
+        usual, finished = int(counts.argmax()), counts.sum()
+        return usual if finished >= 50 and usual <= _INSTANT and counts[usual] >= 0.9 * finished else None
 
 
 @dataclass(frozen=True)
@@ -67,8 +95,8 @@ class Transitions:
     @property
     def steps_to_see_an_end(self) -> int:
         """0 if an episode has ended, or if waiting for one would take too long."""
-        steps = steps_to_see_an_end(self.episodes.length, self.episodes.ended) if len(self) else 0
-        return steps if steps <= MAX_WAIT else 0
+        steps = self.episodes.steps_to_see_an_end if len(self) else 0
+        return steps if steps <= _MAX_WAIT else 0
 
     @cached_property
     def age(self) -> np.ndarray:

@@ -23,8 +23,8 @@ from mlrl.envs.adapters.turns import Turn, TurnStream, is_turn_based
 from mlrl.envs.adapters.validation import quit_error
 from mlrl.envs.adapters.wrappers import layers, refuse_running_statistics
 from mlrl.envs.base import Frame, Stat
-from mlrl.utils.extras import extra_hint, install_command
 from mlrl.utils.imports import import_games, is_trusted
+from mlrl.utils.shell import extra_hint, install_command
 
 
 class _Agent(NamedTuple):

@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
+from mlrl.runs.curves import MetricSeries
+
 MIN_SEEDS = 5
 """The minimum number of seeds for a claim that two settings differ."""
 _MAX_PERMUTATIONS = 20_000
@@ -23,14 +25,6 @@ class Estimate:
     iqm: float
     low: float
     high: float
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One run's values of one metric, at increasing steps."""
-
-    steps: Sequence[float]
-    values: Sequence[float]
 
 
 @dataclass(frozen=True)
@@ -115,7 +109,7 @@ def _swaps(first: int, second: int) -> np.ndarray:
     return moves / (moves > 0).sum(axis=1, keepdims=True)
 
 
-def band(curves: Sequence[Curve]) -> Band | None:
+def band(curves: Sequence[MetricSeries]) -> Band | None:
     """Aggregate several seeds' curves on one grid of steps. Returns None if all are empty.
 
     The grid starts once every run has a value. A run that stopped early keeps its last value, since

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, StrictFloat, StrictInt
 
@@ -10,6 +10,8 @@ from mlrl.core.events import HeldOut, cut_note
 
 FORMAT = 1
 """The version of the run folder's layout."""
+Severity = Literal["error", "warning", "note"]
+"""An error means that the agent cannot learn, and a warning that learning is likely to suffer."""
 
 
 class Record(BaseModel):
@@ -130,16 +132,20 @@ class Finding(Record):
     """Something about a game or a run that keeps an agent from learning."""
 
     id: str
-    severity: Literal["error", "warning", "note"]
-    """An error means that the agent cannot learn, and a warning that learning is likely to suffer."""
+    severity: Severity
     behavior: str
     message: str
     """The evidence, its consequence and the cure."""
 
 
+def by_severity(findings: Sequence[Finding]) -> list[Finding]:
+    return sorted(findings, key=lambda finding: get_args(Severity).index(finding.severity))
+
+
 class CandidateSummary(Record):
     """The confirmation runs of one of a sweep's finalists."""
 
+    parameters: dict[str, Any] = Field(default_factory=dict)
     values: list[float] = Field(default_factory=list)
     """Of the objective."""
     scores: list[float] = Field(default_factory=list)
@@ -161,6 +167,7 @@ class RunSummary(Record):
     verdict: str | None = None
     """Whether a sweep found better settings."""
     explanation: str | None = None
+    objective: list[str] = Field(default_factory=list)
     winner: str | None = None
     """`baseline` or the name of a trial."""
     parameters: dict[str, Any] = Field(default_factory=dict)

@@ -17,9 +17,9 @@ from mlrl.search.group import RunGroup
 from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport, WorkerPool
 from mlrl.search.workers.processes import ProcessPool
 from mlrl.training.settings import RunSettings
-from mlrl.utils.extras import extra_hint
+from mlrl.utils.clock import keep_awake
 from mlrl.utils.files import remove
-from mlrl.utils.keep_awake import keep_awake
+from mlrl.utils.shell import extra_hint
 from mlrl.utils.signals import deferred_interrupts
 
 log = logging.getLogger("mlrl")

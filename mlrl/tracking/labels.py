@@ -2,10 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from mlrl.report.configs import lookup
 from mlrl.runs.records import RunInfo, RunSummary
 from mlrl.tracking.entities import as_text
 from mlrl.utils.redaction import redact_config
@@ -27,9 +28,17 @@ def run_name(folder_name: str, varied: Sequence[str]) -> str:
     return " ".join(words)[:_MAX_NAME] or folder_name
 
 
-def description(info: RunInfo, summary: RunSummary, note: str | None) -> str:
+def description(info: RunInfo, summary: RunSummary, config: Mapping[str, Any]) -> str:
     """Markdown: the user's note, and for a group its verdict and command."""
-    return "\n\n".join(filter(None, [note, *(_group_description(info, summary) if info.kind else ())]))
+    parts = [note] if isinstance(note := lookup(config, "tracking", "note"), str) and note else []
+    if summary.verdict:
+        parts.append(f"**Verdict: {summary.verdict}.** {summary.explanation or ''}")
+    if summary.winner:
+        settings = [f"{key}={value}" for key, value in as_text(redact_config(summary.parameters)).items()]
+        parts.append(f"Winner: {summary.winner}, with {', '.join(map(_code, settings))}")
+    if info.kind and info.command:
+        parts.append(f"Command: {_code(command_line(*info.command))}")
+    return "\n\n".join(parts)
 
 
 def provenance_tags(info: RunInfo) -> dict[str, str]:
@@ -51,27 +60,7 @@ def winner_tags(summary: RunSummary) -> dict[str, str]:
 
 
 def user_tags(config: Mapping[str, Any]) -> dict[str, str]:
-    match config:
-        case {"tracking": {"tags": dict(tags)}}:
-            return as_text(tags)
-    return {}
-
-
-def user_note(config: Mapping[str, Any]) -> str | None:
-    match config:
-        case {"tracking": {"note": str(note)}}:
-            return note
-    return None
-
-
-def _group_description(info: RunInfo, summary: RunSummary) -> Iterator[str]:
-    if summary.verdict:
-        yield f"**Verdict: {summary.verdict}.** {summary.explanation or ''}"
-    if summary.winner:
-        settings = [f"{key}={value}" for key, value in as_text(redact_config(summary.parameters)).items()]
-        yield f"Winner: {summary.winner}, with {', '.join(map(_code, settings))}"
-    if info.command:
-        yield f"Command: {_code(command_line(*info.command))}"
+    return as_text(tags) if isinstance(tags := lookup(config, "tracking", "tags"), dict) else {}
 
 
 def _code(text: str) -> str:

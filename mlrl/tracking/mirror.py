@@ -186,10 +186,7 @@ class Mirror:
         name = labels.run_name(folder_name, info.varied)
         if run.info.run_name.removesuffix(labels.PRUNED) in (folder_name, name):
             tags["mlflow.runName"] = name + labels.PRUNED * summary.pruned
-        text, shown = (
-            labels.description(info, summary, labels.user_note(config)),
-            run.data.tags.get(_NOTE, ""),
-        )
+        text, shown = labels.description(info, summary, config), run.data.tags.get(_NOTE, "")
         if (text or shown) and (not shown or run.data.tags.get(_NOTE_HASH) == _hash(shown)):
             text = redact_text(text, config)[:7000]
             tags |= {_NOTE: text, _NOTE_HASH: _hash(text)}

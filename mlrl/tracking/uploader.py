@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import IO, Any, Self
+from typing import Any, Self
 
 from mlrl.core.events import Ended, Event, Started
 from mlrl.runs.pending import DeferredListener
@@ -110,13 +110,13 @@ class Uploader:
         self._send(settings=asdict(self._settings), root=str(self._root.resolve()))
 
     def _send(self, **request: Any) -> None:
-        if self._worker is not None:
-            requests = _pipe(self._worker.stdin)
-            requests.write(json.dumps(request).encode() + b"\n")
-            requests.flush()
+        if self._worker and self._worker.stdin:
+            self._worker.stdin.write(json.dumps(request).encode() + b"\n")
+            self._worker.stdin.flush()
 
     def _read_replies(self) -> None:
-        with _pipe(self._worker.stdout if self._worker else None) as replies:
+        assert self._worker and self._worker.stdout
+        with self._worker.stdout as replies:
             for reply in map(json.loads, replies):
                 self._link = reply.get("link", self._link)
                 self.complete = reply.get("done", False)
@@ -160,8 +160,3 @@ class MLflowListener(DeferredListener):
     def hint(self) -> str | None:
         """After `Ended`, a link or command that shows the run, or the command that uploads it."""
         return self._uploader.hint
-
-
-def _pipe(pipe: IO[bytes] | None) -> IO[bytes]:
-    assert pipe is not None
-    return pipe

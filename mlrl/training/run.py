@@ -27,8 +27,8 @@ from mlrl.training.results import ModelExporter
 from mlrl.training.run_writer import RunWriter
 from mlrl.training.settings import TrainingSettings
 from mlrl.training.state import TrainingState
+from mlrl.utils.clock import keep_awake
 from mlrl.utils.files import write_text
-from mlrl.utils.keep_awake import keep_awake
 from mlrl.utils.redaction import redact_text
 from mlrl.utils.signals import deferred_interrupts
 

@@ -1,22 +1,26 @@
 import numpy as np
 
-from mlrl.diagnosis.episodes import are_endless, instant_length, steps_to_see_an_end
+from mlrl.diagnosis.transitions import EpisodeTotals
+
+
+def episodes(length, ended=True):
+    last, ended = np.cumsum(length) - 1, np.broadcast_to(ended, len(length))
+    return EpisodeTotals(last - length + 1, last, np.zeros(len(length)), ended, ended)
 
 
 def test_episodes_are_endless_only_if_none_ended_in_a_long_time():
-    assert are_endless(np.array([1600, 1600]), np.array([False, False]))
-    assert not are_endless(np.array([900, 900]), np.array([False, False]))
-    assert not are_endless(np.array([5000, 40]), np.array([False, True]))
+    assert episodes([1600, 1600], False).are_endless
+    assert not episodes([900, 900], False).are_endless
+    assert not episodes([5000, 40], [False, True]).are_endless
 
 
 def test_episodes_are_instant_if_nearly_all_have_one_very_short_length():
-    assert instant_length(np.repeat([1, 80], [95, 5])) == 1
-    assert instant_length(np.repeat([1, 2, 3], [70, 22, 8])) is None  # Blackjack
-    assert instant_length(np.full(100, 10)) is None
+    assert episodes(np.repeat([1, 80], [95, 5])).instant_length == 1
+    assert episodes(np.repeat([1, 2, 3], [70, 22, 8])).instant_length is None  # Blackjack
+    assert episodes(np.full(100, 10)).instant_length is None
 
 
 def test_many_agents_need_more_steps_before_their_episodes_count_as_endless():
-    going_on = np.zeros(40, bool)
-    assert steps_to_see_an_end(np.full(40, 500), going_on) == 40 * 1155
-    assert steps_to_see_an_end(np.full(40, 1100), going_on) == 0
-    assert steps_to_see_an_end(np.full(40, 500), np.arange(40) == 3) == 0
+    assert episodes(np.full(40, 500), False).steps_to_see_an_end == 40 * 1155
+    assert episodes(np.full(40, 1100), False).steps_to_see_an_end == 0
+    assert episodes(np.full(40, 500), np.arange(40) == 3).steps_to_see_an_end == 0

@@ -7,7 +7,6 @@ from scipy import stats
 
 from benchmarks.statistics_check import SHAPES, coverage, percentile_bootstrap
 from mlrl.report.statistics import (
-    Curve,
     Estimate,
     band,
     estimate,
@@ -15,6 +14,7 @@ from mlrl.report.statistics import (
     iqm,
     probability_of_improvement,
 )
+from mlrl.runs.curves import MetricSeries
 
 
 @pytest.mark.parametrize(
@@ -85,9 +85,9 @@ def test_too_few_relabellings_bound_nothing():
 
 
 def test_band_starts_when_all_have_begun_and_holds_a_stopped_run():
-    result = band([Curve([0, 100], [0, 10]), Curve([20, 50], [4, 6]), Curve([], [])])
+    result = band([MetricSeries([0, 100], [0, 10]), MetricSeries([20, 50], [4, 6]), MetricSeries([], [])])
     assert result.steps[[0, -1]].tolist() == [20, 100]
     assert result.iqm[[0, -1]].tolist() == [3, 8]
     assert (result.low <= result.iqm).all()
     assert (result.iqm <= result.high).all()
-    assert band([Curve([], [])]) is None
+    assert band([MetricSeries([], [])]) is None

@@ -3,9 +3,9 @@
 import numpy as np
 
 from mlrl.core.events import REWARD, SCORE
-from mlrl.report.statistics import Curve
 from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport, TrialRecord
 from mlrl.report.sweep.verdict import BASELINE, decide_verdict
+from mlrl.runs.curves import MetricSeries
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 
@@ -101,7 +101,7 @@ def fake_report(trials=40, objectives=1, **fields):
         candidates[label] = Candidate(
             {"trainer.learning_rate": rate, "network.hidden_units": 64 if top > 90 else 128},
             [f"confirm-{label}-{seed}" for seed in range(6)],
-            [Curve(steps, row) for row in values],
+            [MetricSeries(steps, row) for row in values],
         )
         scores[label] = list(values[:, -1])
     report = {

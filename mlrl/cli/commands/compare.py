@@ -1,16 +1,11 @@
 """Compare runs over their seeds, within each game and across games."""
 
 import logging
-from argparse import Namespace
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser, output_file, print_json, require_writable
 from mlrl.utils.files import user_path
-
-if TYPE_CHECKING:
-    from mlrl.report.comparison.compare import Comparison
 
 log = logging.getLogger("mlrl")
 
@@ -20,8 +15,12 @@ def main(arguments: Sequence[str]) -> int:
     if options.figures:
         require_writable(options.figures, "--figures", folder=True)
 
+    from mlrl.cli.display.comparison import print_comparison
+    from mlrl.report.comparison import json_output, tables
     from mlrl.report.comparison.compare import compare
-    from mlrl.report.comparison.references import read_references
+    from mlrl.report.comparison.runs import describe_excluded
+    from mlrl.report.comparison.study import read_references
+    from mlrl.report.formatting import one_line
     from mlrl.report.scores import Measure
     from mlrl.runs.lookup import find_runs
 
@@ -31,7 +30,15 @@ def main(arguments: Sequence[str]) -> int:
     comparison = compare(folders, Measure(options.behavior, options.metric, options.policy), references)
     if references and not comparison.study:
         log.warning("--reference is not used, since no settings were trained on several games.")
-    _print(comparison, options)
+    if options.json:
+        print_json(json_output.as_json(comparison))
+    elif options.format:
+        print(tables.FORMATS[options.format](comparison), end="")
+        left_out = [f"left out {each}" for each in describe_excluded(comparison.left_out)]
+        for line in (*left_out, *comparison.warnings):
+            log.warning(one_line(line))
+    else:
+        print_comparison(comparison)
     if options.html:
         from mlrl.report.html.pages import write_comparison
 
@@ -71,22 +78,3 @@ def _parser() -> Parser:
         help="the scores that count as 0 and 1 across games, or a YAML file of them",
     )
     return parser
-
-
-def _print(comparison: "Comparison", options: Namespace) -> None:
-    from mlrl.cli.display.comparison import print_comparison
-    from mlrl.report.comparison import json_output, tables
-    from mlrl.report.comparison.runs import describe_excluded
-    from mlrl.report.formatting import one_line
-
-    if options.json:
-        print_json(json_output.as_json(comparison))
-    elif options.format:
-        print(tables.FORMATS[options.format](comparison), end="")
-        for line in [
-            *(f"left out {each}" for each in describe_excluded(comparison.left_out)),
-            *comparison.warnings,
-        ]:
-            log.warning(one_line(line))
-    else:
-        print_comparison(comparison)

@@ -3,22 +3,18 @@
 import argparse
 import logging
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from mlrl.cli.config_flags import add_config_flags, request_from
-from mlrl.cli.display.findings import by_severity, print_findings
 from mlrl.config.files import EXTENSIONS
 from mlrl.core.errors import InputError
-from mlrl.runs.records import Finding
+from mlrl.runs.records import Finding, by_severity
 from mlrl.utils.arguments import Parser, count, print_json
 from mlrl.utils.files import user_path
 from mlrl.utils.signals import deferred_interrupts
-
-if TYPE_CHECKING:
-    from mlrl.config.settings import JobSettings
 
 log = logging.getLogger("mlrl")
 _EXAMPLES = """examples:
@@ -31,58 +27,47 @@ _EXAMPLES = """examples:
 
 def main(arguments: Sequence[str]) -> int:
     options = _parse(arguments)
-    names_run = options.target and not options.target.lower().endswith(EXTENSIONS)
-    return _examine_run(options) if names_run else _examine_game(options)
 
-
-def _examine_run(options: argparse.Namespace) -> int:
+    from mlrl.cli.display.diagnosis import print_findings
     from mlrl.cli.playing.run_examination import examine_run
 
-    folder = options.config_path or options.config_dir
-    run = examine_run(options.target, options.overrides, folder, play=not options.no_play)
-    return _report(run.findings, run.as_json(), run.print_facts, options.json)
+    if options.target and not options.target.lower().endswith(EXTENSIONS):
+        folder = options.config_path or options.config_dir
+        run = examine_run(options.target, options.overrides, folder, play=not options.no_play)
+        findings, facts = by_severity(run.findings), run.as_json()
+        if not options.json:
+            run.print_facts()
+    else:
+        findings, facts = _examine_game(options)
+    if options.json:
+        print_json({**facts, "findings": [finding.as_dict() for finding in findings]})
+    else:
+        print_findings(findings)
+    return int(any(finding.severity == "error" for finding in findings))
 
 
-def _examine_game(options: argparse.Namespace) -> int:
-    from mlrl.cli.display.game import print_game
+def _examine_game(options: argparse.Namespace) -> tuple[list[Finding], dict[str, Any]]:
+    """The overrides apply on top of an ML-Agents config, as those of `mlrl-learn --set` do."""
+    from mlrl.cli.display.diagnosis import print_game
+    from mlrl.config.compose import compose
+    from mlrl.mlagents.config import load
+    from mlrl.mlagents.learn.launch import with_local_paths
+    from mlrl.mlagents.translation import to_mlrl
     from mlrl.training.diagnosis.probing import examine
 
-    settings = _game_settings(options)
+    base = with_local_paths(to_mlrl(load(user_path(options.target)))) if options.target else None
+    settings = compose(request_from(options, options.overrides), base)
     if settings.env.sequential:
         raise InputError(f"env={settings.env.name} is data, and only a game can be probed.")
     log.info(f"Playing up to {options.steps:,} steps. Ctrl-C reports on those played so far.")
     # A Python game may print, which would spoil the JSON.
     with deferred_interrupts() as signals, redirect_stdout(sys.stderr):
         found = examine(settings, options.steps, lambda: bool(signals))
+    if not options.json:
+        print_game(found.steps, found.seconds, found.behaviors)
     behaviors = {name: asdict(behavior) for name, behavior in found.behaviors.items()}
     facts = {"steps": found.steps, "seconds": round(found.seconds, 3), "behaviors": behaviors}
-    return _report(found.findings, facts, lambda: print_game(found), options.json)
-
-
-def _game_settings(options: argparse.Namespace) -> "JobSettings":
-    """The overrides apply on top of an ML-Agents config, as those of `mlrl-learn --set` do."""
-    from mlrl.config.compose import compose
-
-    base = None
-    if options.target:
-        from mlrl.mlagents.config import load
-        from mlrl.mlagents.learn.launch import with_local_paths
-        from mlrl.mlagents.translation import to_mlrl
-
-        base = with_local_paths(to_mlrl(load(user_path(options.target))))
-    return compose(request_from(options, options.overrides), base)
-
-
-def _report(
-    findings: Sequence[Finding], facts: Mapping[str, Any], print_facts: Callable[[], None], as_json: bool
-) -> int:
-    """Print what was examined and then the findings, and return the exit status."""
-    if as_json:
-        print_json({**facts, "findings": [finding.as_dict() for finding in by_severity(findings)]})
-    else:
-        print_facts()
-        print_findings(findings)
-    return int(any(finding.severity == "error" for finding in findings))
+    return by_severity(found.findings), facts
 
 
 def _parse(arguments: Sequence[str]) -> argparse.Namespace:

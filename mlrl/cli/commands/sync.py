@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from mlrl.core.errors import InputError, MlrlError
+from mlrl.report.formatting import pluralize
 from mlrl.utils.arguments import Parser
 
 
@@ -31,7 +32,7 @@ def main(arguments: Sequence[str]) -> int:
     except Exception as error:  # MLflow lets through whatever its drivers and transports raise.
         raise MlrlError(f"could not upload to {place}: {describe_error(error)}") from None
     if result.updated:
-        runs = "1 run" if result.updated == 1 else f"{result.updated:,} runs"
+        runs = pluralize(result.updated, "run")
         print(f"Updated {runs} in {place}, with {result.points:,} new metric values.")
     elif not result.errors:
         print(f"{place} is up to date.")

@@ -1,13 +1,12 @@
 """The table of `mlrl runs`. It is laid out by hand, since Rich takes seconds over a thousand rows."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any
 
 from rich.cells import cell_len
 
-from mlrl.report.formatting import format_list, format_number, format_value, pluralize
+from mlrl.report.formatting import format_list, format_number, format_value, one_line, pluralize
 from mlrl.runs.listing import RunRow
 
 COLUMNS = ("id", "status", "env", "trainer", "steps", "score", "started")
@@ -18,7 +17,7 @@ _MARKS = {
 
 
 def print_runs(rows: Sequence[RunRow], columns: Sequence[str] = COLUMNS) -> None:
-    lines = [list(columns), *([_printable(_cell(row, key)) for key in columns] for row in rows)]
+    lines = [list(columns), *([one_line(_cell(row, key)) for key in columns] for row in rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         cells = [
@@ -34,7 +33,7 @@ def print_runs(rows: Sequence[RunRow], columns: Sequence[str] = COLUMNS) -> None
     ]
     notes += [row.damage for row in rows if row.damage][:3]
     if notes:
-        print("", *map(_printable, notes), sep="\n")
+        print("", *map(one_line, notes), sep="\n")
 
 
 def _cell(row: RunRow, key: str) -> str:
@@ -50,8 +49,3 @@ def _cell(row: RunRow, key: str) -> str:
     if key == "score":
         return format_number(value) + _MARKS.get(row.get("score_from"), ("",))[0]
     return f"{value:,}" if key == "steps" else format_value(value)
-
-
-def _printable(text: str) -> str:
-    """A run may come from somebody else, and its text must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -5,9 +5,8 @@ import onnx
 from mlrl.core.specs import BehaviorSpec
 from mlrl.export.check.engine import dry_run_problems, graph_problems, package_problems
 from mlrl.export.check.inspector import fit_problems, format_problems
-from mlrl.export.check.interface import read_interface
+from mlrl.export.check.interface import Problem, read_interface
 from mlrl.export.check.package import Package
-from mlrl.export.check.problem import Problem
 
 __all__ = ["Problem", "check_model"]
 

@@ -9,9 +9,8 @@ from onnx import TensorProto
 
 from mlrl.core.errors import InputError
 from mlrl.export.check import operators
-from mlrl.export.check.interface import CONSTANTS, ModelInterface, zeros
+from mlrl.export.check.interface import CONSTANTS, ModelInterface, Problem, error, warning, zeros
 from mlrl.export.check.package import Package
-from mlrl.export.check.problem import Problem, error, warning
 from mlrl.export.loading import OnnxSession, find_all, has_external_weights
 
 _STANDARD_DOMAINS = ("", "ai.onnx")

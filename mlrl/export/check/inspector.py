@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator
 from math import prod
 
 from mlrl.core.specs import BehaviorSpec, Sensor
-from mlrl.export.check.interface import ModelInterface, TensorInfo
+from mlrl.export.check.interface import ModelInterface, Problem, TensorInfo, error, warning
 from mlrl.export.check.package import Package
-from mlrl.export.check.problem import Problem, error, warning
 
 _ACTION_OUTPUTS = (
     "action",

@@ -1,10 +1,10 @@
-"""A model as Unity's loader sees it: named inputs, named outputs and a few constants."""
+"""A model as Unity's loader sees it: its inputs, outputs and constants, and the problems that it has."""
 
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from math import prod
-from typing import TypeGuard
+from typing import Literal, TypeGuard
 
 import numpy as np
 import onnx
@@ -23,6 +23,25 @@ CONSTANTS = (
     "is_continuous_control",
 )
 _MAX_DRY_RUN_INPUT = 2**26
+
+
+@dataclass(frozen=True)
+class Problem:
+    id: str
+    severity: Literal["error", "warning"]
+    """With an error Unity refuses the model or throws. With a warning it loads, and may play wrongly."""
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.id}: {self.message}"
+
+
+def error(check: str, message: str) -> Problem:
+    return Problem(check, "error", message)
+
+
+def warning(check: str, message: str) -> Problem:
+    return Problem(check, "warning", message)
 
 
 @dataclass(frozen=True)

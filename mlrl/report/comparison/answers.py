@@ -15,8 +15,6 @@ from mlrl.report.formatting import format_number, pluralize
 from mlrl.report.statistics import MIN_SEEDS, gain_interval
 from mlrl.report.sweep.verdict import BASELINE, ERROR
 from mlrl.runs.folder import RunFolder
-from mlrl.runs.records import Record
-from mlrl.utils.reading import read_record
 
 LEAD_ERROR = ERROR / 2
 """The tests are one-sided, but the scores chose the leader, and could have chosen its rival."""
@@ -27,18 +25,6 @@ class Answer:
     sentence: str
     reason: str = ""
     proven: bool = False
-
-
-class _Candidate(Record):
-    parameters: dict[str, Any]
-
-
-class _SweepSummary(Record):
-    verdict: str
-    winner: str
-    explanation: str
-    objective: list[str]
-    confirmation: dict[str, _Candidate]
 
 
 def lead_is_proven(scores: Sequence[float], others: Sequence[float]) -> bool:
@@ -86,7 +72,8 @@ def sweep_sentence(verdict: str, winner: str, parameters: Mapping[str, Mapping[s
 def stored_verdict(sweep: RunFolder) -> Answer | None:
     """What the sweep's own report says. None if it has not reached a verdict."""
     with suppress(InputError):
-        summary = read_record(sweep.summary_path, _SweepSummary)
+        if not ((summary := sweep.summary()) and summary.verdict and summary.winner):
+            return None
         parameters = {label: each.parameters for label, each in summary.confirmation.items()}
         return Answer(
             sweep_sentence(summary.verdict, summary.winner, parameters),

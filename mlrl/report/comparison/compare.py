@@ -7,9 +7,8 @@ from mlrl.core.errors import InputError
 from mlrl.report.comparison.answers import Answer, answer_for_game, answer_for_study, stored_verdict
 from mlrl.report.comparison.caveats import find_caveats, warn_of_overlap
 from mlrl.report.comparison.groups import SeedGroup, group_runs
-from mlrl.report.comparison.references import Reference
 from mlrl.report.comparison.runs import ExcludedRun, ScoredRun, describe_excluded, read_runs
-from mlrl.report.comparison.study import Study, pool_games
+from mlrl.report.comparison.study import Reference, Study, pool_games
 from mlrl.report.configs import trainer_name
 from mlrl.report.formatting import format_list, format_number
 from mlrl.report.scores import Measure, Source

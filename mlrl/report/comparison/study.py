@@ -1,7 +1,9 @@
 """Pools the normalized scores of the settings that were trained on several games."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,9 +12,25 @@ import numpy as np
 from mlrl.core.errors import InputError
 from mlrl.report.comparison.aggregation import mean_improvement, pooled_interval, pooled_iqm
 from mlrl.report.comparison.groups import SeedGroup
-from mlrl.report.comparison.references import Reference
+from mlrl.report.comparison.runs import ScoredRun
 from mlrl.report.formatting import format_list
 from mlrl.report.statistics import Estimate
+from mlrl.utils import yaml_loading
+from mlrl.utils.files import user_path
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The scores that count as 0 and 1 in a game."""
+
+    low: float
+    high: float
+
+    def normalize(self, scores: Sequence[float]) -> np.ndarray:
+        """If all of a game's runs tie, none is better or worse than the middle."""
+        if self.low == self.high:
+            return np.full(len(scores), 0.5)
+        return (np.array(scores) - self.low) / (self.high - self.low)
 
 
 @dataclass(frozen=True)
@@ -26,6 +44,10 @@ class PooledGroup:
     @property
     def scores(self) -> list[float]:
         return np.concatenate(self.normalized).tolist()
+
+    @property
+    def runs(self) -> list[ScoredRun]:
+        return [run for group in self.groups for run in group.runs]
 
     @cached_property
     def estimate(self) -> Estimate:
@@ -75,3 +97,28 @@ def _complete_grid(cells: Sequence[tuple[str, str]]) -> tuple[list[str], list[st
         games = [game for game in games if (game, label) in present]
         grids.append((games, by_use[:count]))
     return max(grids, key=lambda grid: (len(grid[0]) > 1, len(grid[1]) > 1, len(grid[0]) * len(grid[1])))
+
+
+def read_references(texts: Sequence[str]) -> dict[str, Reference]:
+    """Each text is `GAME=LOW,HIGH`, or a YAML or JSON file of `GAME: [LOW, HIGH]`."""
+    references = {}
+    for text in texts:
+        if "=" in text and not user_path(text).is_file():
+            game, _, bounds = text.rpartition("=")
+            references[game] = _reference(game, bounds.split(","), "--reference")
+        else:
+            for game, bounds in yaml_loading.read(user_path(text)).items():
+                references[game] = _reference(game, bounds, text)
+    return references
+
+
+def _reference(game: str, bounds: object, source: str) -> Reference:
+    with suppress(TypeError, ValueError, OverflowError):
+        low, high = map(float, bounds if isinstance(bounds, list) else ())
+        if 0 < high - low < math.inf:
+            return Reference(low, high)
+    raise InputError(
+        f"{game} needs a low and a higher score. "
+        "Write CartPole-v1=20,500, or in a file CartPole-v1: [20, 500].",
+        file=source,
+    )

@@ -4,7 +4,7 @@ import csv
 import io
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 from typing import Any
 
@@ -52,19 +52,16 @@ class Row:
 
 def sections(comparison: Comparison) -> list[list[Row]]:
     """The rows of each game, and then those across the games."""
-
-    def rows(name: str, ranking: Any, runs: Callable[[Any], Sequence[ScoredRun]]) -> list[Row]:
-        return [
-            Row(name, group.label, runs(group), group.estimate, ranking.top_beats(group) if rank else None)
+    rankings: list[tuple[str, Any]] = [(game.name, game) for game in comparison.games]
+    if comparison.study:
+        rankings.append((ACROSS_GAMES, comparison.study))
+    return [
+        [
+            Row(name, group.label, group.runs, group.estimate, ranking.top_beats(group) if rank else None)
             for rank, group in enumerate(ranking.groups)
         ]
-
-    found = [rows(game.name, game, lambda group: group.runs) for game in comparison.games]
-    if study := comparison.study:
-        found.append(
-            rows(ACROSS_GAMES, study, lambda pooled: [run for each in pooled.groups for run in each.runs])
-        )
-    return found
+        for name, ranking in rankings
+    ]
 
 
 def definitions(comparison: Comparison) -> list[str]:

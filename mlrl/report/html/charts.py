@@ -18,8 +18,9 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from mlrl.report.comparison.aggregation import performance_profile
 from mlrl.report.comparison.study import Study
 from mlrl.report.formatting import format_number
-from mlrl.report.statistics import Curve, band
+from mlrl.report.statistics import band
 from mlrl.report.sweep.record import ObjectiveInfo, SweepReport
+from mlrl.runs.curves import MetricSeries
 
 COLORS = ("#2f7de1", "#e07b1a", "#1a9e77", "#c657b0", "#8a6fe0", "#d9534f", "#1fa3bd", "#a08c1c")
 """Mid-tones, which are visible on both light and dark pages."""
@@ -79,7 +80,7 @@ def colors(count: int) -> list[str]:
     return [color for color, _ in zip(cycle(COLORS), range(count))]
 
 
-def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[Curve]]], metric: str) -> None:
+def learning_curves(axes: Axes, series: Sequence[tuple[str, Sequence[MetricSeries]]], metric: str) -> None:
     """Plot a line and a band for each pair of a color and its seeds' curves."""
     for color, curves in series:
         if (line := band(curves)) is None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mlrl.diagnosis.run_history import MetricSeries
+from mlrl.runs.curves import MetricSeries
 
 _MOST_POINTS = 250
 

@@ -1,12 +1,10 @@
 """The pages of a sweep and of a comparison."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-from markupsafe import Markup
 
 from mlrl.report.comparison import tables
 from mlrl.report.comparison.answers import sweep_sentence
@@ -48,6 +46,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
         for (label, candidate), color in zip(candidates.items(), colors, strict=True)
     ]
     parameters = {label: candidate.parameters for label, candidate in report.candidates.items()}
+    series = [(row.color, row.curves) for row in rows if any(len(curve.steps) for curve in row.curves)]
     ranked = report.ranked()
     has_front = len(report.objectives) == 2 and bool(ranked)
     _write(
@@ -59,7 +58,7 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
         candidates=candidates,
         baseline=BASELINE,
         keys=list(dict.fromkeys(key for candidate in candidates.values() for key in candidate.parameters)),
-        curves=_curves(rows, report.curve_metric),
+        curves=charts.svg(charts.learning_curves, series, report.curve_metric) if series else None,
         ranked=ranked,
         states=Counter(trial.state for trial in report.trials),
         searched=list(dict.fromkeys(key for trial in report.trials for key in trial.parameters)),
@@ -77,12 +76,6 @@ def write_comparison(comparison: Comparison, path: Path) -> None:
         panels=panels(comparison),
         left_out=describe_excluded(comparison.left_out),
     )
-
-
-def _curves(rows: Sequence[ChartRow], metric: str) -> Markup | None:
-    if not any(len(curve.steps) for row in rows for curve in row.curves):
-        return None
-    return charts.svg(charts.learning_curves, [(row.color, row.curves) for row in rows], metric)
 
 
 def _write(template: str, path: Path, **context: Any) -> None:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from mlrl.core.events import REWARD, SCORE
 from mlrl.report.comparison.compare import Comparison, GameComparison
 from mlrl.report.html import charts
-from mlrl.report.scores import read_curve
-from mlrl.report.statistics import Curve, Estimate
+from mlrl.report.statistics import Estimate
+from mlrl.runs.curves import Curves, MetricSeries, read_curves
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class ChartRow:
     scores: Sequence[float]
     estimate: Estimate | None
     """None without scores."""
-    curves: Sequence[Curve] = ()
+    curves: Sequence[MetricSeries] = ()
     cut_note: str = ""
 
 
@@ -37,7 +37,7 @@ class Panel:
         return [row for row in top if any(len(curve.steps) for curve in row.curves)]
 
     @property
-    def series(self) -> list[tuple[str, Sequence[Curve]]]:
+    def series(self) -> list[tuple[str, Sequence[MetricSeries]]]:
         return [(row.color, row.curves) for row in self.drawn]
 
 
@@ -54,32 +54,19 @@ def panels(comparison: Comparison) -> list[Panel]:
     pooled = {row.label: row.color for row in study_rows(comparison)}
     found = []
     for game in comparison.games:
-        metric, curves = _read_curves(game, comparison.measure.metric)
+        curves = [[read_curves(run.folder)[run.behavior] for run in group.runs] for group in game.groups]
+        metric = comparison.measure.metric or _curve_metric([each for seeds in curves for each in seeds])
         spare = iter(charts.colors(len(pooled) + len(game.groups))[len(pooled) :])
-        rows = [
-            ChartRow(
-                each.label,
-                pooled.get(each.label) or next(spare),
-                each.scores,
-                each.estimate,
-                seeds,
-                each.cut_note,
-            )
-            for each, seeds in zip(game.groups, curves, strict=True)
-        ]
+        rows = []
+        for group, seeds in zip(game.groups, curves, strict=True):
+            color, own = pooled.get(group.label) or next(spare), [each[metric] for each in seeds]
+            rows.append(ChartRow(group.label, color, group.scores, group.estimate, own, group.cut_note))
         found.append(Panel(game, rows, metric))
     return found
 
 
-def _read_curves(game: GameComparison, metric: str | None) -> tuple[str, list[list[Curve]]]:
+def _curve_metric(runs: Sequence[Curves]) -> str:
     """Evaluations make the better curves, but a short run may have had only one."""
-    options = {}
-    for name in [metric] if metric else [SCORE, REWARD]:
-        options[name] = [
-            [read_curve(run.folder, name, run.behavior) for run in each.runs] for each in game.groups
-        ]
-        if all(len(curve.steps) > 1 for seeds in options[name] for curve in seeds):
-            return name, options[name]
-    return max(
-        options.items(), key=lambda item: sum(len(curve.steps) for seeds in item[1] for curve in seeds)
-    )
+    points = {metric: [len(curves[metric].steps) for curves in runs] for metric in (SCORE, REWARD)}
+    complete = [metric for metric, counts in points.items() if min(counts) > 1]
+    return complete[0] if complete else max(points, key=lambda metric: sum(points[metric]))

@@ -13,6 +13,7 @@ from mlrl.report.html.frame import write_page
 from mlrl.report.html.line_chart import LineChart, line_chart
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.pending import DeferredListener
+from mlrl.runs.records import by_severity
 from mlrl.utils.redaction import redact_config
 
 log = logging.getLogger("mlrl")
@@ -51,7 +52,6 @@ class RunReportWriter(DeferredListener):
 
 def write_run_report(folder: RunFolder, settings: Any) -> None:
     run = RunHistory.read(folder)
-    findings = diagnose_run(run)
     write_page(
         "run.html",
         folder.report_path,
@@ -59,9 +59,7 @@ def write_run_report(folder: RunFolder, settings: Any) -> None:
         run=run,
         duration=format_duration(run.summary.seconds) if run.summary else "",
         results=[describe_result(behavior) for behavior in run.behaviors.values()],
-        findings=[
-            each for level in ("error", "warning", "note") for each in findings if each.severity == level
-        ],
+        findings=by_severity(diagnose_run(run)),
         learning={name: _learning_chart(behavior) for name, behavior in run.behaviors.items()},
         health={name: _health_charts(behavior) for name, behavior in run.behaviors.items()},
         settings=changed_settings(settings),
@@ -93,12 +91,12 @@ def _defaults(settings: Any) -> dict[str, Any]:
 
 
 def _learning_chart(behavior: BehaviorHistory) -> LineChart | None:
-    curves = {"Training episodes": behavior.curve(RETURN), "Evaluations": behavior.curve(SCORE)}
+    curves = {"Training episodes": behavior.curves[RETURN], "Evaluations": behavior.curves[SCORE]}
     title, untrained = "Return of an episode", behavior.untrained
     if HELD_OUT_LOSS in behavior.curves:
-        title, curves = "Loss", {"Held-out data": behavior.curve(HELD_OUT_LOSS)}
+        title, curves = "Loss", {"Held-out data": behavior.curves[HELD_OUT_LOSS]}
     elif behavior.scored_by_win_rate:
-        title, curves = "Win rate", {"Evaluations": behavior.curve(SCORE)}
+        title, curves = "Win rate", {"Evaluations": behavior.curves[SCORE]}
     return line_chart(title, curves, behavior.steps, untrained.mean if untrained else None)
 
 
@@ -113,5 +111,5 @@ def _health_charts(behavior: BehaviorHistory) -> list[tuple[LineChart, str]]:
     return [
         (chart, caption)
         for metric, (title, caption) in metrics.items()
-        if (chart := line_chart(title, {title: behavior.curve(metric)}, behavior.steps))
+        if (chart := line_chart(title, {title: behavior.curves[metric]}, behavior.steps))
     ]

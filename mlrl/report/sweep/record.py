@@ -7,8 +7,8 @@ from typing import Any, Literal
 import numpy as np
 
 from mlrl.core.events import SCORE
-from mlrl.report.statistics import Curve
 from mlrl.report.sweep.verdict import Confirmation
+from mlrl.runs.curves import MetricSeries
 from mlrl.runs.records import BehaviorSummary, total_cut_note
 
 
@@ -40,7 +40,7 @@ class Candidate:
     """Its value for each searched key."""
     runs: Sequence[str] = ()
     """The ids of its confirmation runs."""
-    curves: Sequence[Curve] = ()
+    curves: Sequence[MetricSeries] = ()
     """One for each finished run."""
     finals: Sequence[float] = ()
     """Those runs' final scores, whatever the objective is."""

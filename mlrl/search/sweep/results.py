@@ -10,9 +10,9 @@ from typing import Any
 from mlrl.core.events import SCORE
 from mlrl.report.configs import trainer_name
 from mlrl.report.html.pages import write_sweep_report
-from mlrl.report.scores import read_curve
 from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.sweep.verdict import BASELINE, Confirmation, decide_verdict
+from mlrl.runs.curves import read_curves
 from mlrl.runs.folder import config_yaml
 from mlrl.runs.listing import game_name
 from mlrl.runs.records import BehaviorSummary
@@ -115,7 +115,7 @@ def _read_candidate(plan: SweepPlan, group: RunGroup, finalist: Finalist) -> Can
     for run, value in sorted(finalist.values.items()):
         if value is not None:
             metrics = plan.read_metrics(group.child(run))
-            curves.append(read_curve(group.child(run), SCORE, metrics.behavior))
+            curves.append(read_curves(group.child(run))[metrics.behavior][SCORE])
             if metrics.final_score is not None:
                 final_scores.append(metrics.final_score)
     parameters = redact_config(finalist.parameters or plan.baseline)

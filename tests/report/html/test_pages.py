@@ -10,9 +10,9 @@ import pytest
 from mlrl.cli.main import main
 from mlrl.report.comparison.compare import compare
 from mlrl.report.html.pages import write_comparison, write_sweep_report
-from mlrl.report.statistics import Curve
 from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport, TrialRecord
 from mlrl.report.sweep.verdict import BASELINE, decide_verdict
+from mlrl.runs.curves import MetricSeries
 from mlrl.runs.lookup import find_runs
 from tests.support.browser import open_page
 from tests.support.reports import fake_report, fake_run, fake_study
@@ -83,7 +83,7 @@ def test_a_thousand_trials_stay_a_short_page(page):
 
 @pytest.mark.slow
 def test_markup_in_a_report_stays_text(page):
-    candidate = Candidate({MARKUP: MARKUP}, [MARKUP], [Curve([1, 2], [0, 1])])
+    candidate = Candidate({MARKUP: MARKUP}, [MARKUP], [MetricSeries([1, 2], [0, 1])])
     report = SweepReport(
         name=MARKUP,
         objectives=[ObjectiveInfo(MARKUP), ObjectiveInfo(MARKUP)],
@@ -194,7 +194,10 @@ def test_a_study_fits_a_phone_and_keeps_markup_as_text(phone):
         ({"confirmation": decide_verdict([100] * 5, {"a": [100] * 5})}, "Keep your settings"),
         ({"trials": [TrialRecord(0, "trial-0", "failed", {})]}, "No reason was recorded"),
         ({"trials": [TrialRecord(0, "trial-0", "pruned", {}, [math.nan])]}, "1 pruned"),
-        ({"candidates": {BASELINE: Candidate({}, [], [Curve([5], [1]), Curve([], [])])}}, "Learning curves"),
+        (
+            {"candidates": {BASELINE: Candidate({}, [], [MetricSeries([5], [1]), MetricSeries([], [])])}},
+            "Learning curves",
+        ),
     ],
 )
 def test_a_sparse_sweep_still_has_a_report(fields, expected):

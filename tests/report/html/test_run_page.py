@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.diagnosis.run_history import MetricSeries
 from mlrl.report.html import run_page
 from mlrl.report.html.line_chart import line_chart, ticks
 from mlrl.report.html.run_page import changed_settings, write_run_report
+from mlrl.runs.curves import MetricSeries
 from mlrl.runs.lookup import find_run
 from tests.support.browser import open_page
 from tests.support.histories import FLAT, RISING, stored_run

@@ -1,18 +1,35 @@
-"""Shows what the probes of `mlrl doctor` saw of a game."""
+"""Shows what `mlrl doctor` saw of a game, and its findings."""
+
+import shutil
+import textwrap
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from mlrl.core.specs import ActionSpec
 from mlrl.diagnosis.description import BehaviorDescription, Range
 from mlrl.report.formatting import pluralize
-from mlrl.training.diagnosis.probing import Examination
+from mlrl.runs.records import Finding
 
+_MAX_WIDTH = 110
 _PROBES = {"random": "Random play", "idle": "Idle play", "held": "Held actions", "single": "One action"}
 
 
-def print_game(examination: Examination) -> None:
-    steps, seconds = examination.steps, examination.seconds
+def print_findings(findings: Sequence[Finding]) -> None:
+    """A paragraph for each finding, and a closing count."""
+    width = min(shutil.get_terminal_size().columns, _MAX_WIDTH)
+    for finding in findings:
+        print(f"{finding.severity}: {finding.id}" + (f" ({finding.behavior})" if finding.behavior else ""))
+        lines = textwrap.wrap(finding.message, width - 2, break_long_words=False, break_on_hyphens=False)
+        print(*(f"  {line}" for line in lines), sep="\n", end="\n\n")
+    counts = Counter(finding.severity for finding in findings)
+    listed = ", ".join(pluralize(count, severity) for severity, count in counts.items())
+    print(f"Found {listed}." if findings else "No problems found.")
+
+
+def print_game(steps: int, seconds: float, behaviors: Mapping[str, BehaviorDescription]) -> None:
     if seconds:
         print(f"Played {steps:,} steps in {seconds:.1f} s, at {steps / seconds:,.0f} steps a second.\n")
-    for name, behavior in examination.behaviors.items():
+    for name, behavior in behaviors.items():
         print(f"{name}, with {pluralize(behavior.agents, 'agent')}")
         for label, text in _lines(behavior):
             print(f"  {label + ':':<15}{text}")

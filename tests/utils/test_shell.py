@@ -5,8 +5,7 @@ import sys
 import pytest
 
 from mlrl.cli.main import main
-from mlrl.utils.extras import extra_hint
-from mlrl.utils.shell import command_line
+from mlrl.utils.shell import command_line, extra_hint
 
 
 @pytest.fixture(autouse=True)
