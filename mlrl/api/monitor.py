@@ -44,7 +44,7 @@ class Monitor:
             max_steps=trainer.max_steps,
             episodes=trainer.episodes,
             updates=trainer.updates,
-            environments=self._run.settings.env.num_envs,
+            environments=self._run.state.chosen_copies or self._run.settings.env.initial_copies,
             seconds=self._run.state.timer.seconds,
             loss=metrics.get("Losses/Policy Loss", next(losses, None)),
             learning_rate=metrics.get("Policy/Learning Rate"),

@@ -105,6 +105,10 @@ class Environment(ABC):
         """A breakdown of the time spent in `receive` and `send`, with keys such as `transport`."""
         return {}
 
+    def chosen_copies(self) -> int | None:
+        """The number that `num_envs=auto` has settled on, if it has."""
+        return None
+
     def close(self) -> None:  # noqa: B027
         """Close the game. Calling it again has no effect."""
 
@@ -150,6 +154,16 @@ class EnvSettings(ABC):
         `package` is the game's `unity_package` fact. Demonstrations recorded in the game use the same order.
         """
         return "auto"
+
+    @property
+    def initial_copies(self) -> int:
+        """The copies that the game starts with. Read this, because `num_envs` can be `auto` on Unity."""
+        return self.num_envs
+
+    @property
+    def max_copies(self) -> int:
+        """Above `initial_copies` if the game adds copies as it runs."""
+        return self.initial_copies
 
     @property
     def label(self) -> str:

@@ -71,6 +71,8 @@ class RunInfo(Provenance):
     """The overrides of each run of a multirun, in the order of the runs' numbers."""
     tuned: dict[str, dict[str, Any]] | None = None
     """The shipped tuned files by name, as they were when a multirun or sweep began."""
+    num_envs: dict[str, int] = Field(default_factory=dict)
+    """By build, what `env.num_envs=auto` chose for all the runs of a multirun or sweep."""
     mlagents_files: list[str] = Field(default_factory=list)
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 
@@ -160,6 +162,8 @@ class RunSummary(Record):
     seconds: StrictFloat = 0
     time_split: dict[str, float] = Field(default_factory=dict)
     seed: int | None = None
+    num_envs: int | None = None
+    """What `env.num_envs=auto` chose."""
     mlflow_run_id: str | None = None
     lessons: dict[str, int] = Field(default_factory=dict)
     behaviors: dict[str, BehaviorSummary] = Field(default_factory=dict)

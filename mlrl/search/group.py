@@ -12,6 +12,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.config.tuned import Snapshot, current_snapshot, first_release_snapshot
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
+from mlrl.envs.unity.settings import UnitySettings
 from mlrl.job import describe_start
 from mlrl.report.formatting import format_list, format_value
 from mlrl.runs import provenance, replacement
@@ -102,7 +103,7 @@ class RunGroup:
         self, name: str, config: Mapping[str, Any], parameters: Mapping[str, Any], behavior: str | None = None
     ) -> Job:
         """`parameters` are the values that set this run apart from the others."""
-        env = config["env"]
+        env = self._with_chosen_copies(config["env"])
         run = without_group_keys(config["run"]) | {"id": f"{self.run.id}/{name}", "root": self.run.root}
         if env.get("path") and env.get("port") and (self.run.workers > 1 or self.run.scheduler):
             env = env | {"port": None}  # Unity players that run in parallel each need a free port.
@@ -110,6 +111,18 @@ class RunGroup:
         overrides = grammar.drop_overridden([*self.provenance.overrides, *varied])
         start = self.provenance.replace(overrides=overrides, varied=varied)
         return Job(name, {**config, "env": env, "run": run}, start.as_dict(), behavior)
+
+    def _with_chosen_copies(self, env: dict[str, Any]) -> dict[str, Any]:
+        """Replace `num_envs=auto` with one number for all runs of a build, so that they are comparable."""
+        if env.get("num_envs") != "auto":
+            return env
+        game, info = parse(UnitySettings, env, "env"), self.folder.info()
+        if game.path is None or game.max_copies == 1 or self.run.scheduler:
+            return env | {"num_envs": 1}
+        if (count := info.num_envs.get(game.path)) is None:
+            count = game.measure_copies(self.run.workers)
+            self.folder.write_info(info, num_envs=info.num_envs | {game.path: count})
+        return env | {"num_envs": count}
 
 
 @contextmanager

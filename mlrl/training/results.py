@@ -53,6 +53,7 @@ class ModelExporter:
             seconds=round(state.timer.seconds, 3),
             time_split={part: round(seconds, 3) for part, seconds in state.time_split().items()},
             seed=state.settings.seed,
+            num_envs=state.chosen_copies,
             mlflow_run_id=None,
             lessons=dict(state.curriculum.lessons),
             behaviors={name: self._behavior_summary(name) for name in state.trainers},

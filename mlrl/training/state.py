@@ -4,6 +4,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -79,6 +80,7 @@ class TrainingState:
         """The behaviors whose trainers are known to fit the running game."""
         self._described: set[str] = set()
         self._source_state: dict[str, Any] | None = None
+        self._saved_copies: int | None = None
         self._warm_start = WarmStart(settings, restored=bool(checkpoint))
         if checkpoint:
             self._restore(checkpoint)
@@ -88,6 +90,11 @@ class TrainingState:
     @property
     def steps(self) -> dict[str, int]:
         return {name: trainer.step for name, trainer in self.trainers.items()}
+
+    @property
+    def chosen_copies(self) -> int | None:
+        """What `env.num_envs=auto` has settled on, now or before a resume."""
+        return self._saved_copies or self.source.chosen_copies()
 
     @property
     def replay_buffers(self) -> dict[str, Experience]:
@@ -161,7 +168,8 @@ class TrainingState:
         if settings.offline:
             return DatasetSource.of_demonstrations(settings)
         seed = derive_seed(settings.seed, "resume", steps) if steps else settings.seed
-        return GameSource(Collector(settings.env.build(seed, self._logs), self._assign))
+        env = replace(settings.env, num_envs=self._saved_copies) if self._saved_copies else settings.env
+        return GameSource(Collector(env.build(seed, self._logs), self._assign))
 
     def _build_evaluator(self, logs: Path, on_frame: Callable[[], None]) -> Evaluator:
         settings, trainers = self.settings, self.trainers
@@ -210,6 +218,7 @@ class TrainingState:
             "game_monitor": self.game_monitor.state_dict(),
             "judge": self.selector.state_dict(),
             "source": self.source.state_dict() if with_source else None,
+            "num_envs": self.chosen_copies,
             "seconds": self.timer.seconds,
             "time_split": self.time_split(),
         }
@@ -219,6 +228,8 @@ class TrainingState:
         settings, before, reset = self.settings, training_settings(state["config"]), self.settings.run.reset
         if before.env == settings.env and before.self_playing == settings.self_playing:
             self._source_state = state["source"]
+        if settings.env.max_copies > settings.env.initial_copies:
+            self._saved_copies = state.get("num_envs")
         # A game that cannot be restored may have been rebuilt with other rewards.
         same_game = self._source_state is not None and before.curriculum == settings.curriculum
         for name, saved in state["trainees"].items():

@@ -72,14 +72,14 @@ def cores() -> int:
     return min(limits)
 
 
-def affordable_processes(size: int | None = None, share: float | None = None) -> int:
-    """How many more processes of `size` bytes fit in half of a `share` of the free memory.
+def affordable_processes(size: int | None = None) -> int:
+    """How many more processes fit in half of the free memory. By default, they have this one's `size`.
 
-    By default, they are as large as this process, and its share is that of the cores that it may use.
+    A process that may use only a share of the cores gets the same share of the memory.
     """
     free = psutil.virtual_memory().available
     with suppress(OSError, ValueError):  # A container's limit. The file says `max` if there is none.
         limit, usage = (Path("/sys/fs/cgroup", name).read_text() for name in ("memory.max", "memory.stat"))
         free = min(free, int(limit) - int(usage.partition("anon ")[2].partition("\n")[0]))
-    share = share or cores() / (psutil.cpu_count(logical=False) or 1)
+    share = cores() / (psutil.cpu_count(logical=False) or 1)
     return max(int(share * free / 2 / (size or psutil.Process().memory_info().rss)), 0)

@@ -54,10 +54,10 @@ def test_the_shipped_recipe_applies_where_no_file_does(words, caplog):
     assert config["tuned"] == "none" and "tuned/general.yaml" in caplog.text
 
 
-def test_only_gymnasium_gets_more_copies():
+def test_only_gymnasium_starts_with_more_copies():
     assert settings_of("env=gym", "env.id=Other-v0").env.num_envs > 1
     assert settings_of("env=gym", "env.id=Other-v0", "env.num_envs=1").env.num_envs == 1
-    assert settings_of(*UNTUNED).env.num_envs == 1
+    assert settings_of(*UNTUNED).env.initial_copies == 1
 
 
 @pytest.mark.parametrize("words", [(*UNTUNED, "tuned=none"), (*UNTUNED, "trainer=reinforce"), ("env=basic",)])

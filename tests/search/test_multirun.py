@@ -3,6 +3,8 @@ from pathlib import Path
 import pytest
 
 from mlrl.cli.main import main
+from mlrl.envs.unity.settings import UnitySettings
+from tests.support.players import launcher
 from tests.support.sweeps import finished_runs, peaked, summary
 
 
@@ -66,3 +68,12 @@ def test_runs_without_an_environment_can_train_in_parallel(pool):
 def test_tuned_settings_are_announced_once(pool, capsys):
     assert main(["-m", "env=basic", "seed=1,2,3", "tracking=none"]) == 0
     assert capsys.readouterr().err.count("Using the settings in tuned/ppo/basic.yaml") == 1
+
+
+def test_all_runs_of_a_build_get_the_number_of_players_that_was_measured_once(pool, monkeypatch):
+    measured = []
+    monkeypatch.setattr(UnitySettings, "measure_copies", lambda self, runs: measured.append(runs) or 5)
+    words = ["env=unity", f"env.path={launcher('build', ['true'])}", "env.no_graphics=true", "run.workers=2"]
+    words.append("trainer.learning_rate=1e-3")
+    assert multirun(*words, "seed=1,2") == multirun(*words, "seed=1,2,3", "run.resume=true") == 0
+    assert [job.config["env"]["num_envs"] for job in pool.jobs] == [5, 5, 5] and measured == [2]

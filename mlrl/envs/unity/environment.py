@@ -10,9 +10,13 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
+from mlrl.core.errors import MlrlError
 from mlrl.core.samplers import Sampler
 from mlrl.core.steps import Actions, Steps
 from mlrl.envs.base import Environment, Frame, Stat
+from mlrl.envs.unity.player_count import PlayerCount
 from mlrl.envs.unity.protocol.messages import STATUS_CLOSING, Proto
 from mlrl.envs.unity.transport.connection import BehaviorRegistry, PlayerConnection
 from mlrl.envs.unity.transport.endpoint import Call, handshake_request
@@ -33,13 +37,17 @@ class UnityEnvironment(Environment):
 
     reseeds = False
 
-    def __init__(self, settings: PlayerSettings, seed: int, logs: Path | None) -> None:
+    def __init__(
+        self, settings: PlayerSettings, seed: int, logs: Path | None, count: PlayerCount | None = None
+    ) -> None:
         self._settings, self._seed = settings, seed
+        grows = settings.max_copies > settings.initial_copies
+        self._count = count or (PlayerCount(settings.max_copies) if grows else None)
         self._registry = BehaviorRegistry()
         self.specs = self._registry.specs
         self._parameters: dict[str, Sampler] = {}
         self._facts: dict[str, str] = {}
-        self._elapsed = self._cpu_seconds = 0.0
+        self._elapsed = self._cpu_seconds = self._waited = 0.0
         self._inbox: SimpleQueue[Call] = SimpleQueue()
         self._players: list[PlayerHandle] = []
         self._waiting: dict[PlayerHandle, PlayerConnection] = {}
@@ -49,12 +57,9 @@ class UnityEnvironment(Environment):
         with ExitStack() as cleanup:
             atexit.register(self.close)
             cleanup.callback(atexit.unregister, self.close)
-            logs = logs or Path(cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
-            for index in range(settings.num_envs):
-                self._players.append(PlayerHandle(settings, index, logs, self._inbox))
-                cleanup.callback(self._players[-1].close)
-            for player in self._players:
-                player.start()
+            self._logs = logs or Path(cleanup.enter_context(TemporaryDirectory(ignore_cleanup_errors=True)))
+            cleanup.callback(self._remove_players, 0)
+            self._add_players(settings.initial_copies)
             self._cleanup = cleanup.pop_all()
         self._last_check = awake_seconds()
 
@@ -69,7 +74,11 @@ class UnityEnvironment(Environment):
 
     def receive(self) -> Frame:
         with self._timed():
-            return self._receive()
+            frame = self._receive(self._resize(self._count) if self._count else [])
+        if self._count and not self._count.settled:
+            decisions = sum(int(np.count_nonzero(~steps.ending)) for steps in frame.steps.values())
+            self._count.observe(self._players, decisions, self._waited)
+        return frame
 
     def send(self, actions: Mapping[str, Actions]) -> None:
         with self._timed():
@@ -91,10 +100,24 @@ class UnityEnvironment(Environment):
         """`transport` is this thread's CPU time spent on messages, and `game` is the time that it waited."""
         return {"game": max(self._elapsed - self._cpu_seconds, 0.0), "transport": self._cpu_seconds}
 
+    def chosen_copies(self) -> int | None:
+        return self._count.kept if self._count and self._count.settled else None
+
     def close(self) -> None:
-        players, self._players = self._players, []
-        with self._cleanup:
+        self._cleanup.close()
+
+    def _add_players(self, total: int) -> None:
+        first = len(self._players)
+        for index in range(first, total):
+            self._players.append(PlayerHandle(self._settings, index, self._logs, self._inbox))
+        for player in self._players[first:]:
+            player.start()
+
+    def _remove_players(self, kept: int) -> None:
+        self._players, players = self._players[:kept], self._players[kept:]
+        with ExitStack() as cleanup:
             for player in players:
+                cleanup.callback(player.close)
                 player.endpoint.send_quit()
             deadline = time.monotonic() + QUIT_SECONDS
             for player in players:
@@ -102,14 +125,36 @@ class UnityEnvironment(Environment):
                 if player.process and player.connection and player.connection.started:
                     player.process.wait(deadline - time.monotonic())
 
-    def _receive(self) -> Frame:
+    def _resize(self, count: PlayerCount) -> list[int]:
+        """Start or stop players until there are as many as `count` wants. Returns the agents lost."""
+        if count.wanted == len(self._players):
+            return []
+        with self._on_trial(len(self._players)):
+            self._add_players(count.wanted)
+        leaving = [player.connection for player in self._players[count.wanted :] if player.connection]
+        self._remove_players(count.wanted)
+        return [agent for connection in leaving for agent in connection.drop_episodes()]
+
+    @contextmanager
+    def _on_trial(self, index: int) -> Iterator[None]:
+        """The failure of a player that `auto` is still trying ends the trial, and not the run."""
+        try:
+            yield
+        except MlrlError as error:
+            if self._count is None or index < self._count.kept:
+                raise
+            if not self._count.settled:
+                logger.warning(str(error))
+                self._count.settle("another one failed")
+
+    def _receive(self, lost: list[int]) -> Frame:
         parts: dict[str, list[Steps]] = defaultdict(list)
-        lost: list[int] = []
         stats: list[Stat] = []
         partial: list[int] = []
         for player, call in self._calls():
             if call.message.header.status == STATUS_CLOSING:
-                lost += player.on_closing()
+                with self._on_trial(player.index):
+                    lost += player.on_closing()
             elif handshake := handshake_request(call.message):
                 lost += self._connect(player, handshake)
             elif connection := player.connection:
@@ -128,11 +173,12 @@ class UnityEnvironment(Environment):
 
     def _calls(self) -> Iterator[tuple[PlayerHandle, Call]]:
         """Wait briefly for one call, then take any others that have arrived."""
-        calls = []
+        calls, start = [], awake_seconds()
         with suppress(Empty):
             calls.append(self._inbox.get(timeout=_WAIT_SECONDS))
             while not self._inbox.empty():
                 calls.append(self._inbox.get())
+        self._waited = awake_seconds() - start
         # A call that is no longer pending came from a player that has since been restarted.
         return (
             (player, call) for call in calls for player in self._players if player.endpoint.pending is call
@@ -165,9 +211,9 @@ class UnityEnvironment(Environment):
     def _check_players(self) -> list[int]:
         now = awake_seconds()
         silence, self._last_check = min(now - self._last_check, _MAX_SILENCE_PER_FRAME), now
-        return [
-            agent
-            for player in self._players
-            if player not in self._waiting
-            for agent in player.check(silence)
-        ]
+        lost: list[int] = []
+        for player in self._players:
+            if player not in self._waiting:
+                with self._on_trial(player.index):
+                    lost += player.check(silence)
+        return lost

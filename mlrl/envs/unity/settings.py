@@ -1,17 +1,25 @@
 """The keys of `env=unity`."""
 
 import dataclasses
+import logging
 from pathlib import Path, PureWindowsPath
 from typing import Any, ClassVar
 
+from mlrl.core.errors import MlrlError
 from mlrl.core.settings import settings
 from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.random_play import play_randomly
 from mlrl.envs.unity.protocol.decode import package_order
+from mlrl.envs.unity.protocol.messages import LAST_PORT
 from mlrl.envs.unity.transport.builds import require_complete
 from mlrl.envs.unity.transport.fingerprint import fingerprint
 from mlrl.envs.unity.transport.process import find_program
 from mlrl.envs.unity.transport.settings import PlayerSettings, TimeScale
+
+logger = logging.getLogger("mlrl")
+_MAX_AUTO_PLAYERS = 32
+_LEARNING_CORES = 0.5
 
 
 @settings
@@ -31,7 +39,35 @@ class UnitySettings(PlayerSettings):
         from mlrl.envs.unity.environment import UnityEnvironment
 
         self.check()
+        if self.num_envs == "auto" and self.path and self.eval_player and not self._headless:
+            logger.info("env.num_envs=auto: using 1 player, since it has a window. See env.no_graphics.")
         return UnityEnvironment(self, seed, logs)
+
+    def measure_copies(self, runs: int) -> int:
+        """Play at random until `num_envs=auto` has chosen a number for each of `runs` that play at once."""
+        from mlrl.envs.unity.environment import UnityEnvironment
+        from mlrl.envs.unity.player_count import PlayerCount
+
+        count = PlayerCount(self.max_copies, runs, _LEARNING_CORES)
+        try:
+            with UnityEnvironment(dataclasses.replace(self, port=None), 0, None, count) as environment:
+                frames = play_randomly(environment)
+                while not count.settled:
+                    next(frames)
+        except MlrlError:  # The runs report it, with the player's log in their folders.
+            count.settle("the game failed with random actions")
+        return count.kept
+
+    @property
+    def max_copies(self) -> int:
+        """A game that is not to run twice at once, or that opens windows, gets one player."""
+        if self.num_envs == "auto" and self.path and self.eval_player and self._headless:
+            return min(_MAX_AUTO_PLAYERS, LAST_PORT + 1 - (self.port or 0))
+        return self.initial_copies
+
+    @property
+    def _headless(self) -> bool:
+        return self.no_graphics or self.no_graphics_monitor or "-batchmode" in map(str.lower, self.args)
 
     def check(self) -> None:
         for key, path in (("env.path", self.path), ("env.eval_path", self.eval_path)):

@@ -92,7 +92,7 @@ def plan_launches(config: Config, overrides: Sequence[str], runs: int) -> list[L
 def _numbered(first: Launch, number: int) -> Launch:
     """One of `--num-runs`. Each player takes a seed and a port, so runs are `num_envs` apart."""
     config, data = copy.deepcopy(first.config), as_data(first.settings)
-    offset = number * first.settings.env.num_envs
+    offset = number * first.settings.env.max_copies
     data["run"]["id"] = config.data["checkpoint_settings"]["run_id"] = f"{data['run']['id']}-{number}"
     data["seed"] = config.data["env_settings"]["seed"] = data["seed"] + offset
     if data["env"].get("port"):

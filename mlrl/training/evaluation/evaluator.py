@@ -106,7 +106,9 @@ class GameEvaluator(Evaluator):
             return 0
         if trainer.episodes:
             return rules.episode_count * min(trainer.step / trainer.episodes, rules.max_steps)
-        return rules.max_steps * (rules.episodes or max(trainer.agents // self.settings.env.num_envs, 1))
+        return rules.max_steps * (
+            rules.episodes or max(trainer.agents // self.settings.env.initial_copies, 1)
+        )
 
     def check_behavior(self, behavior: str, specs: Specs) -> None:
         try:

@@ -36,6 +36,9 @@ class Source(ABC):
     def facts(self) -> dict[str, str]:
         return {}
 
+    def chosen_copies(self) -> int | None:
+        return None
+
     def seconds(self) -> dict[str, float]:
         """The time spent in `step`, by part."""
         return {}
@@ -78,6 +81,9 @@ class GameSource(Source):
 
     def facts(self) -> dict[str, str]:
         return self.environment.facts()
+
+    def chosen_copies(self) -> int | None:
+        return self.environment.chosen_copies()
 
     def seconds(self) -> dict[str, float]:
         spent, parts = self._collector.seconds, self.environment.seconds()

@@ -11,6 +11,8 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import psutil
+
 from mlrl.core.errors import InputError, MlrlError
 from mlrl.envs.unity.transport import guard
 from mlrl.utils.files import discard, user_path, writing
@@ -111,6 +113,16 @@ class PlayerProcess:
         """A description of how the process exited, or None while it is running."""
         status = self._player.poll()
         return None if status is None else describe_exit(status)
+
+    def usage(self) -> tuple[float, int]:
+        """The CPU seconds and the memory of the player, which may be the child of a script."""
+        seconds, memory = 0.0, 0
+        with suppress(psutil.Error):
+            first = psutil.Process(self._player.pid)
+            for process in (first, *first.children(recursive=True)):
+                seconds += sum(process.cpu_times()[:2])
+                memory += process.memory_info().rss
+        return seconds, memory
 
     def wait(self, seconds: float) -> None:
         with suppress(subprocess.TimeoutExpired):

@@ -6,7 +6,7 @@ from uuid import UUID
 from pydantic import Field
 
 from mlrl.core.errors import InputError, setting_name
-from mlrl.core.settings import BadKey, Count, Integer, Number, Positive, settings
+from mlrl.core.settings import BadKey, Count, CountOrAuto, Integer, Number, Positive, settings
 from mlrl.core.specs import PixelOrder
 from mlrl.envs.base import EnvSettings
 from mlrl.envs.unity.protocol.messages import LAST_PORT
@@ -22,6 +22,8 @@ TimeScale = Annotated[Positive, Field(lt=2**31)]
 class PlayerSettings(EnvSettings):
     evaluating: ClassVar[bool] = False
 
+    num_envs: CountOrAuto = 1  # type: ignore[assignment]
+    """Number of players to launch. `auto` adds players of a build without a window while that is faster."""
     path: str | None = None
     """Path of a Unity build, with or without its file extension. None connects to the Editor."""
     args: tuple[str, ...] = ()
@@ -64,13 +66,17 @@ class PlayerSettings(EnvSettings):
     """Custom side channels, as `module:Class` names of `SideChannel` subclasses."""
 
     def __post_init__(self) -> None:
-        if self.path is None and self.num_envs > 1:
+        if self.path is None and self.initial_copies > 1:
             raise BadKey(
                 "num_envs",
                 f"{self.num_envs} players need a build. Give {setting_name('env.path')}, or use 1.",
             )
-        if self.port and self.port + self.num_envs - 1 > LAST_PORT:
+        if self.port and self.port + self.initial_copies - 1 > LAST_PORT:
             raise BadKey("port", f"{self.port} is too high: every player's port must be at most {LAST_PORT}")
+
+    @property
+    def initial_copies(self) -> int:
+        return 1 if self.num_envs == "auto" else self.num_envs
 
     def side_channel_classes(self) -> list[type[SideChannel]]:
         return [_side_channel_class(location) for location in self.side_channels]
