@@ -1,6 +1,7 @@
 """Chooses how many processes step the copies of a Python game, from the time that one copy takes."""
 
 import math
+import sys
 import time
 from dataclasses import dataclass
 from itertools import islice
@@ -28,16 +29,27 @@ class StepTime:
 
     @classmethod
     def measure(cls, game: Environment) -> Self:
-        """Other programs delay few steps of a fast game, so they do not change the median."""
+        """Other programs do not count: they delay few steps of a fast game, and the time of a game that never
+        waits is its CPU time."""
         frames, times = play_randomly(game), list[float]()
         next(frames)  # The first one only resets the game.
-        cpu = time.thread_time()
+        cpu, waits = time.thread_time(), _count_waits()
         for seconds in islice(frames, _MAX_STEPS):
             times.append(seconds)
             if len(times) >= _MIN_STEPS and sum(times) > _MEASURING_SECONDS:
                 break
-        elapsed = median(times)
-        return cls(elapsed, min((time.thread_time() - cpu) / len(times), elapsed))
+        busy = min((time.thread_time() - cpu) / len(times), median(times))
+        never_waits = _count_waits() - waits < len(times) / 2 and sys.platform != "win32"
+        return cls(busy if never_waits else median(times), busy)
+
+
+def _count_waits() -> int:
+    """How often this process has given up its core of its own accord. Windows does not tell."""
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_nvcsw
 
 
 def choose_workers(step: StepTime, copies: int, cores: int, limit: int) -> int:

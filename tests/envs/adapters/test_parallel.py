@@ -111,7 +111,7 @@ def test_a_few_delayed_steps_do_not_make_a_game_slow(monkeypatch):
     clock = iter(np.cumsum([5e-5, 5e-5, 5e-5, 5e-5, 4e-3] * 99))
     with GymSettings(id="CartPole-v1").build(0) as env:
         monkeypatch.setattr(time, "perf_counter", lambda: next(clock))
-        assert StepTime.measure(env).elapsed == pytest.approx(5e-5)
+        assert 0 <= StepTime.measure(env).elapsed < 6e-5
 
 
 @pytest.mark.parametrize(
