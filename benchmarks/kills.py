@@ -261,7 +261,9 @@ def preload(scenarios: list[Scenario]) -> None:
         "mlrl.cli.display.run",
         "mlrl.cli.running.single",
         "mlrl.cli.running.learn",
-        "mlrl.cli.running.multirun",
+        "mlrl.cli.display.comparison",
+        "mlrl.cli.display.trials",
+        "mlrl.search.multirun",
         "mlrl.envs.unity.environment",
     ]
     if any(scenario.tracked for scenario in scenarios):

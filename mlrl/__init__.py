@@ -11,13 +11,13 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from mlrl.api.dataframes import load_metrics, load_runs
     from mlrl.api.records import Snapshot, Status, Tested
-    from mlrl.api.registration import register
     from mlrl.api.trainer import Trainer
+    from mlrl.config.registries import register
     from mlrl.core.errors import InputError, MlrlError
     from mlrl.core.events import Ended, Evaluated, Started, Stop
 
 _HOMES = {
-    "register": "api.registration",
+    "register": "config.registries",
     "Trainer": "api.trainer",
     **dict.fromkeys(("load_metrics", "load_runs"), "api.dataframes"),
     **dict.fromkeys(("Snapshot", "Status", "Tested"), "api.records"),

@@ -21,8 +21,7 @@ from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Values
 from mlrl.networks.critics.group import GroupCritic
 from mlrl.networks.optimizer import LearningRate
-from mlrl.rewards.base import RewardSignal
-from mlrl.rewards.extrinsic import Extrinsic
+from mlrl.rewards.base import Extrinsic, RewardSignal
 
 
 class POCA(PPO):

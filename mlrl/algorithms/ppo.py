@@ -25,8 +25,7 @@ from mlrl.networks.critics.value_normalizer import ValueNormalizer
 from mlrl.networks.optimizer import Adam, LearningRate
 from mlrl.networks.policy import PolicyActor
 from mlrl.networks.tape import recordable
-from mlrl.rewards.base import RewardSignal, Setup
-from mlrl.rewards.extrinsic import Extrinsic
+from mlrl.rewards.base import Extrinsic, RewardSignal, Setup
 
 KL = "Policy/Approx KL"
 

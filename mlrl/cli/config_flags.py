@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mlrl.config.discovery import find_conf, groups_in
-from mlrl.config.files import find_config
+from mlrl.config.files import find_conf, find_config, groups_in
 
 if TYPE_CHECKING:
     from mlrl.config.compose import Request

@@ -13,8 +13,7 @@ import hydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from omegaconf import OmegaConf
 
-from mlrl.config.discovery import NOT_GROUPS
-from mlrl.config.files import config_name, config_names, find_config, read_config
+from mlrl.config.files import NOT_GROUPS, config_name, config_names, find_config, read_config
 from mlrl.config.hydra_internals import isolated_hydra
 from mlrl.config.registries import REGISTRIES, registered_options
 from mlrl.core.errors import InputError, suggest

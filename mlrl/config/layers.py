@@ -16,8 +16,7 @@ from typing import Any, Self
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from mlrl.config.discovery import require_harmless
-from mlrl.config.files import find_config
+from mlrl.config.files import find_config, require_harmless
 from mlrl.config.groups import Groups
 from mlrl.config.hydra_internals import RENAMED_HYDRA
 from mlrl.config.hydra_keys import HydraKeys, is_hydra_key, typed_key

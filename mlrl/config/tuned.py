@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from mlrl.config.discovery import TUNED
-from mlrl.config.files import find_config, read_config
+from mlrl.config.files import TUNED, find_config, read_config
 from mlrl.config.groups import Groups
 from mlrl.envs.base import EnvSettings
 from mlrl.utils.files import shipped

@@ -24,7 +24,7 @@ class ExportError(MlrlError):
 
 
 class Graph:
-    """Use only the operators in `mlrl.export.check.operators`, and always state the axis.
+    """Use only the operators in `mlrl.export.check.engine.SUPPORTED`, and always state the axis.
 
     Older Unity engines also mishandle Expand, Split, and a constant minus a tensor.
     """

@@ -1,4 +1,4 @@
-"""The interface of a reward signal."""
+"""The interface of a reward signal, and the signal of the game's own reward."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -49,3 +49,8 @@ class RewardSignal(nn.Module, ABC):
     def learn(self, experience: Experience, rows: np.ndarray) -> dict[str, Tensor]:
         """Take one gradient step on these transitions, and return metrics."""
         return {}
+
+
+class Extrinsic(RewardSignal):
+    def score(self, experience: Experience, rows: np.ndarray) -> np.ndarray:
+        return experience["reward"][rows] + experience["group_reward"][rows]

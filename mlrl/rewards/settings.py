@@ -35,7 +35,7 @@ class RewardSignalSettings(ABC):
 @settings
 class ExtrinsicSettings(RewardSignalSettings):
     def build(self, setup: "Setup") -> "RewardSignal":
-        from mlrl.rewards.extrinsic import Extrinsic
+        from mlrl.rewards.base import Extrinsic
 
         return Extrinsic(self)
 

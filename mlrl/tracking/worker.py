@@ -21,9 +21,9 @@ from mlrl.tracking.mirror import Mirror
 from mlrl.tracking.settings import TrackingSettings
 from mlrl.tracking.store import Store, describe_error, load_mlflow, runs_page
 from mlrl.tracking.sync import close_abandoned
+from mlrl.utils.imports import without_garbage_collection
 from mlrl.utils.processes import take_input
 from mlrl.utils.redaction import without_secrets
-from mlrl.utils.startup import without_garbage_collection
 
 _NEEDED_LATER = (
     "mlflow.store.tracking.sqlalchemy_store",

@@ -19,7 +19,7 @@ from mlrl.core.settings import as_data
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import RunSummary
 from mlrl.training import run_setup
-from mlrl.training.diagnosis.context import not_finite
+from mlrl.training.diagnosis.monitor import not_finite
 from mlrl.training.hardware import require_device
 from mlrl.training.loop import TrainingLoop
 from mlrl.training.reporter import Reporter

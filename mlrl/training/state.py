@@ -19,7 +19,7 @@ from mlrl.experience.store import Experience
 from mlrl.export.writer import dry_run_export
 from mlrl.runs.folder import RunFolder
 from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.checkpoints.migrations import migrate
+from mlrl.training.checkpoints.io import migrate
 from mlrl.training.checkpoints.replay import ReplayFiles
 from mlrl.training.checkpoints.warm_start import WarmStart
 from mlrl.training.curriculum import Curriculum

@@ -1,21 +1,24 @@
-"""Imports the Python modules that settings name, such as the module in `env.id=module:Id`.
+"""Imports large libraries quickly, and the modules that settings name, as in `env.id=module:Id`, safely.
 
 Importing runs code, and a setting may come from somebody else's config file. A module is therefore imported
 only if it is one of the Farama Foundation's game packages, or if the user named it on the command line or in
 MLRL_TRUSTED_MODULES.
 """
 
+import gc
 import importlib
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 from mlrl.core.errors import InputError, MlrlError
 
 TRUSTED_VARIABLE = "MLRL_TRUSTED_MODULES"
 _FARAMA = {"ale_py", "gymnasium_robotics", "highway_env", "minigrid", "miniworld", "mpe2", "shimmy"}
+_MANY_MODULES = 100
 _typed: set[tuple[str, str]] = set()
 """The keys and values that the user typed."""
 
@@ -70,3 +73,17 @@ def import_trusted(module: str, key: str, value: str) -> ModuleType:
         raise InputError(
             f"{key}={value}: cannot import '{module}' ({error}). Install it, or add its folder to PYTHONPATH."
         ) from None
+
+
+@contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For large imports, whose objects never die. Later collections and the exit skip them too."""
+    modules, enabled = len(sys.modules), gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) - modules >= _MANY_MODULES:
+            gc.freeze()
+        if enabled:
+            gc.enable()

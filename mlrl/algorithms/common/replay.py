@@ -16,8 +16,7 @@ from mlrl.experience.windows import flatten_windows, sample_windows
 from mlrl.networks.batch import gather
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random, Values
-from mlrl.rewards.base import RewardSignal, Setup
-from mlrl.rewards.extrinsic import Extrinsic
+from mlrl.rewards.base import Extrinsic, RewardSignal, Setup
 
 
 class ReplayBuffer(nn.Module):

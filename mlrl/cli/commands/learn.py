@@ -29,8 +29,7 @@ def _dry_run(config: Config, flags: argparse.Namespace) -> int:
 
 
 def _learn(config: Config, flags: argparse.Namespace) -> int:
-    from mlrl.cli.running.learn import run
-    from mlrl.cli.running.learn_parallel import run_parallel
+    from mlrl.cli.running.learn import run, run_parallel
     from mlrl.mlagents.learn.launch import plan_launches
 
     start = config.data["checkpoint_settings"]

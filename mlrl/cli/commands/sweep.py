@@ -2,10 +2,14 @@
 
 import argparse
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mlrl.cli.config_flags import add_config_flags, request_from
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped
+
+if TYPE_CHECKING:
+    from mlrl.config.compose import Request
 
 _EXAMPLES = """\
 examples:
@@ -44,7 +48,18 @@ def main(arguments: Sequence[str]) -> int:
     add_config_flags(parser)
     options = parser.parse_intermixed_args(arguments)
     files = [word for word in options.words if "=" not in word and not word.startswith("~")]
+    return search(files, request_from(options, [word for word in options.words if word not in files]))
 
-    from mlrl.cli.running import sweep
 
-    return sweep.main(files, request_from(options, [word for word in options.words if word not in files]))
+def search(files: Sequence[str], request: "Request") -> int:
+    """`mlrl -m hydra/sweeper=optuna` comes here too."""
+    from mlrl.cli.display.sweep import print_outcome
+    from mlrl.cli.display.trials import TrialTable
+    from mlrl.search.sweep.driver import sweep
+    from mlrl.search.sweep.plan import make_plan
+
+    plan = make_plan(files, request)
+    with TrialTable(plan.sweep.objectives[0].maximize) as table:
+        outcome = sweep(plan, table)
+    print_outcome(outcome)
+    return 0

@@ -2,18 +2,24 @@
 
 import argparse
 import ast
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mlrl import __version__
+from mlrl.cli.commands.sweep import search
 from mlrl.cli.config_flags import add_config_flags, named_folders, request_from
 from mlrl.cli.main import command_names
-from mlrl.config.discovery import TUNED, find_conf, groups_in
+from mlrl.config.files import TUNED, find_conf, groups_in
 from mlrl.core.errors import InputError
 from mlrl.utils.arguments import Parser
 from mlrl.utils.files import shipped, user_path
+from mlrl.utils.imports import without_garbage_collection
 from mlrl.utils.shell import command_line
-from mlrl.utils.startup import without_garbage_collection
+
+if TYPE_CHECKING:
+    from mlrl.config.compose import Request
 
 _EXAMPLES = """examples:
   mlrl trainer=ppo env=3dball
@@ -47,13 +53,9 @@ def main(arguments: Sequence[str]) -> int:
             print_config(request, options.package, multirun=several)
         return 0
     if several and hydra.optuna:
-        from mlrl.cli.running import sweep
-
-        return sweep.main([], request)
+        return search([], request)
     if several:
-        from mlrl.cli.running import multirun
-
-        return multirun.main(request)
+        return _multirun(request)
     settings = compose(request)
 
     from mlrl.cli.running.single import train
@@ -64,6 +66,29 @@ def main(arguments: Sequence[str]) -> int:
         return command_line("mlrl", *words, *_import_overrides(settings.env))
 
     return train(settings, resume_hint, request.overrides)
+
+
+def _multirun(request: "Request") -> int:
+    from mlrl.cli.display.comparison import print_comparison
+    from mlrl.cli.display.trials import TrialTable
+    from mlrl.report.formatting import format_list, pluralize
+    from mlrl.search.multirun import multirun
+
+    with TrialTable() as table:
+        group, comparison = multirun(request, table)
+    if comparison:
+        print()
+        print_comparison(comparison)
+    print(f"\nRuns:   {group.folder.path}")
+    if comparison:
+        print(f"Report: {group.folder.report_path}")
+    if hint := group.uploader.hint:
+        print(f"MLflow: {hint}")
+    if failures := group.summary["failures"]:
+        name, reason = next(iter(failures.items()))
+        failed = f"{pluralize(len(failures), 'run')} failed: {format_list(list(failures))}"
+        print(f"error: {failed}. {name}: {reason}", file=sys.stderr)
+    return 1 if failures else 0
 
 
 def _import_overrides(env: object) -> list[str]:
@@ -78,7 +103,9 @@ def _parse(arguments: Sequence[str]) -> argparse.Namespace:
     options = parser.parse_intermixed_args(arguments)
     if options.help:
         folders = named_folders(options) or list(filter(None, [find_conf()]))
-        parser.epilog = "\n".join([_groups(), *map(_own_groups, folders), _commands(), _EXAMPLES])
+        groups = {"groups:": groups_in(shipped("conf")) | {TUNED: ["auto", "general", "none"]}}
+        groups |= {f"your groups in {folder}:": groups_in(user_path(folder)) for folder in folders}
+        parser.epilog = "\n".join([*map(_group_lines, groups, groups.values()), _commands(), _EXAMPLES])
         parser.print_help()
         parser.exit()
     if options.info and ("=" in options.info or options.info.startswith("~")):  # It is an override.
@@ -114,14 +141,6 @@ def _parser() -> Parser:
     for flags in (["--resolve"], ["-r", "--run"], ["--hydra-help"], ["-sc", "--shell-completion"]):
         add(*flags, action="store_true", help=argparse.SUPPRESS)
     return parser
-
-
-def _groups() -> str:
-    return _group_lines("groups:", groups_in(shipped("conf")) | {TUNED: ["auto", "general", "none"]})
-
-
-def _own_groups(folder: Path) -> str:
-    return _group_lines(f"your groups in {folder}:", groups_in(user_path(folder)))
 
 
 def _group_lines(title: str, groups: Mapping[str, Sequence[str]]) -> str:

@@ -1,1 +1,1 @@
-"""Starts runs for a command and shows their progress: a run, a multirun, a sweep or `mlrl learn`."""
+"""Starts a run for `mlrl` or `mlrl learn`, and shows its progress."""

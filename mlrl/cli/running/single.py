@@ -9,7 +9,7 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
 from mlrl.tracking.uploader import MLflowListener
 from mlrl.utils.files import user_path
-from mlrl.utils.startup import without_garbage_collection
+from mlrl.utils.imports import without_garbage_collection
 
 
 def train(

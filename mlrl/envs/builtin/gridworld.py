@@ -10,8 +10,18 @@ from pydantic import Field
 from mlrl.core.settings import Count, settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
-from mlrl.envs.builtin.drawing import AGENT, BAD, FLOOR, GOOD, WALL, Cells
-from mlrl.envs.builtin.simulation import CANVAS, Outcome, Simulation, SimulationSettings
+from mlrl.envs.builtin.simulation import (
+    AGENT,
+    BAD,
+    CANVAS,
+    FLOOR,
+    GOOD,
+    WALL,
+    Cells,
+    Outcome,
+    Simulation,
+    SimulationSettings,
+)
 
 LARGEST = 10
 EMPTY, PLUS, EX, PLAYER = range(4)

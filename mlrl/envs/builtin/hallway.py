@@ -9,8 +9,16 @@ from PIL import ImageDraw
 from mlrl.core.settings import settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
-from mlrl.envs.builtin.drawing import AGENT, FLOOR, WALL, Cells
-from mlrl.envs.builtin.simulation import CANVAS, Outcome, Simulation, SimulationSettings
+from mlrl.envs.builtin.simulation import (
+    AGENT,
+    CANVAS,
+    FLOOR,
+    WALL,
+    Cells,
+    Outcome,
+    Simulation,
+    SimulationSettings,
+)
 
 LONGEST = 20
 WAIT, FORWARD, BACK, RIGHT, LEFT = range(5)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 
 from mlrl.core.samplers import Constant, Sampler
 from mlrl.core.settings import BadKey, Count, settings
@@ -22,6 +22,7 @@ log = logging.getLogger("mlrl")
 
 CANVAS = 384
 """The side of a rendered picture, in pixels."""
+AGENT, FLOOR, WALL, GOOD, BAD = "#2563eb", "#ffffff", "#4b5563", "#16a34a", "#dc2626"
 _BACKGROUND = "#f3f4f6"
 _MAX_EVALUATION_AGENTS = 1024
 
@@ -32,6 +33,28 @@ class Outcome(NamedTuple):
     reward: np.ndarray
     terminated: np.ndarray
     group_reward: np.ndarray | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Cells:
+    """Draws in square cells of `side` pixels. A shape's `size` is a fraction of a cell."""
+
+    pen: ImageDraw.ImageDraw
+    side: float
+
+    def square(self, row: float, column: float, colour: str, size: float = 0.94) -> None:
+        self.pen.rectangle(self._box(row, column, size), colour)
+
+    def disc(self, row: float, column: float, colour: str, size: float = 0.7) -> None:
+        self.pen.ellipse(self._box(row, column, size), colour)
+
+    def text(self, row: float, column: float, text: str, colour: str, size: float = 0.7) -> None:
+        font = ImageFont.load_default(size * self.side)
+        self.pen.text(self._box(row, column, 0)[:2], text, colour, font, anchor="mm")
+
+    def _box(self, row: float, column: float, size: float) -> tuple[float, float, float, float]:
+        x, y, half = (column + 0.5) * self.side, (row + 0.5) * self.side, size * self.side / 2
+        return x - half, y - half, x + half, y + half
 
 
 class Simulation(Environment):

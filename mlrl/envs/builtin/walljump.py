@@ -9,8 +9,16 @@ from PIL import ImageDraw
 from mlrl.core.settings import settings
 from mlrl.core.specs import ActionSpec, BehaviorSpec, Sensor
 from mlrl.core.steps import Actions
-from mlrl.envs.builtin.drawing import AGENT, GOOD, WALL, Cells
-from mlrl.envs.builtin.simulation import CANVAS, Outcome, Simulation, SimulationSettings
+from mlrl.envs.builtin.simulation import (
+    AGENT,
+    CANVAS,
+    GOOD,
+    WALL,
+    Cells,
+    Outcome,
+    Simulation,
+    SimulationSettings,
+)
 
 RUNWAY = 10
 """The number of cells available for the run-up. An agent that backs up further falls."""

@@ -8,7 +8,6 @@ import onnx
 from onnx import TensorProto
 
 from mlrl.core.errors import InputError
-from mlrl.export.check import operators
 from mlrl.export.check.interface import CONSTANTS, ModelInterface, Problem, error, warning, zeros
 from mlrl.export.check.package import Package
 from mlrl.export.loading import OnnxSession, find_all, has_external_weights
@@ -24,16 +23,59 @@ _UPGRADE = "Upgrade com.unity.ml-agents to {} or later"
 _AGENTS = 3
 
 
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+SUPPORTED = _names("""
+    Abs Acos Acosh Add And ArgMax ArgMin Asin Asinh Atan Atanh AveragePool BatchNormalization Bernoulli Cast
+    CastLike Ceil Celu Clip Compress Concat Constant ConstantOfShape Conv ConvTranspose Cos Cosh CumSum
+    DepthToSpace Div Dropout Einsum Elu Equal Erf Exp Expand Flatten Floor Gather GatherElements GatherND Gemm
+    GlobalAveragePool GlobalMaxPool Greater GreaterOrEqual GridSample HardSigmoid HardSwish Hardmax Identity
+    InstanceNormalization IsInf IsNaN LRN LSTM LayerNormalization LeakyRelu Less LessOrEqual Log LogSoftmax
+    MatMul Max MaxPool Mean Min Mod Mul Multinomial Neg NonMaxSuppression NonZero Not OneHot Or PRelu Pad Pow
+    RandomNormal RandomNormalLike RandomUniform RandomUniformLike Range Reciprocal ReduceL1 ReduceL2
+    ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum ReduceSumSquare Relu
+    Reshape Resize RoiAlign Round Scatter ScatterElements ScatterND Selu Shape Shrink Sigmoid Sign Sin Sinh
+    Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile
+    TopK Transpose Trilu Unsqueeze Upsample Where Xor
+""")
+
+"""The ONNX operators that Unity's importer takes, as of Sentis 2.1."""
+STILL_REJECTED = _names("""
+    AffineGrid BitShift CenterCropPad Col2Im ConcatFromSequence ConvInteger DeformConv DequantizeLinear Det
+    DynamicQuantizeLinear EyeLike GRU GlobalLpPool GroupNormalization If Loop LpNormalization LpPool
+    MatMulInteger MaxRoiPool MaxUnpool MeanVarianceNormalization NegativeLogLikelihoodLoss Optional
+    OptionalGetElement OptionalHasElement QLinearConv QLinearMatMul QuantizeLinear RNN RegexFullMatch
+    ReverseSequence Scan SequenceAt SequenceConstruct SequenceEmpty SequenceErase SequenceInsert
+    SequenceLength SequenceMap SoftmaxCrossEntropyLoss SplitToSequence StringConcat StringNormalizer
+    StringSplit Unique
+""")
+"""Refused by Inference Engine 2.4 too. An operator in neither set may have been added since Sentis 2.1."""
+
+UNRELIABLE_BEFORE_SENTIS_2 = _names("Expand Split")
+
+OPSETS = range(7, 16)
+BARRACUDA_OPSET = 9
+
+FIXED_ATTRIBUTES: dict[str, dict[str, int | None]] = {
+    "AveragePool": {"ceil_mode": 0, "count_include_pad": 0},
+    "ConvTranspose": {"dilations": 1, "group": 1, "output_shape": None},
+    "MaxPool": {"ceil_mode": 0, "dilations": 1, "storage_order": 0},
+}
+"""Attributes that the importer lacks, each with the value, if any, at which it makes no difference."""
+
+
 def graph_problems(model: onnx.ModelProto, package: Package) -> Iterator[Problem]:
     """Operators, attributes and types that Unity's importer rejects or misreads."""
     nodes = list(find_all(model, onnx.NodeProto))
     yield from _operators(nodes, package)
     opset = max((each.version for each in model.opset_import if each.domain in _STANDARD_DOMAINS), default=0)
-    if package.barracuda and opset != operators.BARRACUDA_OPSET:
+    if package.barracuda and opset != BARRACUDA_OPSET:
         yield warning(
             "E2", f"The model uses opset {opset}. Export it with opset 9, the one known to suit {package}."
         )
-    elif opset not in operators.OPSETS:
+    elif opset not in OPSETS:
         yield warning(
             "E2",
             f"The model uses opset {opset}, and Unity promises only 7 to 15. Export it with one of those.",
@@ -59,14 +101,14 @@ def graph_problems(model: onnx.ModelProto, package: Package) -> Iterator[Problem
 
 def _operators(nodes: list[onnx.NodeProto], package: Package) -> Iterator[Problem]:
     used = {str(n.op_type) if n.domain in _STANDARD_DOMAINS else f"{n.domain}.{n.op_type}" for n in nodes}
-    for name in sorted(used - operators.SUPPORTED):
+    for name in sorted(used - SUPPORTED):
         advice = "Use an LSTM." if name in ("GRU", "RNN") else "Build the network without it."
-        if package.version >= (4, 0, 0) and name not in operators.STILL_REJECTED and "." not in name:
+        if package.version >= (4, 0, 0) and name not in STILL_REJECTED and "." not in name:
             yield warning("E1", f"The model uses the operator {name}, which {package} may lack. {advice}")
         else:
             yield error("E1", f"The model uses the operator {name}, which {package} cannot import. {advice}")
     if not package.runs_model_at_load:
-        for name in sorted(used & operators.UNRELIABLE_BEFORE_SENTIS_2):
+        for name in sorted(used & UNRELIABLE_BEFORE_SENTIS_2):
             yield warning(
                 "E1",
                 f"The model uses the operator {name}, which may not work in {package}. "
@@ -76,7 +118,7 @@ def _operators(nodes: list[onnx.NodeProto], package: Package) -> Iterator[Proble
 
 def _attributes(nodes: list[onnx.NodeProto]) -> Iterator[Problem]:
     for node in nodes:
-        fixed = operators.FIXED_ATTRIBUTES.get(node.op_type, {})
+        fixed = FIXED_ATTRIBUTES.get(node.op_type, {})
         for attribute in node.attribute:
             name = attribute.name
             if name in fixed and set(attribute.ints or [attribute.i]) != {fixed[name]}:

@@ -93,6 +93,22 @@ class Checkpoints:
             replace(path, path.with_suffix(".damaged"))
 
 
+def migrate(state: dict[str, Any]) -> None:
+    """Bring what earlier releases stored in a checkpoint to the form that this one reads."""
+    _mark_partial_episodes(state)
+    state.setdefault("game_monitor", {"findings": [], "waiting": []})
+    for trainer in state["trainees"].values():
+        trainer.setdefault("package", "")
+
+
+def _mark_partial_episodes(state: dict[str, Any]) -> None:
+    """The curriculum used to list the agents whose episodes began in the current lesson."""
+    begun = state["curriculum"].pop("begun", None)
+    for behavior, _, episodes in (state["source"] or {}).get("collector", {}).get("teams", ()):
+        agents = episodes["agents"]
+        episodes.setdefault("partial", ~np.isin(agents, agents if begun is None else begun.get(behavior, [])))
+
+
 def _checksums_hold(path: Path) -> bool:
     """Torch writes them and never reads them, so it would take a zeroed block for weights."""
     with path.open("rb") as file:

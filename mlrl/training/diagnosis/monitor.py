@@ -1,16 +1,20 @@
 """Checks the game on the first transitions of a run, and warns of each fault once."""
 
 import logging
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 
-from mlrl.diagnosis.game import check_game
+from mlrl.algorithms.common.adaptation import MAX_HORIZON
+from mlrl.algorithms.settings import PPOSettings
+from mlrl.core.errors import NonFiniteStepError
+from mlrl.diagnosis.game import TrainingContext, check_game
 from mlrl.diagnosis.rewards import count_unusual
 from mlrl.diagnosis.transitions import TransitionRecorder, Transitions
+from mlrl.envs.adapters.settings import AdapterSettings
 from mlrl.runs.records import Finding
 from mlrl.training.behavior import BehaviorTrainer
-from mlrl.training.diagnosis.context import game_context
 from mlrl.training.rollout.collector import TeamStep
 from mlrl.training.settings import TrainingSettings
 
@@ -25,6 +29,32 @@ _FOR_ANY_POLICY = {"constant_observations", "stale_observations", "observation_s
 _MAY_PASS = {"rare_reward", "endless_episodes"}
 _PATIENCE = 50_000
 """Those wait for this step or a quarter of the run, since a little more training often refutes them."""
+
+
+def game_context(
+    settings: TrainingSettings, behavior: str, behaviors: Collection[str] = ()
+) -> TrainingContext:
+    own = settings.behavior(behavior)
+    extrinsic = own.reward_signal.get("extrinsic")
+    gamma = extrinsic.gamma if extrinsic else 1.0
+    highest_auto_gamma = (
+        1 - 1 / MAX_HORIZON if isinstance(own.trainer, PPOSettings) else TrainingContext.gamma
+    )
+    return TrainingContext(
+        behavior,
+        unity=not isinstance(settings.env, AdapterSettings),
+        gamma=highest_auto_gamma if isinstance(gamma, str) else gamma,
+        reward_strength=extrinsic.strength if extrinsic else 0.0,
+        normalizes_observations=own.network.normalize,
+        normalizes_values=getattr(own.trainer, "normalize_value", None),
+        has_other_signal=bool(own.cloning or own.reward_signal.keys() - {"extrinsic"}),
+        has_other_behaviors=len(behaviors) > 1,
+    )
+
+
+def not_finite(settings: TrainingSettings, error: NonFiniteStepError) -> Finding:
+    evidence = f"{error.problem[0].upper()}{error.problem[1:]}."
+    return game_context(settings, error.behavior).fault("not_finite", "error", evidence)
 
 
 class GameMonitor:

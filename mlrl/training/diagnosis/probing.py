@@ -17,7 +17,7 @@ from mlrl.envs.base import Environment
 from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.records import Finding
 from mlrl.training.curriculum import Curriculum
-from mlrl.training.diagnosis.context import game_context, not_finite
+from mlrl.training.diagnosis.monitor import game_context, not_finite
 from mlrl.training.rollout.collector import ActorAssignment, Collector, StepResult
 from mlrl.training.settings import TrainingSettings
 from mlrl.utils.clock import awake_seconds

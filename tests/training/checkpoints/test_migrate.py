@@ -1,6 +1,6 @@
 import numpy as np
 
-from mlrl.training.checkpoints.migrations import migrate
+from mlrl.training.checkpoints.io import migrate
 
 
 def test_episodes_that_began_in_an_earlier_lesson_become_partial():
