@@ -16,6 +16,7 @@ from mlrl.core.settings import parse
 from mlrl.export.writer import export
 from mlrl.networks.policy import Policy
 from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.rollout.sources import GameSource
 
 
 class Trainer:
@@ -99,7 +100,7 @@ class Trainer:
         stops it, the models are exported and scored. Training can go on, unless a `stop` key is met.
         """
         budget = parse(Budget, {"steps": steps, "episodes": episodes, "updates": updates})
-        if episodes and (self.settings.offline or self.settings.trainer.sequential):
+        if episodes and not isinstance(self._run.state.source, GameSource):
             raise InputError(
                 f"trainer={self.settings.trainer.name} plays no episodes. Give steps or updates."
             )
@@ -195,7 +196,7 @@ class Trainer:
             trainer, selector = self._behavior_trainer(behavior), self._run.state.selector
             name, step = trainer.name, selector.history(trainer.name).best_step
             if name not in self._inferences:
-                kind = SequenceInference if self.settings.trainer.sequential else GameInference
+                kind = SequenceInference if self.settings.sequence else GameInference
                 self._inferences[name] = kind(self._run, trainer, self._controller.raise_if_closing)
             if best and self._best.get(name, (None,))[0] != step:
                 self._best[name] = step, selector.best_policy(name)

@@ -12,7 +12,7 @@ from pydantic import Field, InstanceOf
 from mlrl.core import limits
 from mlrl.core.errors import InputError
 from mlrl.core.settings import Count, Positive, settings
-from mlrl.envs.base import Environment, EnvSettings
+from mlrl.envs.base import Environment, NoGameSettings
 from mlrl.sequences.csv_column import read_column
 from mlrl.sequences.data import SequenceData
 from mlrl.utils.files import user_path
@@ -20,10 +20,11 @@ from mlrl.utils.reading import read_text
 
 
 @settings
-class SequenceSettings(EnvSettings):
+class SequenceSettings(NoGameSettings):
     """Its one behavior has the environment's name."""
 
     sequential: ClassVar[bool] = True
+    needs_model: ClassVar[bool] = False
 
     held_out: Annotated[Positive, Field(le=0.5)] = 0.2
     """The share at the end that is never learnt from. Half picks the best model, and half scores it."""

@@ -12,7 +12,7 @@ _SENSORS_SHOWN = 8
 def overview(trainer: BehaviorTrainer, settings: TrainingSettings, agents: int | None) -> str:
     """`agents` is None for a behavior that learns from a dataset."""
     spec, found = trainer.spec, {}
-    if not trainer.settings.trainer.sequential:
+    if not settings.sequence:
         sensors = [_sensor(sensor) for sensor in spec.sensors]
         if (rest := len(sensors) - _SENSORS_SHOWN) > 1:
             sensors[_SENSORS_SHOWN:] = [f"and {rest} more sensors"]

@@ -10,7 +10,6 @@ from typing import Any
 
 from mlrl.cli.config_flags import add_config_flags, request_from
 from mlrl.config.files import EXTENSIONS
-from mlrl.core.errors import InputError
 from mlrl.runs.records import Finding, by_severity
 from mlrl.utils.arguments import Parser, count, print_json
 from mlrl.utils.files import user_path
@@ -57,8 +56,6 @@ def _examine_game(options: argparse.Namespace) -> tuple[list[Finding], dict[str,
 
     base = with_local_paths(to_mlrl(load(user_path(options.target)))) if options.target else None
     settings = compose(request_from(options, options.overrides), base)
-    if settings.env.sequential:
-        raise InputError(f"env={settings.env.name} is data, and only a game can be probed.")
     log.info(f"Playing up to {options.steps:,} steps. Ctrl-C reports on those played so far.")
     # A Python game may print, which would spoil the JSON.
     with deferred_interrupts() as signals, redirect_stdout(sys.stderr):

@@ -105,7 +105,7 @@ def _play(target: "EvalTarget", examination: RunExamination) -> None:
     env = target.settings.evaluation_env
     if is_editor(env):
         log.info("The run trained in the Editor. Add env.path=BUILD to also test its model in a build.")
-    elif not (env.sequential or isinstance(env, NoGameSettings)):
+    elif not isinstance(env, NoGameSettings):
         env.check()
         examination.replays = against_random(target)
         examination.time_scales = at_both_time_scales(target)
