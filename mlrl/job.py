@@ -1,6 +1,6 @@
 """Runs one training job and tracks it in MLflow."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from mlrl.config.settings import JobSettings
 from mlrl.core.events import Listener
@@ -21,17 +21,14 @@ def run(
     *,
     provenance: Provenance | None = None,
     tracker: MLflowListener | None = None,
-    show_hint: Callable[[str], object] = lambda hint: None,
 ) -> RunSummary:
     """Train, and return the run's summary. A failure is recorded in summary.json and then raised.
 
-    `tracker` is one that the caller has prepared. `show_hint` gets the link or command that shows the run.
+    `tracker` is one that the caller has prepared.
     """
     tracker = tracker or MLflowListener(settings.tracking, user_path(settings.run.root))
     recorder = provenance_recorder(settings, provenance or describe_start(settings))
     ended = train(settings, [recorder, RunReportWriter(settings), *listeners, tracker])
-    if tracker.hint:
-        show_hint(tracker.hint)
     summary = RunSummary(**ended.summary)
     # The tracker adds the MLflow run id to the file.
     return summary if summary.unchanged else RunFolder(ended.folder).summary() or summary

@@ -17,7 +17,7 @@ from torch import Tensor
 from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.common.gradient_step import GradientStep
 from mlrl.algorithms.common.replay import ReplayBuffer
-from mlrl.algorithms.settings import DQNSettings
+from mlrl.algorithms.settings import DQNSettings, Signals
 from mlrl.core.events import EXPLORATION_RATE, GREEDY_SHARE
 from mlrl.core.steps import Actions, Choice
 from mlrl.experience.priorities import PRIORITY, importance_weights, priorities, sample_by_priority
@@ -32,7 +32,7 @@ from mlrl.networks.heads.q_values import QPolicy
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import obs_columns
 from mlrl.networks.tape import Tape, recordable
-from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.base import Setup
 
 _ROWS_AT_ONCE = 1024
 """Minibatches are sampled and their targets computed together, up to this many transitions."""
@@ -82,11 +82,7 @@ class DQN(Algorithm):
     actor: EpsilonGreedyActor
 
     def __init__(
-        self,
-        settings: DQNSettings,
-        setup: Setup,
-        network: NetworkSettings,
-        signals: Mapping[str, RewardSignal],
+        self, settings: DQNSettings, setup: Setup, network: NetworkSettings, signals: Signals
     ) -> None:
         super().__init__()
         self.settings = settings

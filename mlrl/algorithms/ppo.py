@@ -13,7 +13,7 @@ from mlrl.algorithms.batches import chunks, minibatches, update_normalizers
 from mlrl.algorithms.common import adaptation
 from mlrl.algorithms.common.gradient_step import GradientStep
 from mlrl.algorithms.common.targets import Columns, RewardStream, estimate_targets, rollout_metrics
-from mlrl.algorithms.settings import PPOSettings
+from mlrl.algorithms.settings import PPOSettings, Signals
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.store import NO_ROW, Experience
 from mlrl.experience.windows import split_into_windows, trim_padding
@@ -69,11 +69,7 @@ class PPO(Algorithm):
     experience_type: ClassVar[type[Experience]] = Experience
 
     def __init__(
-        self,
-        settings: PPOSettings,
-        setup: Setup,
-        network: NetworkSettings,
-        signals: Mapping[str, RewardSignal],
+        self, settings: PPOSettings, setup: Setup, network: NetworkSettings, signals: Signals
     ) -> None:
         super().__init__()
         self.settings = settings

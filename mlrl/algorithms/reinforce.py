@@ -1,6 +1,5 @@
 """REINFORCE (Williams 1992): follow the gradient of log-probability times the return of whole episodes."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.batches import chunks, update_normalizers
-from mlrl.algorithms.settings import ReinforceSettings
+from mlrl.algorithms.settings import ReinforceSettings, Signals
 from mlrl.core.events import GREEDY_SHARE
 from mlrl.core.specs import BehaviorSpec
 from mlrl.experience.returns import generalized_advantages, solve_along_links
@@ -21,7 +20,7 @@ from mlrl.networks.compute import Random
 from mlrl.networks.layers import Normalizer, linear
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
-from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.base import Setup
 
 
 class Baseline(nn.Module):
@@ -43,11 +42,7 @@ class Baseline(nn.Module):
 
 class Reinforce(Algorithm):
     def __init__(
-        self,
-        settings: ReinforceSettings,
-        setup: Setup,
-        network: NetworkSettings,
-        signals: Mapping[str, RewardSignal],
+        self, settings: ReinforceSettings, setup: Setup, network: NetworkSettings, signals: Signals
     ) -> None:
         super().__init__()
         self.settings = settings

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from mlrl.algorithms.base import Algorithm, Progress, mean_metrics
 from mlrl.algorithms.common.gradient_step import GradientStep
 from mlrl.algorithms.common.replay import PolyakUpdater, ReplayBuffer
-from mlrl.algorithms.settings import SACSettings
+from mlrl.algorithms.settings import SACSettings, Signals
 from mlrl.networks.batch import Batch
 from mlrl.networks.body import NetworkSettings
 from mlrl.networks.compute import Random
@@ -27,7 +27,7 @@ from mlrl.networks.heads.squashed import squash
 from mlrl.networks.optimizer import Adam
 from mlrl.networks.policy import PolicyActor
 from mlrl.networks.tape import recordable
-from mlrl.rewards.base import RewardSignal, Setup
+from mlrl.rewards.base import Setup
 
 
 class PolicyOutput(NamedTuple):
@@ -50,11 +50,7 @@ def soft_value(q: Tensor, probs: Tensor | None, bonus: Tensor) -> Tensor:
 @recordable
 class SAC(Algorithm):
     def __init__(
-        self,
-        settings: SACSettings,
-        setup: Setup,
-        network: NetworkSettings,
-        signals: Mapping[str, RewardSignal],
+        self, settings: SACSettings, setup: Setup, network: NetworkSettings, signals: Signals
     ) -> None:
         super().__init__()
         self.settings = settings

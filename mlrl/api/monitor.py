@@ -67,10 +67,10 @@ class Monitor:
             step, episodes, updates = self._seen.get(name, (0, 0, 0))
             self._seen[name] = _counts(trainer)
             if self._listeners and (trainer.episodes, trainer.updates) != (episodes, updates):
-                self._emit(self.status(trainer))
+                self._run.reporter.emit(self.status(trainer), self._listeners)
             by_steps = _passed(step, trainer.step, settings.snapshot_steps)
             if by_steps or _passed(episodes, trainer.episodes, settings.snapshot_episodes):
-                self._emit(self._snapshot(trainer))
+                self._run.reporter.emit(self._snapshot(trainer), self._listeners)
 
     def _snapshot(self, trainer: BehaviorTrainer) -> Snapshot:
         trainer.require_finite()
@@ -82,12 +82,6 @@ class Monitor:
         state = {"config": as_data(run.settings), "trainees": {trainer.name: trainer.state_dict()}}
         SavedRun(run.folder.path, state).extract(trainer.name, path)
         return Snapshot(path, status)
-
-    def _emit(self, event: Status | Snapshot) -> None:
-        reporter = self._run.reporter
-        for listener in self._listeners:
-            if isinstance(answer := listener(event), Stop):
-                reporter.stop = reporter.stop or answer
 
 
 def _counts(trainer: BehaviorTrainer) -> tuple[int, int, int]:

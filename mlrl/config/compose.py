@@ -21,16 +21,6 @@ from mlrl.runs.folder import RunFolder, escaped
 from mlrl.utils.files import shipped, user_path
 from mlrl.utils.merging import merge
 
-__all__ = [
-    "Request",
-    "announce_tuned",
-    "compose",
-    "compose_env",
-    "compose_with_sources",
-    "for_several_runs",
-    "hydra_keys",
-]
-
 log = logging.getLogger("mlrl")
 
 

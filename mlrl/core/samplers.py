@@ -9,7 +9,7 @@ import numpy as np
 from pydantic import PlainValidator
 
 from mlrl.core.errors import suggest
-from mlrl.core.settings import BadKey, Integer, NonNegative, Number, settings, validate
+from mlrl.core.settings import BadKey, Integer, NonNegative, Number, as_data, settings, validate
 
 
 @settings
@@ -23,7 +23,7 @@ class Sampler(ABC):
     def draw(self, rng: np.random.Generator, count: int) -> np.ndarray: ...
 
     def as_data(self) -> Any:
-        parameters = asdict(self)
+        parameters = as_data(asdict(self))
         if self.seed == -1:
             del parameters["seed"]
         return {"sampler_type": self.sampler_type, "sampler_parameters": parameters}
@@ -94,11 +94,6 @@ class MultiRange(Sampler):
         width = high - low
         picked = rng.choice(len(width), count, p=width / width.sum() if width.any() else None)
         return rng.uniform(low[picked], high[picked])
-
-    def as_data(self) -> Any:
-        data = super().as_data()
-        data["sampler_parameters"]["intervals"] = [list(interval) for interval in self.intervals]
-        return data
 
     def __str__(self) -> str:
         return "uniform over " + ", ".join(f"{low:g} to {high:g}" for low, high in self.intervals)

@@ -28,26 +28,21 @@ _OTHER_KINDS = {
 _FATAL_ONLY = 4
 
 
-def load_model(source: Path | bytes) -> onnx.ModelProto:
+def load_model(path: Path) -> onnx.ModelProto:
     """Parse a model. Weights that it keeps in other files are never opened."""
-    if isinstance(source, bytes):
-        return _parse(source, "the model")
-    if source.suffix.lower() in _OTHER_KINDS:
-        raise InputError(f"{source} is not ONNX but {_OTHER_KINDS[source.suffix.lower()]}.")
-    return _parse(read_bytes(source, limits.MODEL_BYTES, "a model"), str(source))
-
-
-def _parse(content: bytes, name: str) -> onnx.ModelProto:
+    if path.suffix.lower() in _OTHER_KINDS:
+        raise InputError(f"{path} is not ONNX but {_OTHER_KINDS[path.suffix.lower()]}.")
+    content = read_bytes(path, limits.MODEL_BYTES, "a model")
     try:
         model = onnx.load_model_from_string(content)
     except DecodeError:
         model = onnx.ModelProto()
     # The opset follows the graph in the file, so a cut between two fields loses it.
     if not model.graph.output or not model.opset_import:
-        raise InputError(f"{name} is not an ONNX model, or it was cut short.")
+        raise InputError(f"{path} is not an ONNX model, or it was cut short.")
     # protobuf hands over a name that is not UTF-8 as bytes.
     if not all(isinstance(value.name, str) for value in (*model.graph.input, *model.graph.output)):
-        raise InputError(f"{name} is damaged: an input or output has an unreadable name.")
+        raise InputError(f"{path} is damaged: an input or output has an unreadable name.")
     return model
 
 

@@ -40,12 +40,8 @@ def _require(condition: object) -> None:
         raise NotImplementedError
 
 
-def _unary(kind: str) -> Callable[..., str]:
-    return lambda graph, value: graph.op(kind, value)
-
-
-def _binary(kind: str) -> Callable[..., str]:
-    return lambda graph, first, second: graph.op(kind, first, second)
+def _operator(kind: str) -> Callable[..., str]:
+    return lambda graph, *operands: graph.op(kind, *operands)
 
 
 def _unchanged(graph: Graph, value: Value, **options: Any) -> str:
@@ -222,12 +218,11 @@ def _stack(graph: Graph, parts: Sequence[Value], axis: int = 0) -> str:
     return graph.concat([_unsqueeze(graph, part, axis) for part in parts], axis % (len(parts[0].shape) + 1))
 
 
-_UNARY = "Abs Cos Erf Exp Log Neg Reciprocal Relu Sigmoid Sin Sqrt Tanh"
+_SAME_NAME = "Abs Cos Div Erf Exp Log Mul Neg Pow Reciprocal Relu Sigmoid Sin Sqrt Tanh"
 OPERATIONS: dict[str, Callable[..., str | list[str]]] = {
-    **{kind.lower(): _unary(kind) for kind in _UNARY.split()},
-    **{kind.lower(): _binary(kind) for kind in ("Div", "Mul", "Pow")},
+    **{kind.lower(): _operator(kind) for kind in _SAME_NAME.split()},
     **dict.fromkeys(("alias", "clone", "detach"), _unchanged),
-    **dict.fromkeys(("mm", "bmm"), _binary("MatMul")),
+    **dict.fromkeys(("mm", "bmm"), _operator("MatMul")),
     **dict.fromkeys(("split", "unsafe_split", "split_with_sizes"), _split),
     **dict.fromkeys(("t", "transpose"), _transpose),
     **dict.fromkeys(("view", "_unsafe_view"), _reshape),

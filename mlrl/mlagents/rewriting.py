@@ -12,13 +12,14 @@ from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, flatten, parse
 from mlrl.mlagents.config import Config, flat, load
-from mlrl.mlagents.config.sections import Data, merged, only
+from mlrl.mlagents.config.sections import Data, only
 from mlrl.mlagents.config.trainers import hyperparameter_keys
 from mlrl.mlagents.keys import RUN_KEYS
 from mlrl.mlagents.learn.launch import with_local_paths
 from mlrl.mlagents.learn.messages import silence
 from mlrl.mlagents.translation import to_mlagents, to_mlagents_parameter, to_mlrl
 from mlrl.utils import yaml_loading
+from mlrl.utils.merging import merge
 from mlrl.utils.yaml_editing import KeyPath, differences, edit
 
 Changes = dict[KeyPath, Any]
@@ -69,7 +70,7 @@ def _wanted(config: Config, settings: JobSettings, run_keys: Collection[str]) ->
 def _behavior(section: Data, before: Data, after: Data) -> Data:
     """A setting that this format cannot hold, such as `auto`, keeps the user's value."""
     after = to_mlagents(after)
-    section = merged(section, _changed(to_mlagents(before), after))
+    section = merge(section, _changed(to_mlagents(before), after))
     return section | {
         "hyperparameters": only(section["hyperparameters"], hyperparameter_keys(after["trainer_type"])),
         "reward_signals": only(section["reward_signals"], after["reward_signals"]),

@@ -5,8 +5,7 @@ import logging
 import os
 import subprocess
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
@@ -24,7 +23,7 @@ class Uploader:
     """A context manager that mirrors folders into MLflow. Only closing it blocks.
 
     An MLflow error never raises: it is logged once, and the upload is retried until the uploader closes.
-    With `tracking=none` it does nothing.
+    With `tracking=none` it does nothing. `root` holds the local store.
     """
 
     def __init__(self, settings: TrackingSettings, root: Path) -> None:
@@ -46,11 +45,12 @@ class Uploader:
     def __exit__(self, *_error: object) -> None:
         self.close()
 
-    def prepare(self) -> None:
+    def prepared(self) -> Self:
         """Start the worker, which is slow to import MLflow. It writes nothing until it gets a folder."""
         if self._settings.name != "none":
             with suppress(OSError):  # The first request tries again, and reports it.
                 self._start_worker()
+        return self
 
     def follow(self, folder: Path, parent: Path | None = None) -> None:
         """Show a folder as running, and upload its metrics as they are written. It need not exist yet."""
@@ -134,29 +134,11 @@ class Uploader:
             )
 
 
-class MLflowListener(DeferredListener):
-    """Uploads one run. After `Ended`, summary.json has `mlflow_run_id` if MLflow was reachable.
-
-    `root` holds the local store.
-    """
-
-    def __init__(self, settings: TrackingSettings, root: Path) -> None:
-        self._uploader = Uploader(settings, root)
-
-    @contextmanager
-    def prepared(self) -> Iterator[Self]:
-        """Start the worker ahead of the run, and stop it again if the run never starts."""
-        with self._uploader:
-            self._uploader.prepare()
-            yield self
+class MLflowListener(Uploader, DeferredListener):
+    """Uploads one run. After `Ended`, summary.json has `mlflow_run_id` if MLflow was reachable."""
 
     def __call__(self, event: Event) -> None:
         if isinstance(event, Started):
-            self._uploader.follow(event.folder)
+            self.follow(event.folder)
         elif isinstance(event, Ended):
-            self._uploader.close()
-
-    @property
-    def hint(self) -> str | None:
-        """After `Ended`, a link or command that shows the run, or the command that uploads it."""
-        return self._uploader.hint
+            self.close()

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import fmean
 from time import monotonic
+from typing import Any
 
 from mlrl.core.events import (
     CUT_EPISODES,
@@ -10,7 +11,6 @@ from mlrl.core.events import (
     REWARD,
     SCORE,
     Evaluated,
-    Event,
     Listener,
     Progressed,
     Score,
@@ -33,8 +33,9 @@ class Reporter:
         self._listeners = listeners
         self._last_progress = 0.0
 
-    def emit(self, event: Event) -> None:
-        for listener in self._listeners:
+    def emit(self, event: Any, listeners: Sequence[Listener] | None = None) -> None:
+        """Send an event to the run's listeners, or only to these."""
+        for listener in self._listeners if listeners is None else listeners:
             if isinstance(answer := listener(event), Stop):
                 self.stop = self.stop or answer
 

@@ -164,11 +164,12 @@ def test_a_bad_file_is_named(tmp_path, name, content, words):
         load_model(tmp_path / name)
 
 
-def test_a_model_cut_anywhere_is_refused():
+def test_a_model_cut_anywhere_is_refused(tmp_path):
     content = echo("obs_0", 2).model().SerializeToString()
     for length in range(1, len(content)):
+        (tmp_path / "cut.onnx").write_bytes(content[:length])
         with pytest.raises(InputError, match="cut short"):
-            load_model(content[:length])
+            load_model(tmp_path / "cut.onnx")
 
 
 def test_weights_in_another_file_are_never_read(tmp_path):

@@ -25,11 +25,8 @@ def train(
             from mlrl.cli.display.run import RunConsole
 
         with closing(RunConsole(resume_hint)) as console:
-            summary = job.run(
-                settings,
-                [*listeners, console],
-                provenance=job.describe_start(settings, overrides),
-                tracker=tracker,
-                show_hint=lambda hint: print(f"Curves: {hint}"),
-            )
+            provenance = job.describe_start(settings, overrides)
+            summary = job.run(settings, [*listeners, console], provenance=provenance, tracker=tracker)
+    if tracker.hint:
+        print(f"Curves: {tracker.hint}")
     return INTERRUPTED if summary.stop_reason == "interrupted" else 0

@@ -12,7 +12,8 @@ import yaml
 from mlrl.core.errors import InputError, suggest
 from mlrl.mlagents.config import flat, old_parameters
 from mlrl.mlagents.config.resolve import behavior, inherited, resolve
-from mlrl.mlagents.config.sections import Data, merged, section
+from mlrl.mlagents.config.sections import Data, section
+from mlrl.utils.merging import merge
 from mlrl.utils.yaml_loading import config_text, read
 
 log = logging.getLogger("mlrl")
@@ -134,7 +135,7 @@ def load(
             parameters |= added
             config.files |= {f"environment_parameters.{name}": str(file) for name in added}
     try:
-        document = merged(config.data, values or {}) | {"environment_parameters": parameters}
+        document = merge(config.data, values or {}) | {"environment_parameters": parameters}
         config.data = resolve(document, inherit=not config.flat)
         _check_completion_criteria(config)
     except InputError as error:

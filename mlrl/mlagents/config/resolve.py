@@ -9,8 +9,9 @@ from mlrl.core.errors import InputError, suggest
 from mlrl.core.samplers import Sampled
 from mlrl.core.settings import as_data, parse, settings
 from mlrl.mlagents.config import schema
-from mlrl.mlagents.config.sections import Data, filled, keys, known, merged, only, section
+from mlrl.mlagents.config.sections import Data, filled, keys, known, only, section
 from mlrl.mlagents.config.trainers import hyperparameter_keys, hyperparameters, trainer_name
+from mlrl.utils.merging import merge
 
 log = logging.getLogger("mlrl")
 
@@ -47,7 +48,7 @@ def inherited(data: Data, defaults: Data, written: Data) -> Data:
     related = len(both) == 1 or both <= set(schema.TRAINERS)
     if not (related and set(defaults["hyperparameters"]) <= set(names)):
         defaults = defaults | {"hyperparameters": only(written.get("hyperparameters") or {}, names)}
-    return merged(defaults, data)
+    return merge(defaults, data)
 
 
 def behavior(data: Any, key: str) -> Data:

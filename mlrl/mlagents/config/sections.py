@@ -1,4 +1,4 @@
-"""Helpers that validate and merge the sections of a config."""
+"""Helpers that validate the sections of a config."""
 
 import dataclasses
 import logging
@@ -42,12 +42,3 @@ def filled(schema: type, value: Any, key: str, *, lenient: bool = False) -> Data
     data = known(value, keys(schema), key) if lenient else section(value, key)
     given = {name: item for name, item in data.items() if item is not None or name not in keys(schema)}
     return as_data(parse(schema, given, key))
-
-
-def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> Data:
-    """Merge `over` into `base`, recursively."""
-    result = dict(base)
-    for name, value in over.items():
-        both = isinstance(value, Mapping) and isinstance(base.get(name), Mapping)
-        result[name] = merged(base[name], value) if both else value
-    return result

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from mlrl.mlagents.config import Config, load
 from mlrl.mlagents.config.loading import AUTO_MARK, STEP_COUNTS
-from mlrl.mlagents.config.sections import Data, merged
+from mlrl.mlagents.config.sections import Data
 from mlrl.mlagents.learn.flags import FLAGS, asks_for_recipe, config_values, override_keys
 from mlrl.runs.mlagents import CONFIGURATION
 from mlrl.utils.files import user_path
+from mlrl.utils.merging import merge
 
 log = logging.getLogger("mlrl")
 
@@ -21,7 +22,7 @@ def configure(flags: argparse.Namespace) -> Config:
     file, curriculum, sampler = (
         volume / path if path else None for path in (flags.config, flags.curriculum, flags.sampler)
     )
-    given = merged(_old_flag_values(flags), config_values(flags))
+    given = merge(_old_flag_values(flags), config_values(flags))
     config = load(file, given, curriculum=curriculum, sampler=sampler, flags=_flag_names(flags))
     config.data["debug"] |= flags.debug
     config.data["env_settings"]["base_port"] += flags.worker_id or 0

@@ -226,13 +226,14 @@ def test_a_bad_package_version_is_refused():
 
 
 @pytest.mark.slow
-def test_a_damaged_file_gives_problems_or_a_short_error():
+def test_a_damaged_file_gives_problems_or_a_short_error(tmp_path):
     content, rng, outcomes = recurrent().model().SerializeToString(), random.Random(0), set()
     for _ in range(400):
         damaged = bytearray(content)
         damaged[rng.randrange(len(damaged))] = rng.randrange(256)
+        (tmp_path / "damaged.onnx").write_bytes(damaged)
         try:
-            outcomes.add("problems" if check(load_model(bytes(damaged))) else "passes")
+            outcomes.add("problems" if check(load_model(tmp_path / "damaged.onnx")) else "passes")
         except InputError:
             outcomes.add("refused")
     assert outcomes == {"problems", "passes", "refused"}
