@@ -13,6 +13,8 @@ def format_number(value: float) -> str:
 
 
 def format_interval(low: float, high: float) -> str:
+    if low == -math.inf and math.isfinite(high):
+        return f"at most {format_number(high)}"
     return f"{format_number(low)} to {format_number(high)}" if math.isfinite(high - low) else "too few seeds"
 
 

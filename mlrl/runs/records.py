@@ -73,6 +73,8 @@ class RunInfo(Provenance):
     """The shipped tuned files by name, as they were when a multirun or sweep began."""
     num_envs: dict[str, int] = Field(default_factory=dict)
     """By build, what `env.num_envs=auto` chose for all the runs of a multirun or sweep."""
+    study: str | None = None
+    """The name of a sweep's study in the database of `sweep.storage`."""
     mlagents_files: list[str] = Field(default_factory=list)
     """The checkpoints and models that ML-Agents left in a folder before mlrl resumed it."""
 

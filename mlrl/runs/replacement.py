@@ -29,8 +29,8 @@ _BEHAVIOR_FILES = (
     r"{0}(-best)?\.(onnx|nn)|{0}/({0}-\d+\.(onnx|pt|nn|ckpt\..+)|checkpoint(\.pt)?|last_replay_buffer\.hdf5"
     r"|events\.out\.(tfevents|replaced)\..*|(raw|frozen)_graph_def\.pb)"
 )
-_GROUP_FILES = r"study\.log|best(\.mlagents)?\.yaml|logs/worker.*\.log"
-_TRIAL = r"trial-\d+|confirm-.+-\d+"
+_GROUP_FILES = r"study\.log|command\.json|(best(-\d+)?|(best|source)\.mlagents)\.yaml|logs/worker.*\.log"
+_TRIAL = r"trial-\d+(-\d+)?|confirm-.+-\d+"
 
 
 def run_files(folder: RunFolder, behaviors: Iterable[str] = ()) -> list[Path]:

@@ -20,10 +20,12 @@ _SINGLE_RUN_KEYS = ("id", "root", "resume", "force")
 
 
 class BaseConfig:
-    """The fixed overrides, on top of mlrl's defaults or an ML-Agents config."""
+    """The fixed overrides, on top of mlrl's defaults, an ML-Agents config or a `saved` one."""
 
-    def __init__(self, request: Request, mlagents_config: Config | None = None) -> None:
-        self._request, self.mlagents_config = request, mlagents_config
+    def __init__(
+        self, request: Request, mlagents_config: Config | None = None, saved: dict[str, Any] | None = None
+    ) -> None:
+        self._request, self.mlagents_config, self._saved = request, mlagents_config, saved
         self._announced: set[str] = set()
         self._base = None
         if mlagents_config:
@@ -43,12 +45,13 @@ class BaseConfig:
         """The same settings over the tuned files that a resumed group began with, if there are any."""
         if snapshot is None:
             return self
-        return BaseConfig(replace(self._request, tuned_snapshot=snapshot), self.mlagents_config)
+        return BaseConfig(replace(self._request, tuned_snapshot=snapshot), self.mlagents_config, self._saved)
 
     def compose(self, parameters: Mapping[str, Any], *, quiet: bool = True) -> JobSettings:
         """Return the settings with `parameters` applied. Unless `quiet`, log each tuned file once."""
         overrides = [*self._request.overrides, *grammar.to_overrides(parameters)]
-        settings, sources = compose_with_sources(replace(self._request, overrides=overrides), self._base)
+        request = replace(self._request, overrides=overrides)
+        settings, sources = compose_with_sources(request, self._base or self._saved)
         if not quiet:
             announce_tuned([name for name in sources.tuned if name not in self._announced])
             self._announced.update(sources.tuned)

@@ -138,16 +138,12 @@ def open_group(
 
     `kind` is multirun or sweep, and `overrides` are those that all its runs share.
     """
-
-    def changes(folder: RunFolder) -> list[str]:
-        return _describe_changes(resume_key(_saved_config(kind, folder)), resume_key(config))
-
     if not run.resume:
         run = run_setup.with_run_id(replace(base, run=run), prefix=f"{kind}-").run
         run_setup.require_available(run)
         _require_sources_outside(kind, run, base)
     elif run.id is None:
-        run = replace(run, id=_latest_match(kind, run, changes))
+        run = replace(run, id=latest_match(kind, run, config, resume_key))
     folder = RunFolder(run.path)
     with folder.lock(), ExitStack() as on_exit:
         if not run.resume:
@@ -156,7 +152,7 @@ def open_group(
         elif not folder.config_path.exists():
             if folder.contents() != [folder.info_path]:
                 raise InputError(f"{folder.path} cannot resume without its config.yaml. Use run.force=true.")
-        elif changed := changes(folder):
+        elif changed := _changes(kind, folder, config, resume_key):
             raise InputError(
                 f"{format_list(changed, 3, '; ')}. New runs could not be compared with those in "
                 f"{folder.path}. Undo the change, or choose another run.id.",
@@ -230,18 +226,19 @@ def _latest_first(run: RunSettings) -> list[RunFolder]:
     return sorted(RunFolder(run.path).runs(), key=lambda each: -each.info_path.stat().st_mtime)
 
 
-def _latest_match(kind: str, run: RunSettings, changes: Callable[[RunFolder], list[str]]) -> str:
+def latest_match(kind: str, run: RunSettings, config: Mapping[str, Any], resume_key: ResumeKey) -> str:
+    """The id of the latest group that could resume with this config."""
     for folder in _latest_first(run):
         with suppress(InputError):
-            if not changes(folder):
+            if not _changes(kind, folder, config, resume_key):
                 return folder.path.name
     raise InputError(f"no {kind} in {run.path} has these settings. Name one with run.id.", key="run.resume")
 
 
-def _saved_config(kind: str, folder: RunFolder) -> dict[str, Any]:
+def _changes(kind: str, folder: RunFolder, config: Mapping[str, Any], resume_key: ResumeKey) -> list[str]:
     if (found := folder.info().kind) != kind:
         raise InputError(f"{folder.path} holds a {found or 'single run'}, not a {kind}", key="run.resume")
-    return folder.config()
+    return _describe_changes(resume_key(folder.config()), resume_key(config))
 
 
 def _describe_changes(saved: Mapping[str, Any], current: Mapping[str, Any]) -> list[str]:

@@ -54,17 +54,25 @@ class Dimension:
         width = sampled * min(math.log(high / low), 1) if values.log else high - low
         return min(max(round(sampled, 3 - math.floor(math.log10(width))), low), high)
 
-    def encode(self, value: Any) -> Any:
-        """Convert a setting to Optuna's value, or to the nearest one if it lies outside the space."""
+    def contains(self, value: Any) -> bool:
         values = self.values
-        if isinstance(values, NumericRange):
-            low, high, step, _ = astuple(values)
-            inside = min(max(value if _is_number(value) else high, low), high)
-            return grammar.round_float_error(low + round((inside - low) / step) * step) if step else inside
-        if value not in values:
-            numbers = [choice for choice in values if _is_number(choice) and _is_number(value)]
-            value = min(numbers, key=lambda choice: abs(choice - value), default=values[0])
-        return _as_scalar(values[values.index(value)])
+        if not isinstance(values, NumericRange):
+            return value in values
+        if not (_is_number(value) and values.low <= value <= values.high):
+            return False
+        return values.step is None or round((value - values.low) / values.step, 6).is_integer()
+
+    def can_encode(self, value: Any) -> bool:
+        """Optuna can record a number beyond a range, but no choice that it was not given."""
+        values = self.values
+        if not isinstance(values, NumericRange):
+            return value in values
+        whole = isinstance(value, int) or not isinstance(values.low, int)
+        return _is_number(value) and whole and (value > 0 or not values.log)
+
+    def encode(self, value: Any) -> Any:
+        values = self.values
+        return value if isinstance(values, NumericRange) else _as_scalar(values[values.index(value)])
 
 
 class Space:
@@ -87,11 +95,24 @@ class Space:
         return parameters
 
     def encode(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """Optuna's values, for the parameters that it can record."""
         return {
             each.name: each.encode(parameters[each.key])
             for each in self.dimensions
-            if each.key in parameters and each.applies(parameters)
+            if each.key in parameters and each.applies(parameters) and each.can_encode(parameters[each.key])
         }
+
+    def inside(self, parameters: Mapping[str, Any]) -> Parameters:
+        """The parameters that the space offers, leaving out other keys and values."""
+        kept: Parameters = {}
+        for each in self.dimensions:
+            if each.key in parameters and each.applies(kept) and each.contains(parameters[each.key]):
+                kept[each.key] = parameters[each.key]
+        return kept
+
+    @property
+    def keys(self) -> list[str]:
+        return list(dict.fromkeys(each.key for each in self.dimensions))
 
     def extremes(self) -> Iterator[Parameters]:
         """Yield each bound and each choice, together with its conditions."""
@@ -147,6 +168,26 @@ class Space:
         if values is None and not conditions:
             raise InputError("is one value. Give a choice, a range or an interval.", key=key, value=entry)
         return values or (grammar.parse_single(key, entry) if isinstance(entry, str) else entry,)
+
+
+def described_entries(described: Mapping[str, str]) -> dict[str, Any]:
+    """The entries of the space that `Space.as_data` gave this description of."""
+    entries: dict[str, Any] = {}
+    for name, text in described.items():
+        *headings, key = re.split(r"/(?=[\w.-]+(?:=|$))", name) if "=" in name else [name]
+        section = entries
+        for heading in headings:
+            section = section.setdefault(heading, {})
+        if numbers := re.fullmatch(r"(\S+) to ([^\s,]+)(?: in steps of ([^\s,]+))?(, log scale)?", text):
+            low, high, step, log = numbers.groups()
+            if step:
+                whole = f"{low}{step}".lstrip("-").isdigit()
+                text = f"range({low}, {int(high) + 1 if whole else float(high) + float(step) / 2}, {step})"
+            else:
+                text = f"interval({low}, {high})"
+            text = f"tag(log, {text})" if log else text
+        section[key] = text
+    return entries
 
 
 def entry_keys(entries: Any) -> Iterator[str]:

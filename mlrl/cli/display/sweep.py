@@ -42,8 +42,14 @@ def print_outcome(outcome: SweepResult) -> None:
         lines.append(Text(f"best.yaml holds {confirmation.winner}{proven}:"))
         yours = report.candidates[BASELINE].parameters
         for key, value in report.candidates[confirmation.winner].parameters.items():
-            note = f"  (yours: {format_value(yours.get(key))})"
-            lines.append(Text.assemble(f"  {key}={format_value(value)}", (note, "dim")))
+            if key not in yours or yours[key] != value:
+                note = f"  (yours: {format_value(yours[key])})" if key in yours else ""
+                lines.append(Text.assemble(f"  {key}={format_value(value)}", (note, "dim")))
+    if report.games:
+        others = ", ".join(f"best-{number}.yaml on {game}" for number, game in enumerate(report.games[1:], 2))
+        lines.append(Text(f"It trains on {report.games[0]}, and {others}."))
+    if report.cost is not None:
+        lines.append(Text(f"The sweep cost the steps of {report.cost:g} runs."))
     command = outcome.group.summary.get("learn_command") or report.command
     lines += [Text(f"\nTrain it: {command}"), Text(f"Report:   {outcome.group.folder.path / REPORT}")]
     if (converted := outcome.group.folder.path / BEST_MLAGENTS).exists():
@@ -56,7 +62,8 @@ def print_outcome(outcome: SweepResult) -> None:
 
 def _table(report: SweepReport) -> Table:
     confirmation, objective = report.confirmation, report.confirmed.name
-    headers = ["Runs", *(["Score"] if report.shows_finals else []), objective, "Gain", "Interval"]
+    headers = ["Seeds", *(["Score"] if report.shows_finals else []), objective, "Gain", "Interval"]
+    headers += report.games
     table = Table(
         Column("Unseen seeds"),
         *(Column(Text(header), justify="right") for header in headers),
@@ -68,7 +75,8 @@ def _table(report: SweepReport) -> Table:
         cells = ["your settings" if label == BASELINE else label, str(len(values))]
         cells += [format_number(fmean(column)) if column else "" for column in columns]
         cells[2] += report.cut_note(report.candidates[label].runs)
-        if gain := confirmation.gains.get(label):
-            cells += [format_number(gain.mean), format_interval(gain.low, gain.high)]
+        gain, by_game = confirmation.gains.get(label), report.candidates[label].by_game
+        cells += [format_number(gain.mean), format_interval(gain.low, gain.high)] if gain else ["", ""]
+        cells += [format_number(by_game[game]) if game in by_game else "" for game in report.games]
         table.add_row(*map(Text, cells))
     return table

@@ -13,7 +13,8 @@ from mlrl.report.comparison.runs import ExcludedRun
 from mlrl.report.comparison.study import PooledGroup, Study
 from mlrl.report.formatting import format_number, pluralize
 from mlrl.report.statistics import MIN_SEEDS, gain_interval
-from mlrl.report.sweep.verdict import BASELINE, ERROR
+from mlrl.report.sweep.rounds import ERROR
+from mlrl.report.sweep.verdict import BASELINE
 from mlrl.runs.folder import RunFolder
 
 LEAD_ERROR = ERROR / 2

@@ -129,7 +129,7 @@ def _names(found: Mapping[Path, RunFolder], parents: Mapping[Path, RunFolder]) -
 
 
 def _role(path: Path, parents: Mapping[Path, RunFolder]) -> str | None:
-    match = re.fullmatch(r"trial-\d+|confirm-(.+)-\d+", path.name)
+    match = re.fullmatch(r"trial-\d+(?:-\d+)?|confirm-(.+)-\d+", path.name)
     if match and path.parent in parents and parents[path.parent].kind() == "sweep":
         return match[1] or SEARCH
     return None

@@ -61,7 +61,8 @@ def write_sweep_report(report: SweepReport, path: Path) -> None:
         curves=charts.svg(charts.learning_curves, series, report.curve_metric) if series else None,
         ranked=ranked,
         states=Counter(trial.state for trial in report.trials),
-        searched=list(dict.fromkeys(key for trial in report.trials for key in trial.parameters)),
+        searched=report.searched
+        or list(dict.fromkeys(key for trial in report.trials for key in trial.parameters)),
         history=charts.svg(charts.history, report) if any(trial.values for trial in report.trials) else None,
         pareto=charts.svg(charts.pareto, report) if has_front else None,
     )

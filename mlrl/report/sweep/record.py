@@ -30,6 +30,8 @@ class TrialRecord:
     """One for each objective if the trial is complete. A pruned trial may have only the first."""
     reason: str = ""
     """Why it failed, or when it was pruned."""
+    origin: str = ""
+    """Where its values came from, unless the sampler chose them."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,8 @@ class Candidate:
     """One for each finished run."""
     finals: Sequence[float] = ()
     """Those runs' final scores, whatever the objective is."""
+    by_game: Mapping[str, float] = field(default_factory=dict)
+    """With several games, the mean of the objective in each, in that game's units."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +75,12 @@ class SweepReport:
     """Set when the confirmation measured something other than the first objective."""
     results: Mapping[str, BehaviorSummary] = field(default_factory=dict)
     """The final result of each trial and confirmation run, by run id."""
+    searched: Sequence[str] = ()
+    """The keys of the space. A trial may change others too."""
+    cost: float | None = None
+    """The steps of all runs, in units of one complete run."""
+    games: Sequence[str] = ()
+    """Their names, if there are several."""
 
     def cut_note(self, runs: Sequence[str]) -> str:
         """Says how many episodes behind these runs' final scores were cut short, if any were."""

@@ -8,6 +8,7 @@ from typing import Literal
 
 from mlrl.report.formatting import format_interval, format_number, pluralize
 from mlrl.report.statistics import MIN_SEEDS, gain_interval, probability_of_improvement
+from mlrl.report.sweep.rounds import EARLY_SEEDS, SingleRound, error_rates, rounds_within
 
 Verdict = Literal["better", "no_better", "undecided"]
 Scores = Sequence[float | None]
@@ -15,12 +16,8 @@ Scores = Sequence[float | None]
 
 BASELINE = "baseline"
 """The label of the user's own settings."""
-FINALISTS, SEEDS = 2, 6
-"""The recommended size of a confirmation."""
 MARGIN = 0.05
 """The default for the largest gain that does not matter, as a fraction of the baseline's mean."""
-ERROR = 0.05
-"""The maximum probability of a false `better`, over all finalists together."""
 
 
 @dataclass(frozen=True)
@@ -30,10 +27,22 @@ class Gain:
     mean: float
     low: float
     high: float
-    """The bounds are corrected for the number of finalists, and are infinite with too few seeds."""
+    """The bounds allow for every round and finalist, and are infinite before the first round ends."""
     probability: float
     """The chance that a seed of the finalist beats a seed of the baseline."""
     verdict: Verdict
+    seeds: int
+    """The number of seeds on each side that it was measured on."""
+    rates: dict[int, float]
+    """This finalist's rounds, with their error rates."""
+
+    @property
+    def rounds_done(self) -> int:
+        return sum(seeds <= self.seeds for seeds in self.rates)
+
+    @property
+    def hopeless(self) -> bool:
+        return self.verdict == "no_better" or (self.rounds_done > 0 and self.mean <= 0)
 
 
 @dataclass(frozen=True)
@@ -54,9 +63,13 @@ class Confirmation:
 
 
 def decide_verdict(
-    baseline: Scores, finalists: Mapping[str, Scores], margin: float | None = None, maximize: bool = True
+    baseline: Scores,
+    finalists: Mapping[str, Scores],
+    margin: float | None = None,
+    maximize: bool = True,
+    single: SingleRound | None = None,
 ) -> Confirmation:
-    """Test each finalist against the baseline, with `ERROR` shared among the finalists.
+    """Test each finalist against the baseline, at the last round that both have completed.
 
     A finalist is `no_better` when its interval rules out a gain above `margin`, which is in the scores'
     units, and otherwise `better` when it rules out no gain. The sweep is `better` if any finalist is, and
@@ -65,19 +78,19 @@ def decide_verdict(
     A failure never helps a finalist. Its own failed runs count as the worst score that it or the baseline
     got, the baseline's are dropped, and `better` takes `MIN_SEEDS` finished runs on both sides.
 
-    List the finalists in the search's order: the first is the winner when none was trained again.
+    List the finalists in the order in which their confirmation began. The first is the winner when none was
+    trained again.
     """
     runs = {BASELINE: baseline, **finalists}
-    scores = {label: [s for s in row if s is not None and math.isfinite(s)] for label, row in runs.items()}
+    scores = {label: _finished(row) for label, row in runs.items()}
     failures = {label: len(runs[label]) - len(scores[label]) for label in runs}
     if margin is None:
         margin = MARGIN * abs(fmean(scores[BASELINE] or [0]))
     sign = 1 if maximize else -1
-    signed = {label: [sign * score for score in row] for label, row in scores.items()}
     gains = {
-        label: _gain(signed[label], failures[label], signed[BASELINE], margin, ERROR / len(finalists))
-        for label in finalists
-        if runs[label] and signed[BASELINE]
+        label: gain
+        for place, (label, row) in enumerate(finalists.items())
+        if (gain := _gain(row, baseline, sign, margin, error_rates(place, single)))
     }
 
     verdict: Verdict = "undecided"
@@ -89,28 +102,64 @@ def decide_verdict(
         leaders = [label for label, gain in gains.items() if gain.verdict == "undecided" and gain.mean > 0]
     else:
         untried = [label for label in finalists if not runs[label]]
-        leaders = [label for label in finalists if signed[label]] or untried
+        leaders = [label for label in finalists if scores[label]] or untried
 
     def rank(label: str) -> tuple[float, ...]:
-        return (gains[label].mean,) if gains else (-failures[label], fmean(signed[label] or [0]))
+        return (gains[label].mean,) if gains else (-failures[label], sign * fmean(scores[label] or [0]))
 
     winner = max(leaders, key=rank, default=BASELINE)
     explanation = _explain(verdict, winner, margin, scores, gains) + _explain_failures(scores, failures)
     return Confirmation(verdict, winner, explanation, margin, scores, failures, gains)
 
 
-def _gain(finished: list[float], failures: int, baseline: list[float], margin: float, error: float) -> Gain:
-    scores = finished + [min(finished + baseline)] * failures
+def next_rounds(
+    confirmation: Confirmation, leaders: Sequence[str], limit: int, single: SingleRound | None = None
+) -> list[tuple[str, int]]:
+    """The finalists that need more seeds, most urgent first, each with the seeds of its next round.
+
+    `leaders` are the search's best trials, in order. Each gets its first round before any gets its second.
+    Once a finalist is `better`, only an untested trial that outranks it is still worth a round.
+    """
+    tried = [label for label in confirmation.scores if label != BASELINE]
+    counts = {label: len(row) + confirmation.failures[label] for label, row in confirmation.scores.items()}
+    wanted = []
+    for label in leaders:
+        gain = confirmation.gains.get(label)
+        if gain and gain.verdict == "better":
+            break
+        rates = error_rates(tried.index(label) if label in tried else len(tried), single)
+        done = min(counts.get(label, 0), counts[BASELINE])
+        for number, seeds in enumerate(rounds_within(limit, rates)):
+            is_open = number == 0 or (gain is not None and confirmation.verdict != "better")
+            if seeds > done and is_open and not (gain and gain.hopeless):
+                wanted.append((number, label, seeds))
+                break
+    return [(label, seeds) for _, label, seeds in sorted(wanted, key=lambda each: each[0])]
+
+
+def _finished(scores: Scores, sign: int = 1) -> list[float]:
+    return [sign * score for score in scores if score is not None and math.isfinite(score)]
+
+
+def _gain(own: Scores, others: Scores, sign: int, margin: float, rates: dict[int, float]) -> Gain | None:
+    available = min(len(own), len(others))
+    seeds = max((seeds for seeds in rates if seeds <= available), default=available)
+    finished, baseline = _finished(own[:seeds], sign), _finished(others[:seeds], sign)
+    if not baseline:
+        return None
+    scores = finished + [min(finished + baseline)] * (seeds - len(finished))
     low, high = -math.inf, math.inf
-    if min(len(scores), len(baseline)) >= MIN_SEEDS:
-        low, high = gain_interval(scores, baseline, error)
+    if seeds in rates and len(baseline) >= MIN_SEEDS:
+        low, high = gain_interval(scores, baseline, rates[seeds])
+    elif len(baseline) >= EARLY_SEEDS and max(finished, default=-math.inf) < min(baseline):
+        high = max(scores) - min(baseline)
     verdict: Verdict = "undecided"
     if high <= margin:
         verdict = "no_better"
     elif low > 0 and len(finished) >= MIN_SEEDS:
         verdict = "better"
     mean = fmean(scores) - fmean(baseline)
-    return Gain(mean, low, high, probability_of_improvement(scores, baseline), verdict)
+    return Gain(mean, low, high, probability_of_improvement(scores, baseline), verdict, seeds, rates)
 
 
 def _explain(
@@ -136,12 +185,16 @@ def _explain(
     )
     if seeds < MIN_SEEDS:
         return f"{lead}, but a verdict takes {MIN_SEEDS} finished seeds on each side, and one has {seeds}."
+    later = [count for count in gain.rates if count > gain.seeds]
+    more = (
+        f" For another round, resume with sweep.confirm_seeds={later[0]}." if later and gain.mean > 0 else ""
+    )
     if math.isinf(gain.low):
-        return f"{lead}, but {seeds} seeds are too few to choose among {len(gains)} finalists."
+        return f"{lead}, but {seeds} seeds are too few for a verdict on this finalist.{more}"
     bounds = f"{lead}. The gain's interval, {format_interval(gain.low, gain.high)},"
     if verdict == "better":
         return f"{bounds} lies above zero."
-    return f"{bounds} holds both zero and the margin of {format_number(margin)}. More seeds would narrow it."
+    return f"{bounds} holds both zero and the margin of {format_number(margin)}.{more}"
 
 
 def _explain_failures(scores: Mapping[str, Sequence[float]], failures: Mapping[str, int]) -> str:

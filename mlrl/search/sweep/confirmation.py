@@ -1,27 +1,30 @@
 """The second phase of a sweep: the finalists and the baseline are trained again on new seeds."""
 
 import logging
-from collections import deque
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import astuple, dataclass, field, replace
 
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import Score
+from mlrl.report.comparison.references import Reference
 from mlrl.report.formatting import pluralize
-from mlrl.report.sweep.verdict import BASELINE
+from mlrl.report.sweep.rounds import ROUNDS, error_rates, rounds_within
+from mlrl.report.sweep.verdict import BASELINE, MARGIN, Confirmation, decide_verdict, next_rounds
 from mlrl.runs.folder import RunFolder
-from mlrl.search.group import RunGroup
+from mlrl.search.group import RunGroup, trial_name
 from mlrl.search.runner import JobRunner, JobSource, RunProgress
 from mlrl.search.space import Parameters
+from mlrl.search.sweep.budget import Budget
+from mlrl.search.sweep.games import PlannedRun
 from mlrl.search.sweep.plan import SweepPlan
-from mlrl.search.sweep.study import TimeBudget
+from mlrl.search.sweep.study import SweepStudy, TimeBudget, mean_normalized
 from mlrl.search.workers.messages import INTERRUPTED, Job, JobResult, ProgressReport
 from mlrl.training.evaluation.matches import round_robin
 
 log = logging.getLogger("mlrl")
 
-_SEED_OFFSET = 1_000_000
-"""Added to the user's seed. Trial n adds n, so the two phases never share a seed."""
+TESTED = "tested"
+"""The study's attribute that lists every trial whose confirmation has begun, in that order."""
 
 
 @dataclass
@@ -35,37 +38,64 @@ class Finalist:
 
 
 class ConfirmationPhase(JobSource):
-    """Runs go seed by seed, so that all finalists have about as many if the time runs out."""
+    """Trains one round of one finalist at a time, seed by seed together with the baseline.
+
+    `leaders` are the numbers of the search's best trials. Finalists from before a resume keep their runs.
+    """
 
     def __init__(
-        self, plan: SweepPlan, runner: JobRunner, time: TimeBudget, finalists: Mapping[str, Finalist]
+        self,
+        plan: SweepPlan,
+        study: SweepStudy,
+        runner: JobRunner,
+        budget: Budget,
+        time: TimeBudget,
+        leaders: Sequence[int],
     ) -> None:
-        self._plan, self._runner, self._time = plan, runner, time
-        self._waiting: deque[tuple[str, int]] = deque()
-        self._finalist_of: dict[str, Finalist] = {}
-        first = plan.base.seed + _SEED_OFFSET
-        for seed in range(first, first + plan.sweep.confirm_seeds):
-            for label, finalist in finalists.items():
-                name = f"confirm-{label}-{seed}"
-                self._finalist_of[name] = finalist
-                if runner.group.child(name).status() in ("finished", "failed"):
-                    self._record(name)
-                else:
-                    self._waiting.append((name, seed))
-        if total := len(self._finalist_of):
-            runner.display.start_stage("Confirmation", total - len(self._waiting), total)
+        self._plan, self._study, self._runner, self._budget, self._time = plan, study, runner, budget, time
+        self._leaders = {trial_name(number): number for number in leaders}
+        self._running: dict[str, tuple[Finalist, PlannedRun]] = {}
+        self.finalists: dict[str, Finalist] = {}
+        """The baseline, and then the finalists in the order in which they began."""
+        self._add(BASELINE, None)
+        for number in study.user_attr(TESTED):
+            self._add(trial_name(number), dict(study.ended[number].parameters))
+        # Other references would make a new test of a round that has spent its error rate.
+        saved = study.user_attr("references")
+        self._references = [Reference(*each) for each in saved] if saved else study.references()
+
+    def run(self) -> None:
+        if not self.exhausted():
+            done = sum(len(each.values) for each in self.finalists.values())
+            self._runner.display.start_stage("Confirmation", done, None)
+            self._runner.run(self)
+        if len(self.finalists) == 1:
+            for label, number in self._leaders.items():
+                self.finalists[label] = Finalist(dict(self._study.ended[number].parameters))
+
+    def decide(self, finalists: Mapping[str, Finalist]) -> Confirmation:
+        sweep = self._plan.sweep
+        values = {label: list(self._seed_values(label, each)) for label, each in finalists.items()}
+        margin = MARGIN if sweep.margin is None and sweep.games > 1 else sweep.margin
+        return decide_verdict(
+            values.pop(BASELINE), values, margin, sweep.maximize, self._plan.command.single_round
+        )
 
     def exhausted(self) -> bool:
-        return not self._waiting or self._time.left < 0
+        return not self._waiting()
 
     def next_job(self) -> tuple[Job, RunProgress] | None:
-        if self.exhausted():
+        if not (waiting := self._waiting()):
             return None
-        name, seed = self._waiting.popleft()
-        plan, parameters = self._plan, self._finalist_of[name].parameters
-        config, varied = plan.trial_config(parameters, seed), {**(parameters or plan.baseline), "seed": seed}
-        job = self._runner.group.make_job(name, config, varied, plan.sweep.behavior)
-        return job, RunProgress(name, parameters or plan.baseline)
+        (label, run), plan = waiting[0], self._plan
+        if label not in self.finalists:
+            self._begin(label)
+        finalist = self.finalists[label]
+        self._running[run.name] = finalist, run
+        parameters = finalist.parameters or plan.baseline
+        config = run.game.trial_config(finalist.parameters, run.seed)
+        job = self._runner.group.make_job(run.name, config, parameters | run.varied, plan.sweep.behavior)
+        return job, RunProgress(run.name, {k: v for k, v in parameters.items() if k in plan.space.keys})
 
     def on_report(self, report: ProgressReport) -> str | None:
         self._time.save_if_due()
@@ -73,27 +103,86 @@ class ConfirmationPhase(JobSource):
 
     def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
         self._time.save()
+        finalist, run = self._running.pop(job.name)
         if job.folder.status() == "interrupted":
+            self._budget.add([run], finalist.parameters)
             return replace(progress, state="stopped", note="out of time")
-        if failure := self._record(job.name):
+        if failure := self._record(finalist, run):
             return replace(progress, state="failed", note=result.error or failure)
-        self._plan.record_objectives(job.folder, self._plan.measure(job.folder))
-        return replace(progress, state="complete", value=self._finalist_of[job.name].values[job.name])
+        self._plan.record_objectives(job.folder, run.game.measure(job.folder))
+        return replace(progress, state="complete", value=finalist.values[job.name])
 
     def seconds_left(self, run_seconds: float) -> float:
-        return min(self._runner.rounds_left(len(self._waiting)) * run_seconds, max(self._time.left, 0))
+        return min(self._runner.rounds_left(len(self._waiting())) * run_seconds, max(self._time.left, 0))
 
-    def _record(self, name: str) -> str | None:
+    def _waiting(self) -> list[tuple[str, PlannedRun]]:
+        """The runs still to start of the most urgent round that the budget can pay for."""
+        if self._time.left < 0 or not self._plan.sweep.seed_limit:
+            return []
+        for label, seeds in self._next_rounds():
+            missing = [
+                (each, run)
+                for index in range(seeds)
+                for each in (BASELINE, label)
+                for run in self._plan.confirmation_runs(each, index)
+                if each not in self.finalists or run.name not in self.finalists[each].values
+            ]
+            if missing and self._budget.spent + len(missing) <= self._budget.total:
+                return [(each, run) for each, run in missing if run.name not in self._running]
+        return []
+
+    def _next_rounds(self) -> list[tuple[str, int]]:
+        sweep, single = self._plan.sweep, self._plan.command.single_round
+        if plays_round_robin(self._plan):  # Its values exist only at the end, so it cannot stop early.
+            seeds = rounds_within(sweep.confirm_seeds or min(ROUNDS), error_rates(0, single))[-1]
+            return [(label, seeds) for label in self._leaders]
+        return next_rounds(self.decide(self.finalists), list(self._leaders), sweep.seed_limit, single)
+
+    def _begin(self, label: str) -> None:
+        study, number = self._study, self._leaders[label]
+        if self._plan.sweep.games > 1:
+            study.set_user_attr("references", [astuple(each) for each in self._references])
+        study.set_user_attr(TESTED, [*study.user_attr(TESTED), number])
+        self._add(label, dict(study.ended[number].parameters))
+
+    def _add(self, label: str, parameters: Parameters | None) -> None:
+        finalist = self.finalists[label] = Finalist(parameters)
+        for index in range(max(ROUNDS)):
+            for run in self._plan.confirmation_runs(label, index):
+                if self._runner.group.child(run.name).status() in ("finished", "failed"):
+                    self._record(finalist, run)
+
+    def _record(self, finalist: Finalist, run: PlannedRun) -> str | None:
         """Store a run's objective value. If the run counts as failed, return the reason."""
-        folder, values = self._runner.group.child(name), self._finalist_of[name].values
-        values[name] = None
+        folder = self._runner.group.child(run.name)
+        self._budget.add([run], finalist.parameters)
+        finalist.values[run.name] = None
         if folder.status() == "failed":
             return "failed"
         try:
-            values[name] = self._plan.measure(folder)[0]
+            finalist.values[run.name] = run.game.measure(folder)[0]
         except (InputError, NonFiniteError) as error:
             return str(error)
         return None
+
+    def _seed_values(self, label: str, finalist: Finalist) -> Iterator[float | None]:
+        """One value for each seed, up to the first that has not ended. Quick runs must not count first."""
+        for index in range(max(ROUNDS)):
+            names = [run.name for run in self._plan.confirmation_runs(label, index)]
+            if not finalist.values.keys() >= set(names):
+                return
+            values = [value for name in names if (value := finalist.values[name]) is not None]
+            if len(values) < len(names):
+                yield None
+            else:
+                yield mean_normalized(values, self._references) if len(values) > 1 else values[0]
+
+
+def plays_round_robin(plan: SweepPlan) -> bool:
+    base, sweep = plan.base, plan.sweep
+    return (
+        base.self_playing and not base.eval.opponents and sweep.objectives[0].is_a_score and sweep.games == 1
+    )
 
 
 def run_round_robin(
@@ -105,8 +194,7 @@ def run_round_robin(
     So every confirmation run plays every other. Without a confirmation, the finalists' trials play, and the
     result is ordered by their win rates.
     """
-    objective = plan.sweep.objectives[0]
-    if plan.base.eval.opponents or not objective.is_a_score:
+    if not plays_round_robin(plan):
         return None
     confirmed = [
         run for each in finalists.values() for run, value in each.values.items() if value is not None

@@ -10,17 +10,18 @@ from mlrl.core.settings import as_data
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
 from mlrl.search.sweep.settings import SweepSettings
 
-_SEARCHABLE_ENV_KEYS = ("env.num_envs", "env.agents", "env.num_areas", "env.time_scale")
-"""These change how experience is collected, but not the game that is evaluated."""
+_COLLECTION_KEYS = ("num_envs", "agents", "num_areas", "time_scale")
+"""These `env` keys change how experience is collected, but not the game that is evaluated."""
 _OPEN_ENDED_STEPS = 10**8
 """A limit this high means "until it is stopped", so such trials are evaluated as a single run would be."""
 _WHY_NOT_SEARCHABLE = {
     "seed": "the sweep gives each run its own seed",
-    "env": "trials would be scored on different games. Search curriculum.NAME, or compare with `mlrl -m`",
     "eval": "every trial is scored in the same way",
     "run": "it does not affect learning",
     "tracking": "it does not affect learning",
+    "sweep": "it belongs to the sweep itself",
 }
+_OTHER_GAME = "trials would be scored on different games. List them in sweep.envs, or compare with `mlrl -m`"
 
 
 def default_env_parameters(settings: JobSettings) -> dict[str, float]:
@@ -52,11 +53,17 @@ class TrialConstraints:
         reason = _WHY_NOT_SEARCHABLE.get(key.split(".")[0])
         if self.sweep.trial_steps and key.endswith("trainer.max_steps"):
             reason = "sweep.trial_steps sets it"
-        if reason and key not in _SEARCHABLE_ENV_KEYS:
+        elif key in ("env", "env.name", "env.id", "env.path"):
+            reason = _OTHER_GAME
+        elif key.startswith("env.eval_"):
+            reason = _WHY_NOT_SEARCHABLE["eval"]
+        elif key.startswith("env.") and self.base.env.sequential:
+            reason = "trials would be scored on different data"
+        if reason:
             raise InputError(f"cannot be searched, because {reason}", key=key)
 
     def for_full_run(self, settings: JobSettings, searched: Collection[str]) -> dict[str, Any]:
-        """Return the config of `settings`, with the baseline's evaluation and number of steps."""
+        """The config of `settings`, trained as long as the baseline and evaluated in the baseline's game."""
         config = as_data(settings)
         eval_parameters = as_data(self.base.evaluation_parameters)
         defaults = default_env_parameters(self.base)
@@ -68,12 +75,22 @@ class TrialConstraints:
                 raise InputError(problem, key=f"curriculum.{name}")
             eval_parameters[name] = defaults[name]
         config["eval"] = as_data(self.base.eval) | {"parameters": eval_parameters}
+        if own_game := self._own_game(settings):
+            config["eval"]["env_settings"] = own_game | config["eval"]["env_settings"]
         if "trainer.max_steps" not in searched:
             config["trainer"]["max_steps"] = self.base.trainer.max_steps
         if "env.time_scale" in searched:
             env = as_data(self.base.env)
             config["env"]["eval_time_scale"] = env["eval_time_scale"] or env["time_scale"]
         return config
+
+    def _own_game(self, settings: JobSettings) -> dict[str, Any]:
+        """The user's values for the `env` keys that these settings change."""
+        own, changed = as_data(self.base.env), as_data(settings.env)
+        keys = [key for key in own if key not in _COLLECTION_KEYS and own[key] != changed.get(key)]
+        if settings.env.label != self.base.env.label:
+            raise InputError(f"cannot be searched, because {_OTHER_GAME}", key=f"env.{keys[0]}")
+        return {key: own[key] for key in keys}
 
     def for_trial(self, config: dict[str, Any]) -> dict[str, Any]:
         """Shorten a config to `sweep.trial_steps`, and evaluate it at the same steps as every other trial."""

@@ -1,8 +1,9 @@
 """Sweep objectives. Each turns the metrics of a finished run into one number."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from difflib import get_close_matches
 from functools import partial
 from typing import Self
 
@@ -17,6 +18,7 @@ from mlrl.runs.records import MetricsLine
 DEFAULT_OBJECTIVE = "score_and_speed"
 EVALS_PER_TRIAL = 8
 """The number of evenly spaced evaluations in a trial, unless `eval.interval` is set."""
+_EVALUATED = "eval:"
 _AUC_WEIGHT = 0.25
 _MISS_PENALTY = 10
 """A run that never reaches the target counts as at least this many times its length."""
@@ -33,6 +35,8 @@ class TrialMetrics:
     final_score: float | None
     max_steps: int
     target: float | None
+    evaluated: Mapping[str, float] = field(default_factory=dict)
+    """What the game reported in the episodes of the final score."""
 
     @classmethod
     def read(cls, folder: RunFolder, behavior: str | None, max_steps: int, target: float | None) -> Self:
@@ -45,7 +49,7 @@ class TrialMetrics:
             raise InputError(problem, key="sweep.behavior")
         lines = [line for line in folder.metrics() if line.behavior == behavior]
         end = trained[behavior]
-        return cls(behavior, lines, end.steps, summary.seconds, end.score, max_steps, target)
+        return cls(behavior, lines, end.steps, summary.seconds, end.score, max_steps, target, end.score_info)
 
     @property
     def score(self) -> float:
@@ -111,8 +115,17 @@ def last_value(metric: str, trial: TrialMetrics) -> float:
     for line in reversed(trial.lines):
         if metric in line.metrics:
             return line.metrics[metric]
+    if metric in trial.evaluated:
+        return trial.evaluated[metric]
     known = {name for line in trial.lines for name in line.metrics}
     raise InputError(f"the run logged no '{metric}'. {suggest(metric, known)}", key="sweep.objective")
+
+
+def evaluated_value(metric: str, trial: TrialMetrics) -> float:
+    if metric not in trial.evaluated:
+        problem = f"the game reported no '{metric}' in the evaluation. {suggest(metric, trial.evaluated)}"
+        raise InputError(problem, key="sweep.objective")
+    return trial.evaluated[metric]
 
 
 _TO_TARGET = f"A run that misses the target counts as at least {_MISS_PENALTY} times its length."
@@ -150,19 +163,20 @@ _OBJECTIVES = {
 
 
 def find_objective(name: str) -> Objective:
-    """Look up an objective by name. The last value of a logged metric is `max:METRIC` or `min:METRIC`."""
+    """Look up an objective by name, or read `[max:|min:][eval:]METRIC`.
+
+    A bare word is a metric of the evaluation, such as `is_success`, unless it resembles an objective's name.
+    """
     if name in _OBJECTIVES:
         return _OBJECTIVES[name]
-    direction, _, metric = name.partition(":")
-    if direction not in ("max", "min"):
-        direction, metric = "max", name if "/" in name else ""
-    if not metric:
-        hint = f"{suggest(name, _OBJECTIVES)} A logged metric is written max:METRIC or min:METRIC."
+    metric = name.removeprefix("min:") if name.startswith("min:") else name.removeprefix("max:")
+    is_word = metric == name and "/" not in name and ":" not in name
+    if not metric.removeprefix(_EVALUATED) or (is_word and get_close_matches(name, _OBJECTIVES, cutoff=0.7)):
+        hint = f"{suggest(name, _OBJECTIVES)} A metric is written eval:METRIC, max:METRIC or min:METRIC."
         raise BadKey("objective", f"there is no objective '{name}'. {hint}")
-    return Objective(
-        metric,
-        "It is the last logged value.",
-        partial(last_value, metric),
-        direction == "max",
-        follows_score=False,
-    )
+    definition, formula = "It is the last logged value.", last_value
+    if is_word or metric.startswith(_EVALUATED):
+        metric, formula = metric.removeprefix(_EVALUATED), evaluated_value
+        definition = "It is the mean over the exported policy's evaluation episodes."
+    maximize = not name.startswith("min:")
+    return Objective(metric, definition, partial(formula, metric), maximize, follows_score=False)

@@ -1,35 +1,29 @@
 """The Optuna study, which proposes and prunes trials, and stores the state that a sweep resumes from."""
 
 import math
-import os
 import warnings
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 import optuna
-from filelock import FileLock
 from optuna import pruners, samplers
-from optuna.storages import InMemoryStorage, JournalStorage
-from optuna.storages.journal import JournalFileBackend
+from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState
 
-from mlrl.core import limits
-from mlrl.core.errors import InputError
-from mlrl.core.seeding import derive_seed, generator
+from mlrl.core.seeding import derive_seed
+from mlrl.report.comparison.references import Reference
 from mlrl.report.sweep.record import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.space import Parameters, Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
-from mlrl.search.sweep.settings import DEFAULT_TRIALS, SweepSettings
+from mlrl.search.sweep.proposals import Proposer, identity
+from mlrl.search.sweep.settings import SweepSettings
+from mlrl.search.sweep.storage import STUDY_NAME
 from mlrl.utils.clock import awake_seconds
-from mlrl.utils.files import appending
-from mlrl.utils.reading import read_lines
 
-JOURNAL = "study.log"
 _STATES: dict[TrialState, Any] = {
     TrialState.COMPLETE: "complete",
     TrialState.PRUNED: "pruned",
@@ -43,39 +37,43 @@ _SAVE_INTERVAL_SECONDS = 30
 
 
 class SweepStudy:
-    """Trial 0 is the baseline. Only one process at a time may use a study's journal."""
+    """Trial 0 is the baseline. Only one process at a time may use a study.
+
+    A trial's user attribute `parameters` has every value that it trained with, also those that Optuna has no
+    distribution for. With several games, Optuna gets each game's value as an objective of its own.
+    """
 
     def __init__(
-        self, sweep: SweepSettings, space: Space, baseline: Parameters, seed: int, journal: Path | None = None
+        self,
+        sweep: SweepSettings,
+        proposer: Proposer,
+        seed: int,
+        storage: BaseStorage | None = None,
+        name: str = STUDY_NAME,
     ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._sweep, self._space, self._baseline = sweep, space, baseline
-        self._storage = _open_journal(journal) if journal else InMemoryStorage()
-        grid = _shuffled_grid(space, baseline, seed) if sweep.sampler == "grid" else []
-        self._planned = [baseline, *grid]
-        """The trials whose values are fixed in advance."""
+        self._sweep, self._proposer, self._space = sweep, proposer, proposer.space
+        self._storage = storage or InMemoryStorage()
         self._running: dict[int, optuna.Trial] = {}
         with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            objectives = sweep.objectives * sweep.games
             self._study = optuna.create_study(
                 storage=self._storage,
-                study_name="mlrl",  # Hyperband picks its brackets by this name.
-                directions=["maximize" if each.maximize else "minimize" for each in sweep.objectives],
+                study_name=name,
+                directions=["maximize" if each.maximize else "minimize" for each in objectives],
                 pruner=_make_pruner(sweep.pruner_name),
                 load_if_exists=True,
             )
-            self._study.set_metric_names([each.title for each in sweep.objectives])
+            games = [f", game {number}" for number in range(1, sweep.games + 1)] if sweep.games > 1 else [""]
+            self._study.set_metric_names([each.title + game for each in sweep.objectives for game in games])
             # The seed depends on the number of trials, so that a resumed sweep does not repeat its samples.
             sampler_seed = derive_seed(seed, "sampler", len(self._trials()))
             self._study.sampler = _make_sampler(sweep.sampler, sampler_seed)
-        self.ended = {each.number: self._to_record(each) for each in self._trials() if each.state in _STATES}
+        self.ended = {each.number: self._to_record(each) for each in self._trials(*_STATES)}
+        self._normalize()
         self.counts = Counter(trial.state for trial in self.ended.values())
-
-    @property
-    def budget(self) -> int:
-        """The number of complete and pruned trials to run, unless the time runs out first."""
-        if self._sweep.sampler == "grid":
-            return min(self._sweep.trials or limits.RUNS, len(self._planned))
-        return self._sweep.trials or (limits.RUNS if self._sweep.minutes else DEFAULT_TRIALS)
+        self._tried = {each.user_attrs.get("proposal", "") for each in self._trials()}
+        self._tried |= {identity(trial.parameters) for trial in self.ended.values()}
 
     @property
     def budget_used(self) -> int:
@@ -87,11 +85,14 @@ class SweepStudy:
     def ask(self) -> int | None:
         """Start a trial and return its number, or None when a grid has no point left."""
         if not self._trials(TrialState.WAITING):
-            number = len(self._trials())
-            if number < len(self._planned):
-                self._study.enqueue_trial(self._space.encode(self._planned[number]))
-            elif self._sweep.sampler == "grid":
+            ranked = self.ranked_complete() if self._proposer.local else []
+            best = ranked[0].parameters if ranked else None
+            proposal = self._proposer.propose(len(self._trials()), self._tried, best)
+            if proposal is None:
                 return None
+            attrs = {"parameters": proposal.parameters, "sampled": list(proposal.sampled)}
+            attrs |= {"origin": proposal.origin, "proposal": proposal.identity}
+            self._study.enqueue_trial(self._space.encode(proposal.parameters), attrs)
         trial = self._study.ask()
         self._running[trial.number] = trial
         return trial.number
@@ -99,12 +100,27 @@ class SweepStudy:
     def parameters(self, number: int) -> Parameters:
         """Return a running trial's values, and sample any that it does not have yet."""
         trial = self._running_trial(number)
-        sampled = self._space.sample(lambda dimension: dimension.suggest(trial))
-        return self._baseline if number == 0 else sampled
+        # The trials of mlrl 0.1.0 have neither attribute.
+        parameters = dict(trial.user_attrs.get("parameters", {} if number else self._proposer.baseline))
+        sampled = trial.user_attrs.get("sampled", self._space.keys if number else ())
+        fixed = self._space.encode(parameters)
+        with warnings.catch_warnings(action="ignore"):  # Optuna warns of a fixed value beyond its range.
+            for dimension in self._space.dimensions:
+                if dimension.name in fixed:
+                    dimension.suggest(trial)
+                elif dimension.key in sampled and dimension.applies(parameters):
+                    parameters[dimension.key] = dimension.decode(dimension.suggest(trial))
+        parameters = {key: parameters[key] for key in self._space.keys if key in parameters} | parameters
+        trial.set_user_attr("parameters", parameters)
+        self._tried.add(identity(parameters))
+        return parameters
+
+    def origin(self, number: int) -> str:
+        return self._running_trial(number).user_attrs.get("origin", "")
 
     def should_prune(self, number: int, evaluation: int, score: float) -> bool:
         """Report a trial's score at its nth evaluation, and return whether to prune the trial."""
-        if len(self._sweep.objectives) > 1:
+        if len(self._sweep.objectives) > 1 or self._sweep.runs_per_trial > 1:
             return False
         trial = self._running_trial(number)
         with warnings.catch_warnings(action="ignore"):  # A resumed trial may repeat an evaluation.
@@ -118,9 +134,15 @@ class SweepStudy:
             trial.set_user_attr(name, value)
         del self._running[number]
         told = self._study.tell(trial, list(values) or None, {v: k for k, v in _STATES.items()}[state])
-        record = self.ended[number] = self._to_record(told)
-        self.counts[record.state] += 1
-        return record
+        self.ended[number] = self._to_record(told)
+        self._normalize()
+        self.counts[state] += 1
+        return self.ended[number]
+
+    def references(self) -> list[Reference]:
+        """For each game, the lowest and the highest value of the complete trials."""
+        by_game = zip(*(trial.values for trial in self._trials(TrialState.COMPLETE)), strict=True)
+        return [Reference(min(values), max(values)) for values in by_game]
 
     def trial_seconds(self, number: int) -> float:
         return self._storage.get_trial_user_attrs(self._trial_id(number))["seconds"]
@@ -136,7 +158,7 @@ class SweepStudy:
         repeats: dict[str, list[TrialRecord]] = {}
         for _, trial in sorted(self.ended.items()):
             if trial.state == "complete":
-                repeats.setdefault(repr(trial.parameters), []).append(trial)
+                repeats.setdefault(identity(trial.parameters), []).append(trial)
         sign = -1 if self._sweep.maximize else 1
         ranked = sorted(repeats.values(), key=lambda trials: sign * fmean(each.values[0] for each in trials))
         return [trials[0] for trials in ranked]
@@ -147,7 +169,8 @@ class SweepStudy:
 
         def rank_key(trial: FrozenTrial) -> tuple[float, ...]:
             reached = math.inf if trial.state == TrialState.COMPLETE else trial.last_step or 0
-            return reached, sign * trial.values[0] if trial.values else -math.inf
+            values = trial.values if self._sweep.games == 1 else self.ended[trial.number].values
+            return reached, sign * values[0] if values else -math.inf
 
         trials = self._trials(TrialState.COMPLETE, TrialState.PRUNED)
         return [self.ended[trial.number] for trial in sorted(trials, key=rank_key, reverse=True)]
@@ -155,19 +178,31 @@ class SweepStudy:
     def importance(self) -> dict[str, float]:
         """Each parameter's importance. It is computed from ranks, so that pruned trials count too."""
         by_number = self._trials()
-        trials = [by_number[trial.number] for trial in self.ranked_by_progress()]
-        if len(trials) < 10 or len(self._space.dimensions) < 2:
+        ranked = self.ranked_by_progress()
+        if len(ranked) < 10 or len(self._space.dimensions) < 2:
             return {}
         ranks = optuna.create_study(direction="minimize")
-        ranks.add_trials(
-            optuna.create_trial(params=each.params, distributions=each.distributions, value=rank)
-            for rank, each in enumerate(trials)
-        )
+        for rank, record in enumerate(ranked):
+            trial, inside = (
+                by_number[record.number],
+                self._space.encode(self._space.inside(record.parameters)),
+            )
+            params = {name: value for name, value in trial.params.items() if name in inside}
+            distributions = {name: trial.distributions[name] for name in params}
+            ranks.add_trial(optuna.create_trial(params=params, distributions=distributions, value=rank))
         with warnings.catch_warnings(action="ignore"):
             # The default looks at the top tenth, which in a small sweep is one or two trials.
             evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.5)
             shares = optuna.importance.get_param_importances(ranks, evaluator=evaluator)
         return {key: float(share) for key, share in shares.items()}
+
+    def _normalize(self) -> None:
+        """With several games, a trial's value is the mean of its normalized ones, so new trials change it."""
+        if self._sweep.games > 1:
+            references = self.references()
+            for trial in self._trials(TrialState.COMPLETE):
+                value = mean_normalized(trial.values, references)
+                self.ended[trial.number] = replace(self.ended[trial.number], values=[value])
 
     def _trials(self, *states: TrialState) -> list[FrozenTrial]:
         return self._study.get_trials(deepcopy=False, states=states or None)
@@ -183,12 +218,22 @@ class SweepStudy:
 
     def _to_record(self, trial: FrozenTrial) -> TrialRecord:
         number = trial.number
-        parameters = self._space.sample(lambda each: trial.params[each.name]) if number else self._baseline
+        parameters = trained_parameters(trial, self._space) if number else self._proposer.baseline
         values = trial.values or []
         if trial.state == TrialState.PRUNED and not self._sweep.maximize:
             values = []  # Optuna holds its last score, which is not in the objective's units.
-        reason = trial.user_attrs.get("reason", "")
-        return TrialRecord(number, trial_name(number), _STATES[trial.state], parameters, values, reason)
+        notes = trial.user_attrs.get("reason", ""), trial.user_attrs.get("origin", "")
+        return TrialRecord(number, trial_name(number), _STATES[trial.state], parameters, values, *notes)
+
+
+def trained_parameters(trial: FrozenTrial, space: Space) -> Parameters:
+    """A trial of mlrl 0.1.0 has only Optuna's values."""
+    recorded = trial.user_attrs.get("parameters")
+    return space.sample(lambda each: trial.params[each.name]) if recorded is None else recorded
+
+
+def mean_normalized(values: Sequence[float], references: Sequence[Reference]) -> float:
+    return fmean(each.normalize([value])[0] for value, each in zip(values, references, strict=True))
 
 
 class TimeBudget:
@@ -216,43 +261,6 @@ class TimeBudget:
     def save_if_due(self) -> None:
         if awake_seconds() > self._last_saved + _SAVE_INTERVAL_SECONDS:
             self.save()
-
-
-class _JournalBackend(JournalFileBackend):
-    def __init__(self, path: Path, lock: Any) -> None:
-        super().__init__(str(path), lock)
-        self._path = path
-
-    def append_logs(self, logs: list[dict[str, Any]]) -> None:
-        with appending(self._path):
-            super().append_logs(logs)
-
-
-@dataclass
-class _JournalEntry:
-    """The field that every line of a journal has."""
-
-    op_code: int
-
-
-def _open_journal(path: Path) -> JournalStorage:
-    """Recover from a kill: drop a partial last line, and use a lock that cannot go stale as Optuna's can."""
-    if path.exists():
-        ends = (line.start + len(line.content) for line in read_lines(path, _JournalEntry))
-        os.truncate(path, max(ends, default=0))
-    if not (path.exists() and path.stat().st_size) and any(path.parent.glob(f"{trial_name(0)}/*")):
-        raise InputError(f"{path} is missing or empty, so the sweep cannot resume. Choose another run.id.")
-    lock: Any = FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        return JournalStorage(_JournalBackend(path, lock))
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged: {error}") from None
-
-
-def _shuffled_grid(space: Space, baseline: Parameters, seed: int) -> list[Parameters]:
-    """The order is random, so that a grid that is cut short still covers the space evenly."""
-    points = [point for point in space.grid(limits.RUNS) if point != baseline]
-    return [points[index] for index in generator(seed, "grid").permutation(len(points))]
 
 
 def _make_sampler(name: str, seed: int) -> samplers.BaseSampler:

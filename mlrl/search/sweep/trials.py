@@ -2,14 +2,19 @@
 
 import math
 from collections import Counter, deque
-from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Final
+from typing import Any, Final
+
+import numpy as np
 
 from mlrl.core.errors import InputError, MlrlError, NonFiniteError
+from mlrl.report.sweep.rounds import ROUNDS
 from mlrl.search.group import trial_name
 from mlrl.search.runner import JobRunner, JobSource, RunProgress
+from mlrl.search.space import Parameters
+from mlrl.search.sweep.budget import Budget
+from mlrl.search.sweep.games import PlannedRun
 from mlrl.search.sweep.plan import SweepPlan
 from mlrl.search.sweep.study import SweepStudy, TimeBudget
 from mlrl.search.workers.messages import Job, JobResult, ProgressReport
@@ -24,61 +29,94 @@ _MAX_CONFIRMATION_SHARE = 0.75
 """The largest fraction of a time budget that is reserved for the confirmation."""
 
 
+@dataclass(eq=False)
+class _Trial:
+    """A trial in progress. It has several runs if it covers several seeds or games."""
+
+    number: int
+    parameters: Parameters
+    progress: RunProgress
+    runs: dict[str, PlannedRun]
+    waiting: deque[Job] = field(default_factory=deque)
+    running: int = 0
+    values: dict[str, list[float]] = field(default_factory=dict)
+    seconds: float = 0
+    state: Any = "complete"
+    reason: str = ""
+
+
 class SearchPhase(JobSource):
-    def __init__(self, plan: SweepPlan, study: SweepStudy, runner: JobRunner, time: TimeBudget) -> None:
-        self._plan, self._study, self._runner, self._time = plan, study, runner, time
+    def __init__(
+        self, plan: SweepPlan, study: SweepStudy, runner: JobRunner, budget: Budget, time: TimeBudget
+    ) -> None:
+        self._plan, self._study, self._runner, self._budget, self._time = plan, study, runner, budget, time
         self._to_resume = deque(study.unfinished())
-        self._trial_numbers: dict[str, int] = {}
+        self._open: list[_Trial] = []
         self._prune_reasons: dict[str, str] = {}
         self._consecutive_failures = 0
         self._grid_exhausted = False
-        stop_score = plan.trial_config(None, 0)["stop"]["score"]
+        stop_score = plan.games[0].trial_config(None, 0)["stop"]["score"]
         self._stop_score = math.inf if stop_score is None else stop_score
         self._run_seconds = self._estimate_run_seconds()
 
     @property
     def stop_reason(self) -> str:
-        if self._study.budget_used >= self._study.budget or self._grid_exhausted:
+        if self._is_spent or self._grid_exhausted:
             return "trials"
         return "failures" if self._too_many_failures else "minutes"
 
     def exhausted(self) -> bool:
-        started = self._study.budget_used + self._runner.active_jobs
-        if self._to_resume:
+        if self._to_resume or any(trial.waiting for trial in self._open):
             return False
-        if self._grid_exhausted or self._too_many_failures or started >= self._study.budget:
+        if self._grid_exhausted or self._too_many_failures or self._is_spent:
             return True
+        started = self._study.budget_used + len(self._open)
         reserved = self._reserved_seconds if started > self._plan.sweep.finalists else 0
-        return started > 0 and self._time.left < self._run_seconds + reserved
+        rounds = math.ceil(self._plan.sweep.runs_per_trial / self._runner.pool.size)
+        return started > 0 and self._time.left < rounds * self._run_seconds + reserved
 
     def next_job(self) -> tuple[Job, RunProgress] | None:
         while not self.exhausted():
+            if trial := next((trial for trial in self._open if trial.waiting), None):
+                job = trial.waiting.popleft()
+                trial.running += 1
+                return job, replace(trial.progress, name=job.name)
             number = self._to_resume.popleft() if self._to_resume else self._study.ask()
             if number is None:
                 self._grid_exhausted = True
-                break
-            parameters = self._study.parameters(number)
-            progress = RunProgress(trial_name(number), parameters)
-            try:
-                config = self._plan.trial_config(
-                    parameters if number else None, self._plan.base.seed + number
-                )
-            except InputError as error:  # Each value is valid alone, but the combination is not.
-                self._runner.display.update(self._tell(number, progress, "failed", reason=str(error)))
-                continue
-            self._trial_numbers[progress.name] = number
-            job = self._runner.group.make_job(progress.name, config, parameters, self._plan.sweep.behavior)
-            return job, progress
+            else:
+                self._begin(number)
         return None
 
+    def _begin(self, number: int) -> None:
+        plan, parameters = self._plan, self._study.parameters(number)
+        shown = {key: value for key, value in parameters.items() if key in plan.space.keys}
+        progress = RunProgress(trial_name(number), shown, note=self._study.origin(number))
+        trial = _Trial(number, parameters, progress, {run.name: run for run in plan.trial_runs(number)})
+        try:
+            for run in trial.runs.values():
+                config = run.game.trial_config(parameters if number else None, run.seed)
+                varied = parameters | run.varied if len(trial.runs) > 1 else parameters
+                trial.waiting.append(
+                    self._runner.group.make_job(run.name, config, varied, plan.sweep.behavior)
+                )
+        except InputError as error:  # Each value is valid alone, but the combination is not.
+            trial.state, trial.reason = "failed", str(error)
+            self._tell(trial)
+            self._runner.display.update(replace(progress, state="failed", note=trial.reason))
+        else:
+            self._open.append(trial)
+
     def on_report(self, report: ProgressReport) -> str | None:
-        number, score = self._trial_numbers[report.name], report.score
+        trial, score = self._trial_of(report.name), report.score
         self._time.save_if_due()
-        evaluation = report.step // self._plan.constraints.eval_interval
-        prune = score is not None and evaluation > 0 and self._study.should_prune(number, evaluation, score)
+        evaluation = report.step // trial.runs[report.name].game.constraints.eval_interval
+        prune = (
+            score is not None and evaluation > 0 and self._study.should_prune(trial.number, evaluation, score)
+        )
         if report.step >= report.max_steps or (score is not None and score >= self._stop_score):
             return None
-        has_finalist = number > 0 and self._study.counts["complete"] > 1
+        has_finalist = trial.number > 0 and self._study.counts["complete"] > 1
         if prune:
             self._prune_reasons[report.name] = f"lagged at step {report.step:,}"
         elif self._time.left < (self._reserved_seconds if has_finalist else 0):
@@ -86,11 +124,21 @@ class SearchPhase(JobSource):
         return _PRUNED if report.name in self._prune_reasons else None
 
     def on_result(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
-        is_baseline = self._trial_numbers[job.name] == 0
-        progress = self._record(job, progress, result)
-        if is_baseline and self._plan.sweep.stop_on_game_error:
+        trial = self._trial_of(job.name)
+        progress = self._record(trial, job, progress, result)
+        trial.running -= 1
+        if progress.state != "complete" and trial.state == "complete":
+            trial.state, trial.reason = progress.state, progress.note
+            trial.waiting.clear()
+        if not trial.running and not trial.waiting:
+            self._open.remove(trial)
+            self._tell(trial)
+        if trial.number == 0 and self._plan.sweep.stop_on_game_error:
             self._require_sound_game(job)
         return progress
+
+    def _trial_of(self, run: str) -> _Trial:
+        return next(trial for trial in self._open if run in trial.runs)
 
     def _require_sound_game(self, baseline: Job) -> None:
         """Only the user's own settings count, since a poor trial may never find a reward that they do."""
@@ -103,44 +151,51 @@ class SearchPhase(JobSource):
                 "To go on anyway, add run.resume=true sweep.stop_on_game_error=false."
             )
 
-    def _record(self, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
-        number, reason = self._trial_numbers.pop(job.name), self._prune_reasons.pop(job.name, "")
+    def _record(self, trial: _Trial, job: Job, progress: RunProgress, result: JobResult) -> RunProgress:
+        game, reason = trial.runs[job.name].game, self._prune_reasons.pop(job.name, "")
         if result.error:
-            return self._tell(number, progress, "failed", reason=result.error)
+            return replace(progress, state="failed", note=result.error)
         if (summary := job.folder.summary()) and summary.stop_reason == _PRUNED:
             if progress.value is not None and self._plan.sweep.objectives[0].is_a_score:
                 self._plan.record_objectives(job.folder, [progress.value])  # Its last score, as in Optuna.
-            return self._tell(number, progress, _PRUNED, reason=reason)
+            return replace(progress, state=_PRUNED, note=reason)
+        if trial.number > 0 and game.took_no_update(job.folder):
+            return replace(progress, state=_PRUNED, note="took no update")
         try:
-            values = self._plan.measure(job.folder)
+            values = trial.values[job.name] = game.measure(job.folder)
         except (InputError, NonFiniteError) as error:
-            if number == 0 and isinstance(error, InputError):
+            if trial.number == 0 and isinstance(error, InputError):
                 raise  # The objective or the behavior is misspelled, so every trial would fail.
-            return self._tell(number, progress, "failed", reason=str(error))
+            return replace(progress, state="failed", note=str(error))
         self._plan.record_objectives(job.folder, values)
-        progress = replace(progress, value=values[0])
-        return self._tell(number, progress, "complete", values, seconds=result.seconds)
+        trial.seconds += result.seconds
+        return replace(progress, state="complete", value=values[0])
 
     def seconds_left(self, run_seconds: float) -> float:
-        waiting = max(self._study.budget - self._study.budget_used - self._runner.active_jobs, 0)
-        rounds = self._runner.rounds_left(waiting) + self._confirmation_rounds(self._plan.sweep.finalists)
+        budget, runs = self._budget, self._plan.sweep.runs_per_trial
+        begun = len(self._open) * runs
+        waiting = min((budget.trials - self._study.budget_used) * runs, budget.search - budget.spent) - begun
+        waiting = max(waiting, 0) + sum(len(trial.waiting) for trial in self._open)
+        rounds = self._runner.rounds_left(int(waiting)) + budget.confirmation / self._runner.pool.size
         return min(rounds * run_seconds, max(self._time.left, 0))
 
     def finalists(self) -> list[int]:
-        """The best trials other than the baseline: as many as there is time to confirm, or at least one."""
-        ranked = self._study.ranked_complete()
-        if self._plan.sweep.confirm_seeds:  # Pruned trials fill in if too few completed.
+        """The best trials other than the baseline. None of them ended without an update."""
+        ranked, sweep = self._study.ranked_complete(), self._plan.sweep
+        if sweep.seed_limit:  # Pruned trials fill in if too few completed.
             ranked += [trial for trial in self._study.ranked_by_progress() if trial.state == _PRUNED]
-        elif not ranked or ranked[0].parameters == self._plan.baseline:
-            return []
-        count = self._plan.sweep.finalists
-        while count > 1 and self._confirmation_rounds(count) * self._run_seconds > self._time.left:
-            count -= 1
         seen, best = [self._plan.baseline], list[int]()
         for trial in ranked:
-            if len(best) < count and trial.parameters not in seen:
+            if len(best) == sweep.finalists:
+                break
+            runs, group = self._plan.trial_runs(trial.number), self._runner.group
+            if any(run.game.took_no_update(group.child(run.name)) for run in runs):
+                continue
+            if trial.parameters not in seen:
                 seen.append(dict(trial.parameters))
                 best.append(trial.number)
+            elif not best and not sweep.seed_limit:
+                break  # Without a confirmation, a baseline that leads has won.
         return best
 
     def raise_if_all_failed(self) -> None:
@@ -156,15 +211,22 @@ class SearchPhase(JobSource):
         return self._consecutive_failures >= (1 if self._grid_exhausted else _MAX_INITIAL_FAILURES)
 
     @property
+    def _is_spent(self) -> bool:
+        """Whether the budget has no room for another trial, if those in progress run to their end."""
+        budget, begun = self._budget, len(self._open)
+        cost = budget.spent + (begun + 1) * self._plan.sweep.runs_per_trial
+        return self._study.budget_used + begun >= budget.trials or cost > budget.search
+
+    @property
     def _reserved_seconds(self) -> float:
-        needed = self._confirmation_rounds(self._plan.sweep.finalists) * self._run_seconds
+        """The time for each finalist's first round."""
+        sweep = self._plan.sweep
+        runs = min(sweep.seed_limit, *ROUNDS) * (sweep.finalists + 1) * sweep.games
+        needed = math.ceil(runs / self._runner.pool.size) * self._run_seconds
         return min(needed * _CONFIRMATION_SLOWDOWN, _MAX_CONFIRMATION_SHARE * self._time.total)
 
-    def _confirmation_rounds(self, finalists: int) -> int:
-        return math.ceil(self._plan.sweep.confirm_seeds * (finalists + 1) / self._runner.pool.size)
-
     def _estimate_run_seconds(self) -> float:
-        """The mean duration of the baseline and the leading trials. Only a time budget needs it."""
+        """The mean duration of a run of the baseline and the leading trials. Only a time budget needs it."""
         if not self._plan.sweep.minutes:
             return 0
         durations = [
@@ -172,13 +234,16 @@ class SearchPhase(JobSource):
             for place, trial in enumerate(self._study.ranked_complete())
             if place < self._plan.sweep.finalists or trial.number == 0
         ]
-        return fmean(durations or [0])
+        return fmean(durations or [0]) / self._plan.sweep.runs_per_trial
 
-    def _tell(
-        self, number: int, progress: RunProgress, state: str, values: Sequence[float] = (), **attrs: object
-    ) -> RunProgress:
-        trial = self._study.tell(number, state, values, **attrs)
-        self._consecutive_failures = self._consecutive_failures + 1 if state == "failed" else 0
+    def _tell(self, trial: _Trial) -> None:
+        if trial.state == "complete":
+            # The runs go seed by seed, so each row holds one seed's games or objectives.
+            values = np.reshape([trial.values[run] for run in trial.runs], (self._plan.sweep.trial_seeds, -1))
+            self._study.tell(trial.number, "complete", values.mean(axis=0).tolist(), seconds=trial.seconds)
+        else:
+            self._study.tell(trial.number, trial.state, reason=trial.reason)
+        self._budget.add(trial.runs.values(), trial.parameters)
+        self._consecutive_failures = self._consecutive_failures + 1 if trial.state == "failed" else 0
         self._run_seconds = self._estimate_run_seconds()
         self._time.save()
-        return replace(progress, state=trial.state, note=trial.reason)

@@ -105,14 +105,14 @@ def test_the_baseline_covers_groups_and_a_games_defaults():
 
 def test_no_trial_is_scored_on_an_easier_game():
     made = plan("curriculum.gravity=12", "sweep.space.curriculum.mass=1,2", "curriculum.scale=1,5")
-    config = made.trial_config({"curriculum.scale": 5, "curriculum.gravity": 1}, seed=0)
+    config = made.games[0].trial_config({"curriculum.scale": 5, "curriculum.gravity": 1}, seed=0)
     assert config["curriculum"] == {"gravity": 1, "scale": 5}
     assert config["eval"]["parameters"] == {"gravity": 12, "scale": 1}
 
 
 def test_trial_steps_shorten_every_behavior_but_not_the_winner():
     made = plan(RATES, "sweep.trial_steps=800", "behaviors.3DBall.trainer.max_steps=9000")
-    short, full = made.trial_config(None, 0), made.full_config(None)
+    short, full = made.games[0].trial_config(None, 0), made.games[0].full_config(None)
     assert short["trainer"]["max_steps"] == short["behaviors"]["3DBall"]["trainer"]["max_steps"] == 800
     assert short["eval"]["interval"] == short["trainer"]["summary_freq"] == 100
     assert full["behaviors"]["3DBall"]["trainer"]["max_steps"] == 9000
