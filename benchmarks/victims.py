@@ -36,7 +36,7 @@ PHASES = {
     "mlrl.tracking.store:_create": "creating the store",
     "mlrl.tracking.mirror:Mirror._send": "uploading",
     "mlrl.search.runner:JobRunner.run": "driving workers",
-    "mlrl.search.sweep.study:_JournalBackend.append_logs": "writing the study",
+    "mlrl.search.sweep.storage:_JournalBackend.append_logs": "writing the study",
     "mlrl.search.sweep.driver:write_results": "writing the report",
 }
 ELSEWHERE = "elsewhere"

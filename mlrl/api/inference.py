@@ -139,7 +139,7 @@ class GameInference(Inference):
     @contextmanager
     def _environment(self, episodes: int, seed: int) -> Iterator[Environment]:
         """A copy of the game, or else the only one, whose training episodes are then abandoned."""
-        copy = self.settings.env.for_evaluation(episodes)
+        copy = self.settings.scored_env.for_evaluation(episodes)
         if copy or self._training_game is None:
             with (copy or self.settings.env).build(seed) as environment:
                 environment.scoring = True

@@ -21,6 +21,7 @@ _ADDED_SETTINGS: dict[str, dict[str, Any]] = {
         "vectorized": False,
         "pixel_order": "auto",
     },
+    "eval": {"env_settings": {}},
     "cloning": {"pixel_order": "auto"},
     "gail": {"pixel_order": "auto"},
 }

@@ -115,7 +115,7 @@ class BehaviorSummary(Record):
     score_from: str = "sampled"
     """`sampled`, `deterministic`, `training` or `held_out`."""
     score_info: dict[str, float] = Field(default_factory=dict)
-    """The mean of each number in the scored episodes' last `info`, such as `is_success`."""
+    """The mean of each number in the scored episodes' last `info`, and of each of Unity's stats."""
     held_out: HeldOut | None = None
     untrained: UntrainedSummary | None = None
     """The first training episodes, if they show what an untrained policy scores in the same game."""

@@ -39,6 +39,10 @@ def valid_name(text: str) -> str:
     return "/".join(re.sub(r"^\.", "_", part) for part in parts if part) or "_"
 
 
+_RECIPE_SECTIONS = ("trainer.", "network.", "reward_signal.", "behaviors.")
+"""A sweep's winner may differ in any of their keys, since it may come from the general recipe."""
+
+
 def as_text(data: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     """Flatten nested data into params or tags."""
     texts = {
@@ -57,7 +61,7 @@ def params(config: Mapping[str, Any]) -> dict[str, str]:
 def sweep_params(config: Mapping[str, Any], best: Mapping[str, Any]) -> dict[str, str]:
     """A sweep's config has the values that it started from. The searched keys get those of `best` instead."""
     space = config.get("sweep", {}).get("space", {})
-    searched = tuple(valid_name(key) + "." for key in space)
+    searched = (*(valid_name(key) + "." for key in space), *(_RECIPE_SECTIONS if best else ()))
 
     def part(data: Mapping[str, Any], is_searched: bool) -> dict[str, str]:
         return {

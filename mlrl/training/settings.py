@@ -97,6 +97,8 @@ class EvalSettings:
     """Take greedy actions. Null samples actions as Unity does, except on Gymnasium."""
     parameters: dict[str, Sampled] = field(default_factory=dict)
     """Environment parameters to score on, in place of the last lesson's."""
+    env_settings: dict[str, Any] = field(default_factory=dict)
+    """Keys of `env` that differ in the game to score on. Each is replaced whole, as in `{kwargs: {}}`."""
     opponents: tuple[str, ...] = ()
     """Runs, checkpoints, ONNX files or `random`. The score is then the win rate against them."""
 
@@ -210,6 +212,7 @@ class TrainingSettings(BehaviorSettings):
         _require_known("behaviors", self.behaviors, "behavior", self.env.behavior_names)
         _require_known("curriculum", self.curriculum, "parameter", self.env.parameter_names)
         _require_known("eval.parameters", self.eval.parameters, "parameter", self.env.parameter_names)
+        self.scored_env  # noqa: B018, since it validates `eval.env_settings`.
         if self.eval.opponents and self.env.team_count == 1:
             raise BadKey("eval.opponents", f"env={self.env.label} has one team, so there is nobody to oppose")
         for parameter, parameter_curriculum in self.curriculum.items():
@@ -257,9 +260,17 @@ class TrainingSettings(BehaviorSettings):
         return self.env.deterministic_evaluation if chosen is None else chosen
 
     @property
+    def scored_env(self) -> EnvSettings:
+        """`env` with `eval.env_settings`."""
+        if not self.eval.env_settings:
+            return self.env
+        own = {each.name: getattr(self.env, each.name) for each in dataclasses.fields(self.env)}
+        return parse(type(self.env), own | self.eval.env_settings, "eval.env_settings")
+
+    @property
     def evaluation_env(self) -> EnvSettings:
         """The game to score a saved policy in: a copy sized for the evaluation, if there can be one."""
-        return self.env.for_evaluation(self.eval.episode_count) or self.env
+        return self.scored_env.for_evaluation(self.eval.episode_count) or self.scored_env
 
     @property
     def evaluation_parameters(self) -> dict[str, Sampler]:

@@ -3,7 +3,7 @@ import pytest
 from mlrl.core.errors import InputError
 from mlrl.search import grammar
 from mlrl.search.grammar import NumericRange
-from mlrl.search.space import Space, entry_keys
+from mlrl.search.space import Space, described_entries, entry_keys
 
 
 @pytest.mark.parametrize(
@@ -82,14 +82,19 @@ def test_a_grid_is_counted_before_it_is_listed():
         Space({"a": "interval(0, 1)"}).grid(10_000)
 
 
-def test_a_value_outside_the_space_goes_to_optuna_as_the_nearest_inside():
+def test_optuna_gets_a_value_as_it_is_or_not_at_all():
     space = Space({"a": "tag(log, interval(1, 9))", "b": "range(0, 20, 5)", "c": "64,256", "d": "[x],[x,y]"})
-    assert space.encode({"a": 0, "b": 7, "c": 200, "d": ["x", "y"]}) == {
-        "a": 1,
-        "b": 5,
-        "c": 256,
-        "d": "[x,y]",
-    }
+    values = {"a": 0, "b": 7, "c": 200, "d": ["x", "y"]}
+    assert space.encode(values) == {"b": 7, "d": "[x,y]"}
+    assert space.inside(values) == {"d": ["x", "y"]}
+    assert space.encode({"a": "auto", "c": 64}) == {"c": 64}
+
+
+def test_a_saved_description_gives_the_space_back():
+    entries = {"a": "tag(log, interval(1e-5, 9))", "b": "range(-5, 20, 5)", "c": "range(0, 1, 0.1)"}
+    entries |= {"d": "tag(log, int(interval(2, 64)))", "e": [None, "auto", "a b", [1, 2]], "f": "x/y,z"}
+    space = Space(entries | {"f=x/y": {"g": 3, "h": "interval(0, 1)"}, "f=z": {"g": "1,2"}})
+    assert Space(described_entries(space.as_data())).dimensions == space.dimensions
 
 
 def test_sampled_values_are_rounded_to_the_width_of_their_interval():

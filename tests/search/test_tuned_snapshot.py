@@ -65,5 +65,5 @@ def test_the_default_space_starts_from_the_recipe(pool):
     recipe = read_config(shipped("conf") / "tuned/general.yaml")[0]["trainer"]
     for key in ("learning_rate", "batch_size", "buffer_size"):
         assert pool.jobs[0].config["trainer"][key] == recipe[key]
-        assert isinstance(pool.jobs[1].config["trainer"][key], int | float)
+        assert pool.jobs[1].config["trainer"][key] == recipe[key]
     assert main(["--config-dir", "outputs/group", "--config-name", "best", "--cfg", "job"]) == 0

@@ -47,6 +47,7 @@ class FakePool:
         self.jobs = []
         self.now = 0.0
         """The sweep's clock, which advances by a second at each evaluation."""
+        self.updates = lambda config: 8
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
         monkeypatch.setattr("mlrl.search.runner.ProcessPool", self._open)
@@ -103,7 +104,8 @@ class FakePool:
             if stop := self._answers.pop(job.name):
                 break
         status = "interrupted" if stop == INTERRUPTED else "finished"
-        behaviors = {"Basic": {"steps": step} | ({} if stop else {"score": score})}
+        result = {"steps": step, "updates": self.updates(job.config)}
+        behaviors = {"Basic": result | ({} if stop else {"score": score})}
         folder.write_summary(
             RunSummary(
                 status=status, stop_reason=stop or "max_steps", seconds=evaluation, behaviors=behaviors

@@ -57,6 +57,8 @@ class EpisodeQuota:
         self._budget = budget
         self._cut = 0
         self._info: dict[str, list[float]] = defaultdict(list)
+        self._sums: dict[str, float] = defaultdict(float)
+        self._endings = 0
         self._started: Counter[int] = Counter()
         self._skipped: set[int] = set()
 
@@ -71,14 +73,22 @@ class EpisodeQuota:
     def add(self, step: TeamStep) -> None:
         self.decisions += step.decisions
         if ended := step.ended:
+            self._endings += len(ended.agent)
             self._skip(ended.agent[ended.partial].tolist())
             self._finish(ended.agent.tolist(), ended.score.tolist())
         self._admit(step.began.tolist())
 
     def add_stats(self, stats: Sequence[Stat]) -> None:
-        """Keep those of the episodes that count. Call it before `add`, which ends these episodes."""
+        """Keep those of the episodes that count. Call it before `add`, which ends these episodes.
+
+        Unity's stats name no agent, so they cover every episode that is played. A sum is taken per episode.
+        """
         for stat in stats:
-            if stat.agent in self.playing:
+            if stat.agent is None and stat.aggregation == "sum":
+                self._sums[stat.name] += stat.value
+            elif stat.agent is None and stat.aggregation == "last":
+                self._info[stat.name] = [stat.value]
+            elif stat.agent is None or stat.agent in self.playing:
                 self._info[stat.name.removeprefix(INFO)].append(stat.value)
 
     def cut(self, running: Episodes, limit: int) -> None:
@@ -89,6 +99,7 @@ class EpisodeQuota:
 
     def score(self) -> Score:
         info = {name: float(np.mean(values)) for name, values in self._info.items()}
+        info |= {name: total / max(self._endings + self._cut, 1) for name, total in self._sums.items()}
         return replace(score_of(self.returns, self._cut), info=info)
 
     def _admit(self, agents: list[int]) -> None:

@@ -141,7 +141,7 @@ class GameEvaluator(Evaluator):
 
     def _environment(self, episodes: int, seed: int) -> Environment:
         """The copy of the game, which stays open until one of another size is needed."""
-        wanted = self.settings.env.for_evaluation(episodes)
+        wanted = self.settings.scored_env.for_evaluation(episodes)
         assert wanted
         if self._open is None or self._open[0] != wanted:
             self.close()

@@ -1,34 +1,63 @@
 import math
 
+import numpy as np
 import pytest
 
-from benchmarks.statistics_check import NULLS, normal, sweep_verdicts
-from mlrl.report.sweep.verdict import BASELINE, decide_verdict
+from benchmarks.statistics_check import NULLS, confirm, ever_better, normal
+from mlrl.report.sweep.rounds import ERROR, SingleRound, error_rates
+from mlrl.report.sweep.verdict import BASELINE, decide_verdict, next_rounds
 
 LOW, HIGH = [4, 5, 6, 5, 7, 3], [100, 98, 100, 97, 100, 100]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "shape", ["normal", "two peaks, 30% high", "two peaks, 50% high", "exactly 0 or 100, 50% high"]
-)
-def test_sweeps_where_nothing_matters_rarely_say_better(shape):
-    assert sweep_verdicts(NULLS[shape], NULLS[shape], 2000)["better"] <= 0.06
+def test_all_rounds_of_all_finalists_together_stay_within_the_error_rate():
+    assert 0.99 * ERROR < sum(sum(error_rates(place).values()) for place in range(300)) <= ERROR
 
 
-def test_a_real_gain_is_found():
-    assert sweep_verdicts(normal(), normal(2), 300)["better"] > 0.9
+@pytest.mark.parametrize("shape", ["normal", "skewed (log-normal)", "two peaks, 30% high"])
+def test_resuming_until_the_verdict_is_better_rarely_succeeds_where_nothing_matters(shape):
+    assert 0.01 < ever_better(NULLS[shape], 1000, finalists=3, limit=10) <= ERROR
+
+
+def test_a_large_gain_takes_ten_runs_and_a_large_loss_drops_each_finalist_after_three():
+    random = np.random.default_rng(0)
+    assert confirm(random, normal(), normal(9)) == ("better", 10)
+    assert confirm(random, normal(), normal(-9)) == ("no_better", 9)
+
+
+def test_each_finalist_gets_a_first_round_before_any_gets_a_second():
+    def wanted(baseline, finalists, leaders=("a", "b"), limit=20):
+        return next_rounds(decide_verdict(baseline, finalists), leaders, limit)
+
+    ahead, behind = [5, 6, 7, 6, 4], [3, 4, 5, 4, 8]
+    assert wanted([], {}) == [("a", 5), ("b", 5)]
+    assert wanted(LOW[:5], {"a": ahead}) == [("b", 5), ("a", 10)]
+    assert wanted(LOW[:5], {"a": ahead, "b": behind}) == [("a", 10)]
+    assert wanted(LOW[:5], {"a": ahead, "b": behind}, limit=9) == []
+    assert wanted(LOW[:5], {"a": ahead, "b": HIGH[:5]}) == []
+    assert wanted(LOW[:5], {"a": ahead, "b": HIGH[:5]}, leaders=("new", "b")) == [("new", 10)]
+
+
+def test_seeds_between_two_rounds_are_not_a_new_chance():
+    assert decide_verdict([5] * 9, {"a": [4, 4, 9, 9, 9] + [9] * 4}).verdict == "undecided"
+    assert decide_verdict([5] * 10, {"a": [4] + [9] * 9}).verdict == "better"
+
+
+def test_a_sweep_of_the_first_release_keeps_its_single_round():
+    finalists = {"b": LOW, "a": [100] * 4 + [6.5, 100]}
+    assert decide_verdict(LOW, finalists).verdict == "undecided"
+    assert decide_verdict(LOW, finalists, single=SingleRound(6, 2)).verdict == "better"
 
 
 @pytest.mark.parametrize(
     ("baseline", "finalists"),
     [
         (LOW[:5], {"a": HIGH[:5]}),
-        ([5] * 5, {"a": [100] * 5, "b": [100] * 5, "c": [100] * 5}),
+        ([5] * 5, {"a": [100] * 5, "b": [100] * 5}),
         (LOW[:5], {"bad": [-900, 4, 700, -2000, 0], "a": [100] * 5, "broken": [None] * 5}),
-        (LOW, {"a": [100] * 5 + [2], "b": LOW}),
-        (LOW, {"a": [*HIGH[:5], math.nan], "b": LOW}),
-        ([*LOW[:5], None], {"b": [50] * 6, "a": HIGH}),
+        (LOW * 2, {"a": [2] + [100] * 9, "b": LOW}),
+        (LOW * 2, {"a": [math.nan, *HIGH, *HIGH], "b": LOW}),
+        ([None, *LOW, *LOW], {"b": [50] * 10, "a": HIGH * 2}),
     ],
     ids=["five seeds", "no variance", "bad finalists", "one dud", "one failure", "baseline failure"],
 )
@@ -38,7 +67,7 @@ def test_a_large_gain_is_better(baseline, finalists):
     assert 0 < result.gains["a"].low <= result.gains["a"].mean + 1e-9
 
 
-@pytest.mark.parametrize("finalist", [HIGH[:4], [-100] * 4])
+@pytest.mark.parametrize("finalist", [HIGH[:4], [-100] * 3 + [9]])
 def test_four_seeds_decide_nothing(finalist):
     result = decide_verdict(LOW[:4], {"a": finalist})
     assert result.verdict == "undecided"
@@ -62,21 +91,19 @@ def test_one_open_finalist_keeps_the_sweep_undecided():
     assert result.gains["worse"].verdict == "no_better"
 
 
-def test_more_finalists_need_more_evidence():
-    finalist = [100] * 4 + [5]
-    assert decide_verdict([5] * 5, {"a": finalist}).verdict == "better"
-    assert decide_verdict([5] * 5, {"a": finalist, "b": [5] * 5, "c": [5] * 5}).verdict == "undecided"
-    assert (
-        "too few to choose among 13"
-        in decide_verdict([5] * 5, dict.fromkeys("abcdefghijklm", HIGH[:5])).explanation
-    )
+def test_later_finalists_need_more_evidence():
+    finalist, tied = [100] * 4 + [6.5], [5] * 5
+    assert decide_verdict(LOW, {"a": finalist, "b": tied}).verdict == "better"
+    assert decide_verdict(LOW, {"b": tied, "a": finalist}).verdict == "undecided"
+    third = decide_verdict(LOW, {"b": tied, "c": tied, "a": HIGH})
+    assert "too few" in third.explanation and "sweep.confirm_seeds=10" in third.explanation
 
 
 def test_a_finalists_failures_count_as_the_worst_score():
-    result = decide_verdict(LOW, {"a": [100, 100, 100, None, math.nan, math.inf]})
+    result = decide_verdict(LOW, {"a": [100, 100, None, math.nan, math.inf]})
     assert result.verdict == "undecided"
-    assert result.gains["a"].mean == (300 + 3 * 3) / 6 - 5
-    assert "a failed on 3 of 6 seeds" in result.explanation
+    assert result.gains["a"].mean == pytest.approx((200 + 3 * 4) / 5 - 5.4)
+    assert "a failed on 3 of 5 seeds" in result.explanation
     assert decide_verdict(LOW, {"a": [None] * 6}).verdict == "no_better"
 
 

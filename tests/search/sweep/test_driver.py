@@ -31,7 +31,7 @@ def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pool, c
     assert result["verdict"] == "better" and counted(result) == 20 and result["trials"]["pruned"] > 5
     assert pool.jobs[0].config["trainer"]["learning_rate"] == 1e-7
     searched, confirmed = ({j.config["seed"] for j in jobs} for jobs in (pool.jobs[:20], pool.jobs[20:]))
-    assert len(searched) == 20 and len(confirmed) == 6 and not searched & confirmed
+    assert len(searched) == 20 and len(confirmed) == 5 and not searched & confirmed
     winner = result["winner"]
     finals = [
         summary(f"s/confirm-{winner}-{seed}")["behaviors"]["Basic"]["score"] for seed in sorted(confirmed)
@@ -48,7 +48,7 @@ def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pool, c
     study = optuna.load_study(
         study_name=None, storage=JournalStorage(JournalFileBackend("outputs/s/study.log"))
     )
-    assert len(study.trials) == 20
+    assert len(study.trials) == 20 and study.trials[0].params == {"trainer.learning_rate": 1e-7}
 
 
 def test_settings_that_are_already_best_stay(pool):
@@ -152,7 +152,7 @@ def test_after_ctrl_c_the_same_command_finishes_the_budget_and_leaves_finished_r
         journal.write('{"op_code":4,"wor')
     assert main([*command, "run.resume=true"]) == 0
     assert counted(summary(name)) == 12 and summary(name)["verdict"] == "better"
-    assert before.items() < finished_runs(name).items() and len(finished_runs(name)) == 12 + 18
+    assert before.items() < finished_runs(name).items() and len(finished_runs(name)) == 12 + 10
     assert all(begun.get(job.name, job.config) == job.config for job in pool.jobs)
 
 
@@ -188,11 +188,11 @@ def test_a_resume_refuses_other_settings_and_a_newer_format(pool, capsys):
     assert list(finished_runs()) == ["trial-0"]
 
 
-@pytest.mark.parametrize(("minutes", "finalists"), [(5, 2), (2.5, 1)])
-def test_a_time_budget_includes_the_confirmation(pool, minutes, finalists):
+@pytest.mark.parametrize("minutes", [5, 2.5])
+def test_a_time_budget_includes_the_confirmation(pool, minutes):
     result = sweep(RATES, f"sweep.minutes={minutes}")
     assert 0.65 * 60 * minutes < pool.now <= 60 * minutes and result["stop_reason"] == "minutes"
-    assert [len(entry["values"]) for entry in result["confirmation"].values()] == [6] * (1 + finalists)
+    assert [len(entry["values"]) for entry in result["confirmation"].values()] == [5, 5]
 
 
 @pytest.mark.parametrize("minutes", [0.05, 0.7])
