@@ -19,10 +19,9 @@ from scipy.stats import qmc
 import mlrl
 from mlrl.config.compose import Request, compose
 from mlrl.core.events import Evaluated, Event, Stop
-from mlrl.training.run import train
 
 TABLE = Path("outputs/search_curves.jsonl")
-SEEDS = (101, 102, 103)
+SEEDS = (101, 102, 103, 104)
 EVALUATIONS = 4
 TASKS = {
     "basic": (2400, "env=basic eval.max_steps=40"),
@@ -33,6 +32,8 @@ TASKS = {
     "flappy": (8000, "env=hobby env.game=flappy eval.max_steps=120"),
     "turret": (8000, "env=hobby env.game=turret eval.max_steps=100"),
     "lander": (12_000, "env=hobby env.game=lander eval.max_steps=150"),
+    "racer": (7000, "env=hobby env.game=racer eval.max_steps=100"),
+    "courier": (8000, "env=hobby env.game=courier eval.max_steps=100"),
 }
 """Each task's steps and overrides. Runs end while they are still learning, since speed tells them apart."""
 RECIPE = {
@@ -42,6 +43,15 @@ RECIPE = {
     "trainer.lambd": "auto",
     "reward_signal.extrinsic.gamma": "auto",
 }
+SPACE = {
+    "trainer.learning_rate": "tag(log, interval(1e-4, 1e-2))",
+    "trainer.target_kl": "tag(log, interval(0.004, 0.1))",
+    "trainer.beta": "tag(log, interval(3e-4, 0.1))",
+    "trainer.num_epoch": "choice(3, 6, 10)",
+    "trainer.lambd": "choice(auto, 0.7, 0.95)",
+    "reward_signal.extrinsic.gamma": "choice(auto, 0.9, 0.97, 0.995)",
+}
+"""What the table covers. The rate is searched in place of `target_kl` only near settings that fix one."""
 
 
 def sobol_settings(count: int) -> list[dict]:
@@ -72,6 +82,8 @@ SETTINGS = sobol_settings(24)
 
 
 def learning_curve(task: str, setting: int, seed: int) -> list[float]:
+    from mlrl.training.run import train  # Imports torch, which a replay does without.
+
     steps, overrides = TASKS[task]
     words = f"{overrides} tuned=general tracking=none seed={seed} trainer.max_steps={steps}".split()
     words += [f"{key}={value}" for key, value in SETTINGS[setting].items()]
