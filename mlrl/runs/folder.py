@@ -185,7 +185,7 @@ class RunFolder:
     def redact(self, text: str) -> str:
         """Remove this run's secrets from a text, such as an error message."""
         with suppress(InputError):
-            return redact_text(text, self.config())
+            return redact_text(text, self.quick_config())
         return redact(text)
 
     def summary(self) -> RunSummary | None:

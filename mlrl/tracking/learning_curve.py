@@ -26,7 +26,11 @@ def learning_curve(name: str, lines: Sequence[MetricsLine]) -> Figure | None:
             series.append((line.step, value))
     if not panels:
         return None
-    figure = Figure(figsize=(7, 3.5 * len(panels)), dpi=120, layout="constrained")
+    figure = Figure(figsize=(7, 3.5 * len(panels)), dpi=120)
+    # Automatic margins would double the time to draw, which a sweep pays for every trial.
+    figure.subplots_adjust(
+        left=0.14, right=0.97, bottom=0.15 / len(panels), top=1 - 0.1 / len(panels), hspace=1 / 3
+    )
     for axes, (behavior, panel) in zip(
         figure.subplots(len(panels), squeeze=False).flat, panels.items(), strict=True
     ):
@@ -37,6 +41,7 @@ def learning_curve(name: str, lines: Sequence[MetricsLine]) -> Figure | None:
         axes.set_title(f"{name}: {behavior}", loc="left", parse_math=False, usetex=False)
         axes.set(xlabel="Agent steps", ylabel="Mean return", xlim=(0, None))
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+        axes.locator_params(nbins=6)
         axes.spines[["top", "right"]].set_visible(False)
         axes.grid(alpha=0.25)
         axes.legend(frameon=False)

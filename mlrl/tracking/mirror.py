@@ -17,6 +17,7 @@ from filelock import FileLock
 
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.records import MetricsLine, RunSummary
+from mlrl.runs.saved_yaml import read_saved
 from mlrl.tracking import entities, labels
 from mlrl.tracking.models import log_models
 from mlrl.tracking.settings import PARENT
@@ -105,7 +106,7 @@ class Mirror:
         self._synced = True
 
     def _send(self, lines: list[MetricsLine], running: bool) -> None:
-        config = self._folder.config()
+        config = self._folder.quick_config() or self._folder.config()  # The second reports a missing file.
         run = self._client.get_run(self.run_id)
         if run.info.lifecycle_stage == "deleted":
             return
@@ -284,7 +285,9 @@ class Mirror:
 
 
 def _read_yaml(path: Path) -> dict[str, Any]:
-    return yaml_loading.load(yaml_loading.config_text(path), path, hydra=True) or {}
+    if path.name.endswith(".mlagents.yaml"):  # This is the user's own text, which may repeat a key.
+        return yaml_loading.read(path)
+    return read_saved(yaml_loading.config_text(path), path) or {}
 
 
 def _hash(text: str) -> str:
