@@ -63,26 +63,22 @@ def sweep(overrides: str, trials: int) -> tuple[float, float, list[Sample]]:
 
 
 def workers(trials_each: int = 14) -> None:
-    """The steady rate is measured from the time when MLflow has started up, until a worker runs out of trials."""
+    """The steady rate runs from when MLflow has started up until the last full round of trials."""
     steady, whole = [], []
     for count in (1, 2):
         seconds, training, samples = sweep(f"{BALL} run.workers={count}", trials := count * trials_each)
         rounds = samples[count - 1 :: count]
         first, last = next(each for each in rounds if each.uploading), rounds[-2]
         measured = last.trials - first.trials
-        steady.append(measured / (last.seconds - first.seconds))
+        steady.append(rate := measured / (last.seconds - first.seconds))
         whole.append(trials / seconds)
         cpu = {role: (total - first.cpu_seconds[role]) / measured for role, total in last.cpu_seconds.items()}
-        print(f"Workers: {count}. {3600 * steady[-1]:.0f} trials an hour, over {measured} trials.")
-        print(
-            f"  A trial holds its worker for {count / steady[-1]:.2f} s, and trains for {training / trials:.2f} s."
-        )
-        print(f"  CPU seconds a trial: {', '.join(f'{role} {each:.2f}' for role, each in cpu.items())}.")
         startup = {role: total - first.trials * cpu[role] for role, total in first.cpu_seconds.items()}
-        print(f"  CPU seconds to start: {', '.join(f'{role} {each:.1f}' for role, each in startup.items())}.")
-        print(
-            f"  The command takes {seconds:.0f} s, {seconds - samples[-1].seconds:.1f} s of it after the last trial."
-        )
+        print(f"Workers: {count}. {3600 * rate:.0f} trials an hour, over {measured} trials.")
+        print(f"  A trial holds its worker for {count / rate:.2f} s and trains {training / trials:.2f} s.")
+        for title, times in {"a trial": cpu, "to start": startup}.items():
+            print(f"  CPU seconds {title}: {', '.join(f'{role} {each:.2f}' for role, each in times.items())}")
+        print(f"  The command takes {seconds:.0f} s, {seconds - samples[-1].seconds:.1f} s after its trials.")
     print(f"Two workers give {steady[1] / steady[0]:.2f} times the trials of one.")
     print(f"With the start and the report, it is {whole[1] / whole[0]:.2f} times.")
 

@@ -12,11 +12,12 @@ BUDGET = ["sweep.trials=2", "sweep.trial_steps=256", "sweep.confirm_seeds=0", "e
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", shipped_sweeps())
-def test_a_shipped_sweep_runs(name, monkeypatch, unity_files):
+def test_a_shipped_sweep_runs(name, monkeypatch, request):
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
     words = [*SHORT, *BUDGET, "run.id=s"]
     if name == "bc":
-        words += ["env=3dball", f"cloning.demo_path={next(unity_files.rglob('Expert3DBall.demo'))}"]
+        demos = request.getfixturevalue("unity_files") / "demos"
+        words += ["env=3dball", f"cloning.demo_path={demos / 'Expert3DBall.demo'}"]
     assert main(["sweep", name, *words]) == 0
     assert summary()["trials"] == {"complete": 2, "pruned": 0, "failed": 0}
     for trial in (0, 1):
