@@ -1,4 +1,4 @@
-# The space that `mlrl sweep trainer=poca` searches when it is given none.
+# A wide search over fixed values of the usual POCA settings. The default sweep is far cheaper.
 overrides: [trainer=poca]
 space:
   trainer.learning_rate: tag(log, interval(1e-4, 1e-2))

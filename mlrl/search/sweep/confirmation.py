@@ -127,8 +127,9 @@ class ConfirmationPhase(JobSource):
                 for run in self._plan.confirmation_runs(each, index)
                 if each not in self.finalists or run.name not in self.finalists[each].values
             ]
-            if missing and self._budget.spent + len(missing) <= self._budget.total:
-                return [(each, run) for each, run in missing if run.name not in self._running]
+            waiting = [(each, run) for each, run in missing if run.name not in self._running]
+            if missing and self._budget.spent + len(self._running) + len(waiting) <= self._budget.total:
+                return waiting
         return []
 
     def _next_rounds(self) -> list[tuple[str, int]]:

@@ -38,7 +38,7 @@ def write_results(
     path, finalists = group.folder.path, phase.finalists
     win_rates = run_round_robin(plan, group, finalists)
     finalists = win_rates or finalists
-    confirmation = _with_warning(plan, group, phase.decide(finalists))
+    confirmation = _without_untrained(plan, group, phase.decide(finalists))
     winner = finalists[confirmation.winner].parameters
     best, *others = [game.full_config(winner) for game in plan.games]
     for name, config in [(BEST, best), *((f"best-{n}.yaml", each) for n, each in enumerate(others, 2))]:
@@ -96,9 +96,13 @@ def write_results(
     return report
 
 
-def _with_warning(plan: SweepPlan, group: RunGroup, confirmation: Confirmation) -> Confirmation:
+def _without_untrained(plan: SweepPlan, group: RunGroup, confirmation: Confirmation) -> Confirmation:
+    """If the user's settings took no update, the best finalist wins even when it is not ahead of them."""
     if not any(run.game.took_no_update(group.child(run.name)) for run in plan.trial_runs(0)):
         return confirmation
+    gains = {label: gain.mean for label, gain in confirmation.gains.items() if confirmation.scores[label]}
+    if confirmation.winner == BASELINE and gains:
+        confirmation = replace(confirmation, verdict="undecided", winner=max(gains, key=gains.__getitem__))
     warning = "Your settings took no update in a trial, so they were scored untrained. Try longer trials."
     return replace(confirmation, explanation=f"{confirmation.explanation} {warning}")
 

@@ -62,11 +62,23 @@ def test_a_typed_space_is_never_left_and_optuna_records_no_value_that_was_not_tr
     assert first.user_attrs["parameters"]["trainer.buffer_size"] == 10_240
 
 
-@pytest.mark.parametrize("seeds", [0, 1])
-def test_settings_that_took_no_update_never_win(pool, seeds):
+def test_parallel_workers_keep_the_budget_when_a_finalist_is_dropped(pool):
+    pool.curve = lambda config, fraction: -float(config["network"]["normalize"])
+    result = sweep("run.workers=4", "sweep.pruner=none")
+    assert result["winner"] == "baseline" and result["cost_in_runs"] == len(pool.jobs) <= 20
+
+
+def test_a_trainer_without_a_portfolio_tries_normalized_observations(pool):
+    pool.curve = lambda config, fraction: float(config["network"]["normalize"])
+    sweep("trainer=dqn", "sweep.trials=3", *SEARCH_ONLY)
+    assert trained(pool, "network.normalize") == [False, True, True]
+
+
+@pytest.mark.parametrize(("seeds", "untrained"), [(0, 0), (1, 0), (0, 9), (5, 9)])
+def test_settings_that_took_no_update_never_win(pool, seeds, untrained):
     pool.updates = lambda config: 1000 // config["trainer"]["buffer_size"]
     grid = "trainer.buffer_size=512,2049", "sweep.sampler=grid", f"sweep.confirm_seeds={seeds}"
-    pool.curve = lambda config, fraction: {10_240: 0, 512: 1, 2049: 2}[config["trainer"]["buffer_size"]]
+    pool.curve = lambda config, _: {10_240: untrained, 512: 1, 2049: 2}[config["trainer"]["buffer_size"]]
     result = sweep(*grid)
     assert result["parameters"] == {"trainer.buffer_size": 512} and result["trials"]["pruned"] == 1
     assert "Your settings took no update" in result["explanation"]
