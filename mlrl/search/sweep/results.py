@@ -13,7 +13,7 @@ from mlrl.report.configs import trainer_name
 from mlrl.report.html.pages import write_sweep_report
 from mlrl.report.sweep.record import Candidate, ObjectiveInfo, SweepReport
 from mlrl.report.sweep.rounds import ROUNDS
-from mlrl.report.sweep.verdict import Confirmation
+from mlrl.report.sweep.verdict import BASELINE, Confirmation
 from mlrl.runs.curves import read_curves
 from mlrl.runs.folder import config_yaml
 from mlrl.runs.listing import game_name

@@ -40,19 +40,14 @@ def default_space(games: Sequence[Game]) -> dict[str, Any]:
 
 
 def known_settings(games: Sequence[Game], baseline: Parameters, files: TunedFiles) -> Iterator[Proposal]:
-    """The general recipe, and then each entry of the portfolio on top of it.
-
-    A trainer without a portfolio tries normalized observations, which a game in raw units cannot do without.
-    """
+    """The general recipe, and then each entry of the portfolio on top of it."""
     recipe = baseline
     with suppress(InputError):  # A custom network may not accept it.
         recipe = baseline | _recipe(games, files)
     if recipe != baseline:
         yield Proposal(recipe, "general recipe")
-    if portfolio := _portfolio(games[0]):
-        yield from (Proposal(recipe | _for_games(each, games), "portfolio") for each in portfolio["settings"])
-    elif not games[0].base.env.sequential and _own_settings(games[0])["network"].get("normalize") is False:
-        yield Proposal(recipe | _for_games({"network.normalize": True}, games), "normalized observations")
+    for entry in _portfolio(games[0]).get("settings", ()):
+        yield Proposal(recipe | _for_games(entry, games), "portfolio")
 
 
 def enqueued(values: Parameters, baseline: Parameters, space: Space | None) -> Proposal:

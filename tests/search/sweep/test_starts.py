@@ -68,7 +68,7 @@ def test_parallel_workers_keep_the_budget_when_a_finalist_is_dropped(pool):
     assert result["winner"] == "baseline" and result["cost_in_runs"] == len(pool.jobs) <= 20
 
 
-def test_a_trainer_without_a_portfolio_tries_normalized_observations(pool):
+def test_a_trainer_without_a_portfolio_tries_its_recipe_and_stays_near_it(pool):
     pool.curve = lambda config, fraction: float(config["network"]["normalize"])
     sweep("trainer=dqn", "sweep.trials=3", *SEARCH_ONLY)
     assert trained(pool, "network.normalize") == [False, True, True]
