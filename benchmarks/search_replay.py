@@ -4,7 +4,7 @@
 
 The tables are search_table.py's and ARLBench's. A task's portfolio is built from the other tasks of its
 table. A search sees half of the seeds, and its best trial is scored on the others, where 0 is the median
-setting and 100 the best. `--write` ships the portfolio of all of search_table.py's tasks.
+setting and 100 the best. `--write` ships the portfolio of search_table.py's tasks, apart from the test set.
 """
 
 import argparse
@@ -15,8 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from scipy.stats import rankdata
+from scipy.stats import rankdata, sem
 from search_table import SETTINGS, SPACE, read_table
+from untuned.suites import TEST_SET
 
 from mlrl.search.space import Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
@@ -39,6 +40,10 @@ class Table:
     """By task, [setting, seed, evaluation]."""
     recipe: list[int]
     """The row of the general recipe. ARLBench has none, so its portfolio is one longer."""
+
+    def others(self, task: str) -> list[np.ndarray]:
+        """The curves that a portfolio for `task` may be built from."""
+        return [each for name, each in self.curves.items() if name != task and name not in TEST_SET]
 
 
 def ranks(rows: Sequence[Sequence]) -> np.ndarray:
@@ -137,7 +142,7 @@ def random_search(seen: np.ndarray, truth: np.ndarray, random: np.random.Generat
 def replay(table: Table, task: str, pruners: Sequence[str], repeats: int) -> dict[str, np.ndarray]:
     """By search, the results [repeat, budget]."""
     curves = table.curves[task]
-    starts = portfolio([each for other, each in table.curves.items() if other != task], table.recipe)
+    starts = portfolio(table.others(task), table.recipe)
     results = {name: [] for name in ("random", *pruners)}
     for repeat in range(repeats):
         seed = repeats * list(table.curves).index(task) + repeat
@@ -160,25 +165,23 @@ def report(title: str, tables: Sequence[Table], pruners: Sequence[str], repeats:
             means = np.mean([results[task][search].mean(axis=0) for task in tasks], axis=0)
             print(f"| {name} | {search} | {' | '.join(f'{mean:.0f}' for mean in means)} |")
     for pruner in pruners:
-        leads = {task: each[pruner] - each["random"][:, : len(BUDGETS)] for task, each in results.items()}
-        means = np.array([lead[:, -1].mean() for lead in leads.values()])
-        print(
-            f"\n{pruner} leads random search at {BUDGETS[-1]} runs by {means.mean():.0f}, with a standard error of "
-            f"{means.std(ddof=1) / np.sqrt(len(means)):.0f} over tasks. Tasks where it is behind, with two standard "
-            "errors over repeats:"
-        )
+        leads = {task: each[pruner][:, -1] - each["random"][:, -2] for task, each in results.items()}
+        overall = with_error([lead.mean() for lead in leads.values()])
+        print(f"\n{pruner} leads random search at {BUDGETS[-1]} runs by {overall}. It is behind on:")
         for task, lead in leads.items():
-            if (mean := lead[:, -1].mean()) < 0:
-                print(
-                    f"  {task}: {mean:.0f} +- {2 * lead[:, -1].std(ddof=1) / np.sqrt(repeats):.0f}",
-                    flush=True,
-                )
+            if lead.mean() < 0:
+                print(f"  {task}: {with_error(lead)}", flush=True)
+
+
+def with_error(values: Sequence[float]) -> str:
+    """The mean and two standard errors."""
+    return f"{np.mean(values):.0f} +- {2 * sem(values):.0f}"
 
 
 def write_portfolio(table: Table) -> None:
-    rows = portfolio(list(table.curves.values()), table.recipe)[1:]
+    rows = portfolio(table.others(""), table.recipe)[1:]
     data = {"trainers": ["ppo", "poca"], "space": SPACE, "settings": [SETTINGS[row] for row in rows]}
-    heading = "# The default sweep: settings to try on top of the general recipe, and the space to search after them.\n"
+    heading = "# The default sweep's settings to try on top of the general recipe, and its space.\n"
     source = "# `python benchmarks/search_replay.py --write` makes this file.\n"
     PORTFOLIO.write_text(heading + source + yaml.safe_dump(data, sort_keys=False))
 
