@@ -6,7 +6,7 @@ from dataclasses import astuple, dataclass, field, replace
 
 from mlrl.core.errors import InputError, NonFiniteError
 from mlrl.core.events import Score
-from mlrl.report.comparison.references import Reference
+from mlrl.report.comparison.study import Reference
 from mlrl.report.formatting import pluralize
 from mlrl.report.sweep.rounds import ROUNDS, error_rates, rounds_within
 from mlrl.report.sweep.verdict import BASELINE, MARGIN, Confirmation, decide_verdict, next_rounds

@@ -129,7 +129,7 @@ def _resumed_folder(plan: SweepPlan) -> Path:
     """Without `run.id`, the latest sweep with these settings. A default space differs between releases."""
 
     def key(config: Any) -> dict[str, Any]:
-        space = {"space": {}} if plan.command.default_space else {}
+        space: dict[str, Any] = {"space": {}} if plan.command.default_space else {}
         return resume_key({**config, "sweep": config["sweep"] | space})
 
     return replace(plan.run, id=plan.run.id or latest_match("sweep", plan.run, plan.config, key)).path

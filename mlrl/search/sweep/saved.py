@@ -99,8 +99,9 @@ class SavedSweep:
         overrides = grammar.drop_overridden([*command.overrides, *request.overrides])
         if request.config_name or (request.config_dir and not request.discovered):
             return replace(request, overrides=overrides)
-        first, *more = [*map(Path, command.config_dirs)] or [None]
-        return Request(overrides, first, command.config_name, tuple(filter(None, more)), command.discovered)
+        folders = tuple(map(Path, command.config_dirs))
+        first = folders[0] if folders else None
+        return Request(overrides, first, command.config_name, folders[1:], command.discovered)
 
     def complete_settings(self) -> dict[str, Any]:
         """The user's settings, which stand in for a command that mlrl 0.1.0 did not save."""

@@ -14,7 +14,7 @@ from optuna.storages import BaseStorage, InMemoryStorage
 from optuna.trial import FrozenTrial, TrialState
 
 from mlrl.core.seeding import derive_seed
-from mlrl.report.comparison.references import Reference
+from mlrl.report.comparison.study import Reference
 from mlrl.report.sweep.record import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.space import Parameters, Space
@@ -136,7 +136,7 @@ class SweepStudy:
         told = self._study.tell(trial, list(values) or None, {v: k for k, v in _STATES.items()}[state])
         self.ended[number] = self._to_record(told)
         self._normalize()
-        self.counts[state] += 1
+        self.counts[self.ended[number].state] += 1
         return self.ended[number]
 
     def references(self) -> list[Reference]:
