@@ -33,7 +33,6 @@ TASKS = {
     "turret": (8000, "env=hobby env.game=turret eval.max_steps=100"),
     "lander": (12_000, "env=hobby env.game=lander eval.max_steps=150"),
     "racer": (7000, "env=hobby env.game=racer eval.max_steps=100"),
-    "courier": (8000, "env=hobby env.game=courier eval.max_steps=100"),
 }
 """Each task's steps and overrides. Runs end while they are still learning, since speed tells them apart."""
 RECIPE = {
