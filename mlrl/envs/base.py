@@ -125,6 +125,8 @@ class EnvSettings(ABC):
     """The default of `eval.deterministic`."""
     sequential: ClassVar[bool] = False
     """Whether it is sequence data, which it then gives as `data`, instead of a game."""
+    external: ClassVar[bool] = False
+    """Whether the game is another program, so that an evaluation can play while training goes on."""
     needs_model: ClassVar[bool] = False
     """Whether a run is of no use without an ONNX model, so that a network with none is refused."""
 

@@ -15,7 +15,7 @@ _MAX_IDLE_STEPS = 200_000
 
 
 class TrainingLoop:
-    """Between any two calls of `step` or `evaluate`, the state can be saved and resumed exactly."""
+    """Between any two calls of its methods, the state can be saved and resumed exactly."""
 
     def __init__(self, state: TrainingState, reporter: Reporter, checkpoint: Callable[[], object]) -> None:
         self.state = state
@@ -28,15 +28,23 @@ class TrainingLoop:
         self._idle = 0
 
     def train(self, until: Callable[[], Stop | None] = lambda: None) -> Stop:
+        selector = self.state.selector
         while not (stop := until() or self.reporter.stop or self._limit()):
-            if self.state.selector.is_due():
-                self.evaluate()
+            due = selector.is_due(measuring=self.state.is_choosing_copies)
+            if selector.can_finish or (due and selector.pending):
+                self.finish_evaluation()
+            elif due:
+                self.start_evaluation()
             else:
                 self.step()
             if self._checkpoint_due():
                 self._checkpoint()
                 self._saved_steps, self._saved_at = self.state.steps, monotonic()
-        return stop
+        if request := self.reporter.stop:
+            self.finish_evaluation(wait=request.status == "finished" and request.evaluate)
+            return stop
+        self.finish_evaluation()
+        return self.reporter.stop or stop
 
     def step(self) -> None:
         state = self.state
@@ -53,14 +61,26 @@ class TrainingLoop:
             self._advance_curriculum()
         self.reporter.report_progress()
 
-    def evaluate(self) -> None:
+    def start_evaluation(self) -> None:
+        """In a game that is another program, the evaluation is still playing when this returns."""
         state = self.state
         for trainer in state.trainers.values():
             trainer.require_finite()
         with state.timer.measure("evaluation"):
-            scores = state.selector.evaluate(last_lesson=not state.curriculum.waiting)
+            state.selector.start(last_lesson=not state.curriculum.waiting)
+        if state.selector.can_finish:
+            self.finish_evaluation()
+
+    def finish_evaluation(self, *, wait: bool = True) -> None:
+        """Report the pending evaluation, if any. Without `wait`, one that is still playing is dropped."""
+        state, selector = self.state, self.state.selector
+        if not (selector.pending and (wait or selector.can_finish)):
+            selector.cancel()
+            return
+        with state.timer.measure("evaluation"):
+            scores = selector.finish()
         for behavior, score in scores.items():
-            self.reporter.report_score(state.trainers[behavior], score)
+            self.reporter.report_score(behavior, score)
 
     def _count(self, result: StepResult) -> None:
         state = self.state

@@ -53,21 +53,22 @@ class Reporter:
         unfinished, gates = fmean(running) if running else None, curriculum.describe()
         self.emit(Summary(trainer.name, trainer.step, seconds, metrics, gates, returns, unfinished))
 
-    def report_score(self, trainer: BehaviorTrainer, score: Score) -> None:
-        state, history = self._state, self._state.selector.history(trainer.name)
+    def report_score(self, behavior: str, score: Score) -> None:
+        """It is logged at the step of the policy that earned it, which training may have passed."""
+        state, history = self._state, self._state.selector.history(behavior)
         metrics, seconds = {SCORE: score.mean}, state.timer.seconds
         metrics |= score.held_out.metrics if score.held_out else {}
         metrics |= {f"Evaluation/{INFO}{name}": mean for name, mean in score.info.items()}
         metrics |= {CUT_EPISODES: score.cut} if score.cut else {}
-        self._folder.append_metrics(trainer.name, trainer.step, seconds, metrics)
-        state.curriculum.add_metrics(trainer.name, {SCORE: score.mean})
-        best = history.best_weights is not None and history.best_step == trainer.step
-        self.emit(Evaluated(trainer.name, trainer.step, seconds, score, best))
+        self._folder.append_metrics(behavior, history.evaluated, seconds, metrics)
+        state.curriculum.add_metrics(behavior, {SCORE: score.mean})
+        best = history.best_weights is not None and history.best_step == history.evaluated
+        self.emit(Evaluated(behavior, history.evaluated, seconds, score, best))
 
-    def report_progress(self, *, now: bool = False) -> None:
+    def report_progress(self, *, now: bool = False, evaluation_steps: int = 0) -> None:
         if now or monotonic() - self._last_progress >= _PROGRESS_SECONDS:
             self._last_progress, state = monotonic(), self._state
             seconds, minutes = state.timer.seconds, state.settings.stop.minutes
-            shared = state.curriculum.describe(), minutes and 60 * minutes, state.evaluator.frames
+            shared = state.curriculum.describe(), minutes and 60 * minutes, evaluation_steps
             for name, each in state.trainers.items():
                 self.emit(Progressed(name, each.step, each.max_steps, seconds, each.recent_reward, *shared))

@@ -112,10 +112,12 @@ class Run:
         try:
             yield
         except _EvaluationInterrupted:
+            self.state.selector.cancel()
             self._aborted = self._aborted or INTERRUPTED
         except EnvironmentClosed as closing:
             log.info(str(closing))
             self._aborted = GAME_CLOSED
+            self._salvage_evaluation(wait=False)
         except Exception as error:
             self._aborted = FAILED
             cause = self._save_after_error(error)
@@ -151,8 +153,9 @@ class Run:
             if scoring:
                 state.game_monitor.finish()
             self.checkpoint()
-            if scoring and state.selector.needs_final_eval():
-                self.loop.evaluate()
+            if scoring and state.selector.needs_final_eval(stop.reason):
+                self.loop.start_evaluation()
+                self.loop.finish_evaluation()
                 self.checkpoint()
             elif scoring and state.selector.has_saved_scores:
                 state.selector.rescore_saved()
@@ -211,6 +214,8 @@ class Run:
         if isinstance(error, StorageError):
             return error  # A partial write would spoil the exact resume from the last checkpoint.
         valid = not self.loop.updating
+        # After a failed update, the policy that is being scored is the last valid one.
+        self._salvage_evaluation(wait=not valid or isinstance(error, NonFiniteError))
         try:
             if valid:
                 self.checkpoint()
@@ -229,10 +234,16 @@ class Run:
             )
         return error
 
+    def _salvage_evaluation(self, *, wait: bool) -> None:
+        """The run is already ending for another reason, which is the one to report."""
+        with suppress(Exception):
+            self.loop.finish_evaluation(wait=wait)
+        self.state.selector.cancel()
+
     def _redact(self, text: str) -> str:
         return redact_text(text, as_data(self.settings))
 
     def _on_evaluation_frame(self) -> None:
         if self.reporter.stop is INTERRUPTED:
             raise _EvaluationInterrupted
-        self.reporter.report_progress()
+        self.reporter.report_progress(evaluation_steps=self.state.evaluator.frames)

@@ -97,6 +97,11 @@ class TrainingState:
         return self._saved_copies or self.source.chosen_copies()
 
     @property
+    def is_choosing_copies(self) -> bool:
+        env = self.settings.env
+        return env.max_copies > env.initial_copies and not self.settings.offline and not self.chosen_copies
+
+    @property
     def replay_buffers(self) -> dict[str, Experience]:
         """Those that are to be saved."""
         return {

@@ -24,6 +24,7 @@ _LEARNING_CORES = 0.5
 
 @settings
 class UnitySettings(PlayerSettings):
+    external: ClassVar[bool] = True
     needs_model: ClassVar[bool] = True
 
     name: str = "unity"

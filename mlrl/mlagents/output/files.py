@@ -130,7 +130,7 @@ class ResultsWriter(DeferredListener):
 def _timers(summary: RunSummary, lines: Sequence[MetricsLine]) -> dict[str, Any]:
     """The contents of ML-Agents' timers.json: the time spent in each phase, and each metric's range."""
     series: dict[str, list[float]] = defaultdict(list)
-    for line in lines:
+    for line in sorted(lines, key=lambda line: line.step):
         for tag, value in {"Step": line.step, **line.metrics}.items():
             series[f"{line.behavior}.{tag.replace('/', '.').replace(' ', '')}.mean"].append(value)
     parts = summary.time_split

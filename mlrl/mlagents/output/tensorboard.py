@@ -31,7 +31,8 @@ class TensorBoardListener(DeferredListener):
         match event:
             case Started(folder):
                 self._folder = RunFolder(folder)
-                self._recorded = {line.behavior: line.step for line in self._folder.metrics()}
+                lines = sorted(self._folder.metrics(), key=lambda line: line.step)
+                self._recorded = {line.behavior: line.step for line in lines}
             case Summary(behavior, step):
                 self._write(behavior, step, event.metrics, event.returns)
             case Evaluated(behavior, step):

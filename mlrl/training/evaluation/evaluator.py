@@ -10,6 +10,7 @@ from mlrl.core.seeding import derive_seed, generator
 from mlrl.envs.base import Environment, EnvSettings
 from mlrl.networks.policy import Policy
 from mlrl.training.behavior import BehaviorTrainer
+from mlrl.training.evaluation.background import EvaluationThread
 from mlrl.training.evaluation.episodes import EvalGame, Evaluation, play_episodes, score_of
 from mlrl.training.evaluation.matches import play_matches
 from mlrl.training.rollout.actors import (
@@ -36,6 +37,8 @@ class Evaluator(ABC):
     """Whether every periodic evaluation has the same episodes."""
     frames = 0
     """Game steps of the evaluation that is under way."""
+    thread: EvaluationThread | None = None
+    """Where periodic evaluations play beside training. With none, training waits for them."""
 
     def __init__(self, settings: TrainingSettings, trainers: Mapping[str, BehaviorTrainer]) -> None:
         self.settings = settings
@@ -88,7 +91,8 @@ class GameEvaluator(Evaluator):
         self.score_from = "deterministic" if settings.deterministic_evaluation else "sampled"
         self._logs = logs
         self._is_self_play = is_self_play
-        self._on_frame = on_frame
+        self.thread = EvaluationThread(on_frame) if settings.env.external else None
+        self._on_frame = self.thread.on_frame if self.thread else on_frame
         self._opponents = load_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
         self._open: tuple[EnvSettings, Environment] | None = None
 
@@ -120,12 +124,13 @@ class GameEvaluator(Evaluator):
     def score(self, policies: Mapping[str, Policy], *, final: bool, endless: bool) -> Evaluation:
         settings, rules = self.settings, self.settings.eval
         seed = derive_seed(settings.seed, "evaluation", "final" if final else "periodic")
-        steps = max((trainer.step for trainer in self.trainers.values()), default=0)
+        trainers = {name: self.trainers[name] for name in policies}  # Training may add others meanwhile.
+        steps = max((trainer.step for trainer in trainers.values()), default=0)
         budget = math.inf if rules.episodes else _ENDLESS_BUDGET * steps
         affordable = max(int(min(budget / rules.max_steps, rules.episode_count)), 1)
         environment = self._environment(affordable if endless else rules.episode_count, seed)
         game = EvalGame(environment, settings, seed, self._count_frame, budget)
-        players = TrainerPolicies(settings, self.trainers, policies)
+        players = TrainerPolicies(settings, trainers, policies)
         mapping = fixed_mapping(players, environment, seed, settings.deterministic_evaluation)
         try:
             if opponents := list(self.opponents.values()):
@@ -135,6 +140,11 @@ class GameEvaluator(Evaluator):
             self.frames = 0
 
     def close(self) -> None:
+        if self.thread:
+            self.thread.cancel()
+        self._close_game()
+
+    def _close_game(self) -> None:
         if self._open:
             self._open[1].close()
             self._open = None
@@ -144,7 +154,7 @@ class GameEvaluator(Evaluator):
         wanted = self.settings.scored_env.for_evaluation(episodes)
         assert wanted
         if self._open is None or self._open[0] != wanted:
-            self.close()
+            self._close_game()
             self._open = wanted, wanted.build(seed, self._logs)
             self._open[1].scoring = True
             self.repeatable = self._open[1].reseeds

@@ -11,7 +11,7 @@ from mlrl.envs.unity.settings import UnitySettings
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
-from mlrl.training.evaluation.episodes import EvalGame, play_episodes
+from mlrl.training.evaluation.episodes import EvalGame, Evaluation, play_episodes
 from mlrl.training.evaluation.evaluator import GameEvaluator
 from mlrl.training.evaluation.matches import play_side
 from mlrl.training.rollout.actors import RandomPolicy, fixed_mapping
@@ -141,6 +141,25 @@ def test_a_run_with_no_real_step_limit_is_evaluated_and_obeys_stop_score():
 
     run = in_process(Rounds(), "trainer.max_steps=1e9", "stop.score=0.9", listeners=[give_up])
     assert (run.summary().stop_reason, only(run).model_is) == ("score", "best")
+
+
+@pytest.mark.parametrize(("goal", "second"), [("null", 40_050), ("2", 10_650), ("0.9", 8100)])
+def test_stop_score_brings_evaluations_forward(monkeypatch, goal, second):
+    """Training episodes score 1. An evaluation takes 4,000 decisions, and the first is at step 4,050."""
+    monkeypatch.setattr(GameEvaluator, "first_cost", lambda *_: 0)
+    monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP", 4000)
+    monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP_AT_GOAL", 4000)
+    evaluation = Evaluation({"Rounds": Score(0, 0, 20)}, {"Rounds": 3999})
+    monkeypatch.setattr(GameEvaluator, "score", lambda *_, **__: evaluation)
+    words = "trainer.max_steps=1e9", "trainer.batch_size=256", f"stop.score={goal}", "stop.patience=1"
+    assert only(in_process(Rounds(lengths=(10,) * 150), *words)).steps == second
+
+
+def test_evaluations_that_miss_stop_score_become_rarer(monkeypatch):
+    monkeypatch.setattr(GameEvaluator, "score", lambda *_, **__: Evaluation({"Rounds": Score(0, 0, 20)}))
+    run = in_process(Rounds(lengths=(10,) * 50), "trainer.max_steps=1e9", "stop.score=0.9", "stop.patience=4")
+    steps = [line.step for line in run.metrics() if SCORE in line.metrics]
+    assert steps == [1050, 2100, 4150, 8200, 13250]
 
 
 def test_progress_goes_on_during_an_evaluation(monkeypatch):
