@@ -79,7 +79,7 @@ def reward_spacing(reward: np.ndarray) -> float:
     return float(np.square(deviation).mean() / deviation.mean() ** 2) if deviation.any() else math.inf
 
 
-def needed_horizon(experience: Experience, step: int) -> float:
+def needed_horizon(experience: Experience, step: int, current: float = MAX_HORIZON) -> float:
     """How many steps an agent must look ahead: to its next reward, and to an ending that it can cause."""
     rows = experience.transitions()
     reward = experience["reward"][rows] + experience["group_reward"][rows]
@@ -87,9 +87,14 @@ def needed_horizon(experience: Experience, step: int) -> float:
     terminated = experience["terminated"].sum() / max(experience["ending"].sum(), 1)
     horizon = max(min(reward_spacing(reward), length), terminated * length, min(length / 20, 50))
     usual = np.median(reward)
-    if usual > 0 and np.isclose(reward, usual, rtol=1e-3, atol=0).mean() > 0.5:
+    ordinary = np.isclose(reward, usual, rtol=1e-3, atol=0)
+    if usual > 0 and ordinary.mean() > 0.5:
         # A short horizon needs less data, but rewards putting off a bad ending. Here that is the aim.
         horizon = min(horizon, SURVIVAL_HORIZON * math.sqrt(max(step / 10_000, 1)))
+        # A failure early in an episode has a recent cause, however long the other episodes last.
+        eventful = experience["terminated"][experience["next"][rows]] | ~ordinary
+        ages = experience["age"][rows[eventful]]
+        horizon = min(horizon, 2 * ages.mean() + 1 if len(ages) else current)
     return min(max(horizon, MIN_HORIZON), MAX_HORIZON)
 
 
@@ -121,7 +126,7 @@ class Adaptation(nn.Module):
 
     def follow_episodes(self, experience: Experience, step: int) -> None:
         """The horizon rises quickly and falls slowly, since one rollout may hold no ending or reward."""
-        needed = float(needed_horizon(experience, step))
+        needed = float(needed_horizon(experience, step, self._state["horizon"] or MAX_HORIZON))
         horizon = self._state["horizon"] or needed
         self._state["horizon"] = horizon * (needed / horizon) ** (0.3 if needed > horizon else 0.03)
 

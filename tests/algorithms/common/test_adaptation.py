@@ -104,6 +104,18 @@ def test_the_discount_sees_as_far_as_the_game_needs():
     assert horizon(length=150, dense=1, terminates=True) > survival
 
 
+def test_the_discount_stays_short_where_agents_fail_only_at_the_start():
+    class HardStart(Corridor):
+        def step(self, action):
+            obs, reward, _, over, info = super().step(action)
+            return obs, reward, self.time == 5 and self.np_random.random() < 0.7, over, info
+
+    with mlrl.Trainer(*RECIPE, *SHORT, "env.num_envs=2", env=lambda: HardStart(10**6, wage=0.1)) as trainer:
+        trainer.train()
+        gamma = logged(RunFolder(trainer.folder), "Policy/Extrinsic Gamma")[-1]
+    assert 1 / (1 - gamma) == pytest.approx(adaptation.MIN_HORIZON)
+
+
 @pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn", "c51"])
 def test_the_units_of_rewards_and_observations_do_not_change_the_critics_task(trainer):
     def value_loss(scale):
