@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 from pathlib import Path
@@ -12,6 +13,15 @@ os.environ.pop("MLFLOW_EXPERIMENT_NAME", None)
 os.environ.pop("DBUS_SESSION_BUS_ADDRESS", None)  # No test asks a Linux desktop to stay awake.
 
 UNITY_FILES = Path(__file__).resolve().parents[2] / "shared" / "unity-files"
+
+
+def pytest_configure():
+    """At its default threshold, the garbage collector takes a tenth of the tests' time."""
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # What has been imported never dies.
 
 
 @pytest.fixture(scope="session")

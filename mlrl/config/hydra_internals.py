@@ -8,7 +8,7 @@ Hydra also has no public way to replace its file reader.
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import RLock
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 from hydra._internal.core_plugins.file_config_source import FileConfigSource
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.conf import HydraConf
-from hydra.core.config_store import ConfigStore
+from hydra.core.config_store import ConfigNode, ConfigStore
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.plugins import Plugins
 from hydra.core.singleton import Singleton
@@ -51,8 +51,7 @@ def isolated_hydra(on_read: OnRead) -> Iterator[ConfigStore]:
         saved_instances = {kind: instances.pop(kind) for kind in _SET_BY_INITIALIZE if kind in instances}
         saved_repo = store.repo
         store.repo = {key: node for key, node in saved_repo.items() if key == _EMPTY_CONFIG}
-        # Hydra's launcher, sweeper, help and logging are never used, and take over half of each composition.
-        store.store("config", HydraConf(defaults=[]), group="hydra", provider="hydra")
+        store.repo["hydra"] = {"config.yaml": _hydra_node()}
         sources: dict[str, Any] = SourcesRegistry.instance().types
         saved_source, sources["file"] = sources["file"], partial(_FileSource, on_read=on_read)
         try:
@@ -63,6 +62,12 @@ def isolated_hydra(on_read: OnRead) -> Iterator[ConfigStore]:
             for kind in _SET_BY_INITIALIZE:
                 instances.pop(kind, None)
             instances.update(saved_instances)
+
+
+@cache
+def _hydra_node() -> ConfigNode:
+    """Without Hydra's launcher, sweeper, help and logging, which would take over half of each composition."""
+    return ConfigNode("config.yaml", OmegaConf.structured(HydraConf(defaults=[])), "hydra", None, "hydra")
 
 
 class _FileSource(FileConfigSource):

@@ -5,7 +5,9 @@ import dataclasses
 import inspect
 import json
 import textwrap
+from collections import ChainMap
 from collections.abc import Iterator
+from functools import cache
 from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin
 
@@ -83,7 +85,7 @@ def _option_sections(group: str) -> Iterator[Section]:
 
 
 def _keys(cls: Any, prefix: str) -> Iterator[Key]:
-    descriptions = {name: text for base in reversed(cls.__mro__) for name, text in _descriptions(base)}
+    descriptions = ChainMap(*map(_descriptions, filter(dataclasses.is_dataclass, cls.__mro__)))
     for field in dataclasses.fields(cls):
         parts = list(_nested_types(field.type))
         choices = [
@@ -112,12 +114,13 @@ def _default(field: dataclasses.Field[Any]) -> str:
     return value if isinstance(value, str) and value else json.dumps(as_data(value))
 
 
-def _descriptions(cls: type) -> Iterator[tuple[str, str]]:
+@cache
+def _descriptions(cls: type) -> dict[str, str]:
     """The docstring under each field."""
-    if not dataclasses.is_dataclass(cls):
-        return
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(cls))).body
+    found = {}
     for pair in pairwise(getattr(definition, "body", ())):
         match pair:
             case ast.AnnAssign(target=ast.Name(id=name)), ast.Expr(value=ast.Constant(value=str(text))):
-                yield name, " ".join(text.split())
+                found[name] = " ".join(text.split())
+    return found

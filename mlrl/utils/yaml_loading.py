@@ -3,6 +3,8 @@
 import logging
 import re
 from contextlib import suppress
+from copy import deepcopy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,10 +37,14 @@ def config_text(path: Path) -> str:
 
 def load(text: str, path: Path, *, hydra: bool = False) -> dict[str, Any] | None:
     """None if there are only comments. For `hydra`, `5e5` is a number and a repeated key an error."""
+    return deepcopy(_parse_cached(text, path, _HydraLoader)) if hydra else _parse(text, path, _Loader)
+
+
+def _parse(text: str, path: Path, loader: type["_Loader"]) -> dict[str, Any] | None:
     if path.suffix.lower() == ".json":
         text = text.replace("\t", " ")  # Tabs are the only JSON syntax that YAML rejects.
     try:
-        data = (_HydraLoader if hydra else _Loader)(text, path).get_single_data()
+        data = loader(text, path).get_single_data()
     except yaml.MarkedYAMLError as error:
         raise InputError(f"{path}, {_describe(error)}{_no_break_space_hint(text)}") from None
     except yaml.reader.ReaderError as error:
@@ -49,6 +55,10 @@ def load(text: str, path: Path, *, hydra: bool = False) -> dict[str, Any] | None
     if data is not None and not isinstance(data, dict):
         raise InputError(f"{path} should hold keys and values")
     return data
+
+
+_parse_cached = lru_cache(maxsize=256)(_parse)
+"""Each composition reads the same files again. Hydra's dialect logs no warnings, so none is lost."""
 
 
 class _Extent(NamedTuple):

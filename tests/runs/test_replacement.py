@@ -298,7 +298,8 @@ def test_a_run_is_found_again_after_a_forced_multirun_was_killed(multirun):
     assert files("outputs/many") == multirun
 
 
-def test_a_multirun_is_replaced_only_by_one_that_saves_a_model():
+def test_a_multirun_is_replaced_only_by_one_that_saves_a_model(monkeypatch):
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
     words = ["-m", *SMALL, *SHORT, "run.id=many"]
     assert main([*words, "seed=1,2"]) == 0
     written("mine", "outputs/many/trial-0/notes.txt")
