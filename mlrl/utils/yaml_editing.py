@@ -67,7 +67,7 @@ class _TextResolver(VersionedResolver):
 class _Constructor(RoundTripConstructor):
     """Of a repeated key, the last one counts. The others stay in the document under a marked name."""
 
-    def construct_mapping(self, node: Any, maptyp: Any, deep: bool = False) -> Any:
+    def construct_mapping(self, node: Any, maptyp: Any, deep: bool = False) -> Any:  # type: ignore[override]
         last = {key.value: key for key, _ in node.value}
         for number, (key, _) in enumerate(node.value):
             if last[key.value] is not key:
@@ -137,10 +137,10 @@ def _with_original_lines(dumped: str, original: str) -> str:
     """Restore the spacing that ruamel.yaml evens out, and put new keys above the comments that follow."""
     old, new = original.splitlines(), list(filter(_is_content, dumped.splitlines()))
     numbers = [number for number, line in enumerate(old) if _is_content(line)]
-    squeezed = (["".join(line.split()) for line in lines] for lines in (filter(_is_content, old), new))
+    before, after = (["".join(line.split()) for line in lines] for lines in ([old[n] for n in numbers], new))
     lines = [[line] for line in old]
     shifts = {0: 0}  # How much further the original indents each level, which may vary within a file.
-    matcher = SequenceMatcher(None, *squeezed, autojunk=False)
+    matcher = SequenceMatcher(None, before, after, autojunk=False)
     for kind, start, end, new_start, new_end in matcher.get_opcodes():
         replaced, added = numbers[start:end], new[new_start:new_end]
         for number, line in zip(replaced, added, strict=False):

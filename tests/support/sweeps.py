@@ -48,6 +48,7 @@ class FakePool:
         self.now = 0.0
         """The sweep's clock, which advances by a second at each evaluation."""
         self.updates = lambda config: 8
+        self.findings = lambda config: []
         self.dies = lambda job: False
         self._runs, self._answers = deque(), {}
         monkeypatch.setattr("mlrl.search.runner.ProcessPool", self._open)
@@ -108,7 +109,11 @@ class FakePool:
         behaviors = {"Basic": result | ({} if stop else {"score": score})}
         folder.write_summary(
             RunSummary(
-                status=status, stop_reason=stop or "max_steps", seconds=evaluation, behaviors=behaviors
+                status=status,
+                stop_reason=stop or "max_steps",
+                seconds=evaluation,
+                behaviors=behaviors,
+                findings=self.findings(job.config),
             )
         )
         yield JobResult(job.name, self.now - started)

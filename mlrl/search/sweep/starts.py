@@ -30,6 +30,8 @@ from mlrl.utils.yaml_loading import read
 log = logging.getLogger("mlrl")
 
 PORTFOLIO = Path(__file__).with_name("portfolio.yaml")
+RECIPE = "general recipe"
+"""The origin of its trial."""
 _EARLIER_TRIALS = 3
 
 
@@ -45,7 +47,7 @@ def known_settings(games: Sequence[Game], baseline: Parameters, files: TunedFile
     with suppress(InputError):  # A custom network may not accept it.
         recipe = baseline | _recipe(games, files)
     if recipe != baseline:
-        yield Proposal(recipe, "general recipe")
+        yield Proposal(recipe, RECIPE)
     for entry in _portfolio(games[0]).get("settings", ()):
         yield Proposal(recipe | _for_games(entry, games), "portfolio")
 

@@ -10,12 +10,14 @@ import numpy as np
 
 from mlrl.core.errors import InputError, MlrlError, NonFiniteError
 from mlrl.report.sweep.rounds import ROUNDS
+from mlrl.runs.records import Finding
 from mlrl.search.group import trial_name
 from mlrl.search.runner import JobRunner, JobSource, RunProgress
 from mlrl.search.space import Parameters
 from mlrl.search.sweep.budget import Budget
 from mlrl.search.sweep.games import PlannedRun
 from mlrl.search.sweep.plan import SweepPlan
+from mlrl.search.sweep.starts import RECIPE
 from mlrl.search.sweep.study import SweepStudy, TimeBudget
 from mlrl.search.workers.messages import Job, JobResult, ProgressReport
 
@@ -53,6 +55,7 @@ class SearchPhase(JobSource):
         self._to_resume = deque(study.unfinished())
         self._open: list[_Trial] = []
         self._prune_reasons: dict[str, str] = {}
+        self._recipe_trial = next((n for n, trial in study.ended.items() if trial.origin == RECIPE), None)
         self._consecutive_failures = 0
         self._grid_exhausted = False
         stop_score = plan.games[0].trial_config(None, 0)["stop"]["score"]
@@ -92,6 +95,8 @@ class SearchPhase(JobSource):
         plan, parameters = self._plan, self._study.parameters(number)
         shown = {key: value for key, value in parameters.items() if key in plan.space.keys}
         progress = RunProgress(trial_name(number), shown, note=self._study.origin(number))
+        if progress.note == RECIPE:
+            self._recipe_trial = number
         trial = _Trial(number, parameters, progress, {run.name: run for run in plan.trial_runs(number)})
         try:
             for run in trial.runs.values():
@@ -133,21 +138,33 @@ class SearchPhase(JobSource):
         if not trial.running and not trial.waiting:
             self._open.remove(trial)
             self._tell(trial)
-        if trial.number == 0 and self._plan.sweep.stop_on_game_error:
-            self._require_sound_game(job)
+        if trial.number in (0, self._recipe_trial) and self._plan.sweep.stop_on_game_error:
+            self._require_sound_game(list(trial.runs).index(job.name))
         return progress
 
     def _trial_of(self, run: str) -> _Trial:
         return next(trial for trial in self._open if run in trial.runs)
 
-    def _require_sound_game(self, baseline: Job) -> None:
-        """Only the user's own settings count, since a poor trial may never find a reward that they do."""
-        summary = baseline.folder.summary()
-        if errors := [each for each in (summary.findings if summary else ()) if each.severity == "error"]:
+    def _require_sound_game(self, index: int) -> None:
+        """Stop on a fault in the nth run of trial 0. A poor trial may never find a reward that it does.
+
+        If the sweep has the general recipe, that must show the fault too, since it may cure it.
+        """
+        plan, recipe = self._plan, self._recipe_trial
+
+        def errors_of(number: int) -> list[Finding]:
+            summary = self._runner.group.child(plan.trial_runs(number)[index].name).summary()
+            return [each for each in (summary.findings if summary else ()) if each.severity == "error"]
+
+        errors, subject = errors_of(0), "its first trial"
+        if any(start.origin == RECIPE for start in plan.starts):
+            shared = {each.id for each in errors_of(recipe)} if recipe else set()
+            errors, subject = [each for each in errors if each.id in shared], f"trials 0 and {recipe}"
+        if errors:
             self._runner.group.summary.update(findings=errors)
             listed = "".join(f"\n  {each.id} ({each.behavior}): {each.message}" for each in errors)
             raise MlrlError(
-                f"the sweep stopped, because its first trial found a fault in the game.{listed}\n"
+                f"the sweep stopped, because {subject} found a fault in the game.{listed}\n"
                 "To go on anyway, add run.resume=true sweep.stop_on_game_error=false."
             )
 
