@@ -216,10 +216,14 @@ class SearchPhase(JobSource):
         return best
 
     def raise_if_all_failed(self) -> None:
-        if self._too_many_failures and not self._study.budget_used:
-            reasons = Counter(trial.reason for trial in self._study.ended.values())
+        """Trial 0 may have succeeded, since a misspelled argument of the game is not among its settings."""
+        trials = self._study.ended.values()
+        reasons = Counter(trial.reason for trial in trials if trial.state == "failed")
+        gave_up = self._too_many_failures or self._grid_exhausted
+        if gave_up and reasons and all(trial.state == "failed" for trial in trials if trial.number):
             listed = "".join(f"\n  {count} of them: {reason}" for reason, count in reasons.most_common(3))
-            raise MlrlError(f"the first {reasons.total()} trials all failed, so the sweep stopped.{listed}")
+            which = "trials after yours" if self._study.budget_used else "trials"
+            raise MlrlError(f"the first {reasons.total()} {which} all failed, so the sweep stopped.{listed}")
 
     @property
     def _too_many_failures(self) -> bool:

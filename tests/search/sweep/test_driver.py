@@ -126,6 +126,21 @@ def test_when_the_first_trials_all_fail_the_sweep_says_why_and_can_be_resumed(po
     assert counted(sweep("rates.yaml", "run.resume=true")) == 12
 
 
+def test_a_sweep_fails_if_only_the_users_own_settings_run(pool, capsys):
+    def curve(config, fraction):
+        if config["seed"]:
+            raise RuntimeError("unexpected keyword argument")
+        return peaked(config, fraction)
+
+    pool.curve = curve
+    assert sweep("rates.yaml", status=1)["trials"] == {"complete": 1, "pruned": 0, "failed": 25}
+    assert "25 of them: unexpected keyword argument" in capsys.readouterr().err
+    sweep("trainer.beta=0.1,0.2", "sweep.sampler=grid", "run.id=grid", status=1)
+    assert "the first 2 trials after yours all failed" in capsys.readouterr().err
+    pool.curve = peaked
+    assert counted(sweep("run.resume=true")) == 12
+
+
 def test_a_trial_whose_worker_dies_gets_one_more_try(pool):
     deaths = ["trial-1", "trial-3", "trial-3"]
     pool.dies = lambda job: job.name in deaths and not deaths.remove(job.name)
