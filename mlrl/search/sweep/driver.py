@@ -15,6 +15,7 @@ from mlrl.search.sweep.confirmation import TESTED, ConfirmationPhase
 from mlrl.search.sweep.plan import SweepPlan
 from mlrl.search.sweep.results import write_results
 from mlrl.search.sweep.saved import resume_key
+from mlrl.search.sweep.starts import ENQUEUED
 from mlrl.search.sweep.storage import connect_database, open_storage
 from mlrl.search.sweep.study import SweepStudy, TimeBudget
 from mlrl.search.sweep.trials import SearchPhase
@@ -80,6 +81,9 @@ def _search(
             log.warning("the search stopped early, because too many trials in a row failed")
         closed = {"budget": limits, "finalists": search.finalists(), "reason": search.stop_reason}
         study.set_user_attr("closed", closed)
+    if left := sum(start.origin == ENQUEUED and not study.has_tried(start) for start in plan.starts):
+        more = f"sweep.trials={study.budget_used + left}"
+        log.warning(f"the search ended before {pluralize(left, 'enqueued trial')}. Resume with {more}.")
     return closed["finalists"], closed["reason"]
 
 

@@ -30,8 +30,8 @@ from mlrl.utils.yaml_loading import read
 log = logging.getLogger("mlrl")
 
 PORTFOLIO = Path(__file__).with_name("portfolio.yaml")
-RECIPE = "general recipe"
-"""The origin of its trial."""
+RECIPE, ENQUEUED = "general recipe", "enqueued"
+"""The origins of their trials."""
 _EARLIER_TRIALS = 3
 
 
@@ -55,12 +55,12 @@ def known_settings(games: Sequence[Game], baseline: Parameters, files: TunedFile
 def enqueued(values: Parameters, baseline: Parameters, space: Space | None) -> Proposal:
     """Other keys keep the user's values. With the user's own `space`, those outside it are sampled."""
     if space is None:
-        return Proposal(baseline | values, "enqueued")
+        return Proposal(baseline | values, ENQUEUED)
     inside = space.inside(baseline | values)
     if outside := [key for key in values if key not in inside]:
         problem = f"{outside[0]}={values[outside[0]]} is not in the search space. Widen the space."
         raise InputError(problem, key="sweep.enqueue")
-    return Proposal(inside, "enqueued", [key for key in space.keys if key not in inside])
+    return Proposal(inside, ENQUEUED, [key for key in space.keys if key not in inside])
 
 
 def earlier_best(location: str, root: str, space: Space | None) -> list[Parameters]:

@@ -19,7 +19,7 @@ from mlrl.report.sweep.record import TrialRecord
 from mlrl.search.group import trial_name
 from mlrl.search.space import Parameters, Space
 from mlrl.search.sweep.objectives import EVALS_PER_TRIAL
-from mlrl.search.sweep.proposals import Proposer, identity
+from mlrl.search.sweep.proposals import Proposal, Proposer, identity
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.search.sweep.storage import STUDY_NAME
 from mlrl.utils.clock import awake_seconds
@@ -82,6 +82,9 @@ class SweepStudy:
     def unfinished(self) -> list[int]:
         return [each.number for each in self._trials(TrialState.RUNNING)]
 
+    def has_tried(self, proposal: Proposal) -> bool:
+        return proposal.identity in self._tried
+
     def ask(self) -> int | None:
         """Start a trial and return its number, or None when a grid has no point left."""
         if not self._trials(TrialState.WAITING):
@@ -93,6 +96,7 @@ class SweepStudy:
             attrs = {"parameters": proposal.parameters, "sampled": list(proposal.sampled)}
             attrs |= {"origin": proposal.origin, "proposal": proposal.identity}
             self._study.enqueue_trial(self._space.encode(proposal.parameters), attrs)
+            self._tried.add(proposal.identity)
         trial = self._study.ask()
         self._running[trial.number] = trial
         return trial.number

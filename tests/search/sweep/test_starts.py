@@ -95,3 +95,14 @@ def test_a_new_sweep_starts_from_the_best_trials_of_an_earlier_one(pool):
     Path("outputs/old").rename("gone")
     assert sweep("run.resume=true", "sweep.trials=4")["trials"]["complete"] == 4
     assert summary()["winner"] == "trial-1"
+
+
+def test_enqueued_settings_that_the_budget_leaves_out_are_reported(pool, capsys):
+    words = RATES, "trainer.beta=interval(0.1,1)"
+    sweep(*words, "sweep.enqueue=[{trainer.learning_rate:0.01}]", "sweep.trials=2", *SEARCH_ONLY)
+    assert "enqueued trial" not in capsys.readouterr().err
+    sweep("run.resume=true", "sweep.enqueue=[{trainer.learning_rate:0.02}]")
+    assert "before 1 enqueued trial. Resume with sweep.trials=3." in capsys.readouterr().err
+    sweep("run.resume=true", "sweep.trials=3")
+    assert "enqueued trial" not in capsys.readouterr().err
+    assert trained(pool, "trainer.learning_rate") == [3e-4, 0.01, 0.02]
