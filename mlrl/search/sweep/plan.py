@@ -52,6 +52,8 @@ class SweepPlan:
     """The settings to try first, beginning with the user's own."""
     run: RunSettings
     command: Command
+    earlier: Sequence[Parameters] = ()
+    """The entries of `sweep.enqueue` that came from `sweep.start_from`."""
 
     @property
     def base(self) -> JobSettings:
@@ -169,11 +171,9 @@ def _assemble(files: SweepFiles, request: Request, saved: SavedSweep | None) -> 
     is_default = saved.command.default_space if saved else not entries
     space = Space(entries or starts.default_space(games), request.folders)
     own_space, baseline = None if is_default else space, _baseline(space, games)
-    if sweep.start_from:
-        earlier = starts.earlier_best(sweep.start_from, run.root, own_space)
-        sweep = replace(
-            sweep, enqueue=(*sweep.enqueue, *(each for each in earlier if each not in sweep.enqueue))
-        )
+    earlier = starts.earlier_best(sweep.start_from, run.root, own_space) if sweep.start_from else []
+    earlier = [each for each in earlier if each not in sweep.enqueue]
+    sweep = replace(sweep, enqueue=(*sweep.enqueue, *earlier))
     first = [Proposal(baseline, "your settings")]
     first += [starts.enqueued(values, baseline, own_space) for values in sweep.enqueue]
     if is_default:
@@ -186,7 +186,7 @@ def _assemble(files: SweepFiles, request: Request, saved: SavedSweep | None) -> 
         default_space=is_default,
         single_round=saved.command.single_round if saved else None,
     )
-    return SweepPlan(sweep, space, games, first, run, command)
+    return SweepPlan(sweep, space, games, first, run, command, earlier)
 
 
 def _outlasts_command(override: str) -> bool:
@@ -266,7 +266,7 @@ def _validate(plan: SweepPlan) -> None:
             try:
                 game.full_config(values)
             except InputError as error:
-                key = "sweep.start_from" if plan.sweep.start_from else "sweep.enqueue"
+                key = "sweep.start_from" if values in plan.earlier else "sweep.enqueue"
                 raise InputError(str(error), key=key) from None
     if plan.sweep.sampler == "grid":
         plan.space.grid(limits.RUNS)

@@ -106,3 +106,11 @@ def test_enqueued_settings_that_the_budget_leaves_out_are_reported(pool, capsys)
     sweep("run.resume=true", "sweep.trials=3")
     assert "enqueued trial" not in capsys.readouterr().err
     assert trained(pool, "trainer.learning_rate") == [3e-4, 0.01, 0.02]
+
+
+def test_a_bad_first_trial_is_blamed_on_the_key_that_gave_it(pool, capsys):
+    sweep("trainer.beta=0.1,0.2", "sweep.trials=2", *SEARCH_ONLY, "run.id=old")
+    sweep("sweep.start_from=old", "sweep.enqueue=[{trainer.betta:0.1}]", status=2)
+    assert "sweep.enqueue: trainer.betta" in capsys.readouterr().err
+    sweep("sweep.start_from=old", "trainer=dqn", status=2)
+    assert "sweep.start_from: trainer.beta" in capsys.readouterr().err
