@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from mlrl.core import limits
-from mlrl.core.errors import InputError
+from mlrl.core.errors import InputError, suggest
 from mlrl.utils.files import user_path
 from mlrl.utils.processes import cores
 from mlrl.utils.redaction import redact
@@ -19,9 +19,10 @@ SWEEPER, _SWEEPER_GROUP, _LAUNCHER = "hydra.sweeper", "hydra/sweeper", "hydra/la
 _PARAMS = f"{SWEEPER}.params."
 _JOBS, _SWEEPER_JOBS = "hydra.launcher.n_jobs", f"{SWEEPER}.n_jobs"
 _CHOICES = {MODE: ("run", "multirun"), _LAUNCHER: ("basic", "joblib"), _SWEEPER_GROUP: ("basic", "optuna")}
+_SWEEPER_SECTIONS = ("params", "search_space", "sampler")
+_SWEEPER_VALUES = ("direction", "n_trials", "n_jobs", "storage", "study_name", "max_failure_rate", "_target_")
 _SWEEPER_KEY = re.compile(
-    r"hydra[./]sweeper[./]((?:params|search_space|sampler)(?:\..+)?"
-    r"|direction|n_trials|n_jobs|storage|study_name|max_failure_rate|_target_)"
+    rf"hydra[./]sweeper[./]((?:{'|'.join(_SWEEPER_SECTIONS)})(?:\..+)?|{'|'.join(_SWEEPER_VALUES)})"
 )
 """The keys of the Optuna sweeper plugin. Hydra's basic sweeper has only `params`."""
 _ALREADY_SO = {
@@ -77,10 +78,15 @@ class HydraKeys:
             else:
                 known = key in (RUN_DIR, SWEEP_DIR, _JOBS) or bool(_SWEEPER_KEY.fullmatch(key))
             if not known and _ALREADY_SO.get(key) != text.lower():
-                raise InputError(_equivalent(key), key=key, value=text)
+                raise InputError(self._why_unknown(key), key=key, value=text)
             if key in (_JOBS, _SWEEPER_JOBS) and not re.fullmatch(r"-?[1-9]\d{0,5}", text):
                 problem = "should be a number of processes, or -1 for one per core"
                 raise InputError(problem, key=key, value=text)
+
+    def _why_unknown(self, key: str) -> str:
+        if self.optuna and key.startswith(f"{SWEEPER}.") and key not in _ALREADY_SO:
+            return f"unknown key. {suggest(key.split('.')[2], _SWEEPER_SECTIONS + _SWEEPER_VALUES)}"
+        return _equivalent(key)
 
     @classmethod
     def from_values(cls, values: Mapping[str, Any]) -> Self:

@@ -104,6 +104,7 @@ def test_typed_keys_take_precedence():
         ("direction=[maximize,minimize]", "[score,seconds]"),
         ("direction=up", "should be maximize or minimize"),
         ("n_trials=0", "hydra.sweeper.n_trials=0"),
+        ("n_trails=3", "Did you mean 'n_trials'?"),
         ("n_jobs=two", "number of processes"),
         ("sampler._target_=my.Own", "Choose from: cmaes"),
         ("custom_search_space=my.space", "cannot run code"),
