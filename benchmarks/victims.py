@@ -30,7 +30,7 @@ PHASES = {
     "mlrl.envs.unity.transport.process:PlayerProcess.__init__": "launching a player",
     "mlrl.training.loop:TrainingLoop.train": "collecting",
     "mlrl.training.behavior:BehaviorTrainer.learn": "updating",
-    "mlrl.training.loop:TrainingLoop.evaluate": "evaluating",
+    "mlrl.training.loop:TrainingLoop.start_evaluation": "evaluating",
     "mlrl.training.run:Run.checkpoint": "checkpointing",
     "mlrl.training.results:ModelExporter.export": "exporting",
     "mlrl.tracking.store:_create": "creating the store",

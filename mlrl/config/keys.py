@@ -85,7 +85,8 @@ def _option_sections(group: str) -> Iterator[Section]:
 
 
 def _keys(cls: Any, prefix: str) -> Iterator[Key]:
-    descriptions = ChainMap(*map(_descriptions, filter(dataclasses.is_dataclass, cls.__mro__)))
+    bases: list[Any] = [base for base in cls.__mro__ if dataclasses.is_dataclass(base)]
+    descriptions = ChainMap(*map(_descriptions, bases))
     for field in dataclasses.fields(cls):
         parts = list(_nested_types(field.type))
         choices = [

@@ -92,4 +92,4 @@ class Crew(ParallelEnv):
         return seen, dict(actions), ends, {}, {agent: {"last": action} for agent, action in actions.items()}
 
 
-gymnasium.register("Walk-v0", Walk, max_episode_steps=6)
+gymnasium.register("ShortWalk-v0", Walk, max_episode_steps=6)

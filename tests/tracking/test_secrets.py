@@ -3,6 +3,7 @@
 import socket
 from contextlib import suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import gymnasium
 import pytest
@@ -10,7 +11,6 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 from mlrl.cli.main import main
 from mlrl.runs.lookup import find_run
-from mlrl.tracking.uploader import Uploader
 from mlrl.utils.redaction import redact_config, restore_secrets
 from tests.support.mlagents import SMALL as CONFIG
 from tests.support.mlagents import written
@@ -44,7 +44,7 @@ LEARN = "learn config.yaml --set env=basic --set eval.episodes=1 --set trainer.m
 )
 def test_no_password_is_shown_or_saved(line, status, monkeypatch, capsys):
     FakePool(monkeypatch)
-    monkeypatch.setattr(Uploader, "_start", lambda uploader: None)
+    monkeypatch.setattr("mlrl.tracking.uploader.start_module", Mock(side_effect=OSError("no worker")))
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         uri = f"http://ada:hunter2@127.0.0.1:{closed.getsockname()[1]}"

@@ -30,7 +30,7 @@ from mlrl.search.sweep.files import SweepFiles, read_files
 from mlrl.search.sweep.games import ABSENT, Game, PlannedRun, agreed, lookup
 from mlrl.search.sweep.hydra_sweeper import OptunaSweeper
 from mlrl.search.sweep.proposals import Proposal, Proposer
-from mlrl.search.sweep.saved import Command, SavedSweep, only_resumes, resume_key
+from mlrl.search.sweep.saved import Command, SavedSweep, only_resumes, overrides_to_save, resume_key
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.training.settings import RunSettings
 from mlrl.utils.files import user_path
@@ -179,7 +179,7 @@ def _assemble(files: SweepFiles, request: Request, saved: SavedSweep | None) -> 
     if is_default:
         first += starts.known_settings(games, baseline, TunedFiles(snapshot=snapshot))
     command = Command(
-        overrides=None if complete else [word for word in typed.overrides if _outlasts_command(word)],
+        overrides=None if complete else list(overrides_to_save(typed.overrides)),
         config_dirs=[str(folder.absolute()) for folder in typed.folders],
         config_name=typed.config_name,
         discovered=typed.discovered,
@@ -187,11 +187,6 @@ def _assemble(files: SweepFiles, request: Request, saved: SavedSweep | None) -> 
         single_round=saved.command.single_round if saved else None,
     )
     return SweepPlan(sweep, space, games, first, run, command, earlier)
-
-
-def _outlasts_command(override: str) -> bool:
-    key = grammar.split(override)[0]
-    return not key.startswith("sweep.") and key not in ("run.id", "run.resume", "run.force", "run.scheduler")
 
 
 def _read_sweep_keys(

@@ -1,6 +1,6 @@
 """What a sweep saves about the command that began it, so that a resume need not repeat that command."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field
 
 from mlrl.config.compose import Request
+from mlrl.config.overrides import Override
 from mlrl.config.settings import JobSettings
 from mlrl.core.errors import InputError
 from mlrl.core.settings import as_data, parse
@@ -21,8 +22,10 @@ from mlrl.search.space import described_entries
 from mlrl.search.sweep.settings import SweepSettings
 from mlrl.utils.files import write_bytes, write_json
 from mlrl.utils.reading import read_record
+from mlrl.utils.redaction import without_secrets
 
 _COMMAND, _MLAGENTS_COPY = "command.json", "source.mlagents.yaml"
+_FOR_ONE_COMMAND = ("run.id", "run.resume", "run.force", "run.scheduler")
 _FIXED_ON_RESUME = (
     "space",
     "objective",
@@ -36,7 +39,7 @@ _FIXED_ON_RESUME = (
 
 
 class Command(Record):
-    """command.json. Unlike run.json, it keeps secrets, so it is never uploaded."""
+    """command.json. Unlike run.json, it keeps the game's secrets, so it is never uploaded."""
 
     overrides: list[str] | None = None
     """Without the `sweep` keys, which config.yaml has. None if mlrl 0.1.0 began the sweep."""
@@ -111,6 +114,16 @@ class SavedSweep:
             raise InputError(problem, key="run.resume")
         settings = {key: value for key, value in self.config.items() if key != "sweep"}
         return settings | {"run": without_group_keys(settings["run"])}
+
+
+def overrides_to_save(overrides: Sequence[str]) -> Iterator[str]:
+    """Those that a resume repeats. As in config.yaml, the tracking URI loses its credentials."""
+    for word in overrides:
+        key = grammar.split(word)[0]
+        if key == "tracking.uri" and (uri := Override.parse(word).value):
+            yield f"{key}={grammar.format_value(without_secrets(str(uri)))}"
+        elif not key.startswith("sweep.") and key not in _FOR_ONE_COMMAND:
+            yield word
 
 
 def only_resumes(overrides: Sequence[str]) -> bool:

@@ -23,7 +23,7 @@ from tests.support.playing import play, random_actor
 from tests.support.worker_games import TRAINER_VARIABLE
 
 MODULE = "tests.support.worker_games"
-WALK = f"{MODULE}:Walk-v0"
+WALK = f"{MODULE}:ShortWalk-v0"
 
 
 @pytest.fixture(autouse=True)

@@ -29,6 +29,7 @@ def test_a_fault_of_the_game_stops_a_sweep_unless_it_is_told_to_go_on(monkeypatc
 @pytest.mark.parametrize(("cured", "workers"), [(True, 1), (False, 1), (False, 2)])
 def test_a_default_sweep_stops_only_if_the_recipe_shows_the_fault_too(pool, cured, workers):
     fault = Finding(id="no_reward", severity="error", behavior="Basic", message="All episodes scored 0.")
+    pool.curve = lambda config, fraction: fraction
     pool.findings = lambda config: [] if cured and config["network"]["normalize"] else [fault]
     budget = "sweep.trials=4", "sweep.confirm_seeds=0", "sweep.pruner=none", f"run.workers={workers}"
     summary = sweep(*budget, status=0 if cured else 1)

@@ -73,7 +73,7 @@ def test_a_sweep_survives_kills_of_a_worker_and_of_the_driver_and_its_winner_tra
         (orphan,) = driver.children()
         before = finished_runs()
         checkpoints.append(kill_during("trial-4", lambda: driver))
-    assert main([*command, "run.resume=true"]) == 0
+    assert main([*command, "run.resume=true", "tracking=mlflow"]) == 0
     wait_for(lambda: not orphan.is_running() or orphan.status() == psutil.STATUS_ZOMBIE)
 
     result = summary()
