@@ -25,7 +25,7 @@ class GroupCritic(nn.Module):
         self.body = network.build(spec.sensors)
         size = self.body.size
         self.acting = dense(size + spec.actions.continuous + spec.actions.choices, size, 1)
-        self.pool = AttentionPool(size)
+        self.pool = AttentionPool(size, gain=0.35)
         # A mean hides how many members there are, and which of them is the agent: the heads get both.
         self.value, self.baseline = (
             dense(2 * size + 1, size, 1).append(linear(size, signals, gain=0.2)) for _ in range(2)

@@ -10,24 +10,27 @@ from mlrl.networks.layers import ScaleFreeNormalizer, dense, linear
 
 PADDING = 0.01
 """Unity pads entity lists with zeros. A row whose squares sum to less than this is ignored."""
-_SMALL_GAIN = 0.35
-"""Each weight here feeds a layer norm, behind which small weights learn faster."""
+_EMBEDDING_GAIN = 2.0
+"""Swish is almost linear near 0, and a mean of linear embeddings loses which entity has which features."""
 
 
 class AttentionPool(nn.Module):
-    """Residual self-attention among the members of a set, and then their mean."""
+    """Residual self-attention among the members of a set, and then their mean.
+
+    With a `gain` well below 1, attention starts almost uniform, and the result is close to a plain mean.
+    """
 
     HEADS = 4
     ABSENT = -1e6
     """The score of an absent member. It is finite so that an empty set pools to zeros."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, gain: float = 1.0) -> None:
         super().__init__()
         self.head_size = math.ceil(size / self.HEADS)
         inner = self.HEADS * self.head_size
         self.norm = nn.LayerNorm(size, elementwise_affine=False)
-        self.query, self.key, self.value = (linear(size, inner, _SMALL_GAIN) for _ in range(3))
-        self.out = linear(inner, size, _SMALL_GAIN)
+        self.query, self.key, self.value = (linear(size, inner, gain) for _ in range(3))
+        self.out = linear(inner, size, gain)
 
     def forward(self, members: Tensor, present: Tensor, sets: Tensor | None = None) -> Tensor:
         """[N, size], from members [N, slots, size] and which slots are filled, bool [N, slots].
@@ -57,9 +60,9 @@ class EntityEncoder(nn.Module):
             ScaleFreeNormalizer(features) if normalize else nn.Identity() for _, features in shapes
         )
         self.max_entities = sum(slots for slots, _ in shapes)
-        self.embeddings = nn.ModuleList(linear(features, units, _SMALL_GAIN) for _, features in shapes)
+        self.embeddings = nn.ModuleList(_embedding(features, units) for _, features in shapes)
         self.context = (
-            dense(own_size, units, 1).append(linear(units, units, _SMALL_GAIN)) if own_size else None
+            dense(own_size, units, 1).append(linear(units, units, _EMBEDDING_GAIN)) if own_size else None
         )
         self.pool = AttentionPool(units)
 
@@ -84,3 +87,10 @@ class EntityEncoder(nn.Module):
 
     def _present(self, entities: Tensor) -> Tensor:
         return entities.detach().square().sum(dim=2) >= self.padding
+
+
+def _embedding(features: int, units: int) -> nn.Linear:
+    """Random biases put the bend of each unit's activation at a different place."""
+    layer = linear(features, units, _EMBEDDING_GAIN)
+    nn.init.normal_(layer.bias)
+    return layer
