@@ -190,7 +190,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--arlbench", type=Path, help="a folder of its tables, to replay instead of mlrl's")
     parser.add_argument("--pruners", nargs="*", default=["none", "halving", "median"])
-    parser.add_argument("--repeats", type=int, default=10, help="searches on each task")
+    parser.add_argument("--repeats", type=int, default=40, help="searches on each task")
     parser.add_argument("--write", action="store_true", help="only write the portfolio")
     options = parser.parse_args()
     if options.arlbench:

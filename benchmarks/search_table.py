@@ -1,4 +1,4 @@
-"""Trains the table of learning curves that search_replay.py searches over. About 20 CPU-minutes.
+"""Trains the table of learning curves that search_replay.py searches over. About 30 CPU-minutes.
 
     python benchmarks/search_table.py
 

@@ -178,6 +178,8 @@ def _assemble(files: SweepFiles, request: Request, saved: SavedSweep | None) -> 
     first += [starts.enqueued(values, baseline, own_space) for values in sweep.enqueue]
     if is_default:
         first += starts.known_settings(games, baseline, TunedFiles(snapshot=snapshot))
+        if sweep.pruner == "auto":  # Its trials are all good, so their early scores differ mostly by luck.
+            sweep = replace(sweep, pruner="none")
     command = Command(
         overrides=None if complete else list(overrides_to_save(typed.overrides)),
         config_dirs=[str(folder.absolute()) for folder in typed.folders],

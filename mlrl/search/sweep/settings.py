@@ -57,7 +57,7 @@ class SweepSettings:
     sampler: Literal["tpe", "random", "grid", "cmaes", "gp"] = "tpe"
     """The Optuna sampler that chooses each trial's values."""
     pruner: Literal["auto", "halving", "median", "hyperband", "none"] = "auto"
-    """The Optuna pruner that stops poor trials early. `auto` is `halving` for one score-based objective."""
+    """The Optuna pruner that stops poor trials early. `auto` is `halving` in a search space of your own."""
     confirm_seeds: Annotated[CountOrZero, Field(le=100)] | None = None
     """The most new seeds for a finalist. Rounds end at 5, 10, 20, 50 and 100. Null is 10, within budget."""
     finalists: Annotated[Count, Field(le=10)] = 2

@@ -27,7 +27,7 @@ def trained(pool, key):
 
 def test_a_default_sweep_tries_the_recipe_and_the_portfolio_and_then_stays_near_the_best(pool, capsys):
     pool.curve = needs_normalizing
-    result = sweep("sweep.pruner=none", "run.workers=1")
+    result = sweep("run.workers=1")
     assert "costs at most 20 runs" in capsys.readouterr().err
     assert (result["verdict"], result["cost_in_runs"], len(pool.jobs)) == ("better", 17, 17)
     own, recipe, *others = (flatten(job.config) for job in pool.jobs[:7])
