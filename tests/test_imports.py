@@ -6,6 +6,8 @@ import sys
 from graphlib import TopologicalSorter
 from pathlib import Path
 
+import pytest
+
 import mlrl
 from mlrl.algorithms import TRAINERS
 
@@ -29,6 +31,7 @@ def imports(path):
             yield from (name if name in MODULES else node.module for name in names)
 
 
+@pytest.mark.slow
 def test_no_files_import_each_other_even_through_others():
     # `mlrl` itself loads the API's names on first use, and other files take only its version.
     graph = {name: set(imports(path)) & MODULES.keys() - {"mlrl"} for name, path in MODULES.items()}
@@ -36,6 +39,7 @@ def test_no_files_import_each_other_even_through_others():
     assert order.index("mlrl.core.steps") < order.index("mlrl.training.loop")
 
 
+@pytest.mark.slow
 def test_settings_are_printed_and_checked_without_slow_imports():
     trainers = [name for name in TRAINERS.names if not TRAINERS.find(name).sequential]
     commands = [["--cfg", "job", "env=unity", f"trainer={name}"] for name in trainers]

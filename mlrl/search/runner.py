@@ -113,10 +113,6 @@ class JobRunner:
         self._complete_run_seconds: list[float] = []
         self._interrupted = False
 
-    @property
-    def active_jobs(self) -> int:
-        return len(self._running) + len(self._retries)
-
     def rounds_left(self, waiting: int) -> float:
         """The time to finish the running jobs and `waiting` more, in units of one full run."""
         remaining = [1 - progress.fraction for _, progress in self._running.values()]

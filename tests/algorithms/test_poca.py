@@ -58,6 +58,7 @@ def test_only_poca_learns_to_leave_for_a_reward_that_comes_later(trainer, seed):
     assert ("Losses/Baseline Loss" in logged) == (trainer == "poca")
 
 
+@pytest.mark.slow
 def test_learns_with_no_groups():
     more = (
         "trainer.max_steps=12000",

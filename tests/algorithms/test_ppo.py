@@ -93,6 +93,7 @@ def test_learns_hybrid_actions(games, seed):
     assert run.summary().behaviors["Hybrid-v0"].score == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("shared", [False, True])
 def test_learns_basic(shared, seed):

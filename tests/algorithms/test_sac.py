@@ -109,6 +109,7 @@ def test_learns_masked_hybrid_actions(learn, seed):
     assert metrics["Policy/Continuous Entropy Coeff"] != metrics["Policy/Discrete Entropy Coeff"]
 
 
+@pytest.mark.slow
 def test_values_see_past_a_time_limit_and_a_forced_choice_leaves_alpha_alone(learn):
     """Worth 1 / (1 - 0.75) = 4. Taking the limit for a termination would give at most 1.75."""
     _, metrics = learn(Endless, 2400, "reward_signal.extrinsic.gamma=0.75", limit=2)
@@ -116,11 +117,13 @@ def test_values_see_past_a_time_limit_and_a_forced_choice_leaves_alpha_alone(lea
     assert metrics["Policy/Discrete Entropy Coeff"] <= 0.1001
 
 
+@pytest.mark.slow
 def test_recurrent_replay_learns_a_cue_that_is_out_of_sight(learn):
     memory = ("network=lstm", "network.memory.sequence_length=4", "network.memory.memory_size=16")
     assert learn(Recall, 2000, *memory, "network.num_layers=1")[0]["score"] == 1
 
 
+@pytest.mark.slow
 def test_learns_basic_with_its_tuned_settings():
     ended = train(settings_of("trainer=sac", "env=basic", "tracking=none", "eval.interval=0", "seed=1"))
     assert ended.summary["behaviors"]["Basic"]["score"] > 0.9

@@ -1,8 +1,11 @@
+import pytest
+
 import mlrl
 from mlrl.core.events import REWARD, SCORE
 from tests.support.mlflow import end_run, start_run, train
 
 
+@pytest.mark.slow
 def test_runs_and_metrics_join_on_the_path(caplog):
     start_run("outputs/m", kind="multirun")
     for number in range(2):

@@ -37,6 +37,7 @@ def registered(monkeypatch):
     register_extension(monkeypatch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("strength", "score"), [(1, 1), (-1, 0)])
 def test_the_parts_train_together_and_the_reward_signal_steers(registered, strength, score):
     words = yaml.safe_load((EXTENSION / "sweep.yaml").read_text())["overrides"]

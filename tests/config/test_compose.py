@@ -185,6 +185,7 @@ def test_text_in_a_saved_config_stays_text(tmp_path):
     assert own_config(tmp_path, {"config.yaml": text}).tracking.experiment == "${oc.env:HOME}"
 
 
+@pytest.mark.slow
 def test_an_environment_is_composed_without_torch():
     code = "import sys, mlrl.config.compose as c; print(c.compose_env([]).name, 'torch' in sys.modules)"
     assert (

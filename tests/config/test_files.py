@@ -27,6 +27,7 @@ def conf(files, folder="conf"):
         write_text(Path(folder, name), text)
 
 
+@pytest.mark.slow
 def test_groups_are_found_and_config_yaml_waits_to_be_named(printed):
     conf({"trainer/careful.yaml": "defaults: [ppo]\nbeta: 0.5\n", "config.yaml": "seed: 7\n"})
     config, said = printed("trainer=careful")
@@ -53,6 +54,7 @@ def test_config_path_and_config_dir_work_together(printed):
     assert (config["seed"], config["network"]["hidden_units"]) == (7, 500)
 
 
+@pytest.mark.slow
 def test_sweeps_multiruns_and_eval_find_it_too(capsys):
     conf({"env/mine.yaml": "name: 3dball\n", "env/mine_too.yaml": "name: basic\n"})
     assert main(["-m", "env=glob(mine*)", "--package", "env.name"]) == 0

@@ -20,6 +20,7 @@ def test_a_key_has_its_default_meaning_and_choices():
     assert keys["goal_conditioning_type"].choices == ("hyper", "none")
 
 
+@pytest.mark.slow
 def test_the_reference_page_is_up_to_date():
     """In a process of its own, which has none of the kinds that other tests register."""
     subprocess.run([sys.executable, "-m", "mlrl.config.reference", "page.md"], check=True)

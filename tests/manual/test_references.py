@@ -54,6 +54,7 @@ def test_the_keys_in_sentences_exist():
         assert mentioned <= keys | of_the_api, page
 
 
+@pytest.mark.slow
 def test_troubleshooting_quotes_real_messages():
     """Capitals and dots stand for what varies."""
     trees = (ast.parse(path.read_bytes()) for path in (ROOT / "mlrl").rglob("*.py"))

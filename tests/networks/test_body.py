@@ -70,6 +70,7 @@ def test_attention_equals_torchs_own():
     torch.testing.assert_close(pool(members, present), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("conditioning", "rewired"), [("hyper", True), ("none", False)])
 def test_a_goal_turns_the_weights_of_the_last_layer(conditioning, rewired):
     body = build(Sensor((3,)), Sensor((2,), goal=True), num_layers=1, goal_conditioning_type=conditioning)

@@ -96,6 +96,7 @@ def test_a_run_killed_after_a_checkpoint_resumes_exactly(words, chosen):
     assert metrics("killed") == metrics("whole")
 
 
+@pytest.mark.slow
 def test_every_signal_reports_under_the_tags_of_mlagents(words):
     train(
         "run",

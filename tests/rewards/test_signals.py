@@ -94,6 +94,7 @@ def test_curiosity_learns_which_action_was_taken_and_what_it_does():
     assert scores(signal, experience).mean() > 3 * expected
 
 
+@pytest.mark.slow
 def test_with_a_high_forward_share_familiar_steps_pay_less():
     def familiar(share):
         signal = build("curiosity", forward_share=share)
@@ -125,6 +126,7 @@ def test_gail_tells_actions_apart_only_when_it_sees_them(use_actions):
     assert gap > 0.3 if use_actions else gap == 0
 
 
+@pytest.mark.slow
 def test_the_gradient_penalty_leaves_a_gentle_slope_towards_the_expert():
     def rise(gradient_penalty):
         signal = build("gail", gradient_penalty=gradient_penalty)

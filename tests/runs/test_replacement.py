@@ -122,6 +122,7 @@ def test_a_run_with_no_model_does_not_displace_one_that_has_one():
     assert files(run.path / ".replaced") == old
 
 
+@pytest.mark.slow
 def test_a_run_can_start_from_the_one_that_it_replaces():
     assert learn("--run-id b") == 0
     folder = Path("results/b")
@@ -278,6 +279,7 @@ def multirun(monkeypatch):
     return files("outputs/many")
 
 
+@pytest.mark.slow
 def test_a_forced_multirun_whose_runs_fail_before_an_update_replaces_nothing(multirun, monkeypatch):
     monkeypatch.setattr("mlrl.training.behavior.BehaviorTrainer.learn", fail)
     monkeypatch.setattr(TrainingLoop, "_limit", lambda loop: sum(loop.state.steps.values()) > 9 and fail())
@@ -285,6 +287,7 @@ def test_a_forced_multirun_whose_runs_fail_before_an_update_replaces_nothing(mul
     assert files("outputs/many") == multirun
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("source", ["run.init_from=many/trial-1", "eval.opponents=[outputs/many/trial-1]"])
 def test_a_forced_multirun_cannot_use_the_runs_that_it_replaces(multirun, source, capsys):
     assert main([*CART_POLES, "seed=1,2", "run.force=true", source]) == 2
@@ -292,12 +295,14 @@ def test_a_forced_multirun_cannot_use_the_runs_that_it_replaces(multirun, source
     assert files("outputs/many") == multirun
 
 
+@pytest.mark.slow
 def test_a_run_is_found_again_after_a_forced_multirun_was_killed(multirun):
     replacement.set_aside(RunFolder(Path("outputs/many")))
     assert find_run("many/trial-1").summary().seed == 2
     assert files("outputs/many") == multirun
 
 
+@pytest.mark.slow
 def test_a_multirun_is_replaced_only_by_one_that_saves_a_model(monkeypatch):
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
     words = ["-m", *SMALL, *SHORT, "run.id=many"]

@@ -26,6 +26,7 @@ def _in_this_process(monkeypatch):
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "runs"), [(MULTIRUN, 2), (SWEEP, 4)])
 def test_every_score_of_cut_episodes_says_so(command, runs, capsys):
     assert main(command) == 0
@@ -51,6 +52,7 @@ def test_trials_with_no_real_step_limit_obey_stop_score(monkeypatch):
     assert [summary(f"s/trial-{number}")["stop_reason"] for number in (0, 1)] == ["score", "score"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "run"), [(MULTIRUN, "trial-1"), (SWEEP, "trial-1"), (SWEEP, "confirm-baseline-1000000")]
 )

@@ -38,6 +38,7 @@ def test_a_name_or_description_that_was_edited_in_mlflow_stays():
     assert runs(root)["mine"].data.tags["mlflow.note.content"] == "mine"
 
 
+@pytest.mark.slow
 def test_the_winners_tag_moves_when_a_resumed_sweep_finds_another():
     root = with_store()
     sweep = start_run(root / "s", kind="sweep", sweep={"space": {"trainer.learning_rate": "1,2"}})

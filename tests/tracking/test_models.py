@@ -42,6 +42,7 @@ def test_a_server_without_logged_models_still_gets_the_run(monkeypatch):
     assert runs(root)["a"].info.status == "FINISHED"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("steps", [10, 20])
 def test_a_resume_changes_the_runs_model_and_not_the_registered_one_even_after_a_move(steps):
     root = with_store()

@@ -101,6 +101,7 @@ class Online(CartPoleEnv):
         return super().step(action)
 
 
+@pytest.mark.slow
 def test_a_games_secret_reaches_neither_mlflow_a_report_nor_a_checkpoint(monkeypatch, capsys):
     monkeypatch.setitem(
         gymnasium.registry, "Online-v0", gymnasium.envs.registration.EnvSpec("Online-v0", Online)

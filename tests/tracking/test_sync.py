@@ -205,6 +205,7 @@ def test_a_slow_upload_does_not_bring_back_the_summary_of_a_run_that_was_resumed
     assert folder.summary().status == "finished"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["My Game", "100% é"])
 def test_the_store_makes_no_folder_with_an_escaped_name(name):
     """MLflow 3.10 makes the folders of the URI as they are written, so a plain name must stay plain."""

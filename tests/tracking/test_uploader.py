@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import psutil
+import pytest
 
 from mlrl.core.events import Ended, Started
 from mlrl.runs.records import RunSummary
@@ -31,6 +32,7 @@ def ended(folder):
     return Ended(folder.path, "finished", end_run(folder).summary().as_dict())
 
 
+@pytest.mark.slow
 def test_listeners_that_start_together_share_a_store_whose_creation_was_once_killed(caplog):
     root = Path("outputs")
     folders = [train(start_run(root / name), [10, 20]) for name in "abc"]
@@ -49,6 +51,7 @@ def test_listeners_that_start_together_share_a_store_whose_creation_was_once_kil
     assert [path.name for path in Path.cwd().iterdir()] == ["outputs"]
 
 
+@pytest.mark.slow
 def test_the_worker_outlasts_ctrl_c_and_closes_the_run_of_a_killed_trainer():
     root = with_store()
     folder = train(start_run(root / "a"), [10])
@@ -74,6 +77,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.slow
 def test_an_uploader_nests_trials_whenever_their_folders_arrive(caplog):
     root = with_store("my results")
     sweep = start_run(root / "sweep", kind="sweep")
@@ -95,6 +99,7 @@ def test_an_uploader_nests_trials_whenever_their_folders_arrive(caplog):
     assert not caplog.records
 
 
+@pytest.mark.slow
 def test_a_hung_server_gives_one_warning_and_lets_the_run_end(caplog, monkeypatch):
     monkeypatch.setenv("MLFLOW_HTTP_REQUEST_TIMEOUT", "1")
     folder = start_run("outputs/a")
@@ -110,6 +115,7 @@ def test_a_hung_server_gives_one_warning_and_lets_the_run_end(caplog, monkeypatc
     assert "hunter2" not in warning
 
 
+@pytest.mark.slow
 def test_a_server_that_comes_up_mid_run_gets_everything(caplog):
     served = with_store("server")
     folder = train(start_run("outputs/a"), [10])

@@ -99,6 +99,7 @@ def test_a_gate_on_an_unknown_behavior_is_an_error():
         settings_of(gravity("behavior:'3DBal'"))
 
 
+@pytest.mark.slow
 def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     course = gravity("measure:progress,threshold:0.2,require_reset:true", "measure:progress,threshold:0.7")
     received = []
@@ -114,6 +115,7 @@ def test_a_resumed_run_is_in_the_lesson_that_it_was_in():
     assert run.summary().lessons == {"gravity": 0}
 
 
+@pytest.mark.slow
 def test_a_curriculum_ships_a_model_that_is_good_at_its_last_lesson(capsys):
     short = ("trainer.max_steps=120000", "trainer.summary_freq=2000", "eval.max_steps=100", "tracking=none")
     assert main([*short, "run.id=run", gravity("threshold:3,min_lesson_length:20", last="20")]) == 0

@@ -30,6 +30,7 @@ def snapshot(folder):
     }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send these to one process")
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_and_exports(number, tmp_path):
@@ -43,6 +44,7 @@ def test_a_signal_saves_and_exports(number, tmp_path):
     assert SavedRun.open("run").state["trainees"]["3DBall"]["step"] == run.summary().behaviors["3DBall"].steps
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "overrides",
     [
@@ -59,6 +61,7 @@ def test_interruptions_change_nothing(overrides):
     assert same_weights(run, alone) and curve(run) == curve(alone)
 
 
+@pytest.mark.slow
 def test_a_finished_run_goes_on_with_changed_settings(caplog):
     run = finished_run("run")
     before = curve(run)
@@ -119,6 +122,7 @@ def test_a_sweep_or_multirun_is_not_resumed_as_one_run(kind, tmp_path):
         resume("many")
 
 
+@pytest.mark.slow
 def test_reset_drops_the_best_policy():
     def best_step():
         return SavedRun.open("run").state["judge"]["standings"]["3DBall"]["best_step"]
@@ -129,6 +133,7 @@ def test_reset_drops_the_best_policy():
     assert best_step() == 2100
 
 
+@pytest.mark.slow
 def test_a_damaged_checkpoint_falls_back_to_the_one_before(caplog):
     run = small_run("run", "run.checkpoint_interval=900")
     latest = Checkpoints(run.checkpoints).paths()[-1]

@@ -54,6 +54,7 @@ def assert_alike(stopped, alone):
         assert list(ours["pools"][name]["snapshots"]) == list(pool["snapshots"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_interruptions_change_nothing(name):
     stopped = run("stopped", *RUNS[name], listeners=[interrupt_at(500)])
@@ -63,6 +64,7 @@ def test_interruptions_change_nothing(name):
     assert_alike(stopped, run("alone", *RUNS[name]))
 
 
+@pytest.mark.slow
 def test_a_kill_changes_nothing_for_poca(tmp_path):
     overrides = (*RUNS["poca self-play"], "trainer.max_steps=4000", "run.checkpoint_interval=500")
     with pytest.raises(Killed):
@@ -71,6 +73,7 @@ def test_a_kill_changes_nothing_for_poca(tmp_path):
     assert_alike(resume("killed"), run("alone", *overrides))
 
 
+@pytest.mark.slow
 def test_a_kill_of_another_process_changes_nothing_for_sac(tmp_path):
     overrides = (*RUNS["sac self-play"], "trainer.max_steps=4000", "run.checkpoint_interval=500")
     process, killed = start(*overrides, "run.id=killed"), RunFolder(tmp_path / "outputs/killed")

@@ -44,6 +44,7 @@ def test_a_run_leaves_its_files_and_tells_its_listeners():
     assert {events.Summary, events.Evaluated, events.Checkpointed} <= set(map(type, received))
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_run_with_or_without_evaluations():
     first, second = small_run("first", "seed=3"), small_run("second", "seed=3")
     assert same_weights(first, second) and curve(first) == curve(second)
@@ -51,6 +52,7 @@ def test_the_same_seed_gives_the_same_run_with_or_without_evaluations():
     assert not same_weights(first, small_run("other", "seed=4"))
 
 
+@pytest.mark.slow
 def test_the_saved_config_runs_it_again():
     from mlrl.config.compose import Request, compose
 
@@ -59,6 +61,7 @@ def test_the_saved_config_runs_it_again():
     assert same_weights(first, RunFolder(again.folder))
 
 
+@pytest.mark.slow
 def test_the_best_policy_is_exported_and_scored_on_new_episodes():
     """Returns come in tenths, so means of a few episodes are often equal by chance."""
     run = small_run("run", "eval.interval=250", "eval.episodes=60", "trainer.learning_rate=0.3")
@@ -109,6 +112,7 @@ def test_force_spares_a_folder_that_no_run_made(tmp_path):
     assert [path.name for path in (tmp_path / "outputs/notes").iterdir()] == ["thesis.txt"]
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_own_one_run():
     run = finished_run("run")
     with run.lock(), pytest.raises(InputError, match="in use"):

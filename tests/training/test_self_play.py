@@ -148,6 +148,7 @@ def test_with_no_opponents_the_latest_policy_ships_scored_against_random_play():
     assert logged(ended.folder, ELO) and logged(ended.folder, WIN_RATE)
 
 
+@pytest.mark.slow
 def test_runs_checkpoints_and_models_serve_as_opponents_and_pick_the_best(capsys):
     earlier = small_run("earlier", *SOCCER, "trainer.max_steps=300")
     names = ["earlier", str(next(earlier.checkpoints.glob("*.pt"))), str(earlier.model("Soccer"))]

@@ -89,6 +89,7 @@ def test_randomness_counts_continuous_actions_in_full_and_branches_by_their_samp
     assert randomness(log_prob, continuous=1) == pytest.approx((1 + 1 + 0 + 0.2) / 4)
 
 
+@pytest.mark.slow
 def test_the_discount_sees_as_far_as_the_game_needs():
     def horizon(**game):
         with mlrl.Trainer(
@@ -104,6 +105,7 @@ def test_the_discount_sees_as_far_as_the_game_needs():
     assert horizon(length=150, dense=1, terminates=True) > survival
 
 
+@pytest.mark.slow
 def test_the_discount_stays_short_where_agents_fail_only_at_the_start():
     class HardStart(Corridor):
         def step(self, action):
@@ -116,6 +118,7 @@ def test_the_discount_stays_short_where_agents_fail_only_at_the_start():
     assert 1 / (1 - gamma) == pytest.approx(adaptation.MIN_HORIZON)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trainer", ["ppo", "sac", "dqn", "c51"])
 def test_the_units_of_rewards_and_observations_do_not_change_the_critics_task(trainer):
     def value_loss(scale):
@@ -142,6 +145,7 @@ def test_c51_scales_rewards_to_the_support_that_it_was_given():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("game", [("env=3dball",), ("env=dungeon", "trainer=poca", "trainer.num_epoch=1")])
 def test_what_adapts_resumes_exactly(game):
     whole = recipe_run("whole", *game)
@@ -153,6 +157,7 @@ def test_what_adapts_resumes_exactly(game):
         assert any(logged(whole, f"Policy/{name}"))
 
 
+@pytest.mark.slow
 def test_typed_values_are_obeyed_also_on_a_resume():
     recipe_run("run")
     typed = {

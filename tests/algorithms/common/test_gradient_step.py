@@ -34,6 +34,7 @@ def trained(words):
     return trainer.algorithm
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RUNS)
 def test_losses_gradients_and_weights_are_the_same_without_kernel_replay(name, monkeypatch):
     differentiate, seen = tape.Tape.__call__, []
@@ -53,6 +54,7 @@ def test_losses_gradients_and_weights_are_the_same_without_kernel_replay(name, m
     torch.testing.assert_close(list(fast.parameters()), list(plain.parameters()), rtol=0, atol=0)
 
 
+@pytest.mark.slow
 def test_gradient_accumulation_gives_the_same_step(monkeypatch):
     words = f"{PPO} env=gridworld precision=float64 trainer.max_grad_norm=0.5"
     whole = trained(words)

@@ -177,6 +177,7 @@ def test_the_console_spells_out_what_a_label_leaves_out(capsys):
     assert "network.a=2 network.b=2 network.c=2 network.d=2" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_writes_a_page_beside_json_without_torch(grid):
     script = (
         "import sys; from mlrl.cli.main import main;"

@@ -117,6 +117,7 @@ def test_a_table_format_prints_only_the_table(capsys):
     assert "Too few seeds" in output.err
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 def test_saves_figures_in_which_users_text_stays_text(compare):
     text = r"../$\oops$ <b> 猫"

@@ -26,6 +26,7 @@ def test_an_error_gives_status_1(capsys):
     assert (finding["id"], finding["severity"]) == ("constant_observations", "error")
 
 
+@pytest.mark.slow
 def test_a_build_is_probed_with_the_settings_of_an_ml_agents_config(capsys, tmp_path):
     config = written("behaviors:\n  3DBall: {}\n  Goalie: {}")
     result = doctor(capsys, config, f"env.path={build(tmp_path)}", "--steps", 3000)

@@ -29,6 +29,7 @@ def steps(run="ppo"):
     return {name: facts["steps"] for name, facts in summary(run)["behaviors"].items()}
 
 
+@pytest.mark.slow
 def test_an_existing_run_needs_resume_or_force(capsys):
     assert learn("--resume") == 2
     assert "Leave out --resume to start one" in capsys.readouterr().err
@@ -42,6 +43,7 @@ def test_an_existing_run_needs_resume_or_force(capsys):
     assert steps()["Basic"] // 100 == 6
 
 
+@pytest.mark.slow
 def test_two_behaviors_train_in_a_build_through_its_crash(tmp_path, capsys):
     game = build(tmp_path / "Meine Spiele ü", Scripted(specs={"A": VECTOR, "B": CAMERA}), crash_after=1200)
     config = """
@@ -59,6 +61,7 @@ def test_two_behaviors_train_in_a_build_through_its_crash(tmp_path, capsys):
         assert Path("results/ppo", name).is_file()
 
 
+@pytest.mark.slow
 def test_a_run_outlives_criteria_on_its_last_lesson(tmp_path, unity_files):
     spy = BehaviorSpec((Sensor((43,)),), ActionSpec(branches=(5,)))
     game = build(tmp_path, Scripted(specs={"Spy": spy}, agents=64, masked=True))
@@ -72,6 +75,7 @@ def test_a_run_outlives_criteria_on_its_last_lesson(tmp_path, unity_files):
     assert Path("results/ppo/Spy.onnx").is_file()
 
 
+@pytest.mark.slow
 def test_a_lesson_may_wait_on_a_listed_behavior_that_appears_late():
     config = """
     default_settings: {summary_freq: 40, max_steps: 400, hyperparameters: {batch_size: 16, buffer_size: 32}}
@@ -98,6 +102,7 @@ def test_the_games_package_is_recorded_and_an_old_one_gets_a_warning(monkeypatch
     assert ("takes only version 2" in capsys.readouterr().err) == warned
 
 
+@pytest.mark.slow
 def test_a_game_that_cannot_run_twice_trains_without_an_evaluation_player(tmp_path, capsys):
     game = build(tmp_path, "basic")
     second = launcher(tmp_path, [sys.executable, "-c", "exit('Another instance is running')"], "Second")
@@ -129,6 +134,7 @@ def test_leaving_play_mode_saves(capsys):
     assert "run the same command with --resume" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_a_run_that_never_connected_can_be_tried_again(capsys):
     with editor("basic", stop_after=100) as port:
         assert learn(f"--base-port {port} --run-id first", game=None) == 0
@@ -152,6 +158,7 @@ def test_a_behavior_that_cannot_be_trained_ends_the_run(capsys, config, message)
     assert message in capsys.readouterr().err.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_the_command_line_of_2018(tmp_path, capsys):
     volume = tmp_path / "volume"
     game = build(volume, Scripted(agents=5))
@@ -172,6 +179,7 @@ def test_the_command_line_of_2018(tmp_path, capsys):
     assert "-nographics" in game.launches[0]["arguments"]
 
 
+@pytest.mark.slow
 def test_inference_plays_a_run_and_changes_nothing(unity_files, capsys):
     folder = stock_run(unity_files)
     before = {path: path.read_bytes() for path in folder.rglob("*.*")}

@@ -48,6 +48,7 @@ def test_the_game_plays_over_the_wire_exactly_as_it_does_directly(name):
     assert statuses == [0]
 
 
+@pytest.mark.slow
 def test_mlrl_launches_it_as_a_build(tmp_path):
     settings = UnitySettings(path="mlrl", args=["player", "env=basic"], no_graphics=True)
     with settings.build(0, tmp_path / "a=b") as env:
@@ -95,6 +96,7 @@ def test_no_trainer_is_an_error():
         player.play(ENVIRONMENTS.validate("basic"), port, timeout=0.1)
 
 
+@pytest.mark.slow
 def test_it_starts_without_torch():
     code = (
         "import sys; from mlrl.envs.unity import player; from mlrl.cli.main import main;"

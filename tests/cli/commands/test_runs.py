@@ -202,6 +202,7 @@ def test_delete_refuses_running_runs_and_a_sweeps_trials(study, capsys):
     assert set(Path().rglob("[!.]*")) == before
 
 
+@pytest.mark.slow
 def test_delete_removes_the_mlflow_records_but_not_those_of_a_copys_original(study):
     root = with_store()
     assert main(["sync", "m"]) == main(["sync", "old"]) == 0

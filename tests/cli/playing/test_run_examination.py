@@ -24,6 +24,7 @@ def doctor(capsys):
     return doctor
 
 
+@pytest.mark.slow
 def test_a_model_that_learned_beats_random_play(doctor):
     small_run(
         "run",
@@ -39,6 +40,7 @@ def test_a_model_that_learned_beats_random_play(doctor):
     assert all(finding["severity"] == "note" for finding in findings.values())
 
 
+@pytest.mark.slow
 def test_a_model_that_did_not_is_told_so(capsys):
     small_run("run", "env=gym", "env.id=CartPole-v1", "trainer.max_steps=300", "trainer.learning_rate=1e-9")
     assert main(["doctor", "run", "eval.deterministic=false", "eval.episodes=20"]) == 0
@@ -52,6 +54,7 @@ def test_a_run_without_an_update_is_an_error(doctor):
     assert list(doctor("run", "--no-play", status=1)[1]) == ["no_updates"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ppo", "sac", "text"])
 def test_runs_of_the_first_release_are_read_and_left_unchanged(name, doctor):
     folder = shutil.copytree(RELEASED / name, Path("old"))
@@ -67,6 +70,7 @@ def test_a_run_that_cannot_be_played_is_still_read(capsys):
     assert "3DBall scores" in out and "the model was not played" in err
 
 
+@pytest.mark.slow
 def test_ctrl_c_skips_the_play(doctor, monkeypatch):
     def interrupted(target):
         raise KeyboardInterrupt

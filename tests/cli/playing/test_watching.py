@@ -18,6 +18,7 @@ def test_one_copy_of_a_build_is_played_in_a_window_in_real_time(tmp_path, capsys
     assert "3DBall  episode 3  return" in capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_it_plays_until_the_game_is_closed(capsys):
     finished_run("run")
     with editor("3dball", stop_after=3000) as port:

@@ -49,6 +49,7 @@ def history(settings, workers, events):
     return [dataclasses.asdict(frame) for frame in frames]
 
 
+@pytest.mark.slow
 def test_workers_change_no_frame_of_a_gymnasium_game():
     settings = GymSettings(id=WALK, num_envs=5, wrappers=({"ClipReward": {"max_reward": 1}},))
     events = {

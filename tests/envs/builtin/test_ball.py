@@ -24,6 +24,7 @@ def observations(frames):
     return np.array([steps.obs[0][0] for steps in frames])
 
 
+@pytest.mark.slow
 def test_unitys_model_balances_the_ball(unity_actor):
     assert first_returns(BallSettings(agents=100).build(0), unity_actor("3DBall.onnx")).mean() >= 90
 

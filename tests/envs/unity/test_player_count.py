@@ -86,6 +86,7 @@ def test_the_recipe_asks_for_auto():
     assert chosen == ["auto", "auto", 1]
 
 
+@pytest.mark.slow
 def test_a_player_that_does_not_pay_is_closed(start, monkeypatch):
     scripted_rates(monkeypatch, 100, 105)
     env = start(game := build("build", Scripted()), **AUTO)

@@ -77,6 +77,7 @@ def train(config, run):
     return job.run(settings).as_dict(), RunFolder(settings.run.path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", CONFIGS)
 def test_a_real_config_takes_an_update_and_exports(unity_files, caplog, file):
     config = load(unity_files / "configs" / file)

@@ -9,6 +9,7 @@ from mlrl.mlagents.config import load
 from tests.support.mlagents import behavior, resolved, written
 
 
+@pytest.mark.slow
 def test_every_real_config_resolves_as_in_ml_agents(unity_files):
     expected = json.loads((unity_files / "configs/expected.json").read_bytes())
     accepted = {name: facts for name, facts in expected.items() if facts["accepted"]}

@@ -73,6 +73,7 @@ def test_a_behaviors_checkpoint_is_one_to_start_from(capsys):
     assert SavedRun.open(RUN / "Basic/checkpoint.pt").behaviors == ["Basic"]
 
 
+@pytest.mark.slow
 def test_tensorboard_forgets_what_a_resume_rolled_back():
     config = SMALL + "    checkpoint_interval: 200\n"
     assert learn(config=config) == 0

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 import torch
 
 from mlrl.networks.body import NetworkSettings
@@ -8,6 +9,7 @@ from tests.support.models import agent
 SPEC = agent(2, branches=[2])
 
 
+@pytest.mark.slow
 def test_the_critic_sees_teammates_in_any_order_and_only_its_baseline_sees_their_actions():
     torch.manual_seed(0)
     critic = GroupCritic(SPEC, NetworkSettings(hidden_units=8), signals=1)

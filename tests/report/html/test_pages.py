@@ -212,6 +212,7 @@ def test_the_pareto_front_respects_each_direction():
     assert [trial.number for trial in report.pareto_front()] == [0, 2, 4]
 
 
+@pytest.mark.slow
 def test_a_sweeps_report_agrees_with_compare_and_its_command_works_where_it_says(monkeypatch):
     FakePool(monkeypatch)
     monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", write_sweep_report)

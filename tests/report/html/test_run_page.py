@@ -20,6 +20,7 @@ def page_of(folder, *overrides):
     return folder.report_path.read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_a_run_ends_with_its_report_and_says_that_it_did_not_learn(capsys):
     assert main([*SMALL, "run.id=run", "trainer.learning_rate=1e-9"]) == 0
     out, report = capsys.readouterr().out, find_run("run").report_path

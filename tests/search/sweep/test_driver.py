@@ -26,6 +26,7 @@ def counted(result):
     return result["trials"]["complete"] + result["trials"]["pruned"]
 
 
+@pytest.mark.slow
 def test_a_rate_far_too_low_is_beaten_on_seeds_that_the_search_never_saw(pool, capsys):
     result = sweep("rates.yaml", "sweep.trials=20", "sweep.trial_steps=800", "run.workers=3")
     assert result["verdict"] == "better" and counted(result) == 20 and result["trials"]["pruned"] > 5
@@ -63,6 +64,7 @@ def test_under_five_seeds_nothing_is_decided(pool, seeds):
     assert best()["trainer"]["learning_rate"] > 1e-5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "choice", ["sampler=random", "sampler=cmaes", "sampler=gp", "pruner=median", "pruner=hyperband"]
 )
@@ -115,6 +117,7 @@ def test_failed_and_nan_trials_are_recorded_and_do_not_use_the_budget(pool):
     assert summary("s/trial-2")["error"] == "the game crashed"
 
 
+@pytest.mark.slow
 def test_when_the_first_trials_all_fail_the_sweep_says_why_and_can_be_resumed(pool, capsys):
     def crash(config, fraction):
         raise RuntimeError("no licence")
@@ -126,6 +129,7 @@ def test_when_the_first_trials_all_fail_the_sweep_says_why_and_can_be_resumed(po
     assert counted(sweep("rates.yaml", "run.resume=true")) == 12
 
 
+@pytest.mark.slow
 def test_a_sweep_fails_if_only_the_users_own_settings_run(pool, capsys):
     def curve(config, fraction):
         if config["seed"]:
@@ -149,6 +153,7 @@ def test_a_trial_whose_worker_dies_gets_one_more_try(pool):
     assert summary("s/trial-1")["status"] == "finished" and summary("s/trial-3")["status"] == "failed"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [5, 1_000_002])
 def test_after_ctrl_c_the_same_command_finishes_the_budget_and_leaves_finished_runs_alone(pool, seed):
     def curve(config, fraction):

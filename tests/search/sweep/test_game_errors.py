@@ -13,6 +13,7 @@ def trials():
     return len(list(Path("outputs/s").glob("*/summary.json")))
 
 
+@pytest.mark.slow
 def test_a_fault_of_the_game_stops_a_sweep_unless_it_is_told_to_go_on(monkeypatch, capsys):
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
     monkeypatch.setattr("mlrl.search.sweep.results.write_sweep_report", lambda report, path: path.touch())

@@ -61,6 +61,7 @@ class Coins(gymnasium.Env):
         return np.zeros(1, np.float32), 1.0 if action else self.coin, True, False, {"is_success": action == 1}
 
 
+@pytest.mark.slow
 def test_a_reward_weight_is_tuned_for_winning_and_scored_on_the_users_game(monkeypatch):
     monkeypatch.setitem(gymnasium.registry, "Coins-v0", EnvSpec("Coins-v0", Coins))
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)

@@ -38,6 +38,7 @@ def plan(sweeper, *words, defaults=""):
     return make_plan([], Request(("env=basic", *words), Path("conf"), "a"))
 
 
+@pytest.mark.slow
 def test_a_config_for_the_plugin_runs_as_a_sweep(pool, unity_files):
     folder = unity_files.parent / "known-faults"
     assert main(["-m", "-cd", str(folder), "-cn", "hydra_sweeper", *BASIC]) == 0
@@ -46,6 +47,7 @@ def test_a_config_for_the_plugin_runs_as_a_sweep(pool, unity_files):
     assert all(0.9 <= value <= 0.99 for value in tried[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [[], ["sweep"]])
 def test_an_experiment_with_every_usual_key(pool, capsys, command):
     write_text(Path("conf/search/optuna.yaml"), EXPERIMENT)

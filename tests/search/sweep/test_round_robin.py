@@ -22,6 +22,7 @@ def _in_this_process(monkeypatch):
     monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
 
 
+@pytest.mark.slow
 def test_with_no_opponents_the_confirmed_runs_play_a_round_robin(capsys):
     assert main([*SWEEP, "sweep.confirm_seeds=2"]) == 0
     result = summary()
@@ -36,6 +37,7 @@ def test_with_no_opponents_the_confirmed_runs_play_a_round_robin(capsys):
     assert "Round-robin win rate" in Path("outputs/s/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(monkeypatch):
     def the_last_wins(runs, settings, logs):
         return {run: Score(float(run == runs[-1]), 0, 8) for run in runs}
@@ -46,6 +48,7 @@ def test_with_no_confirmation_the_round_robin_overrules_the_order_of_the_search(
     assert summary()["round_robin"] == {"trial-0": 0, "trial-1": 1} and summary()["winner"] == "trial-1"
 
 
+@pytest.mark.slow
 def test_round_robin_games_that_were_cut_are_reported(monkeypatch, capsys):
     def stalemates(runs, settings, logs):
         return dict.fromkeys(runs, Score(0.5, 0, 8, cut=8))
@@ -55,6 +58,7 @@ def test_round_robin_games_that_were_cut_are_reported(monkeypatch, capsys):
     assert "(8 of 16 episodes cut short)" in Path("outputs/s/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_with_opponents_every_run_is_scored_against_them_alone():
     assert main([*SWEEP[1:6], "run.id=rival", "trainer.max_steps=10", "eval.episodes=2"]) == 0
     assert main([*SWEEP, "sweep.confirm_seeds=1", "sweep.objective=score", "eval.opponents=[rival]"]) == 0

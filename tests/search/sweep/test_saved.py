@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import optuna
+import pytest
 import yaml
 
 from mlrl.cli.main import main
@@ -40,6 +41,7 @@ def test_a_sweep_of_the_first_release_resumes_by_name_in_its_own_space(pool):
         assert (saved["trainer"] | {"learning_rate": rate}).items() <= job.config["trainer"].items()
 
 
+@pytest.mark.slow
 def test_a_database_holds_the_study_and_a_forced_sweep_leaves_the_old_study_alone(pool):
     words = RATES, "sweep.storage=sqlite:///studies.db", "sweep.confirm_seeds=0", "sweep.trials=1"
     sweep(*words)

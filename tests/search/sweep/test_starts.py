@@ -41,6 +41,7 @@ def test_a_default_sweep_tries_the_recipe_and_the_portfolio_and_then_stays_near_
     assert 1 <= len(changed) <= 2 and "trainer.learning_rate" not in changed
 
 
+@pytest.mark.slow
 def test_a_default_sweep_keeps_its_budget_when_nothing_is_clear_and_a_typed_one_lifts_it(pool):
     pool.curve = lambda config, fraction: config["seed"] % 4 + 0.5 * config["network"]["normalize"]
     result = sweep()

@@ -37,7 +37,7 @@ environment_parameters:
 
 
 def ball(line, steps=0, more=""):
-    return learn(line, config=BALL % steps + more, game="3dball")
+    return learn(f"--seed 1 {line}", config=BALL % steps + more, game="3dball")
 
 
 def checkpoints(folder):
@@ -49,6 +49,7 @@ def likeliest_actions(model):
     return onnxruntime.InferenceSession(model).run(["deterministic_continuous_actions"], {"obs_0": obs})[0]
 
 
+@pytest.mark.slow
 def test_initializing_gives_the_policy_that_ml_agents_exported(unity_files, capsys):
     real = unity_files / "runs/3dball_0.30"
     assert ball(f"--initialize-from {real} --set eval.episodes=12") == 0
@@ -201,10 +202,11 @@ def test_a_model_beside_the_checkpoint_shows_the_sensors_that_its_weights_do_not
     assert saved_spec(policy, path, game).sensors == (Sensor((8,)),)
 
 
+@pytest.mark.slow
 def test_another_network_is_answered_with_the_flags_that_keep_the_policy(unity_files, capsys):
     start, config = f"--initialize-from {unity_files / 'runs/3dball_0.30'} --force", BALL % 0
     config = config.replace("normalize: true", "num_layers: 1")
     assert learn(start, config=config, game="3dball") == 0
     flags = capsys.readouterr().err.partition("To keep all its policy, set ")[2].splitlines()[0]
-    assert learn(f"{start} {flags}", config=config, game="3dball") == 0
+    assert learn(f"{start} {flags} --seed 1", config=config, game="3dball") == 0
     assert "another network" not in capsys.readouterr().err and summary()["behaviors"]["3DBall"]["score"] > 50

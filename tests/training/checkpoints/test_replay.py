@@ -72,6 +72,7 @@ def test_another_buffer_size_keeps_the_newest_rows(tmp_path, capacity, kept):
     assert loaded["continuous"][loaded.newest(capacity), 0].tolist() == list(range(150 - kept, 150))
 
 
+@pytest.mark.slow
 def test_a_run_keeps_one_buffer_and_resumes_without_it_if_it_is_gone(caplog):
     folder = train(settings_of(*SMALL_SAC, "run.id=run", "run.checkpoint_interval=300")).folder
     assert "experience" not in SavedRun.open("run").state["trainees"]["3DBall"]
@@ -80,6 +81,7 @@ def test_a_run_keeps_one_buffer_and_resumes_without_it_if_it_is_gone(caplog):
     assert "resumes with an empty replay buffer" in caplog.text
 
 
+@pytest.mark.slow
 def test_saving_can_be_turned_off():
     folder = train(settings_of(*SMALL_SAC, "trainer.save_replay_buffer=false")).folder
     assert not list(folder.glob("checkpoints/replay/*"))

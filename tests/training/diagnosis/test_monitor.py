@@ -32,6 +32,7 @@ def test_a_blind_agent_is_reported_early_and_once_across_a_resume(caplog):
     assert caplog.text.count("constant_observations (Walk-v0)") == 1
 
 
+@pytest.mark.slow
 def test_the_checks_leave_the_weights_unchanged(monkeypatch):
     checked = small_run("a", *walk("fixed_start"))
     assert ids(checked) == ["identical_starts"]
@@ -45,12 +46,14 @@ def test_a_run_that_ends_before_the_last_check_is_judged_at_its_end(monkeypatch)
     assert (finding.id, finding.severity, finding.behavior) == ("no_reward", "error", "Walk-v0")
 
 
+@pytest.mark.slow
 def test_no_reward_is_withdrawn_when_a_reward_arrives(caplog):
     assert ids(small_run("a", *walk("paid_late"), "trainer.max_steps=4000")) == []
     assert "no_reward (Walk-v0)" in caplog.text
     assert "has now found a reward" in caplog.text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("copies", "steps", "due"),
     [(1, 2000, 1600), (1, 8000, 2000), (2, 3000, 2400)],
@@ -69,6 +72,7 @@ def test_endless_episodes_are_reported_as_early_as_the_run_allows(caplog, copies
     assert min(step for step, warned in reported.items() if warned) == due
 
 
+@pytest.mark.slow
 def test_a_warm_start_is_only_checked_for_faults_that_no_policy_explains():
     small_run("a", *walk(), "trainer.max_steps=300")
     assert ids(small_run("b", *walk("fixed_start"), "run.init_from=a")) == []

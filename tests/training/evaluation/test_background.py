@@ -69,6 +69,7 @@ def test_the_policy_that_reached_the_score_is_exported_although_training_went_on
     assert true_score(saved.policy("Lever", "last")) > result.score
 
 
+@pytest.mark.slow
 def test_training_waits_so_that_every_interval_gets_the_score_that_it_would_have_had(gate, monkeypatch):
     monkeypatch.setattr("mlrl.training.reporter._PROGRESS_SECONDS", 0)
     beside, alone, waited_at = lever("eval.interval=500"), lever("eval.interval=500", "run.id=alone"), []

@@ -43,6 +43,7 @@ def only(run):
     return behavior
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pause", [False, True])
 def test_no_evaluation_counts_a_round_that_outlived_reset(tmp_path, pause):
     run = small_run("run", *unity(tmp_path, Rounds(pause=pause, grouped=pause)), "eval.interval=400")
@@ -59,6 +60,7 @@ def test_an_agent_keeps_its_place_while_its_partial_episode_ends(tmp_path):
     assert costs[1] > costs[0] >= 90
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grouped", [False, True])
 def test_a_side_that_wins_every_whole_game_has_a_win_rate_of_one(tmp_path, grouped):
     with UnitySettings(path=str(build(tmp_path, Rounds(teams=2, grouped=grouped)))).build(0) as game:
@@ -67,6 +69,7 @@ def test_a_side_that_wins_every_whole_game_has_a_win_rate_of_one(tmp_path, group
     assert [(each.mean, each.episodes) for each in rates] == [(1, 4)] * 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reset", ["true", "false"])
 def test_training_statistics_leave_out_episodes_of_the_last_lesson(tmp_path, reset):
     gate = f"completion_criteria:{{threshold:0.5,min_lesson_length:3,require_reset:{reset}}}"
@@ -86,6 +89,7 @@ def test_a_team_is_not_rated_on_games_that_it_took_over():
     assert logged(run, REWARD) == logged(run, WIN_RATE) == []
 
 
+@pytest.mark.slow
 def test_an_endless_game_gets_a_score_that_says_so(tmp_path, capsys):
     game = unity(tmp_path, Rounds(lengths=(ENDLESS,) * 3))
     assert main([*SMALL, *game, "run.id=run", "eval.interval=1000"]) == 0
@@ -96,6 +100,7 @@ def test_an_endless_game_gets_a_score_that_says_so(tmp_path, capsys):
     assert len(shown) == 3 and all("4 of 4 episodes cut short" in line for line in shown)
 
 
+@pytest.mark.slow
 def test_an_endless_game_with_no_second_copy_gets_a_score(tmp_path):
     run = small_run("run", *unity(tmp_path, Rounds(lengths=(ENDLESS,) * 3)), "env.eval_player=false")
     assert only(run).score_cut_episodes == only(run).score_episodes == 3
@@ -115,6 +120,7 @@ def spent(monkeypatch):
     return decisions
 
 
+@pytest.mark.slow
 def test_evaluation_of_an_endless_game_keeps_to_its_share(spent):
     in_process(Rounds(lengths=(ENDLESS,) * 4), "eval.max_steps=100", "trainer.max_steps=12000")
     assert len(spent) >= 3 and sum(spent) < 0.2 * 12000
@@ -171,6 +177,7 @@ def test_progress_goes_on_during_an_evaluation(monkeypatch):
     assert {event.max_seconds for event in progress} == {120}
 
 
+@pytest.mark.slow
 def test_no_score_is_called_best_where_no_best_model_is_kept(tmp_path):
     received = []
     game = (*unity(tmp_path, Rounds()), "env.eval_player=false")
@@ -178,6 +185,7 @@ def test_no_score_is_called_best_where_no_best_model_is_kept(tmp_path):
     assert [event.best for event in received if isinstance(event, Evaluated)] == [False] * 3
 
 
+@pytest.mark.slow
 def test_a_lucky_score_does_not_keep_a_better_policy_out(tmp_path, monkeypatch):
     """The first policy is worth 0 and scores 1.2 by luck. The second is worth 1."""
     means = iter([1.2, 1.0, 0.0])
@@ -196,6 +204,7 @@ def test_a_lucky_score_does_not_keep_a_better_policy_out(tmp_path, monkeypatch):
 LEARNS = "trainer.learning_rate=0.01", "eval.interval=1000", "eval.deterministic=true", "run.ship=best"
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_the_best_model_and_scores_it_in_todays_game(tmp_path, monkeypatch):
     """The policy first learns to push. It then trains on where pulling pays, but is scored on pushing."""
     pushing = build(tmp_path, Lever(), name="Push")
@@ -215,6 +224,7 @@ def test_a_resume_keeps_the_best_model_and_scores_it_in_todays_game(tmp_path, mo
     assert only(run).model_step == 5000 and only(run).score > -before.score
 
 
+@pytest.mark.slow
 def test_a_resume_after_the_reward_was_edited_goes_past_stop_score_and_ships_the_new_policy(monkeypatch):
     game = "env=gym", f"env.id={toys.__name__}:Edited-v0"
     run = small_run("run", *game, *LEARNS, "stop.score=9")
@@ -224,6 +234,7 @@ def test_a_resume_after_the_reward_was_edited_goes_past_stop_score_and_ships_the
     assert (only(run).steps, only(run).score) == (6000, 1)
 
 
+@pytest.mark.slow
 def test_training_on_without_a_second_copy_ships_the_latest_and_keeps_the_best(tmp_path):
     run = small_run("run", *unity(tmp_path, Lever()), *LEARNS)
     best, result = run.model("Lever").read_bytes(), only(run)

@@ -39,6 +39,7 @@ def test_two_teams_that_learn_together_have_no_baseline():
     assert score.baseline is None
 
 
+@pytest.mark.slow
 def test_a_resume_keeps_the_baseline_unless_the_game_has_changed():
     whole = untrained(finished_run("whole"))
     assert 0.5 < whole.mean < 2.5 and whole.episodes >= 10

@@ -24,6 +24,7 @@ def test_a_recording_from_unity_teaches_the_built_in_task(unity_files, capsys, d
     assert score["mean"] > bar
 
 
+@pytest.mark.slow
 def test_a_clone_of_our_own_recording_nearly_matches_its_teacher(unity_files, capsys):
     teacher, limit = unity_files / "models" / "3DBall.onnx", "eval.max_steps=200"
     recorded = report(capsys, "demo", "record", teacher, "env=3dball", limit, "--out", "Ball.demo")
@@ -50,6 +51,7 @@ def test_each_listed_behavior_learns_from_its_own_recording():
     assert {name: each["steps"] for name, each in behaviors.items()} == {"A": 2048, "B": 4096}
 
 
+@pytest.mark.slow
 def test_bc_also_learns_in_a_run_that_needs_the_game(unity_files):
     own = [
         "trainer=bc",
@@ -98,6 +100,7 @@ def test_bad_input_is_explained(capsys, words, message):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.slow
 def test_a_recording_that_does_not_fit_a_build_is_refused_when_it_is_scored(tmp_path, capsys):
     spec = agent(3, continuous=1)
     Path("a.demo").write_bytes(demo_bytes(spec, *random_rows(spec, 12), behavior="Basic"))

@@ -72,6 +72,7 @@ def set_timeout(env, seconds):
     object.__setattr__(env._settings, "timeout_wait", seconds)
 
 
+@pytest.mark.slow
 def test_players_share_frames_and_each_agent_gets_its_own_action(start, tmp_path):
     game = build("my gäme", Scripted(specs={"A": VECTOR, "B": CAMERA}, teams=2, grouped=True, late={"B": 3}))
     env = start(game, num_envs=2, no_graphics_monitor=True, args=["--level", "a b"])
@@ -136,6 +137,7 @@ def test_past_a_limit_a_crash_ends_the_run_with_the_log(start, limit):
     assert error.type is MlrlError
 
 
+@pytest.mark.slow
 def test_a_player_that_hangs_is_killed_and_restarted(start, caplog):
     game = build("build", Scripted(), hang_after=10)
     env = start(game)
