@@ -40,8 +40,8 @@ SUPPORTED = _names("""
     Size Slice Softmax Softplus Softsign SpaceToDepth Split Sqrt Squeeze Sub Sum Tan Tanh ThresholdedRelu Tile
     TopK Transpose Trilu Unsqueeze Upsample Where Xor
 """)
-
 """The ONNX operators that Unity's importer takes, as of Sentis 2.1."""
+
 STILL_REJECTED = _names("""
     AffineGrid BitShift CenterCropPad Col2Im ConcatFromSequence ConvInteger DeformConv DequantizeLinear Det
     DynamicQuantizeLinear EyeLike GRU GlobalLpPool GroupNormalization If Loop LpNormalization LpPool

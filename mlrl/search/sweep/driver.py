@@ -88,18 +88,17 @@ def _search(
 
 
 def _describe(plan: SweepPlan, budget: Budget, group: RunGroup) -> str:
-    sweep, steps = (
-        plan.sweep,
-        " or ".join(dict.fromkeys(f"{game.constraints.steps:,}" for game in plan.games)),
-    )
+    sweep = plan.sweep
+    steps = " or ".join(dict.fromkeys(f"{game.constraints.steps:,}" for game in plan.games))
     search = min(budget.search, budget.trials * sweep.runs_per_trial if budget.counts_trials else math.inf)
-    limits = [f"{sweep.minutes:g} minutes"] if sweep.minutes else []
+    limits = []
     if math.isfinite(search):
-        limits.insert(
-            0,
-            f"{pluralize(int(search + budget.confirmation), 'run')}: {search:,.0f} for the search and "
-            f"{budget.confirmation:,} for the confirmation",
+        runs = pluralize(int(search + budget.confirmation), "run")
+        limits.append(
+            f"{runs}: {search:,.0f} for the search and {budget.confirmation:,} for the confirmation"
         )
+    if sweep.minutes:
+        limits.append(f"{sweep.minutes:g} minutes")
     lines = [
         f"Sweep {group.folder.path} costs at most {', or '.join(limits)}. A run has {steps} steps.",
         f"Objective: {' and '.join(sweep.objective)}. Sampler: {sweep.sampler}. Pruner: {sweep.pruner_name}.",

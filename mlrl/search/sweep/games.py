@@ -7,6 +7,7 @@ from typing import Any
 from mlrl.config.settings import JobSettings
 from mlrl.core.settings import as_data
 from mlrl.runs.folder import RunFolder
+from mlrl.runs.records import BehaviorSummary
 from mlrl.search import grammar
 from mlrl.search.base_config import BaseConfig
 from mlrl.search.space import Parameters
@@ -71,16 +72,18 @@ class Game:
 
     def took_no_update(self, folder: RunFolder) -> bool:
         """Such a run scores its initial weights, whatever its settings are."""
-        summary = folder.summary()
-        result = summary.behavior(self.constraints.sweep.behavior) if summary else None
+        result = self._result(folder)
         return result is not None and result.as_dict().get("updates") == 0
 
     def cost(self, folder: RunFolder, parameters: Mapping[str, Any] | None) -> float:
         """The steps that a run took, in complete runs. Its last frame may pass the limit, and is free."""
-        summary = folder.summary()
-        result = summary.behavior(self.constraints.sweep.behavior) if summary else None
+        result = self._result(folder)
         share = result.steps / max(self.constraints.steps, 1) if result else 0
         return share if any(key.endswith("trainer.max_steps") for key in parameters or ()) else min(share, 1)
+
+    def _result(self, folder: RunFolder) -> BehaviorSummary | None:
+        summary = folder.summary()
+        return summary.behavior(self.constraints.sweep.behavior) if summary else None
 
 
 @dataclass(frozen=True)

@@ -22,7 +22,14 @@ from mlrl.runs.folder import RunFolder
 from mlrl.search import grammar
 from mlrl.search.base_config import BaseConfig
 from mlrl.search.grammar import NumericRange
-from mlrl.search.group import group_settings, latest_match, split_group_keys, trial_name, tuned_snapshot
+from mlrl.search.group import (
+    RunGroup,
+    group_settings,
+    latest_match,
+    split_group_keys,
+    trial_name,
+    tuned_snapshot,
+)
 from mlrl.search.space import Dimension, Parameters, Space, with_renamed_keys
 from mlrl.search.sweep import starts
 from mlrl.search.sweep.constraints import TrialConstraints
@@ -89,6 +96,10 @@ class SweepPlan:
             PlannedRun(f"{name}-{index + 1}" if index else name, game, first + index)
             for index, game in enumerate([*self.games] * self.sweep.trial_seeds)
         ]
+
+    def is_untrained(self, number: int, group: RunGroup) -> bool:
+        """Whether any run of this trial ended without an update."""
+        return any(run.game.took_no_update(group.child(run.name)) for run in self.trial_runs(number))
 
     def confirmation_runs(self, label: str, index: int) -> list[PlannedRun]:
         """The runs behind a candidate's nth value, one for each game."""

@@ -98,7 +98,7 @@ def write_results(
 
 def _without_untrained(plan: SweepPlan, group: RunGroup, confirmation: Confirmation) -> Confirmation:
     """If the user's settings took no update, the best finalist wins even when it is not ahead of them."""
-    if not any(run.game.took_no_update(group.child(run.name)) for run in plan.trial_runs(0)):
+    if not plan.is_untrained(0, group):
         return confirmation
     gains = {label: gain.mean for label, gain in confirmation.gains.items() if confirmation.scores[label]}
     if confirmation.winner == BASELINE and gains:

@@ -17,6 +17,7 @@ from mlrl.mlagents.learn.auto import AutoConfig
 from mlrl.report.formatting import format_list
 from mlrl.runs.folder import RunFolder
 from mlrl.runs.lookup import find_run
+from mlrl.search.group import trial_name
 from mlrl.search.space import Parameters, Space
 from mlrl.search.sweep.files import shipped_space
 from mlrl.search.sweep.games import ABSENT, Game, agreed, lookup
@@ -94,7 +95,7 @@ def _best_trials(folder: RunFolder) -> list[Parameters]:
     def rank(trial: optuna.trial.FrozenTrial) -> tuple[bool, int]:
         """The winner comes first. The others go by how often a trial beats them in a game."""
         pairs = (pair for other in trials for pair in zip(other.values, trial.values[:counted], strict=False))
-        is_winner = summary is not None and summary.winning_trial == f"trial-{trial.number}"
+        is_winner = summary is not None and summary.winning_trial == trial_name(trial.number)
         return not is_winner, sum(sign * theirs < sign * own for theirs, own in pairs)
 
     found = (

@@ -187,10 +187,8 @@ class SweepStudy:
             return {}
         ranks = optuna.create_study(direction="minimize")
         for rank, record in enumerate(ranked):
-            trial, inside = (
-                by_number[record.number],
-                self._space.encode(self._space.inside(record.parameters)),
-            )
+            trial = by_number[record.number]
+            inside = self._space.encode(self._space.inside(record.parameters))
             params = {name: value for name, value in trial.params.items() if name in inside}
             distributions = {name: trial.distributions[name] for name in params}
             ranks.add_trial(optuna.create_trial(params=params, distributions=distributions, value=rank))

@@ -4,7 +4,7 @@ import math
 from collections import Counter, deque
 from dataclasses import dataclass, field, replace
 from statistics import fmean
-from typing import Any, Final
+from typing import Final
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class _Trial:
     running: int = 0
     values: dict[str, list[float]] = field(default_factory=dict)
     seconds: float = 0
-    state: Any = "complete"
+    state: str = "complete"
     reason: str = ""
 
 
@@ -205,8 +205,7 @@ class SearchPhase(JobSource):
         for trial in ranked:
             if len(best) == sweep.finalists:
                 break
-            runs, group = self._plan.trial_runs(trial.number), self._runner.group
-            if any(run.game.took_no_update(group.child(run.name)) for run in runs):
+            if self._plan.is_untrained(trial.number, self._runner.group):
                 continue
             if trial.parameters not in seen:
                 seen.append(dict(trial.parameters))
