@@ -20,7 +20,7 @@ from mlrl.networks.compute import seeded_weights
 from mlrl.networks.policy import PolicyActor
 from mlrl.rewards.base import Setup
 from mlrl.training.checkpoints.weights import require_same_shapes
-from mlrl.training.evaluation.untrained import UntrainedScore, scores_the_first_game, starts_untrained
+from mlrl.training.evaluation.untrained import UntrainedScore, scores_the_first_game
 from mlrl.training.hardware import choose_compute
 from mlrl.training.metrics import MetricAggregator
 from mlrl.training.rollout.collector import ActorAssignment, TeamStep
@@ -79,8 +79,7 @@ class BehaviorTrainer:
         """Of the latest training episodes, group reward included."""
         self.highest_return: float | None = None
         """Of any training episode."""
-        comparable = starts_untrained(settings, name) and scores_the_first_game(settings)
-        self.untrained = UntrainedScore(collecting=comparable)
+        self.untrained = UntrainedScore(collecting=scores_the_first_game(settings))
         self.last_step: TeamStep | None = None
         self.metrics: dict[str, float] = {}
         """The metrics of the latest update."""
@@ -195,6 +194,8 @@ class BehaviorTrainer:
         self.highest_return = state["highest"]
         if "untrained" in state:
             self.untrained.load_state_dict(state["untrained"])
+        else:
+            self.untrained.discard()
         for name in _COUNTS:
             setattr(self, name, state[name])
 

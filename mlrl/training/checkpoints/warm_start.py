@@ -47,6 +47,8 @@ class WarmStart:
             *(each.trainer.init_path for each in (settings, *settings.behaviors.values())),
         }
         root, fresh = user_path(settings.run.root), not (restored or self._mlagents_run.saved)
+        self._fresh = fresh
+        """Also true of a resume that found no checkpoint, and so starts again."""
         keys = dict.fromkeys(paths, "trainer.init_path") | {self._default: "run.init_from"}
         self._origins = {path: open_weights(path, root, key) for path, key in keys.items() if path and fresh}
 
@@ -56,11 +58,14 @@ class WarmStart:
         return self._mlagents_run.lessons
 
     def apply(self, trainer: BehaviorTrainer) -> None:
+        origin = self._origins.get(trainer.settings.trainer.init_path or self._default or "")
+        if origin or not self._fresh:
+            trainer.untrained.discard()
         if trainer.name in self._mlagents_run.saved:
             _resume_from_mlagents(trainer, self._mlagents_run)
         elif self._mlagents_run.saved:
             log.warning(f"{trainer.name} starts untrained: ML-Agents left no checkpoint of it.")
-        elif origin := self._origins.get(trainer.settings.trainer.init_path or self._default or ""):
+        elif origin:
             _initialize(trainer, origin, f"behaviors.{trainer.name}." if trainer.name in self._listed else "")
 
 

@@ -57,12 +57,6 @@ class UntrainedScore:
         self._returns = list(state["returns"])
 
 
-def starts_untrained(settings: TrainingSettings, behavior: str) -> bool:
-    return not (
-        settings.run.resume or settings.run.init_from or settings.behavior(behavior).trainer.init_path
-    )
-
-
 def scores_the_first_game(settings: TrainingSettings) -> bool:
     """Whether the final score is measured in the game that the first episodes were played in."""
     lessons = any(each.criteria for each in settings.curriculum.values())

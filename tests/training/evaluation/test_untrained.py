@@ -1,3 +1,4 @@
+import shutil
 from types import SimpleNamespace
 
 import numpy as np
@@ -47,6 +48,15 @@ def test_a_resume_keeps_the_baseline_unless_the_game_has_changed():
     small_run("parts", listeners=[interrupt_at(0)])
     assert untrained(resume("parts")) == whole
     assert untrained(resume("parts", "trainer.max_steps=2100", "curriculum.gravity=3")) is None
+
+
+def test_a_run_that_was_killed_before_its_first_checkpoint_gets_its_baseline_on_a_resume():
+    killed = finished_run("killed")
+    whole = untrained(killed)
+    shutil.rmtree(killed.checkpoints)
+    for path in (killed.summary_path, killed.metrics_path, *killed.path.glob("*.onnx")):
+        path.unlink()
+    assert whole and untrained(resume("killed")) == whole
 
 
 @pytest.mark.parametrize(
