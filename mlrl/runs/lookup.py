@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from pathlib import Path
 
 from mlrl.core.errors import InputError, MlrlError, setting_name, suggest
@@ -14,6 +15,7 @@ from mlrl.runs.replacement import recover_after_kill
 from mlrl.utils.files import user_path
 
 ROOTS = ("outputs", "results")
+_MOST_SUGGESTED = 5
 _NEVER_RUNS = ("mlflow-artifacts", "__pycache__", "node_modules")
 _PARTS_OF_A_RUN = ("checkpoints", "logs", "run_logs", "snapshots")
 
@@ -26,7 +28,7 @@ def find_run(run: str | Path) -> RunFolder:
         if folder.exists():
             return folder
     known = [folder.path.name for root in ROOTS for folder in RunFolder(Path(root)).runs()]
-    hint = suggest(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
+    hint = _suggest_run(Path(run).name, known) if known else "Give a run's folder, or its id under outputs/."
     raise InputError(f"'{run}' is not an mlrl run. {hint}")
 
 
@@ -78,6 +80,13 @@ def _subfolders(path: Path) -> list[str]:
     return next(os.walk(path), ("", [], []))[1]
 
 
+def _suggest_run(name: str, known: Sequence[str]) -> str:
+    """A folder may hold thousands of runs, so only the few with the closest names are offered."""
+    closest = get_close_matches(name.lower(), [each.lower() for each in known], _MOST_SUGGESTED, cutoff=0)
+    hint = suggest(name, [each for each in known if each.lower() in closest])
+    return hint + " `mlrl runs` lists them all." * (len(known) > _MOST_SUGGESTED)
+
+
 def _natural_order(name: str) -> list[str | int]:
     """Puts trial-2 before trial-10."""
     return [int(part) if part.isdecimal() else part for part in re.split(r"(\d+)", name)]
@@ -94,7 +103,8 @@ def require_resumable(root: str, run_id: str | None) -> None:
             raise InputError(f"{path} is a {kind}. Resume it with the command that started it.")
     elif folder.info_path.exists() or not mlagents.is_results_folder(path):
         known = [run.path.name for run in RunFolder(path.parent).runs()]
-        hint = suggest(path.name, known) if known else f"Leave out {setting_name('run.resume')} to start one."
+        start = f"Leave out {setting_name('run.resume')} to start one."
+        hint = _suggest_run(path.name, known) if known else start
         raise InputError(f"there is no run to resume in {path}. {hint}")
     elif not mlagents.latest_checkpoints(folder):
         raise InputError(f"{path} cannot resume: ML-Agents left no <Behavior>/{mlagents.LATEST} in it.")

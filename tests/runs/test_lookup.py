@@ -4,7 +4,8 @@ import pytest
 
 from mlrl.core.errors import InputError
 from mlrl.runs import replacement
-from mlrl.runs.lookup import find_runs
+from mlrl.runs.folder import RunFolder
+from mlrl.runs.lookup import find_run, find_runs, require_resumable
 from mlrl.utils.files import write_text
 from tests.support.mlflow import end_run, start_run
 
@@ -43,3 +44,14 @@ def test_a_run_that_is_set_aside_is_hidden_until_its_replacement_is_killed():
         assert names() == ["outputs/a"]
         assert folder.summary() is None
     assert [each.status() for each in find_runs()] == ["finished"]
+
+
+@pytest.mark.parametrize("look_up", [find_run, lambda name: require_resumable("outputs", name)])
+def test_an_unknown_run_among_many_gets_a_short_error(look_up):
+    for number in range(40):
+        RunFolder(Path(f"outputs/ppo-3dball-20260101-{number:06}")).write_info()
+    with pytest.raises(InputError, match="`mlrl runs` lists them all") as error:
+        look_up("mine")
+    assert len(str(error.value)) < 300
+    with pytest.raises(InputError, match="Did you mean 'ppo-3dball-20260101-000039'"):
+        look_up("ppo-3dbal-20260101-000039")
