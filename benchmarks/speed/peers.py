@@ -10,8 +10,10 @@ from pathlib import Path
 _CONDA = ("python=3.10.12", "pytorch-cpu<2.6", "numpy=1.23.5", "pip", "setuptools<80")
 
 
-def install(peer: str, home: Path) -> Path:
-    """The `bin` folder of `mlagents` or `sb3`. One that is there already is kept."""
+def programs(peer: str, given: Path | None, home: Path) -> Path:
+    """The `bin` folder of `mlagents` or `sb3`, from the `given` environment or else from one in `home`."""
+    if given:
+        return given.absolute() / "bin"
     folder = home / peer
     if not (folder / "ready").exists():
         print(f"Installing {peer} in {folder}.", flush=True)
@@ -26,7 +28,7 @@ def install(peer: str, home: Path) -> Path:
             commands = [
                 [sys.executable, "-m", "venv", folder],
                 [*pip, f"torch=={version('torch').partition('+')[0]}"],
-                [*pip, "stable-baselines3==2.9.*"],
+                [*pip, "stable-baselines3==2.9.*", "gymnasium[box2d]"],
             ]
         for command in commands:
             subprocess.run(command, check=True, env=os.environ | {"PIP_COMPILE": "0"})

@@ -1,7 +1,7 @@
 """The player that both trainers are timed on: `mlrl player`, with a stopwatch and a stand-in game.
 
-SPEED_GAME holds JSON: the `name` of a built-in task, or `noise`, and its settings. At the end the player
-writes what it measured in the folder that SPEED_RECORDS names.
+SPEED_GAME holds JSON: the `name` of a built-in task, `hobby` or `noise`, its settings, and the seconds of
+`pause` in each step. At the end a training player writes what it measured in the folder SPEED_RECORDS.
 """
 
 import json
@@ -44,7 +44,6 @@ class Noise(Simulation):
         pass
 
     def advance(self, actions: Actions) -> Outcome:
-        time.sleep(self.settings.pause)
         ends = self.rng.random(self.agents) < self.settings.turnover
         return Outcome(0.01 * (actions.discrete[:, 0] == 1), ends)
 
@@ -70,8 +69,6 @@ class NoiseSettings(SimulationSettings):
     task: ClassVar[type[Simulation]] = Noise
 
     name: str = "noise"
-    pause: float = 0.0
-    """Seconds that each step takes, asleep."""
     turnover: float = 0.0
     """The chance that an agent leaves at each step."""
 
@@ -81,8 +78,8 @@ class Stopwatch:
 
     parameter_names = ()
 
-    def __init__(self, game: SimulationSettings) -> None:
-        self.game = game
+    def __init__(self, game: SimulationSettings, pause: float) -> None:
+        self.game, self.pause = game, pause
         self.record: dict[str, float] = {"steps": 0}
 
     def build(self, seed: int) -> Simulation:
@@ -96,21 +93,32 @@ class Stopwatch:
                 record["steps"] += sum(map(len, actions.values())) * ("first" in record)
                 record["seconds"] = now - record.setdefault("first", now)
                 record["busy"] = worked - record.setdefault("idle", worked)
+            if self.pause:
+                time.sleep(self.pause)
             send(actions)
 
         simulation.send = timed
         return simulation
 
 
+def settings_class(name: str) -> type[SimulationSettings]:
+    if name == "hobby":
+        sys.path.append(str(Path(__file__).parents[1]))
+        from hobby_games import HobbySettings
+
+        return HobbySettings
+    return NoiseSettings if name == "noise" else ENVIRONMENTS.find(name)
+
+
 def main() -> None:
     game, port = json.loads(os.environ["SPEED_GAME"]), int(sys.argv[sys.argv.index("--mlagents-port") + 1])
-    watch = Stopwatch(
-        parse(NoiseSettings if game["name"] == "noise" else ENVIRONMENTS.find(game["name"]), game)
-    )
+    pause = game.pop("pause", 0.0)
+    watch = Stopwatch(parse(settings_class(game["name"]), game), pause)
     try:
         play(watch, port)
     finally:
-        write_json(Path(os.environ["SPEED_RECORDS"], f"player-{port}.json"), watch.record)
+        if not any(Path(word).name.startswith("Player-eval") for word in sys.argv):
+            write_json(Path(os.environ["SPEED_RECORDS"], f"player-{port}.json"), watch.record)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""How mlrl's time and memory grow with agents, players, the buffer and steps. All are over gRPC."""
+"""How mlrl's time and memory grow with agents, players, buffer, steps and evaluation. All are over gRPC."""
 
 from collections.abc import Callable, Mapping
 from statistics import median
@@ -7,12 +7,14 @@ from typing import Any
 from unity import UnityWork
 
 Measure = Callable[[str, UnityWork], Mapping[str, Any]]
+_ONLY_TRAINING = ("tracking=none", "eval.interval=0", "env.eval_player=false")
 
 
 def _noise(steps: int, players: int = 1, buffer: int = 10_240, **game: float) -> UnityWork:
     """ML-Agents' default PPO settings, which are those of this config."""
     changes = {"hyperparameters": {"buffer_size": buffer}, "summary_freq": 50_000}
-    return UnityWork("ppo/VisualFoodCollector.yaml", {"name": "noise", **game}, steps, changes, players)
+    noise = {"name": "noise", **game}
+    return UnityWork("ppo/VisualFoodCollector.yaml", noise, steps, changes, players, _ONLY_TRAINING)
 
 
 _TENFOLD = {
@@ -33,6 +35,24 @@ def scaling(measure: Measure) -> bool:
     gain = eight["rate"] / one["rate"]
     print(f"Players that take 10 ms: one gives {one['rate']:,.0f} steps/s, and eight {gain:.1f}x that.")
     return held and gain >= 6
+
+
+def evaluation(measure: Measure) -> bool:
+    """The closing evaluations follow the last step, so only the whole process includes them."""
+    held = True
+    for pause in (0, 4):
+        game = {"name": "3dball", "agents": 12, "pause": pause / 1000}
+        default, without = (
+            measure(f"evaluation-{pause}-{name}", UnityWork("ppo/3DBall.yaml", game, 60_000, overrides=words))
+            for name, words in (("default", ()), ("off", ("env.eval_player=false",)))
+        )
+        cost = 1 - default["rate"] / without["rate"]
+        held &= cost <= 0.1
+        print(
+            f"On a player that waits {pause} ms a step, evaluation costs {cost:.0%} of the steps per second, "
+            f"and {1 - without['process_seconds'] / default['process_seconds']:.0%} of the whole process."
+        )
+    return held
 
 
 def endurance(measure: Measure) -> bool:

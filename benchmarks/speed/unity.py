@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator, Mapping
+import time
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,9 +12,6 @@ import yaml
 from processes import PLAYER, run
 
 from mlrl.training.checkpoints.saved_run import SavedRun
-
-_LIKE_THE_PEER = ("tracking=none", "eval.interval=0", "env.eval_player=false")
-"""ML-Agents neither evaluates nor talks to MLflow. Both write TensorBoard files."""
 
 
 @dataclass(frozen=True)
@@ -25,18 +23,16 @@ class UnityWork:
     changes: Mapping[str, Any] = field(default_factory=dict)
     """To the behavior's keys, a section at a time."""
     players: int = 1
-    enough: Callable[[str], bool] | None = None
-    """Says from the trainer's output when to stop it early."""
+    overrides: tuple[str, ...] = ()
+    """For mlrl, which otherwise has its default settings, with evaluation and MLflow."""
 
     def measure(self, peer: Path | None, configs: Path, folder: Path, seed: int) -> dict[str, Any]:
         (settings,) = yaml.safe_load((configs / self.config).read_text())["behaviors"].values()
         for key, value in {"max_steps": self.steps, **self.changes}.items():
             settings[key] = settings[key] | value if isinstance(value, dict) else value
-        config, player = folder / "config.yaml", folder / "player.x86_64"
+        config, (player, variables) = folder / "config.yaml", write_player(folder, self.game)
         config.write_text(yaml.safe_dump({"default_settings": settings}))
-        player.write_text('#!/bin/sh\nOMP_NUM_THREADS=1 exec "$SPEED_PYTHON" "$SPEED_PLAYER" "$@"\n')
-        player.chmod(0o755)
-        ours = [sys.executable, "-m", "mlrl", "learn", *(f"--set={word}" for word in _LIKE_THE_PEER)]
+        ours = [sys.executable, "-m", "mlrl", "learn", *(f"--set={word}" for word in self.overrides)]
         flags = [
             f"--env={player}",
             f"--results-dir={folder}",
@@ -45,25 +41,34 @@ class UnityWork:
             f"--seed={seed}",
         ]
         trainer = [peer / "mlagents-learn"] if peer else ours
-        variables = {
-            "SPEED_GAME": json.dumps(self.game),
-            "SPEED_RECORDS": str(folder),
-            "SPEED_PYTHON": sys.executable,
-            "SPEED_PLAYER": str(PLAYER),
-        }
-        memory = run([*trainer, config, *flags, f"--num-envs={self.players}"], folder, variables, self.enough)
+        start = time.time()
+        memory = run([*trainer, config, *flags, f"--num-envs={self.players}"], folder, variables)
+        process_seconds = time.time() - start
         records = [json.loads(path.read_text()) for path in folder.glob("player-*.json")]
         first = min(record["first"] for record in records)
         seconds = max(record["first"] + record["seconds"] for record in records) - first
         timers = json.loads((folder / "run" / "run_logs" / "timers.json").read_text())
         return {
             "rate": sum(record["steps"] for record in records) / seconds,
-            "first": first,
             "seconds": seconds,
+            "process_seconds": process_seconds,
             "player": sum(record["busy"] / record["seconds"] for record in records) / len(records),
             **memory,
             **(_peer_work(timers) if peer else our_work(folder / "run")),
         }
+
+
+def write_player(folder: Path, game: Mapping[str, Any]) -> tuple[Path, dict[str, str]]:
+    """A build that plays `game`, and the environment variables that it needs."""
+    player = folder / "player.x86_64"
+    player.write_text('#!/bin/sh\nOMP_NUM_THREADS=1 exec "$SPEED_PYTHON" "$SPEED_PLAYER" "$@"\n')
+    player.chmod(0o755)
+    return player, {
+        "SPEED_GAME": json.dumps(game),
+        "SPEED_RECORDS": str(folder),
+        "SPEED_PYTHON": sys.executable,
+        "SPEED_PLAYER": str(PLAYER),
+    }
 
 
 def our_work(run_folder: Path) -> dict[str, Any]:

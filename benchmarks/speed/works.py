@@ -4,7 +4,6 @@ A PPO run ends shortly after an update, so that the player sees the update's tim
 """
 
 from gym_tasks import GymWork
-from race import Race
 from unity import UnityWork
 
 BALL = {"name": "3dball", "agents": 12}
@@ -13,13 +12,12 @@ _PLAIN_GOAL = {"network_settings": {"goal_conditioning_type": "none"}}
 """ML-Agents' hypernetwork does far more arithmetic than mlrl's, so neither side gets one."""
 
 ROWS = {
-    "ppo": (5, UnityWork("ppo/3DBall.yaml", BALL, 24_600)),
-    "ppo120": (7, UnityWork("ppo/3DBall.yaml", BALL | {"agents": 120}, 24_600)),
+    "ppo": (4, UnityWork("ppo/3DBall.yaml", BALL, 24_600)),
+    "ppo120": (6, UnityWork("ppo/3DBall.yaml", BALL | {"agents": 120}, 24_600)),
     "sac": (4, UnityWork("sac/3DBall.yaml", BALL, 8000)),
-    "image": (2, UnityWork("ppo/VisualFoodCollector.yaml", PICTURES, 10_500, _PLAIN_GOAL)),
+    "image": (2.5, UnityWork("ppo/VisualFoodCollector.yaml", PICTURES, 10_500, _PLAIN_GOAL)),
     "lstm": (4, UnityWork("ppo/Hallway.yaml", {"name": "noise", "agents": 16}, 8300)),
-    "poca": (4, UnityWork("poca/DungeonEscape.yaml", {"name": "dungeon", "agents": 36}, 10_600)),
-    "race": (20, Race(BALL)),
+    "poca": (5, UnityWork("poca/DungeonEscape.yaml", {"name": "dungeon", "agents": 36}, 10_600)),
     "sb3-ppo": (
         4,
         GymWork(

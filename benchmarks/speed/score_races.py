@@ -1,0 +1,144 @@
+"""Seconds from a trainer's command to an exported model that reaches a game's goal on new episodes.
+
+mlrl runs at its default settings with `stop.score`, so it pays for its own evaluation. If luck stopped it too
+early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored every 10,000
+steps at no cost to it, and the first one that reaches the goal counts.
+"""
+
+import json
+import re
+import sys
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
+from dataclasses import asdict, dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import yaml
+from processes import run
+from records import Result
+from unity import write_player
+
+from mlrl.cli.commands import eval as eval_command
+
+INTERVAL, EPISODES = 10_000, 200
+STEP_SECONDS = 0.004
+TUTORIAL = {
+    "trainer_type": "ppo",
+    "hyperparameters": {"batch_size": 64, "buffer_size": 2048},
+    "network_settings": {"normalize": True, "goal_conditioning_type": "none"},
+    "summary_freq": INTERVAL,
+    "checkpoint_interval": INTERVAL,
+    "keep_checkpoints": 100,
+}
+_SUMMARY = re.compile(r"Step: (\d+)\. Time Elapsed: \S+ s\. (?:Mean Reward: (\S+)\. )?")
+
+
+@dataclass(frozen=True)
+class Race(ABC):
+    task: str
+    goal: float
+    best: float
+    """About the highest score there is."""
+    cap: int
+    """The steps after which the peer gives up."""
+
+    def ours(self, folder: Path, game: Sequence[str], variables: Mapping[str, str]) -> Result:
+        seconds = peak = 0.0
+        for attempt, score in enumerate((self.goal, (self.goal + self.best) / 2, self.best)):
+            words = [*game, f"stop.score={score}", f"run.root='{folder}'", "run.id=run"]
+            start = time.time()
+            command = [sys.executable, "-m", "mlrl", *words, f"run.resume={attempt > 0}"]
+            peak = max(peak, run(command, folder, variables)["peak"])
+            summary = json.loads((folder / "run" / "summary.json").read_text())
+            (behavior,), (model,) = summary["behaviors"].values(), (folder / "run").glob("*.onnx")
+            seconds += model.stat().st_mtime - start
+            result = self.scored(model, seconds, behavior["steps"])
+            if result["reached"] or summary["stop_reason"] != "score":
+                break
+        return {**result, "resumes": attempt, "players": summary.get("num_envs"), "peak": peak}
+
+    def scored(self, model: Path, seconds: float, step: int) -> Result:
+        """A few episodes first rule out a model that is far from the goal."""
+        for episodes in (24, EPISODES):
+            with redirect_stdout(StringIO()) as output:
+                eval_command.main([str(model), *self.scoring_game, f"--episodes={episodes}", "--json"])
+            (score,) = (each["mean"] for each in json.loads(output.getvalue())["behaviors"].values())
+            if score < self.goal - 2 * (self.best - self.goal):
+                break
+        return {"seconds": seconds, "step": step, "score": score, "reached": score >= self.goal}
+
+    @property
+    @abstractmethod
+    def scoring_game(self) -> Sequence[str]:
+        """The overrides of the game in which models are scored."""
+
+    @abstractmethod
+    def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
+        """Time the peer whose programs are in `peer`, or else mlrl."""
+
+
+@dataclass(frozen=True)
+class BuildRace(Race):
+    """A game behind a player that waits, against `mlagents-learn`. A game with a camera needs its window."""
+
+    game: Mapping[str, Any]
+    peer_players: int = 1
+
+    @property
+    def scoring_game(self) -> Sequence[str]:
+        keys = (f"env.{key}={value}" for key, value in self.game.items() if key != "name")
+        return f"env={self.game['name']}", *keys
+
+    def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
+        player, variables = write_player(folder, {**self.game, "pause": STEP_SECONDS})
+        if peer is None:
+            headless = f"env.no_graphics={'height' not in self.game}"
+            return self.ours(
+                folder, ["env=unity", f"env.path='{player}'", headless, f"seed={seed}"], variables
+            )
+        config = folder / "config.yaml"
+        config.write_text(yaml.safe_dump({"default_settings": TUTORIAL}))
+        flags = [f"--env={player}", f"--num-envs={self.peer_players}", f"--seed={seed}"]
+        start = time.time()
+        command = [peer / "mlagents-learn", config, *flags, f"--results-dir={folder}", "--run-id=run"]
+        peak = run(command, folder, variables, self._enough)["peak"]
+        models = {int(path.stem.rpartition("-")[2]): path for path in (folder / "run").glob("*/*.onnx")}
+        for step, model in sorted(models.items()):
+            if (result := self.scored(model, model.stat().st_mtime - start, step))["reached"]:
+                break
+        return {**result, "peak": peak}
+
+    def _enough(self, output: str) -> bool:
+        """Once two summaries have reached the goal, one of the models very likely has too."""
+        summaries = _SUMMARY.findall(output.rpartition("Exported")[0])  # An interrupt would break an export.
+        good = sum(float(reward) >= self.goal for _, reward in summaries if reward)
+        return good >= 2 or any(int(step) >= self.cap for step, _ in summaries)
+
+
+@dataclass(frozen=True)
+class GymRace(Race):
+    """A Gymnasium task under the general recipe, against Stable-Baselines3's PPO."""
+
+    arguments: Mapping[str, Any]
+    """RL Zoo's settings. `linear` names those that fall to zero over `steps`."""
+
+    @property
+    def scoring_game(self) -> Sequence[str]:
+        return "env=gym", f"env.id={self.task}"
+
+    def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
+        if peer is None:
+            return self.ours(folder, [*self.scoring_game, "tuned=general", f"seed={seed}"], {})
+        script, result = Path(__file__).with_name("sb3_score.py"), folder / "sb3.json"
+        order = asdict(self) | {
+            "seed": seed,
+            "interval": INTERVAL,
+            "episodes": EPISODES,
+            "start": time.time(),
+        }
+        run([peer / "python", script, json.dumps(order), result], folder, {"OMP_NUM_THREADS": "1"})
+        return json.loads(result.read_text())
