@@ -126,7 +126,7 @@ class Hobby(Suite):
 
 
 class Gym(Suite):
-    """Median and range of the last policy's score over 20 episodes, played as `mlrl eval` plays them, and of
+    """Median and range of the last policy's score over 100 episodes, played as `mlrl eval` plays them, and of
     the mean training return in the last tenth of the run.
     """
 
@@ -143,7 +143,7 @@ class Gym(Suite):
     columns = ("Steps", "Seeds", "Target", "Score", "Training return")
 
     def job(self, task: str, seed: int) -> Job:
-        return Job(task, seed, ("env=gym", f"env.id={task}"), self.tasks[task][0], test_episodes=20)
+        return Job(task, seed, ("env=gym", f"env.id={task}"), self.tasks[task][0], test_episodes=100)
 
     def train(self, experiment: Experiment, task: str, seed: int) -> None:
         experiment.run(self.job(task, seed))
@@ -157,9 +157,9 @@ class Gym(Suite):
 
 
 class Builtin(Suite):
-    """Median and range of the last policy's score over 100 episodes, after twice the tuned steps, with only
-    the feature that the task needs. The target is 90% of the score of `--config tuned`, which runs the
-    tuned steps. Soccer's score is the win rate against random play.
+    """Median and range of the last policy's score over 500 episodes, with only the feature that the task needs.
+    The target is 90% of the score of `--config tuned`, in at most twice its steps. Soccer's score is the win
+    rate against random play. Seconds are medians of the CPU time.
     """
 
     tasks: ClassVar = {
@@ -174,25 +174,37 @@ class Builtin(Suite):
         "dungeon": (80_000, ("trainer=poca",)),
         "soccer": (500_000, ("self_play=default", "eval.opponents=[random]")),
     }
-    columns = ("Tuned steps", "Seeds", "Score", "Tuned score", "Share")
+    doubled = ("3dball_hard", "gridworld", "dungeon")
+    """These get twice the tuned steps."""
+    columns = ("Steps", "Seeds", "Score", "Tuned score", "Share", "Seconds", "Tuned seconds")
 
     def job(self, experiment: Experiment, task: str, seed: int) -> Job:
         steps, features = self.tasks[task]
-        steps *= 1 if experiment.config == "tuned" else 2
-        return Job(f"builtin-{task}", seed, (f"env={task}", *features), steps, test_episodes=100)
+        steps *= 2 if task in self.doubled and experiment.config != "tuned" else 1
+        return Job(f"builtin-{task}", seed, (f"env={task}", *features), steps, test_episodes=500)
 
     def train(self, experiment: Experiment, task: str, seed: int) -> None:
         experiment.run(self.job(experiment, task, seed))
 
-    def scores(self, experiment: Experiment, task: str, seeds: Sequence[int]) -> list[float]:
-        jobs = (self.job(experiment, task, seed) for seed in seeds)
-        return [result.score for result in finished(experiment, jobs)]
-
     def row(self, experiment: Experiment, task: str, seeds: Sequence[int]) -> list:
-        own = self.scores(experiment, task, seeds)
-        tuned = self.scores(Experiment(experiment.out, "tuned"), task, BASELINE_SEEDS)
+        sides = [
+            finished(side, (self.job(side, task, seed) for seed in its_seeds))
+            for side, its_seeds in (
+                (experiment, seeds),
+                (Experiment(experiment.out, "tuned"), BASELINE_SEEDS),
+            )
+        ]
+        own, tuned = ([result.score for result in results] for results in sides)
+        seconds = [round(median(each.seconds for each in results)) if results else None for results in sides]
         share = f"{median(own) / median(tuned):.0%}" if own and tuned and median(tuned) > 0 else None
-        return [f"{self.tasks[task][0]:,}", len(own), spread(own), spread(tuned), share]
+        return [
+            f"{self.job(experiment, task, 0).steps:,}",
+            len(own),
+            spread(own),
+            spread(tuned),
+            share,
+            *seconds,
+        ]
 
 
 class Units(Suite):

@@ -100,13 +100,15 @@ class PPO(Algorithm):
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, experience, rows = self.settings, self.experience, self.experience.transitions()
         buffer_size, batch_size = sizes(settings, progress.step, experience.agents, self._row_bytes)
-        policy_rate, critic_rate = self.learning_rates(progress)
+        self.adaptation.follow_episodes(experience, progress.step)
+        streams, adapts = self.reward_streams(), settings.learning_rate == "auto"
+        uneventful = adapts and all(adaptation.is_uneventful(each, rows) for each in streams.values())
+        policy_rate, critic_rate = self.learning_rates(progress, uneventful)
         coefficients, target_kl = settings.coefficients(progress), self.target_kl(progress)
         used = {"learning_rate": policy_rate, "buffer_size": buffer_size, "batch_size": batch_size}
 
-        update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
-        self.adaptation.follow_episodes(experience, progress.step)
-        streams = self.reward_streams()
+        if not uneventful:
+            update_normalizers([self.policy.body, self.critic.body], experience, self.compute, rows)
         targets = self.targets(streams)
         metrics = rollout_metrics(experience, streams, targets)
         if self.popart:
@@ -131,7 +133,7 @@ class PPO(Algorithm):
             kl = float(sum(each[KL] for each in history[-len(batches) :]) / len(batches) - history[0][KL])
             if kl > adaptation.MAX_KL * target_kl:
                 policy_rate = 0.0
-        if settings.learning_rate == "auto":
+        if adapts and not uneventful:
             randomness = adaptation.randomness(
                 experience["log_prob"][rows], experience.spec.actions.continuous
             )
@@ -166,10 +168,11 @@ class PPO(Algorithm):
             chosen["gamma"] = "by the length of episodes and the spacing of rewards"
         return chosen
 
-    def learning_rates(self, progress: Progress) -> tuple[float, float]:
+    def learning_rates(self, progress: Progress, uneventful: bool) -> tuple[float, float]:
         """The policy's and the critic's."""
         if (rate := self.settings.learning_rate) == "auto":
-            return self.adaptation.learning_rate, adaptation.critic_rate(self.policy.body.size)
+            share = adaptation.UNEVENTFUL_RATE if uneventful else 1
+            return share * self.adaptation.learning_rate, adaptation.critic_rate(self.policy.body.size)
         rate = progress.scheduled(self.settings.learning_rate_schedule, rate, 1e-10)
         return rate, rate
 

@@ -1,14 +1,19 @@
+# A team that learns to run past the ball gets no more rewards. A low lambda credits the kick and not the run.
 env:
-  agents: 1024
+  agents: 512
 trainer:
   max_steps: 250_000
   summary_freq: 20_000
-  buffer_size: 4096
+  buffer_size: 2048
   batch_size: 512
   learning_rate: 5.0e-3
-  lambd: 0.9
+  beta: 0.02
+  lambd: 0.7
+  clip_value: false
+  normalize_value: true
 network:
   hidden_units: 32
+  layer_norm: true
 reward_signal:
   extrinsic:
     gamma: 0.95

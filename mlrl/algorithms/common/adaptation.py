@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from mlrl.algorithms.common.targets import RewardStream
 from mlrl.experience.store import Experience
 from mlrl.networks.tape import recordable
 
@@ -20,6 +21,8 @@ MIN_RANDOMNESS = 0.05
 """The share of `MAX_RATE` that a deterministic policy may use."""
 MIN_ADVANTAGE = 0.02
 """Advantages below this share of the largest return are mostly noise, and are not scaled up."""
+UNEVENTFUL_RATE = 0.2
+"""The share of the policy's learning rate for an uneventful rollout."""
 CRITIC_RATE = 2e-3
 """For a width of 64."""
 MAX_KL = 3.0
@@ -63,6 +66,16 @@ def randomness(log_prob: np.ndarray, continuous: int) -> float:
     """
     branches = np.minimum(2 * (1 - np.exp(log_prob[:, continuous:]).mean(axis=0)), 1)
     return float(continuous + branches.sum()) / log_prob.shape[1]
+
+
+def is_uneventful(stream: RewardStream, rows: np.ndarray) -> bool:
+    """Whether every agent survived and was paid the same for each step, as in a solved balancing game.
+
+    Such a rollout hardly moves the policy, so the learning rate would rise until the next failure wrecked
+    it. Its observations would also crowd the rare difficult states out of the normaliser's statistics.
+    """
+    reward = stream.reward[rows]
+    return bool(reward.min() > 0.999 * abs(reward.max())) and not stream.terminated.any()
 
 
 def trace_decay(gamma: float) -> float:
