@@ -157,9 +157,9 @@ class Gym(Suite):
 
 
 class Builtin(Suite):
-    """Median and range of the last policy's score over 500 episodes, with only the feature that the task needs.
-    The target is 90% of the score of `--config tuned`, in at most twice its steps. Soccer's score is the win
-    rate against random play. Seconds are medians of the CPU time.
+    """Median and range of the last policy's score over 500 episodes, with only the feature that the task
+    needs. The target is 90% of the score of `--config tuned`, in at most twice its steps. Soccer's score is
+    the win rate against random play. Seconds are medians of the CPU time.
     """
 
     tasks: ClassVar = {

@@ -30,15 +30,6 @@ from mlrl.rewards.base import Extrinsic, RewardSignal, Setup
 KL = "Policy/Approx KL"
 
 
-def sizes(settings: PPOSettings, step: int, agents: int, row_bytes: int) -> tuple[int, int]:
-    """`buffer_size` and `batch_size` as numbers."""
-    buffer, batch = settings.buffer_size, settings.batch_size
-    if buffer == "auto":
-        buffer = adaptation.rollout_size(step, agents, row_bytes)
-        buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
-    return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
-
-
 def policy_loss(log_prob: Tensor, old_log_prob: Tensor, advantage: Tensor, epsilon: Tensor) -> Tensor:
     """-min(r * A, clip(r, 1 - epsilon, 1 + epsilon) * A), with a ratio r for each part of the action."""
     ratio = (log_prob - old_log_prob).exp()
@@ -90,16 +81,16 @@ class PPO(Algorithm):
         self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
         self._row_bytes = Experience(setup.spec, 1, memory_size=self.actor.memory_size).row_bytes
         # The capacity leaves room for final observations, since growing briefly holds all images twice.
-        capacity = min(sizes(settings, 0, 1, self._row_bytes)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
+        capacity = min(self.sizes(0, agents=1)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
         self.experience = self.experience_type(setup.spec, capacity, memory_size=self.actor.memory_size)
 
     def ready(self, progress: Progress) -> bool:
-        buffer_size, _ = sizes(self.settings, progress.step, self.experience.agents, self._row_bytes)
+        buffer_size, _ = self.sizes(progress.step, self.experience.agents)
         return self.experience.transition_count >= buffer_size
 
     def learn(self, progress: Progress) -> dict[str, float]:
         settings, experience, rows = self.settings, self.experience, self.experience.transitions()
-        buffer_size, batch_size = sizes(settings, progress.step, experience.agents, self._row_bytes)
+        buffer_size, batch_size = self.sizes(progress.step, experience.agents)
         self.adaptation.follow_episodes(experience, progress.step)
         streams, adapts = self.reward_streams(), settings.learning_rate == "auto"
         uneventful = adapts and all(adaptation.is_uneventful(each, rows) for each in streams.values())
@@ -159,7 +150,7 @@ class PPO(Algorithm):
 
     def choices(self) -> dict[str, str]:
         descriptions = {
-            "buffer_size": "by the number of agents, and growing",
+            "buffer_size": "by the agents and sensors, and growing",
             "batch_size": "a quarter of buffer_size or less",
             "learning_rate": f"aiming for a KL divergence of {self.settings.target_kl:g}",
         }
@@ -167,6 +158,15 @@ class PPO(Algorithm):
         if any(signal.auto_gamma for signal in self.signals.values()):
             chosen["gamma"] = "by the length of episodes and the spacing of rewards"
         return chosen
+
+    def sizes(self, step: int, agents: int) -> tuple[int, int]:
+        """`buffer_size` and `batch_size` as numbers."""
+        buffer, batch = self.settings.buffer_size, self.settings.batch_size
+        if buffer == "auto":
+            images = any(len(sensor.shape) == 3 for sensor in self.policy.spec.sensors)
+            buffer = adaptation.rollout_size(step, agents, self._row_bytes, images=images)
+            buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
+        return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
 
     def learning_rates(self, progress: Progress, uneventful: bool) -> tuple[float, float]:
         """The policy's and the critic's."""

@@ -12,6 +12,8 @@ from mlrl.networks.tape import recordable
 
 FIRST_ROLLOUT = 384
 """Transitions in the first updates, with 12 agents."""
+IMAGE_ROLLOUTS = 4
+"""How many times larger a rollout with images is. Their encoder would memorise a small one."""
 MINIBATCHES = 4
 GROWTH_STEPS = 8000
 """The step from which rollouts grow."""
@@ -34,12 +36,14 @@ TRACE_WEIGHT = 0.6
 """Lambda is 1 - this / sqrt(horizon)."""
 
 
-def rollout_size(step: int, agents: int, row_bytes: int) -> int:
+def rollout_size(step: int, agents: int, row_bytes: int, *, images: bool = False) -> int:
     """Transitions for an update. Later updates need more of them, because they have less left to gain.
 
     Many agents get fewer steps each. The size has three binary digits, so that few shapes are recorded.
     """
-    size = FIRST_ROLLOUT * math.sqrt(max(agents / 12, 0.5)) * _growth(step)
+    size = (
+        FIRST_ROLLOUT * math.sqrt(max(agents / 12, 0.5)) * _growth(step) * (IMAGE_ROLLOUTS if images else 1)
+    )
     size = max(min(size, MAX_ROLLOUT, MAX_ROLLOUT_BYTES / row_bytes), 4 * MINIBATCHES)
     unit = 2 ** (int(math.log2(size)) - 2)
     return round(size / unit) * unit

@@ -15,6 +15,7 @@ from mlrl.algorithms.common.adaptation import (
 )
 from mlrl.core.errors import InputError
 from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.run import train
 from tests.support.runs import curve, interrupt_at, resume, same_weights, settings_of
 
@@ -56,6 +57,7 @@ def test_rollouts_grow_with_the_agents_and_the_run_and_fit_in_memory():
     first = rollout_size(0, 12, 100)
     assert rollout_size(0, 1, 100) < first == rollout_size(adaptation.GROWTH_STEPS, 12, 100)
     assert rollout_size(0, 48, 100) == rollout_size(4 * adaptation.GROWTH_STEPS, 12, 100) == 2 * first
+    assert rollout_size(0, 12, 100, images=True) == 4 * first
     assert rollout_size(0, 500, 100) >= 5 * 500
     assert rollout_size(10**9, 500, 1 << 20) == 256
 
@@ -103,6 +105,19 @@ def test_the_discount_sees_as_far_as_the_game_needs():
     survival = horizon(length=150, wage=0.1, terminates=True)
     assert adaptation.MIN_HORIZON < survival <= adaptation.SURVIVAL_HORIZON
     assert horizon(length=150, dense=1, terminates=True) > survival
+
+
+@pytest.mark.parametrize(("wage", "uneventful"), [(0.1, True), (-0.1, False)])
+def test_a_survival_game_without_failures_neither_raises_the_rate_nor_moves_the_statistics(wage, uneventful):
+    with mlrl.Trainer(
+        *RECIPE, *SHORT, "trainer.num_epoch=1", env=lambda: Corridor(10**6, wage=wage)
+    ) as trainer:
+        trainer.train()
+        folder = RunFolder(trainer.folder)
+    slow = pytest.approx(adaptation.UNEVENTFUL_RATE * adaptation.FIRST_RATE)
+    assert all(rate == slow for rate in logged(folder, "Policy/Learning Rate")) == uneventful
+    saved = SavedRun.open(folder.path)
+    assert (saved.weights(saved.behaviors[0])["policy.body.encoders.0.count"] == 1) == uneventful
 
 
 @pytest.mark.slow
