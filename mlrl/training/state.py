@@ -182,7 +182,9 @@ class TrainingState:
             return settings.trainer.build_evaluator(settings, trainers)
         if settings.env.for_evaluation(1) is None:
             return TrainingEpisodeEvaluator(settings, trainers, lambda name: self.source.running_scores(name))
-        return GameEvaluator(settings, trainers, logs, lambda: len(self.league.teams) > 1, on_frame)
+        return GameEvaluator(
+            settings, trainers, logs, lambda: len(self.league.teams) > 1, lambda: self.chosen_copies, on_frame
+        )
 
     def _assign(self, behavior: str, team: int) -> ActorAssignment:
         return self.league.assignment(self.trainer(behavior), team)

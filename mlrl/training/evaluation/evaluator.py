@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from mlrl.core.errors import InputError
@@ -85,12 +86,14 @@ class GameEvaluator(Evaluator):
         trainers: Mapping[str, BehaviorTrainer],
         logs: Path,
         is_self_play: Callable[[], bool],
+        chosen_copies: Callable[[], int | None],
         on_frame: Callable[[], None],
     ) -> None:
         super().__init__(settings, trainers)
         self.score_from = "deterministic" if settings.deterministic_evaluation else "sampled"
         self._logs = logs
         self._is_self_play = is_self_play
+        self._chosen_copies = chosen_copies
         self.thread = EvaluationThread(on_frame) if settings.env.external else None
         self._on_frame = self.thread.on_frame if self.thread else on_frame
         self._opponents = load_opponents("eval.opponents", settings.eval.opponents, settings.run.root)
@@ -128,8 +131,10 @@ class GameEvaluator(Evaluator):
         steps = max((trainer.step for trainer in trainers.values()), default=0)
         budget = math.inf if rules.episodes else _ENDLESS_BUDGET * steps
         affordable = max(int(min(budget / rules.max_steps, rules.episode_count)), 1)
-        environment = self._environment(affordable if endless else rules.episode_count, seed)
-        game = EvalGame(environment, settings, seed, self._count_frame, budget)
+        episodes = affordable if endless else rules.episode_count
+        copies = self._copies(episodes, min((trainer.agents for trainer in trainers.values()), default=1))
+        environment = self._environment(episodes, copies, seed)
+        game = EvalGame(environment, settings, seed, self._count_frame, budget, copies)
         players = TrainerPolicies(settings, trainers, policies)
         mapping = fixed_mapping(players, environment, seed, settings.deterministic_evaluation)
         try:
@@ -149,10 +154,16 @@ class GameEvaluator(Evaluator):
             self._open[1].close()
             self._open = None
 
-    def _environment(self, episodes: int, seed: int) -> Environment:
+    def _copies(self, episodes: int, agents: int) -> int:
+        """Enough players for each agent to play one episode, and at most half of what `auto` trains with."""
+        return math.ceil(min(episodes / agents, (self._chosen_copies() or 1) / 2))
+
+    def _environment(self, episodes: int, copies: int, seed: int) -> Environment:
         """The copy of the game, which stays open until one of another size is needed."""
         wanted = self.settings.scored_env.for_evaluation(episodes)
         assert wanted
+        if copies > 1:
+            wanted = replace(wanted, num_envs=copies)
         if self._open is None or self._open[0] != wanted:
             self._close_game()
             self._open = wanted, wanted.build(seed, self._logs)

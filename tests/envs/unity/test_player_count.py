@@ -22,14 +22,14 @@ def _four_cores_and_16_gb(monkeypatch):
     monkeypatch.setattr(player_count, "affordable_processes", lambda size: 16 * GB // size)
 
 
-def scripted_rates(monkeypatch, *rates):
-    """Each set of players is measured at once, with the next rate. The trainer has time for two players."""
+def scripted_rates(monkeypatch, *rates, room=2):
+    """Each set of players is measured at once, with the next rate. The trainer has time for `room` players."""
     remaining = iter(rates)
 
     def add(self, decisions, waited):
         players = len(self._processes)
         assert all(process.usage()[1] for process in self._processes)
-        return Throughput(players, next(remaining), players / 2, 0.1, GB)
+        return Throughput(players, next(remaining), players / room, 0.1, GB)
 
     monkeypatch.setattr(ThroughputMeter, "add", add)
 
@@ -117,3 +117,18 @@ def test_a_resumed_run_keeps_its_number(monkeypatch):
             assert run.finish(stop).summary["num_envs"] == 2
     assert run.folder.config()["env"]["num_envs"] == "auto"
     assert len(list(run.folder.path.glob("logs/Player-?-prev.log"))) == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("episodes", "players"), [(4, 1), (100, 2)])
+def test_evaluation_gets_the_players_that_its_episodes_need_up_to_half(monkeypatch, episodes, players):
+    scripted_rates(monkeypatch, 100, 400, room=4)
+    game = build("build", Scripted())
+    words = [*SMALL, "env=unity", f"env.path={game}", "env.num_envs=auto", "env.no_graphics=true"]
+    with Run(
+        settings_of(*words, "trainer.max_steps=1e9", "eval.interval=0", f"eval.episodes={episodes}")
+    ) as run:
+        ended = run.finish(run.train(lambda: run.state.chosen_copies and Stop("enough")))
+    (behavior,) = ended.summary["behaviors"].values()
+    assert (ended.summary["num_envs"], behavior["score_episodes"]) == (4, episodes)
+    assert len(list(run.folder.path.glob("logs/Player-eval-?.log"))) == players
