@@ -48,7 +48,8 @@ class Race(ABC):
 
     def ours(self, folder: Path, game: Sequence[str], variables: Mapping[str, str]) -> Result:
         seconds = peak = 0.0
-        for attempt, score in enumerate((self.goal, (self.goal + self.best) / 2, self.best)):
+        for attempt, margin in enumerate((0, 0.25, 0.5, 1)):
+            score = self.goal + margin * (self.best - self.goal)
             words = [*game, f"stop.score={score}", f"run.root='{folder}'", "run.id=run"]
             start = time.time()
             command = [sys.executable, "-m", "mlrl", *words, f"run.resume={attempt > 0}"]

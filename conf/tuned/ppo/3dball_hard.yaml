@@ -1,4 +1,4 @@
-# The settings of 3dball, with the rate that `mlrl sweep 3dball_hard` chose.
+# `mlrl sweep 3dball_hard` chose the learning rate.
 env:
   agents: 128
 trainer:

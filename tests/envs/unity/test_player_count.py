@@ -23,7 +23,7 @@ def _four_cores_and_16_gb(monkeypatch):
 
 
 def scripted_rates(monkeypatch, *rates, room=2):
-    """Each set of players is measured at once, with the next rate. The trainer has time for `room` players."""
+    """Each set of players is measured at once, with the next rate. The trainer has time for `room`."""
     remaining = iter(rates)
 
     def add(self, decisions, waited):
