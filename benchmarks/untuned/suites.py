@@ -164,7 +164,7 @@ class Builtin(Suite):
 
     tasks: ClassVar = {
         "basic": (30_000, ()),
-        "3dball": (200_000, ()),
+        "3dball": (80_000, ()),
         "3dball_hard": (250_000, ()),
         "gridworld": (80_000, ()),
         "hallway": (40_000, ("network=lstm",)),
@@ -174,7 +174,7 @@ class Builtin(Suite):
         "dungeon": (80_000, ("trainer=poca",)),
         "soccer": (500_000, ("self_play=default", "eval.opponents=[random]")),
     }
-    doubled = ("3dball_hard", "gridworld", "dungeon")
+    doubled = ("3dball", "3dball_hard", "gridworld", "dungeon")
     """These get twice the tuned steps."""
     columns = ("Steps", "Seeds", "Score", "Tuned score", "Share", "Seconds", "Tuned seconds")
 

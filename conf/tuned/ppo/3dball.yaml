@@ -2,7 +2,7 @@
 env:
   agents: 192
 trainer:
-  max_steps: 64_000
+  max_steps: 80_000
   summary_freq: 8000
   buffer_size: 3072
   batch_size: 512

@@ -125,9 +125,8 @@ def test_evaluation_gets_the_players_that_its_episodes_need_up_to_half(monkeypat
     scripted_rates(monkeypatch, 100, 400, room=4)
     game = build("build", Scripted())
     words = [*SMALL, "env=unity", f"env.path={game}", "env.num_envs=auto", "env.no_graphics=true"]
-    with Run(
-        settings_of(*words, "trainer.max_steps=1e9", "eval.interval=0", f"eval.episodes={episodes}")
-    ) as run:
+    words += ["trainer.max_steps=1e9", "eval.interval=0", "eval.max_steps=20", f"eval.episodes={episodes}"]
+    with Run(settings_of(*words)) as run:
         ended = run.finish(run.train(lambda: run.state.chosen_copies and Stop("enough")))
     (behavior,) = ended.summary["behaviors"].values()
     assert (ended.summary["num_envs"], behavior["score_episodes"]) == (4, episodes)
