@@ -58,6 +58,8 @@ class EvalHistory:
             gap = min(gap, max(_SHORTEST_GAP, int(_GROWTH * self.evaluated)))
         if has_goal:  # This balances the steps spent on evaluations against those trained past the goal.
             wait = min(wait, math.sqrt(cost * trainer.step))
+        elif trainer.max_steps - trainer.step < wait:  # The evaluation at the end would follow too soon.
+            return False
         wait = max(gap, wait)
         if at_goal and changed:
             wait = min(wait, max(_SHORTEST_GAP_AT_GOAL, int(cost)) << self.stale)
