@@ -10,7 +10,7 @@ from typing import Any
 from mlrl.config.hydra_keys import MODE, RUN_DIR, HydraKeys, is_hydra_key
 from mlrl.config.layers import Layers, Request
 from mlrl.config.overrides import Override
-from mlrl.config.recipe import option_name, with_recipes
+from mlrl.config.recipe import option_name, with_initial_network, with_recipes
 from mlrl.config.settings import JobSettings
 from mlrl.config.tuned import GENERAL, TunedFiles, with_optional_parts
 from mlrl.core.errors import InputError
@@ -124,7 +124,9 @@ def _with_tuned(
     trainer, skipped = option_name(data, "trainer"), None
     if for_game and (own := files.for_game(trainer, env)) is not None:
         skipped = None if own.pop("tuned", None) == GENERAL else trainer
-        data = layers.resolve(with_optional_parts(own, data))
+        data = layers.resolve(
+            with_initial_network(with_optional_parts(own, data), data, None, data.get("run"))
+        )
     if layers.file_is_saved:
         # A key that a saved config lacks was added later, and its class default is what the run used.
         if not for_game:

@@ -57,11 +57,19 @@ def fitted(recipe: Data, section: Data, behavior: str | None, run: Any) -> Data:
     signals = {name: own for name, own in _section(recipe, "reward_signal").items() if name in used}
     own_defaults = _own_defaults(option_name(section, "network"))
     network = {key: value for key, value in _section(recipe, "network").items() if key not in own_defaults}
+    recipe = recipe | {"reward_signal": signals, "network": network}
+    return with_initial_network(recipe, section, behavior, run)
+
+
+def with_initial_network(tuned: Data, section: Data, behavior: str | None, run: Any) -> Data:
+    """Tuned network values give way to those of the weights that the run starts from. Memory is kept."""
     run = run if isinstance(run, Mapping) else {}
-    if location := _section(section, "trainer").get("init_path") or run.get("init_from"):
-        saved = _saved_network(str(location), str(run.get("root", "outputs")), behavior)
-        network = {key: saved[key] for key in network if key in saved}
-    return recipe | {"reward_signal": signals, "network": network}
+    location = _section(section, "trainer").get("init_path") or run.get("init_from")
+    if not (location and (network := _section(tuned, "network"))):
+        return tuned
+    saved = _saved_network(str(location), str(run.get("root", "outputs")), behavior)
+    kept = {key: network[key] for key in ("name", "memory") if key in network}
+    return tuned | {"network": {key: saved[key] for key in network if key in saved} | kept}
 
 
 def option_name(config: Data, group: str) -> str:

@@ -135,6 +135,12 @@ def test_the_network_keeps_the_shape_of_its_initial_weights(key):
     assert (behavior.trainer.num_epoch, *parts(behavior)) == (7, 16, False, 0.75)
 
 
+def test_a_games_tuned_network_keeps_that_shape_too_and_its_memory():
+    finished_run("old")
+    network = composed("env=hallway", "run.init_from=old").network
+    assert (network.hidden_units, network.memory.memory_size) == (16, 64)
+
+
 def test_weights_from_ml_agents_get_its_network(unity_files):
     chosen = composed(*UNTUNED, f"run.init_from={unity_files / 'runs/3dball_0.30'}")
     assert parts(chosen) == (128, False, 0.75)
