@@ -293,7 +293,9 @@ class _BehaviorDiagnosis:
         return "step()" if in_python else f"{in_unity}()"
 
     def _key(self, name: str) -> str:
-        """A trainer's setting, as the user's config spells it."""
+        """A trainer's setting, as the user's config spells it. `target_kl` steers an automatic rate."""
+        if name == "learning_rate" and self._trainer.get(name) == "auto":
+            name = "target_kl"
         return name if self._run.from_mlagents_config else f"trainer.{name}"
 
     def _finding(self, kind: str, severity: Severity, message: str) -> Finding:

@@ -19,6 +19,7 @@ from mlrl.envs.adapters.parallel import ParallelEnvironment, WorkerStartError
 from mlrl.envs.adapters.validation import is_old_api_error
 from mlrl.envs.adapters.worker_count import StepTime, choose_workers
 from mlrl.envs.base import Environment, EnvSettings
+from mlrl.utils.imports import TRUSTED_VARIABLE
 from mlrl.utils.processes import affordable_processes, cores
 
 log = logging.getLogger("mlrl")
@@ -79,7 +80,7 @@ class AdapterSettings(EnvSettings):
             if announce and self.workers != "auto":
                 log.warning(
                     f"{self.behavior}: env.workers has no effect, because this program registered the game. "
-                    "Register it in a trusted module, and write env.id=module:Id."
+                    f"Register it in a module, write env.id=module:Id, and set {TRUSTED_VARIABLE}=module."
                 )
             return 1
         try:

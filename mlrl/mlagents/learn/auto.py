@@ -1,6 +1,7 @@
 """`--auto`: trains by the general recipe, keeping what an ML-Agents config says about the game."""
 
 import logging
+from copy import deepcopy
 from dataclasses import dataclass, field
 
 from mlrl.config.recipe import fitted
@@ -74,11 +75,15 @@ class AutoConfig:
 
 
 def _about_the_game(behavior: Data) -> Data:
-    """A discount or a summary interval at ML-Agents' default counts as not chosen."""
+    """A discount, summary interval or signal's normalisation at ML-Agents' default counts as not chosen."""
     kept = behavior | {group: only(behavior[group], keys) for group, keys in _KEPT.items()}
-    trainer, signals = behavior["trainer"], behavior["reward_signal"]
+    trainer, signals = behavior["trainer"], deepcopy(behavior["reward_signal"])
     if trainer["steps_per_agent"] or trainer["summary_freq"] != schema.Behavior().summary_freq:
         kept["trainer"]["summary_freq"] = trainer["summary_freq"]
     if (extrinsic := signals.get("extrinsic")) and extrinsic["gamma"] == schema.ExtrinsicSignal().gamma:
-        kept["reward_signal"] = signals | {"extrinsic": only(extrinsic, extrinsic.keys() - {"gamma"})}
-    return kept
+        del extrinsic["gamma"]
+    for network in (signal["network"] for signal in signals.values() if signal and signal.get("network")):
+        del network["scale_free"]
+        if not network["normalize"]:
+            del network["normalize"]
+    return kept | {"reward_signal": signals}

@@ -70,6 +70,7 @@ def test_auto_keeps_what_the_file_says_about_the_game(flags, caplog):
         "reward_signal.extrinsic.strength=2",
     )
     striker["reward_signal"]["curiosity"] = as_data(plain.behavior("Striker").reward_signal["curiosity"])
+    striker["reward_signal"]["curiosity"]["network"] |= {"normalize": True, "scale_free": True}
     assert as_data(auto.behavior("Striker")) == striker | {"self_play": as_data(plain.self_play)}
     goalie = by_hydra("reward_signal.extrinsic.gamma=0.8", "trainer.summary_freq=700")
     assert as_data(auto.behavior("Goalie")) == goalie
