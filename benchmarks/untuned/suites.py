@@ -174,7 +174,7 @@ class Builtin(Suite):
         "dungeon": (80_000, ("trainer=poca",)),
         "soccer": (500_000, ("self_play=default", "eval.opponents=[random]")),
     }
-    doubled = ("3dball", "3dball_hard", "gridworld", "dungeon")
+    doubled = ("3dball", "3dball_hard", "gridworld", "dungeon", "soccer")
     """These get twice the tuned steps."""
     columns = ("Steps", "Seeds", "Score", "Tuned score", "Share", "Seconds", "Tuned seconds")
 
