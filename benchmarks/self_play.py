@@ -46,7 +46,7 @@ def soccer(root: Path, seed: int) -> bool:
                 "Soccer"
             ]
             # A game counts 0, 0.5 or 1, so the mean and the spread give each result's share.
-            drawn = 4 * (score.mean * (1 - score.mean) - score.std**2)
+            drawn = max(4 * (score.mean * (1 - score.mean) - score.std**2), 0)
             won = (score.mean - drawn / 2) / (1 - drawn)
             print(f"soccer, seed {seed}, against {title}: wins {won:.1%} of decided games, draws {drawn:.1%}")
             passed &= won >= mark
