@@ -38,8 +38,8 @@ def test_tuned_settings_lie_below_the_user_s_and_say_so(caplog):
     settings = compose(Request(["trainer=ppo", "env=3dball", "network=lstm", "trainer.batch_size=128"]))
     assert (settings.trainer.batch_size, settings.trainer.buffer_size, settings.env.agents) == (
         128,
-        8192,
-        128,
+        3072,
+        192,
     )
     assert settings.network.memory and settings.network.normalize
     assert "tuned/ppo/3dball.yaml" in caplog.text
