@@ -25,6 +25,7 @@ from peers import programs
 from records import Result, kept
 from score_races import BuildRace, GymRace
 from untuned.suites import Bounded, bounded_median
+from works import PICTURES
 
 import mlrl
 
@@ -47,7 +48,6 @@ GYM = {
 }
 """The goal and about the best score, and RL Zoo's settings."""
 SUITES = {"hobby": list(GAMES), "gym": list(GYM)}
-PICTURES = {"name": "gridworld", "agents": 20, "height": 84, "width": 84}
 LEAST_RATIO, MEDIAN_HOBBY_RATIO, IMAGE_RATIO, MOST_IMAGE_MEMORY = 4, 10, 5, 0.35
 
 

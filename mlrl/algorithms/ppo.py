@@ -80,6 +80,7 @@ class PPO(Algorithm):
         rng = None if network.deterministic else self.random.rng
         self.actor = PolicyActor(self.policy, compute, rng, record=True, critic=self.critic.body)
         self._row_bytes = Experience(setup.spec, 1, memory_size=self.actor.memory_size).row_bytes
+        self._has_images = any(len(sensor.shape) == 3 for sensor in setup.spec.sensors)
         # The capacity leaves room for final observations, since growing briefly holds all images twice.
         capacity = min(self.sizes(0, agents=1)[0], settings.max_steps, 1 << 14) * 3 // 2 + 1
         self.experience = self.experience_type(setup.spec, capacity, memory_size=self.actor.memory_size)
@@ -163,8 +164,7 @@ class PPO(Algorithm):
         """`buffer_size` and `batch_size` as numbers."""
         buffer, batch = self.settings.buffer_size, self.settings.batch_size
         if buffer == "auto":
-            images = any(len(sensor.shape) == 3 for sensor in self.policy.spec.sensors)
-            buffer = adaptation.rollout_size(step, agents, self._row_bytes, images=images)
+            buffer = adaptation.rollout_size(step, agents, self._row_bytes, images=self._has_images)
             buffer = buffer if batch == "auto" else max(buffer // batch, 1) * batch
         return buffer, adaptation.minibatch_size(buffer, step) if batch == "auto" else batch
 

@@ -1,4 +1,4 @@
-# A team that learns to run past the ball gets no more rewards. A low lambda credits the kick and not the run.
+# With a higher lambda, more seeds settle on drawing their games.
 env:
   agents: 512
 trainer:

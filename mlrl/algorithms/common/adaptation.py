@@ -13,7 +13,7 @@ from mlrl.networks.tape import recordable
 FIRST_ROLLOUT = 384
 """Transitions in the first updates, with 12 agents."""
 IMAGE_ROLLOUTS = 4
-"""How many times larger a rollout with images is. Their encoder would memorise a small one."""
+"""How many times larger a rollout with images is. Their encoder learns poorly from a small one."""
 MINIBATCHES = 4
 GROWTH_STEPS = 8000
 """The step from which rollouts grow."""
@@ -41,9 +41,8 @@ def rollout_size(step: int, agents: int, row_bytes: int, *, images: bool = False
 
     Many agents get fewer steps each. The size has three binary digits, so that few shapes are recorded.
     """
-    size = (
-        FIRST_ROLLOUT * math.sqrt(max(agents / 12, 0.5)) * _growth(step) * (IMAGE_ROLLOUTS if images else 1)
-    )
+    first = FIRST_ROLLOUT * (IMAGE_ROLLOUTS if images else 1)
+    size = first * math.sqrt(max(agents / 12, 0.5)) * _growth(step)
     size = max(min(size, MAX_ROLLOUT, MAX_ROLLOUT_BYTES / row_bytes), 4 * MINIBATCHES)
     unit = 2 ** (int(math.log2(size)) - 2)
     return round(size / unit) * unit

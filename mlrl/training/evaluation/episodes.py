@@ -37,7 +37,7 @@ class EvalGame:
     on_frame: Callable[[], object] = lambda: None
     budget: float = math.inf
     """Decisions after which no more episodes begin, once one has had to be cut."""
-    players: int = 1
+    copies: int = 1
     """How many players step on their own. A frame may hold the step of only one."""
 
 
@@ -152,7 +152,7 @@ def play_episodes(
         before, finished = finished, sum(len(quota.returns) for quota in quotas.values())
         frames += bool(result.teams)
         stalled = 0 if finished > before else stalled + bool(result.teams)
-        gave_up = stalled >= _STALL_LIMIT * rules.max_steps * game.players
+        gave_up = stalled >= _STALL_LIMIT * rules.max_steps * game.copies
         for name, quota in quotas.items() if frames >= rules.max_steps else ():
             for running in collector.running(name):
                 quota.cut(running, 0 if gave_up else rules.max_steps)
