@@ -36,7 +36,7 @@ def run(
     The first process counts with its resident memory, and each other with what it shares with none.
     Once its output is `enough`, the trainer is interrupted.
     """
-    log, peak, trace = folder / "output.log", 0.0, []
+    log, peak, trace, interrupted = folder / "output.log", 0.0, [], False
     signal.signal(signal.SIGINT, signal.default_int_handler)  # An ignored signal would be inherited.
     inherited = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     words = [*ISOLATED, *map(str, command)]
@@ -49,11 +49,10 @@ def run(
             others = sum(each.memory_full_info().uss for each in helpers)
             peak = max(peak, (int(status["VmHWM"]) * 1024 + others) / 1e6)
             trace.append(round((int(status["VmRSS"]) * 1024 + others) / 1e6, 1))
-        if enough and enough(log.read_text()):
+        if enough and not interrupted and (interrupted := enough(log.read_text())):
             trainer.send_signal(signal.SIGINT)
-            enough = None
         with suppress(psutil.TimeoutExpired):
             trainer.wait(_SAMPLE_SECONDS)
-    if trainer.wait():
+    if trainer.wait() and not interrupted:
         sys.exit(f"{command[0]} failed. The end of {log}:\n{log.read_text()[-2000:]}")
     return {"peak": peak, "trace": trace}

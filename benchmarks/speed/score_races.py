@@ -3,6 +3,9 @@
 mlrl runs at its default settings with `stop.score`, so it pays for its own evaluation. If luck stopped it too
 early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored every 10,000
 steps at no cost to it, and the first one that reaches the goal counts.
+
+ML-Agents takes the same time for every step, and learns the same whatever that time is. Its steps to the goal
+are therefore counted once, on a player that does not wait, and its pace is timed just before mlrl's runs.
 """
 
 import json
@@ -10,11 +13,12 @@ import re
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
 from dataclasses import asdict, dataclass
 from io import StringIO
 from pathlib import Path
+from statistics import linear_regression
 from typing import Any
 
 import yaml
@@ -34,7 +38,7 @@ TUTORIAL = {
     "checkpoint_interval": INTERVAL,
     "keep_checkpoints": 100,
 }
-_SUMMARY = re.compile(r"Step: (\d+)\. Time Elapsed: \S+ s\. (?:Mean Reward: (\S+)\. )?")
+_EXPORTED = re.compile(r"Exported (.+-(\d+)\.onnx)")
 
 
 @dataclass(frozen=True)
@@ -57,12 +61,13 @@ class Race(ABC):
             summary = json.loads((folder / "run" / "summary.json").read_text())
             (behavior,), (model,) = summary["behaviors"].values(), (folder / "run").glob("*.onnx")
             seconds += model.stat().st_mtime - start
-            result = self.scored(model, seconds, behavior["steps"])
+            result = self.scored(model, behavior["steps"])
             if result["reached"] or summary["stop_reason"] != "score":
                 break
-        return {**result, "resumes": attempt, "players": summary.get("num_envs"), "peak": peak}
+        players = summary.get("num_envs")
+        return {**result, "seconds": seconds, "resumes": attempt, "players": players, "peak": peak}
 
-    def scored(self, model: Path, seconds: float, step: int) -> Result:
+    def scored(self, model: Path, step: int) -> Result:
         """A few episodes first rule out a model that is far from the goal."""
         for episodes in (24, EPISODES):
             with redirect_stdout(StringIO()) as output:
@@ -70,7 +75,7 @@ class Race(ABC):
             (score,) = (each["mean"] for each in json.loads(output.getvalue())["behaviors"].values())
             if score < self.goal - 2 * (self.best - self.goal):
                 break
-        return {"seconds": seconds, "step": step, "score": score, "reached": score >= self.goal}
+        return {"step": step, "score": score, "reached": score >= self.goal}
 
     @property
     @abstractmethod
@@ -79,7 +84,7 @@ class Race(ABC):
 
     @abstractmethod
     def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
-        """Time the peer whose programs are in `peer`, or else mlrl."""
+        """Train to the goal with the peer whose programs are in `peer`, or else with mlrl."""
 
 
 @dataclass(frozen=True)
@@ -95,29 +100,53 @@ class BuildRace(Race):
         return f"env={self.game['name']}", *keys
 
     def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
+        if peer:
+            return self._count_steps(peer, folder, seed)
         player, variables = write_player(folder, {**self.game, "pause": STEP_SECONDS})
-        if peer is None:
-            headless = f"env.no_graphics={'height' not in self.game}"
-            return self.ours(
-                folder, ["env=unity", f"env.path='{player}'", headless, f"seed={seed}"], variables
-            )
+        headless = f"env.no_graphics={'height' not in self.game}"
+        return self.ours(folder, ["env=unity", f"env.path='{player}'", headless, f"seed={seed}"], variables)
+
+    def pace(self, peer: Path, folder: Path) -> Result:
+        """ML-Agents' seconds for its start and for each step, from the times of its first two models."""
+        start = time.time()
+        peak = self._learn(peer, folder, 0, STEP_SECONDS, lambda models: len(models) >= 2)
+        models = _models((folder / "output.log").read_text())
+        steps = sorted(models)[:2]
+        each, first = linear_regression(steps, [models[step].stat().st_mtime - start for step in steps])
+        return {"start": first, "step_seconds": each, "peak": peak}
+
+    def _count_steps(self, peer: Path, folder: Path, seed: int) -> Result:
+        results: list[Result] = []
+
+        def enough(models: Mapping[int, Path]) -> bool:
+            for step in sorted(models)[len(results) :]:
+                results.append(self.scored(models[step], step))
+                if results[-1]["reached"] or step > self.cap - INTERVAL / 2:
+                    return True
+            return False
+
+        self._learn(peer, folder, seed, 0, enough)
+        return results[-1]
+
+    def _learn(
+        self, peer: Path, folder: Path, seed: int, pause: float, enough: Callable[[Mapping[int, Path]], bool]
+    ) -> object:
+        """Run `mlagents-learn` until its models, by step, are `enough`. Returns its peak memory."""
+        player, variables = write_player(folder, {**self.game, "pause": pause})
         config = folder / "config.yaml"
         config.write_text(yaml.safe_dump({"default_settings": TUTORIAL}))
-        flags = [f"--env={player}", f"--num-envs={self.peer_players}", f"--seed={seed}"]
-        start = time.time()
+        flags = [
+            f"--env={player}",
+            f"--num-envs={self.peer_players}",
+            f"--seed={seed}",
+            "--timeout-wait=3600",
+        ]
         command = [peer / "mlagents-learn", config, *flags, f"--results-dir={folder}", "--run-id=run"]
-        peak = run(command, folder, variables, self._enough)["peak"]
-        models = {int(path.stem.rpartition("-")[2]): path for path in (folder / "run").glob("*/*.onnx")}
-        for step, model in sorted(models.items()):
-            if (result := self.scored(model, model.stat().st_mtime - start, step))["reached"]:
-                break
-        return {**result, "peak": peak}
+        return run(command, folder, variables, lambda output: enough(_models(output)))["peak"]
 
-    def _enough(self, output: str) -> bool:
-        """Once two summaries have reached the goal, one of the models very likely has too."""
-        summaries = _SUMMARY.findall(output.rpartition("Exported")[0])  # An interrupt would break an export.
-        good = sum(float(reward) >= self.goal for _, reward in summaries if reward)
-        return good >= 2 or any(int(step) >= self.cap for step, _ in summaries)
+
+def _models(output: str) -> dict[int, Path]:
+    return {int(step): Path(path) for path, step in _EXPORTED.findall(output)}
 
 
 @dataclass(frozen=True)

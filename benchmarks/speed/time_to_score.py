@@ -66,7 +66,31 @@ def describe(result: Result) -> str:
     outcome = "reached" if result["reached"] else "NOT reached"
     extras = "".join(f", {key} {result[key]}" for key in ("players", "resumes") if result.get(key))
     score = "no score" if result["score"] is None else f"score {result['score']:.4g}"
-    return f"{outcome} after {result['seconds']:.1f} s and {result['step']:,} steps, {score}{extras}"
+    seconds = f"{result['seconds']:.1f} s and " if "seconds" in result else ""
+    return f"{outcome} after {seconds}{result['step']:,} steps, {score}{extras}"
+
+
+def describe_pace(pace: Result) -> str:
+    return f"{pace['start']:.1f} s to start, then {1 / pace['step_seconds']:,.0f} steps/s"
+
+
+def measured(race: BuildRace | GymRace, peer: Path | None, out: Path, seed: int) -> Result:
+    folder = out / f"{race.task}-{'peer' if peer else 'mlrl'}-{seed}"
+    return kept(race, not peer, folder, partial(race.measure, peer, folder, seed), describe)
+
+
+def run_race(
+    race: BuildRace | GymRace, peer: Path, out: Path, seeds: Sequence[int]
+) -> dict[str, list[Result]]:
+    theirs = [measured(race, peer, out, seed) for seed in seeds]
+    if isinstance(race, BuildRace):
+        folder = out / f"{race.task}-pace"  # It is timed again whenever mlrl's runs are.
+        pace = kept(race, True, folder, partial(race.pace, peer, folder), describe_pace)
+        theirs = [
+            {**run, "seconds": pace["start"] + run["step"] * pace["step_seconds"], "peak": pace["peak"]}
+            for run in theirs
+        ]
+    return {"peer": theirs, "mlrl": [measured(race, None, out, seed) for seed in seeds]}
 
 
 def median_seconds(results: Sequence[Result]) -> Bounded:
@@ -110,18 +134,11 @@ def main() -> int:
     options = parser.parse_args()
     out = options.out.absolute()
     mlrl.register("hobby", HobbySettings)
-    results: dict[str, dict[str, list[Result]]] = {}
-    for seed in options.seeds:
-        for task in dict.fromkeys(task for name in options.games for task in SUITES.get(name, [name])):
-            race = race_of(task, options.cap, options.peer_players)
-            name, given = ("sb3", options.sb3) if task in GYM else ("mlagents", options.peer)
-            peer = programs(name, given, out / "peers")
-            for side, program in (("peer", peer), ("mlrl", None)):
-                folder = out / "score" / f"{task}-{side}-{seed}"
-                result = kept(
-                    race, not program, folder, partial(race.measure, program, folder, seed), describe
-                )
-                results.setdefault(task, {}).setdefault(side, []).append(result)
+    results = {}
+    for task in dict.fromkeys(task for name in options.games for task in SUITES.get(name, [name])):
+        name, given = ("sb3", options.sb3) if task in GYM else ("mlagents", options.peer)
+        race, peer = race_of(task, options.cap, options.peer_players), programs(name, given, out / "peers")
+        results[task] = run_race(race, peer, out / "score", options.seeds)
     return int(not report(results))
 
 
