@@ -3,7 +3,7 @@
     python benchmarks/speed/parallel.py [--only ROW...] [--scale 1]
 
 PPO trains with the general recipe, without evaluation or MLflow. The players' rate includes the time in which
-`auto` adds them. It needs an idle machine, takes under two minutes, and exits 1 if a target is missed.
+`auto` adds them. It needs an idle machine, takes about two minutes, and exits 1 if a target is missed.
 """
 
 import argparse
@@ -37,7 +37,7 @@ class Row:
 
 ROWS = {
     "cartpole": Row(0.95, "env.workers", "env=gym env.id=CartPole-v1", (5, 5)),
-    "computing": Row(1.6, "env.workers", f"{_SLOW} env.kwargs.computing=0.001", (7, 7)),
+    "computing": Row(1.6, "env.workers", f"{_SLOW} env.kwargs.computing=0.001", (20, 20)),
     "waiting": Row(4, "env.workers", f"{_SLOW} env.kwargs.waiting=0.005", (7, 7)),
     "players": Row(4, "env.num_envs", "env=unity env.path=player.x86_64 env.no_graphics=true", (7, 30)),
 }

@@ -1,6 +1,7 @@
 """The work in each row, and the ratio to its peer that mlrl aims at.
 
 A PPO run ends shortly after an update, so that the player sees the update's time and little else is added.
+Each is long enough that mlrl does not spend most of it beside the start of its MLflow process.
 """
 
 from gym_tasks import GymWork
@@ -12,12 +13,12 @@ _PLAIN_GOAL = {"network_settings": {"goal_conditioning_type": "none"}}
 """ML-Agents' hypernetwork does far more arithmetic than mlrl's, so neither side gets one."""
 
 ROWS = {
-    "ppo": (4, UnityWork("ppo/3DBall.yaml", BALL, 24_600)),
-    "ppo120": (6, UnityWork("ppo/3DBall.yaml", BALL | {"agents": 120}, 24_600)),
-    "sac": (4, UnityWork("sac/3DBall.yaml", BALL, 8000)),
-    "image": (2.5, UnityWork("ppo/VisualFoodCollector.yaml", PICTURES, 10_500, _PLAIN_GOAL)),
-    "lstm": (4, UnityWork("ppo/Hallway.yaml", {"name": "noise", "agents": 16}, 8300)),
-    "poca": (5, UnityWork("poca/DungeonEscape.yaml", {"name": "dungeon", "agents": 36}, 10_600)),
+    "ppo": (4, UnityWork("ppo/3DBall.yaml", BALL, 60_600)),
+    "ppo120": (6, UnityWork("ppo/3DBall.yaml", BALL | {"agents": 120}, 60_600)),
+    "sac": (4, UnityWork("sac/3DBall.yaml", BALL, 20_000)),
+    "image": (2.5, UnityWork("ppo/VisualFoodCollector.yaml", PICTURES, 21_000, _PLAIN_GOAL)),
+    "lstm": (4, UnityWork("ppo/Hallway.yaml", {"name": "noise", "agents": 16}, 24_700)),
+    "poca": (5, UnityWork("poca/DungeonEscape.yaml", {"name": "dungeon", "agents": 36}, 21_400)),
     "sb3-ppo": (
         4,
         GymWork(
