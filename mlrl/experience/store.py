@@ -83,11 +83,6 @@ class Experience:
         return len(self._open)
 
     @property
-    def mean_age(self) -> float:
-        """The decisions that these agents have taken in their episodes so far."""
-        return float(self._columns["age"][list(self._open.values())].sum()) / max(self.agents, 1)
-
-    @property
     def row_bytes(self) -> int:
         return sum(column[:1].nbytes for column in self._columns.values())
 

@@ -62,9 +62,9 @@ class Evaluator(ABC):
         """Whether a higher score means a better policy, so that the best one can be kept."""
         return self.runs_policies
 
-    def next_cost(self, trainer: BehaviorTrainer, last: int | None, *, endless: bool) -> float:
-        """What the next evaluation will cost in training steps, if the `last` took that many decisions."""
-        return last or 0
+    def first_cost(self, trainer: BehaviorTrainer) -> float:
+        """An estimate of the decisions that the first evaluation will take."""
+        return 0
 
     def check_behavior(self, behavior: str, specs: Specs) -> None:  # noqa: B027
         """Raise `InputError` now if the behavior cannot be scored, and not at the end of the run."""
@@ -107,19 +107,15 @@ class GameEvaluator(Evaluator):
     def ranks_policies(self) -> bool:
         return bool(self._opponents) or not self._is_self_play()
 
-    def next_cost(self, trainer: BehaviorTrainer, last: int | None, *, endless: bool) -> float:
-        """Where training waits, it also allows for episodes that have grown longer, and for small frames.
-
-        A frame costs time even with few agents, and evaluation may have far fewer than training.
-        """
-        rules, experience = self.settings.eval, trainer.experience
-        if experience is None:
-            return last or 0
-        decisions = self._first_cost(trainer) if last is None else last
-        if self.thread or endless:
-            return decisions
-        decisions = max(decisions, rules.episode_count * min(2 * experience.mean_age, rules.max_steps))
-        return decisions * math.sqrt(max(trainer.agents / rules.episode_count, 1))
+    def first_cost(self, trainer: BehaviorTrainer) -> float:
+        rules = self.settings.eval
+        if trainer.experience is None:
+            return 0
+        if trainer.episodes:
+            return rules.episode_count * min(trainer.step / trainer.episodes, rules.max_steps)
+        return rules.max_steps * (
+            rules.episodes or max(trainer.agents // self.settings.env.initial_copies, 1)
+        )
 
     def check_behavior(self, behavior: str, specs: Specs) -> None:
         try:
@@ -157,14 +153,6 @@ class GameEvaluator(Evaluator):
         if self._open:
             self._open[1].close()
             self._open = None
-
-    def _first_cost(self, trainer: BehaviorTrainer) -> float:
-        rules = self.settings.eval
-        if trainer.episodes:
-            return rules.episode_count * min(trainer.step / trainer.episodes, rules.max_steps)
-        return rules.max_steps * (
-            rules.episodes or max(trainer.agents // self.settings.env.initial_copies, 1)
-        )
 
     def _copies(self, episodes: int, agents: int) -> int:
         """Enough players for each agent to play one episode, and at most half of what `auto` trains with."""

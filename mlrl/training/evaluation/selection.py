@@ -46,12 +46,13 @@ class EvalHistory:
     stale: int = 0
     """Evaluations since the score last rose."""
 
-    def is_due(self, trainer: BehaviorTrainer, cost: float, *, has_goal: bool, at_goal: bool) -> bool:
+    def is_due(self, trainer: BehaviorTrainer, first_cost: float, *, has_goal: bool, at_goal: bool) -> bool:
         """The default schedule. It counts steps, never seconds, so that a run repeats exactly.
 
         The goal is `stop.score`, and `at_goal` says that the training episodes reach it.
         """
         gap = trainer.max_steps // _EVALUATIONS_PER_RUN
+        cost = self.cost if self.evaluated else first_cost
         wait = _TRAINING_STEPS_PER_EVALUATION_STEP * cost
         if changed := trainer.updated > self.evaluated:
             gap = min(gap, max(_SHORTEST_GAP, int(_GROWTH * self.evaluated)))
@@ -134,7 +135,7 @@ class ModelSelector:
         if self.pending or (measuring and not at_goal):
             return False
         return any(
-            history.is_due(trainer, self._next_cost(trainer, history), has_goal=has_goal, at_goal=at_goal)
+            history.is_due(trainer, self.evaluator.first_cost(trainer), has_goal=has_goal, at_goal=at_goal)
             for trainer, history in pairs
         )
 
@@ -214,10 +215,6 @@ class ModelSelector:
 
     def _pairs(self) -> list[tuple[BehaviorTrainer, EvalHistory]]:
         return [(trainer, self._histories[name]) for name, trainer in self._trainers.items()]
-
-    def _next_cost(self, trainer: BehaviorTrainer, history: EvalHistory) -> float:
-        last = history.cost if history.evaluated else None
-        return self.evaluator.next_cost(trainer, last, endless=history.looks_endless(trainer))
 
     def _stop_key(self) -> str | None:
         stop, histories = self._settings.stop, [self._histories[name] for name in self._trainers]

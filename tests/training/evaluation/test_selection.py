@@ -5,7 +5,7 @@ from mlrl.training.evaluation.selection import EvalHistory
 
 def is_due(step, max_steps, *, has_goal=False):
     trainer = SimpleNamespace(step=step, updated=step, max_steps=max_steps)
-    return EvalHistory(evaluated=10_000).is_due(trainer, 2000, has_goal=has_goal, at_goal=False)
+    return EvalHistory(evaluated=10_000, cost=2000).is_due(trainer, 0, has_goal=has_goal, at_goal=False)
 
 
 def test_an_evaluation_needs_nine_times_its_cost_before_and_after_it():

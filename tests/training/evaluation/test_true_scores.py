@@ -12,7 +12,7 @@ from mlrl.runs.folder import RunFolder
 from mlrl.runs.lookup import find_run
 from mlrl.training.checkpoints.saved_run import SavedRun
 from mlrl.training.evaluation.episodes import EvalGame, Evaluation, play_episodes
-from mlrl.training.evaluation.evaluator import Evaluator, GameEvaluator
+from mlrl.training.evaluation.evaluator import GameEvaluator
 from mlrl.training.evaluation.matches import play_side
 from mlrl.training.rollout.actors import RandomPolicy, fixed_mapping
 from mlrl.training.run import Run, train
@@ -36,10 +36,6 @@ def in_process(game, *overrides, listeners=()):
 
 def logged(run, metric):
     return [line.metrics[metric] for line in run.metrics() if metric in line.metrics]
-
-
-def stop_at_a_score(event):
-    return Stop("scored", evaluate=False) if isinstance(event, Evaluated) else None
 
 
 def only(run):
@@ -130,18 +126,6 @@ def test_evaluation_of_an_endless_game_keeps_to_its_share(spent):
     assert len(spent) >= 3 and sum(spent) < 0.2 * 12000
 
 
-@pytest.mark.parametrize(
-    ("lengths", "first"),
-    [((10,) * 20, 1800), ((10,) * 80, 3600), ((2,) * 10 + (400,) * 10, 8000)],
-    ids=["as many agents as episodes", "four times the agents", "long episodes under way"],
-)
-def test_the_first_evaluation_waits_for_nine_times_its_likely_cost(monkeypatch, lengths, first):
-    monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP", 100)
-    words = "trainer.max_steps=1e9", "trainer.batch_size=256"
-    run = in_process(Rounds(lengths=lengths), *words, listeners=[stop_at_a_score])
-    assert first < only(run).steps < 1.2 * first
-
-
 def test_a_short_run_of_an_endless_game_is_evaluated_once(spent):
     run = in_process(Rounds(lengths=(ENDLESS,) * 4), "eval.max_steps=1000")
     assert (spent, only(run).score_episodes) == ([4 * 1001], 4)
@@ -168,7 +152,7 @@ def test_a_run_with_no_real_step_limit_is_evaluated_and_obeys_stop_score():
 @pytest.mark.parametrize(("goal", "second"), [("null", 40_050), ("2", 10_650), ("0.9", 8100)])
 def test_stop_score_brings_evaluations_forward(monkeypatch, goal, second):
     """Training episodes score 1. An evaluation takes 4,000 decisions, and the first is at step 4,050."""
-    monkeypatch.setattr(GameEvaluator, "next_cost", Evaluator.next_cost)
+    monkeypatch.setattr(GameEvaluator, "first_cost", lambda *_: 0)
     monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP", 4000)
     monkeypatch.setattr("mlrl.training.evaluation.selection._SHORTEST_GAP_AT_GOAL", 4000)
     evaluation = Evaluation({"Rounds": Score(0, 0, 20)}, {"Rounds": 3999})
