@@ -74,6 +74,8 @@ def main() -> int:
     parser.add_argument("--against", type=Path, help="a checkout of another version")
     options = parser.parse_args()
     root, missed, ratios = options.out.absolute(), False, []
+    if options.against:  # Otherwise its first run alone would read the libraries from the disk.
+        measure(0, root / "against", options.against.absolute())
     print("| Seed | Score | ONNX file, 500 episodes | Seconds | Evaluation | MB |\n" + "|---" * 6 + "|")
     for seed in SEEDS:
         record = root / f"seed{seed}.json"

@@ -47,10 +47,11 @@ def evaluation(measure: Measure) -> bool:
             for name, words in (("default", ()), ("off", ("env.eval_player=false",)))
         )
         cost = 1 - default["rate"] / without["rate"]
-        held &= cost <= 0.1
+        whole = 1 - without["process_seconds"] / default["process_seconds"]
+        held &= max(cost, whole) <= 0.1
         print(
             f"On a player that waits {pause} ms a step, evaluation costs {cost:.0%} of the steps per second, "
-            f"and {1 - without['process_seconds'] / default['process_seconds']:.0%} of the whole process."
+            f"and {whole:.0%} of the whole process."
         )
     return held
 

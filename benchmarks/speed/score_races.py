@@ -1,11 +1,11 @@
 """Seconds from a trainer's command to an exported model that reaches a game's goal on new episodes.
 
 mlrl runs at its default settings with `stop.score`, so it pays for its own evaluation. If luck stopped it too
-early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored every 10,000
-steps at no cost to it, and the first one that reaches the goal counts.
+early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored at intervals
+and at no cost to it, and the first one that reaches the goal counts. Both use one thread for small networks.
 
-ML-Agents takes the same time for every step, and learns the same whatever that time is. Its steps to the goal
-are therefore counted once, on a player that does not wait, and its pace is timed just before mlrl's runs.
+With one player, ML-Agents learns the same however long a step takes. Its steps to the goal are therefore counted
+once, on a player that does not wait, and turned into seconds at the pace that it has just before mlrl's runs.
 """
 
 import json
@@ -28,7 +28,7 @@ from unity import write_player
 
 from mlrl.cli.commands import eval as eval_command
 
-INTERVAL, EPISODES = 10_000, 200
+INTERVAL, SB3_INTERVAL, EPISODES = 10_000, 2000, 200
 STEP_SECONDS = 0.004
 TUTORIAL = {
     "trainer_type": "ppo",
@@ -145,6 +145,17 @@ class BuildRace(Race):
         return run(command, folder, variables, lambda output: enough(_models(output)))["peak"]
 
 
+def timed(counted: Result, pace: Result) -> Result:
+    """ML-Agents' result with its seconds. A goal counts as reached halfway between two scored models."""
+    step = counted["step"] - INTERVAL // 2 * counted["reached"]
+    return {
+        **counted,
+        "step": step,
+        "seconds": pace["start"] + step * pace["step_seconds"],
+        "peak": pace["peak"],
+    }
+
+
 def _models(output: str) -> dict[int, Path]:
     return {int(step): Path(path) for path, step in _EXPORTED.findall(output)}
 
@@ -166,7 +177,7 @@ class GymRace(Race):
         script, result = Path(__file__).with_name("sb3_score.py"), folder / "sb3.json"
         order = asdict(self) | {
             "seed": seed,
-            "interval": INTERVAL,
+            "interval": SB3_INTERVAL,
             "episodes": EPISODES,
             "start": time.time(),
         }

@@ -23,7 +23,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from hobby_games import GAMES, HobbySettings
 from peers import programs
 from records import Result, kept
-from score_races import BuildRace, GymRace
+from score_races import BuildRace, GymRace, timed
 from untuned.suites import Bounded, bounded_median
 from works import PICTURES
 
@@ -86,10 +86,7 @@ def run_race(
     if isinstance(race, BuildRace):
         folder = out / f"{race.task}-pace"  # It is timed again whenever mlrl's runs are.
         pace = kept(race, True, folder, partial(race.pace, peer, folder), describe_pace)
-        theirs = [
-            {**run, "seconds": pace["start"] + run["step"] * pace["step_seconds"], "peak": pace["peak"]}
-            for run in theirs
-        ]
+        theirs = [timed(counted, pace) for counted in theirs]
     return {"peer": theirs, "mlrl": [measured(race, None, out, seed) for seed in seeds]}
 
 

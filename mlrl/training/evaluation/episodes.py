@@ -38,7 +38,7 @@ class EvalGame:
     budget: float = math.inf
     """Decisions after which no more episodes begin, once one has had to be cut."""
     copies: int = 1
-    """How many players step on their own. A frame may hold the step of only one."""
+    """How many copies of the game step on their own. A frame may hold the step of only one."""
 
 
 class EpisodeQuota:
