@@ -4,8 +4,8 @@ mlrl runs at its default settings with `stop.score`, so it pays for its own eval
 early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored at intervals
 and at no cost to it, and the first one that reaches the goal counts. Both use one thread for small networks.
 
-With one player, ML-Agents learns the same however long a step takes. Its steps to the goal are therefore counted
-once, on a player that does not wait, and turned into seconds at the pace that it has just before mlrl's runs.
+With one player, ML-Agents learns the same however long a step takes. Its steps to the goal are therefore
+counted once, on a player that does not wait, and turned into seconds at its pace just before mlrl's runs.
 """
 
 import json
