@@ -1,8 +1,9 @@
-"""Seconds from a trainer's command to an exported model that reaches a game's goal on new episodes.
+"""Seconds from a trainer's command to a saved policy that reaches a game's goal on new episodes.
 
-mlrl runs at its default settings with `stop.score`, so it pays for its own evaluation. If luck stopped it too
-early, it is resumed with a higher `stop.score`, and the times add up. A peer's policy is scored at intervals
-and at no cost to it, and the first one that reaches the goal counts. Both use one thread for small networks.
+Each side saves its policy at intervals. These are scored at no cost to it, and the first that reaches the
+goal counts. mlrl runs at its default settings with `stop.score`, which gives a second time: until its own
+evaluation has seen the goal and the model is exported. If luck stopped it too early, it is resumed with a
+higher `stop.score`, and the times add up. Both sides use one thread for small networks.
 
 With one player, ML-Agents learns the same however long a step takes. Its steps to the goal are therefore
 counted once, on a player that does not wait, and turned into seconds at its pace just before mlrl's runs.
@@ -28,7 +29,8 @@ from unity import write_player
 
 from mlrl.cli.commands import eval as eval_command
 
-INTERVAL, SB3_INTERVAL, EPISODES = 10_000, 2000, 200
+INTERVAL, SB3_INTERVAL, OUR_INTERVAL = 10_000, 2000, 4000
+EPISODES = 200
 STEP_SECONDS = 0.004
 TUTORIAL = {
     "trainer_type": "ppo",
@@ -51,27 +53,40 @@ class Race(ABC):
     """The steps after which the peer gives up."""
 
     def ours(self, folder: Path, game: Sequence[str], variables: Mapping[str, str]) -> Result:
+        words = [*game, f"run.root='{folder}'", "run.id=run"]
+        words += [f"run.checkpoint_interval={OUR_INTERVAL}", "run.keep_checkpoints=0"]
         seconds = peak = 0.0
+        saved: dict[Path, tuple[float, int]] = {}
         for attempt, margin in enumerate((0, 0.25, 0.5, 1)):
-            score = self.goal + margin * (self.best - self.goal)
-            words = [*game, f"stop.score={score}", f"run.root='{folder}'", "run.id=run"]
-            start = time.time()
-            command = [sys.executable, "-m", "mlrl", *words, f"run.resume={attempt > 0}"]
+            score, start = self.goal + margin * (self.best - self.goal), time.time()
+            command = [
+                sys.executable,
+                "-m",
+                "mlrl",
+                *words,
+                f"stop.score={score}",
+                f"run.resume={attempt > 0}",
+            ]
             peak = max(peak, run(command, folder, variables)["peak"])
             summary = json.loads((folder / "run" / "summary.json").read_text())
             (behavior,), (model,) = summary["behaviors"].values(), (folder / "run").glob("*.onnx")
+            for path in sorted((folder / "run" / "checkpoints").glob("*.pt")):
+                step = int(path.stem.removeprefix("step-"))
+                saved.setdefault(path, (seconds + path.stat().st_mtime - start, step))
             seconds += model.stat().st_mtime - start
-            result = self.scored(model, behavior["steps"])
-            if result["reached"] or summary["stop_reason"] != "score":
+            stopped = {**self.scored(model, behavior["steps"]), "seconds": seconds, "resumes": attempt}
+            if stopped["reached"] or summary["stop_reason"] != "score":
                 break
-        players = summary.get("num_envs")
-        return {**result, "seconds": seconds, "resumes": attempt, "players": players, "peak": peak}
+        checkpoints = ({**self.scored(path, step), "seconds": at} for path, (at, step) in saved.items())
+        first = next((each for each in checkpoints if each["reached"]), stopped)
+        return {**first, "stopped": stopped, "players": summary.get("num_envs"), "peak": peak}
 
     def scored(self, model: Path, step: int) -> Result:
         """A few episodes first rule out a model that is far from the goal."""
+        words = [str(model), *self.scoring_game, *(["--policy=last"] if model.suffix == ".pt" else [])]
         for episodes in (24, EPISODES):
             with redirect_stdout(StringIO()) as output:
-                eval_command.main([str(model), *self.scoring_game, f"--episodes={episodes}", "--json"])
+                eval_command.main([*words, f"--episodes={episodes}", "--json"])
             (score,) = (each["mean"] for each in json.loads(output.getvalue())["behaviors"].values())
             if score < self.goal - 2 * (self.best - self.goal):
                 break

@@ -1,4 +1,4 @@
-"""Times mlrl and a peer from the command to an exported model that reaches a score. Linux only.
+"""Times mlrl and a peer from the command to a saved policy that reaches a score. Linux only.
 
     python benchmarks/speed/time_to_score.py hobby --peer PEER          # against mlagents-learn
     python benchmarks/speed/time_to_score.py image --peer PEER          # gridworld at 84 by 84
@@ -67,7 +67,8 @@ def describe(result: Result) -> str:
     extras = "".join(f", {key} {result[key]}" for key in ("players", "resumes") if result.get(key))
     score = "no score" if result["score"] is None else f"score {result['score']:.4g}"
     seconds = f"{result['seconds']:.1f} s and " if "seconds" in result else ""
-    return f"{outcome} after {seconds}{result['step']:,} steps, {score}{extras}"
+    stopped = f"; stop.score {describe(result['stopped'])}" if "stopped" in result else ""
+    return f"{outcome} after {seconds}{result['step']:,} steps, {score}{extras}{stopped}"
 
 
 def describe_pace(pace: Result) -> str:
@@ -96,14 +97,19 @@ def median_seconds(results: Sequence[Result]) -> Bounded:
 
 def report(results: Mapping[str, Mapping[str, Sequence[Result]]]) -> bool:
     """Medians over the seeds. > and < mark bounds from runs that ended before the goal, and ? two of them."""
-    print("\n| Game | Peer, s | Peer, steps | mlrl, s | mlrl, steps | Times sooner |\n" + "|---" * 6 + "|")
+    print("\n| Game | Peer, s | Steps | mlrl, s | Steps | Times sooner | With stop.score, s | Times sooner |")
+    print("|---" * 8 + "|")
     ratios = {}
     for task, sides in results.items():
-        ratios[task] = median_seconds(sides["peer"]).over(median_seconds(sides["mlrl"]))
+        peer, stopped = (
+            median_seconds(sides["peer"]),
+            median_seconds([run["stopped"] for run in sides["mlrl"]]),
+        )
+        ratios[task] = peer.over(median_seconds(sides["mlrl"]))
         cells = [
             f"{median_seconds(runs)} | {median(run['step'] for run in runs):,.0f}" for runs in sides.values()
         ]
-        print(f"| {task} | {' | '.join(cells)} | {ratios[task]} |")
+        print(f"| {task} | {' | '.join(cells)} | {ratios[task]} | {stopped} | {peer.over(stopped)} |")
     targets = dict.fromkeys(ratios, LEAST_RATIO) | {"image": IMAGE_RATIO}
     missed = [task for task, ratio in ratios.items() if ratio.at_most or ratio.value < targets[task]]
     if "image" in results:
