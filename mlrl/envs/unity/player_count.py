@@ -16,6 +16,8 @@ _MAX_PAUSE = 0.25
 _MIN_GROWTH, _MAX_GROWTH = 1.2, 4
 _MIN_GAIN, _MIN_EFFICIENCY = 0.1, 0.25
 """New players stay if they add a tenth to the rate, and each a quarter of what an earlier one gave."""
+_WINDOWS = 3
+"""The chances that they get to show it, since other work on the machine can slow any one window."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,7 @@ class PlayerCount:
         self._limit, self._runs = limit, runs
         self._cores = max(cores() / runs - reserved, 0.5)
         self._kept_rate = 0.0
+        self._slow_windows = 0
         self._meter: ThroughputMeter | None = None
 
     def observe(self, players: Sequence[PlayerHandle], decisions: int, waited: float) -> None:
@@ -85,9 +88,11 @@ class PlayerCount:
     def decide(self, now: Throughput) -> None:
         needed = max(_MIN_GAIN, _MIN_EFFICIENCY * (now.players / self.kept - 1))
         if now.rate < (1 + needed) * self._kept_rate:
-            self.settle(f"{now.players} were not much faster")
+            self._slow_windows += 1
+            if self._slow_windows == _WINDOWS:
+                self.settle(f"{now.players} were not much faster")
             return
-        self.kept, self._kept_rate = now.players, now.rate
+        self.kept, self._kept_rate, self._slow_windows = now.players, now.rate, 0
         limits = {
             "the trainer is busy": now.players / max(now.trainer_load, 1e-3),
             "the cores are busy": now.players * self._cores / max(now.trainer_load + now.player_load, 1e-3),

@@ -53,7 +53,14 @@ def test_players_are_added_until_something_is_used_up(caplog):
     assert tried(0, 1, 9) == [1]
     assert tried(999, 0, 1) == [4, 16, 32, 32]
     assert tried(9, 0, 1, memory=17 * GB) == [1] and "1 player, since memory allows no more" in caplog.text
-    assert tried(9, 0, 1, peak=5) == [4, 10, 4] and "since 10 were not much faster" in caplog.text
+    assert tried(9, 0, 1, peak=5) == [4, 10, 10, 10, 4] and "since 10 were not much faster" in caplog.text
+
+
+def test_new_players_survive_two_slow_windows():
+    count = PlayerCount(32)
+    for rate in (100, 90, 110, 300, 250, 250, 900):
+        count.decide(Throughput(count.wanted, rate, 0.1, 0.1, GB // 10))
+    assert (count.kept, count.settled) == (16, False)
 
 
 def test_one_long_pause_does_not_make_the_trainer_look_busy(monkeypatch):
@@ -88,7 +95,7 @@ def test_the_recipe_asks_for_auto():
 
 @pytest.mark.slow
 def test_a_player_that_does_not_pay_is_closed(start, monkeypatch):
-    scripted_rates(monkeypatch, 100, 105)
+    scripted_rates(monkeypatch, 100, 105, 105, 105)
     env = start(game := build("build", Scripted()), **AUTO)
     lost = next(frame.lost for frame in frames(env) if frame.lost)
     assert (len(lost), env.chosen_copies()) == (4, 1)
