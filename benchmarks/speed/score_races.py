@@ -53,20 +53,13 @@ class Race(ABC):
     """The steps after which the peer gives up."""
 
     def ours(self, folder: Path, game: Sequence[str], variables: Mapping[str, str]) -> Result:
-        words = [*game, f"run.root='{folder}'", "run.id=run"]
+        words = [sys.executable, "-m", "mlrl", *game, f"run.root='{folder}'", "run.id=run"]
         words += [f"run.checkpoint_interval={OUR_INTERVAL}", "run.keep_checkpoints=0"]
         seconds = peak = 0.0
         saved: dict[Path, tuple[float, int]] = {}
         for attempt, margin in enumerate((0, 0.25, 0.5, 1)):
             score, start = self.goal + margin * (self.best - self.goal), time.time()
-            command = [
-                sys.executable,
-                "-m",
-                "mlrl",
-                *words,
-                f"stop.score={score}",
-                f"run.resume={attempt > 0}",
-            ]
+            command = [*words, f"stop.score={score}", f"run.resume={attempt > 0}"]
             peak = max(peak, run(command, folder, variables)["peak"])
             summary = json.loads((folder / "run" / "summary.json").read_text())
             (behavior,), (model,) = summary["behaviors"].values(), (folder / "run").glob("*.onnx")

@@ -101,10 +101,8 @@ def report(results: Mapping[str, Mapping[str, Sequence[Result]]]) -> bool:
     print("|---" * 8 + "|")
     ratios = {}
     for task, sides in results.items():
-        peer, stopped = (
-            median_seconds(sides["peer"]),
-            median_seconds([run["stopped"] for run in sides["mlrl"]]),
-        )
+        peer = median_seconds(sides["peer"])
+        stopped = median_seconds([run["stopped"] for run in sides["mlrl"]])
         ratios[task] = peer.over(median_seconds(sides["mlrl"]))
         cells = [
             f"{median_seconds(runs)} | {median(run['step'] for run in runs):,.0f}" for runs in sides.values()
