@@ -6,8 +6,10 @@ It trains PPO until a policy reaches the goal, and saves it. The time spent on s
 import json
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
+from screening import score_if_near
 from stable_baselines3 import PPO
 from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.env_util import make_vec_env
@@ -16,29 +18,29 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 
 class StopAtGoal(BaseCallback):
-    """Scores the policy after the first update that follows each `interval` steps."""
+    """Scores the policy after the first update that follows each `peer_interval` steps."""
 
     def __init__(self, order: dict) -> None:
         super().__init__()
         self.order, self.scoring_seconds = order, 0.0
-        self.reached, self.score, self.step = False, None, 0
+        self.step, self.outcome = 0, {"score": None, "reached": False}
 
     def _on_rollout_start(self) -> None:
         order, start = self.order, time.time()
-        if self.num_timesteps // order["interval"] == self.step // order["interval"]:
+        if self.num_timesteps // order["peer_interval"] == self.step // order["peer_interval"]:
             return
-        games = make_vec_env(order["task"], 20, order["seed"] + 1000)
+        games = make_vec_env(order["task"], 24, order["seed"] + 1000)
         if normalizer := self.model.get_vec_normalize_env():
             games = VecNormalize(games, training=False, norm_reward=False)
             games.obs_rms = normalizer.obs_rms
-        self.step, self.score = self.num_timesteps, evaluate_policy(self.model, games, 20)[0]
-        if self.score > order["goal"] - 2 * (order["best"] - order["goal"]):
-            self.score = evaluate_policy(self.model, games, order["episodes"])[0]
-            self.reached = bool(self.score >= order["goal"])
+        self.step = self.num_timesteps
+        self.outcome = score_if_near(
+            partial(evaluate_policy, self.model, games), order["goal"], order["episodes"]
+        )
         self.scoring_seconds += time.time() - start
 
     def _on_step(self) -> bool:
-        return not self.reached and self.num_timesteps < self.order["cap"]
+        return not self.outcome["reached"] and self.num_timesteps < self.order["cap"]
 
 
 def main() -> None:
@@ -52,8 +54,7 @@ def main() -> None:
     model, stop = PPO("MlpPolicy", games, seed=order["seed"], device="cpu", **arguments), StopAtGoal(order)
     model.learn(steps, stop).save(result.with_name("model"))
     seconds = time.time() - order["start"] - stop.scoring_seconds
-    outcome = {"seconds": seconds, "step": stop.step, "score": stop.score, "reached": stop.reached}
-    result.write_text(json.dumps(outcome, default=float))
+    result.write_text(json.dumps({"seconds": seconds, "step": stop.step, **stop.outcome}))
 
 
 if __name__ == "__main__":

@@ -16,74 +16,87 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import redirect_stdout
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from io import StringIO
 from pathlib import Path
-from statistics import linear_regression
 from typing import Any
 
 import yaml
 from processes import run
 from records import Result
-from unity import write_player
+from screening import score_if_near
+from unity import player_records, write_player
 
 from mlrl.cli.commands import eval as eval_command
+from mlrl.runs.folder import RunFolder
+from mlrl.training.checkpoints.io import Checkpoints
 
-INTERVAL, SB3_INTERVAL, OUR_INTERVAL = 10_000, 2000, 4000
-EPISODES = 200
-STEP_SECONDS = 0.004
 TUTORIAL = {
     "trainer_type": "ppo",
     "hyperparameters": {"batch_size": 64, "buffer_size": 2048},
     "network_settings": {"normalize": True, "goal_conditioning_type": "none"},
-    "summary_freq": INTERVAL,
-    "checkpoint_interval": INTERVAL,
-    "keep_checkpoints": 100,
 }
 _EXPORTED = re.compile(r"Exported (.+-(\d+)\.onnx)")
+Saved = dict[Path, float]
+"""Checkpoints, each with the seconds of training that led to it."""
 
 
 @dataclass(frozen=True)
 class Race(ABC):
+    """A kept result is measured again when one of these fields changes."""
+
     task: str
     goal: float
     best: float
     """About the highest score there is."""
     cap: int
     """The steps after which the peer gives up."""
+    _: KW_ONLY
+    episodes: int = 200
+    peer_interval: int = 10_000
+    our_interval: int = 4000
+    """The steps between two saved policies."""
 
     def ours(self, folder: Path, game: Sequence[str], variables: Mapping[str, str]) -> Result:
-        words = [sys.executable, "-m", "mlrl", *game, f"run.root='{folder}'", "run.id=run"]
-        words += [f"run.checkpoint_interval={OUR_INTERVAL}", "run.keep_checkpoints=0"]
-        seconds = peak = 0.0
-        saved: dict[Path, tuple[float, int]] = {}
-        for attempt, margin in enumerate((0, 0.25, 0.5, 1)):
-            score, start = self.goal + margin * (self.best - self.goal), time.time()
-            command = [*words, f"stop.score={score}", f"run.resume={attempt > 0}"]
-            peak = max(peak, run(command, folder, variables)["peak"])
-            summary = json.loads((folder / "run" / "summary.json").read_text())
-            (behavior,), (model,) = summary["behaviors"].values(), (folder / "run").glob("*.onnx")
-            for path in sorted((folder / "run" / "checkpoints").glob("*.pt")):
-                step = int(path.stem.removeprefix("step-"))
-                saved.setdefault(path, (seconds + path.stat().st_mtime - start, step))
-            seconds += model.stat().st_mtime - start
-            stopped = {**self.scored(model, behavior["steps"]), "seconds": seconds, "resumes": attempt}
-            if stopped["reached"] or summary["stop_reason"] != "score":
-                break
-        checkpoints = ({**self.scored(path, step), "seconds": at} for path, (at, step) in saved.items())
+        stopped, saved = self._train_to_goal(folder, game, variables)
+        checkpoints = (
+            {**self.scored(path, int(path.stem.removeprefix("step-"))), "seconds": seconds}
+            for path, seconds in saved.items()
+        )
         first = next((each for each in checkpoints if each["reached"]), stopped)
-        return {**first, "stopped": stopped, "players": summary.get("num_envs"), "peak": peak}
+        return {**first, "stopped": stopped, "players": stopped["players"], "peak": stopped["peak"]}
+
+    def _train_to_goal(
+        self, folder: Path, game: Sequence[str], variables: Mapping[str, str]
+    ) -> tuple[Result, Saved]:
+        """Run mlrl with `stop.score` until the model that it exports reaches the goal."""
+        words = [sys.executable, "-m", "mlrl", *game, f"run.root='{folder}'", "run.id=run"]
+        words += [f"run.checkpoint_interval={self.our_interval}", "run.keep_checkpoints=0"]
+        trained, saved, seconds, peak = RunFolder(folder / "run"), Saved(), 0.0, 0.0
+        for resumes, margin in enumerate((0, 0.25, 0.5, 1)):
+            score, start = self.goal + margin * (self.best - self.goal), time.time()
+            command = [*words, f"stop.score={score}", f"run.resume={resumes > 0}"]
+            peak = max(peak, run(command, folder, variables)["peak"])
+            for path in Checkpoints(trained.checkpoints).paths():
+                saved.setdefault(path, seconds + path.stat().st_mtime - start)
+            summary = trained.summary()
+            behavior, model = summary.behavior(), trained.model(summary.default_behavior)
+            seconds += model.stat().st_mtime - start
+            result = {**self.scored(model, behavior.steps), "seconds": seconds, "resumes": resumes}
+            if result["reached"] or summary.stop_reason != "score":
+                break
+        return result | {"players": summary.num_envs, "peak": peak}, saved
 
     def scored(self, model: Path, step: int) -> Result:
-        """A few episodes first rule out a model that is far from the goal."""
         words = [str(model), *self.scoring_game, *(["--policy=last"] if model.suffix == ".pt" else [])]
-        for episodes in (24, EPISODES):
+
+        def play(episodes: int) -> tuple[float, float]:
             with redirect_stdout(StringIO()) as output:
                 eval_command.main([*words, f"--episodes={episodes}", "--json"])
-            (score,) = (each["mean"] for each in json.loads(output.getvalue())["behaviors"].values())
-            if score < self.goal - 2 * (self.best - self.goal):
-                break
-        return {"step": step, "score": score, "reached": score >= self.goal}
+            (score,) = json.loads(output.getvalue())["behaviors"].values()
+            return score["mean"], score["std"]
+
+        return {"step": step, **score_if_near(play, self.goal, self.episodes)}
 
     @property
     @abstractmethod
@@ -101,6 +114,8 @@ class BuildRace(Race):
 
     game: Mapping[str, Any]
     peer_players: int = 1
+    step_seconds: float = 0.004
+    peer_config: Mapping[str, Any] = field(default_factory=TUTORIAL.copy)
 
     @property
     def scoring_game(self) -> Sequence[str]:
@@ -110,18 +125,23 @@ class BuildRace(Race):
     def measure(self, peer: Path | None, folder: Path, seed: int) -> Result:
         if peer:
             return self._count_steps(peer, folder, seed)
-        player, variables = write_player(folder, {**self.game, "pause": STEP_SECONDS})
+        player, variables = write_player(folder, {**self.game, "pause": self.step_seconds})
         headless = f"env.no_graphics={'height' not in self.game}"
         return self.ours(folder, ["env=unity", f"env.path='{player}'", headless, f"seed={seed}"], variables)
 
     def pace(self, peer: Path, folder: Path) -> Result:
-        """ML-Agents' seconds for its start and for each step, from the times of its first two models."""
+        """ML-Agents' seconds until its first action, and for each step from there to its first model."""
         start = time.time()
-        peak = self._learn(peer, folder, 0, STEP_SECONDS, lambda models: len(models) >= 2)
-        models = _models((folder / "output.log").read_text())
-        steps = sorted(models)[:2]
-        each, first = linear_regression(steps, [models[step].stat().st_mtime - start for step in steps])
-        return {"start": first, "step_seconds": each, "peak": peak}
+        peak = self._learn(peer, folder, 0, self.step_seconds, bool)
+        step, model = min(_models((folder / "output.log").read_text()).items())
+        first = min(record["first"] for record in player_records(folder))
+        return {"start": first - start, "step_seconds": (model.stat().st_mtime - first) / step, "peak": peak}
+
+    def timed(self, counted: Result, pace: Result) -> Result:
+        """ML-Agents' result with its seconds. A goal counts as reached halfway between two scored models."""
+        step = counted["step"] - self.peer_interval // 2 * counted["reached"]
+        seconds = pace["start"] + step * pace["step_seconds"]
+        return {**counted, "step": step, "seconds": seconds, "peak": pace["peak"]}
 
     def _count_steps(self, peer: Path, folder: Path, seed: int) -> Result:
         results: list[Result] = []
@@ -129,7 +149,7 @@ class BuildRace(Race):
         def enough(models: Mapping[int, Path]) -> bool:
             for step in sorted(models)[len(results) :]:
                 results.append(self.scored(models[step], step))
-                if results[-1]["reached"] or step > self.cap - INTERVAL / 2:
+                if results[-1]["reached"] or step > self.cap - self.peer_interval / 2:
                     return True
             return False
 
@@ -142,7 +162,9 @@ class BuildRace(Race):
         """Run `mlagents-learn` until its models, by step, are `enough`. Returns its peak memory."""
         player, variables = write_player(folder, {**self.game, "pause": pause})
         config = folder / "config.yaml"
-        config.write_text(yaml.safe_dump({"default_settings": TUTORIAL}))
+        saving = dict.fromkeys(("summary_freq", "checkpoint_interval"), self.peer_interval)
+        settings = {**self.peer_config, **saving, "keep_checkpoints": 100}
+        config.write_text(yaml.safe_dump({"default_settings": settings}))
         flags = [
             f"--env={player}",
             f"--num-envs={self.peer_players}",
@@ -151,17 +173,6 @@ class BuildRace(Race):
         ]
         command = [peer / "mlagents-learn", config, *flags, f"--results-dir={folder}", "--run-id=run"]
         return run(command, folder, variables, lambda output: enough(_models(output)))["peak"]
-
-
-def timed(counted: Result, pace: Result) -> Result:
-    """ML-Agents' result with its seconds. A goal counts as reached halfway between two scored models."""
-    step = counted["step"] - INTERVAL // 2 * counted["reached"]
-    return {
-        **counted,
-        "step": step,
-        "seconds": pace["start"] + step * pace["step_seconds"],
-        "peak": pace["peak"],
-    }
 
 
 def _models(output: str) -> dict[int, Path]:
@@ -183,11 +194,6 @@ class GymRace(Race):
         if peer is None:
             return self.ours(folder, [*self.scoring_game, "tuned=general", f"seed={seed}"], {})
         script, result = Path(__file__).with_name("sb3_score.py"), folder / "sb3.json"
-        order = asdict(self) | {
-            "seed": seed,
-            "interval": SB3_INTERVAL,
-            "episodes": EPISODES,
-            "start": time.time(),
-        }
+        order = asdict(self) | {"seed": seed, "start": time.time()}
         run([peer / "python", script, json.dumps(order), result], folder, {"OMP_NUM_THREADS": "1"})
         return json.loads(result.read_text())

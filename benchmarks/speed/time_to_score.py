@@ -23,7 +23,7 @@ sys.path.append(str(Path(__file__).parents[1]))
 from hobby_games import GAMES, HobbySettings
 from peers import programs
 from records import Result, kept
-from score_races import BuildRace, GymRace, timed
+from score_races import BuildRace, GymRace
 from untuned.suites import Bounded, bounded_median
 from works import PICTURES
 
@@ -56,7 +56,9 @@ def race_of(task: str, cap: int | None, peer_players: int) -> BuildRace | GymRac
         return BuildRace(task, 0.45, 0.65, cap or 240_000, PICTURES, peer_players)
     if task in GYM:
         scores, arguments = GYM[task]
-        return GymRace(task, *scores, cap or arguments["steps"], arguments)
+        rollout = arguments["n_envs"] * arguments["n_steps"]  # The peer's policy changes no more often.
+        intervals = {"peer_interval": 2000, "our_interval": max(rollout // 1000 * 1000, 2000)}
+        return GymRace(task, *scores, cap or arguments["steps"], arguments, **intervals)
     worst, best = GAMES[task].random_score, GAMES[task].best_score
     game = {"name": "hobby", "game": task}
     return BuildRace(task, 0.1 * worst + 0.9 * best, best, cap or 240_000, game, peer_players)
@@ -87,7 +89,7 @@ def run_race(
     if isinstance(race, BuildRace):
         folder = out / f"{race.task}-pace"  # It is timed again whenever mlrl's runs are.
         pace = kept(race, True, folder, partial(race.pace, peer, folder), describe_pace)
-        theirs = [timed(counted, pace) for counted in theirs]
+        theirs = [race.timed(counted, pace) for counted in theirs]
     return {"peer": theirs, "mlrl": [measured(race, None, out, seed) for seed in seeds]}
 
 

@@ -44,7 +44,7 @@ class UnityWork:
         start = time.time()
         memory = run([*trainer, config, *flags, f"--num-envs={self.players}"], folder, variables)
         process_seconds = time.time() - start
-        records = [json.loads(path.read_text()) for path in folder.glob("player-*.json")]
+        records = player_records(folder)
         first = min(record["first"] for record in records)
         seconds = max(record["first"] + record["seconds"] for record in records) - first
         timers = json.loads((folder / "run" / "run_logs" / "timers.json").read_text())
@@ -69,6 +69,11 @@ def write_player(folder: Path, game: Mapping[str, Any]) -> tuple[Path, dict[str,
         "SPEED_PYTHON": sys.executable,
         "SPEED_PLAYER": str(PLAYER),
     }
+
+
+def player_records(folder: Path) -> list[dict[str, float]]:
+    """What the stopwatch of each training player measured."""
+    return [json.loads(path.read_text()) for path in folder.glob("player-*.json")]
 
 
 def our_work(run_folder: Path) -> dict[str, Any]:
