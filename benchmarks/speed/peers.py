@@ -1,6 +1,5 @@
 """Installs the peers, each in an environment of its own."""
 
-import os
 import shutil
 import subprocess
 import sys
@@ -31,6 +30,6 @@ def programs(peer: str, given: Path | None, home: Path) -> Path:
                 [*pip, "stable-baselines3==2.9.*", "gymnasium[box2d]"],
             ]
         for command in commands:
-            subprocess.run(command, check=True, env=os.environ | {"PIP_COMPILE": "0"})
+            subprocess.run(command, check=True)
         (folder / "ready").touch()
     return folder / "bin"
