@@ -50,11 +50,12 @@ class _Draw:
 class OperationRecorder(TorchDispatchMode):
     """Sees each operation below autograd, including those of the backward pass."""
 
-    def __init__(self, free_bytes: int) -> None:
+    def __init__(self, max_bytes: int) -> None:
         super().__init__()
         self.steps: list[Operation | _Draw] = []
-        self.free_bytes = free_bytes
-        """Negative if the call is too large to keep, or cannot be replayed."""
+        self.nbytes, self._max_bytes = 0, max_bytes
+        self.replayable = True
+        """False if the call is too large to keep, or has an operation that cannot be repeated."""
 
     def run(self, function: Callable[[], Sequence[Tensor]]) -> Sequence[Tensor]:
         with _drawing_with(self._record_draw), self:
@@ -81,9 +82,10 @@ class OperationRecorder(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        if self.free_bytes >= 0:
+        if self.replayable:
             operation = Operation(func, args, kwargs or {}, result)
-            self.free_bytes = self.free_bytes - operation.new_bytes if operation.repeatable else -1
+            self.nbytes += operation.new_bytes
+            self.replayable = operation.repeatable and self.nbytes <= self._max_bytes
             if operation.writes:
                 self.steps.append(operation)
         return result
@@ -105,7 +107,7 @@ class Recording:
         self.outputs = [output.detach() for output in outputs]
         self.arrays = [output.numpy() for output in self.outputs]
         """Views of `outputs`."""
-        self.replays = 0
+        self.nbytes, self.replays = recorder.nbytes, 0
 
     @np.errstate(all="ignore")
     def replay(self, arrays: Sequence[np.ndarray]) -> None:

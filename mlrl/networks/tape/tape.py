@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -19,7 +19,10 @@ M = TypeVar("M", bound=type[nn.Module])
 Arguments = Sequence[Mapping[str, Any]]
 
 WARM_UP_CALLS = 8
-"""Calls with the same shapes before they are recorded, which costs about as much as that many calls."""
+"""Calls with the same shapes before they are recorded, which costs about as much as that many calls.
+
+If the recording fails or is dropped, the next attempt comes when the calls have doubled.
+"""
 CHECK_INTERVAL = 1024
 """Replays between comparisons with the function itself. The first replay is always compared."""
 _MAX_BYTES = 24 << 20
@@ -90,8 +93,8 @@ class Tape:
 
     def _clear(self) -> None:
         self._calls: Counter[tuple[Any, ...]] = Counter()
-        self._recordings: dict[tuple[Any, ...], Recording] = {}
-        self._free_bytes = _MAX_BYTES
+        self._recordings: OrderedDict[tuple[Any, ...], Recording] = OrderedDict()
+        """The least recently used comes first."""
         self._constants: list[tuple[dict[str, Any], str, Any]] = []
         """The modules' attributes when they were recorded, as (namespace, name, value)."""
 
@@ -107,12 +110,12 @@ class Tape:
         addresses = [each.data_ptr() for held in self._tensors for each in held.values() if each is not None]
         key = (*[(array.shape, array.dtype) for array in arrays], *addresses)
         if recording := self._recordings.get(key):
+            self._recordings.move_to_end(key)
             recording.replay(arrays)
             return self._check(recording, arguments) if recording.replays % CHECK_INTERVAL == 1 else recording
-        if len(self._recordings) < _MAX_RECORDINGS:
-            self._calls[key] += 1
-            if self._calls[key] == WARM_UP_CALLS:
-                return self._record(key, arguments)
+        calls = self._calls[key] = self._calls[key] + 1
+        if calls >= WARM_UP_CALLS and calls.bit_count() == 1:
+            return self._record(key, arguments)
         return self._call(arguments)
 
     def _call(self, arguments: Arguments) -> Sequence[Tensor]:
@@ -120,14 +123,20 @@ class Tape:
 
     def _record(self, key: tuple[Any, ...], arguments: Arguments) -> Sequence[Tensor]:
         copies = [{name: self._copy(array) for name, array in each.items()} for each in arguments]
-        recorder = OperationRecorder(self._free_bytes)
+        recorder = OperationRecorder(_MAX_BYTES)
         results = recorder.run(partial(self._call, copies))
-        if recorder.free_bytes >= 0:
+        if recorder.replayable:
             inputs = [tensor for each in copies for tensor in each.values()]
             self._recordings[key] = Recording(recorder, inputs, results)
-            self._free_bytes = recorder.free_bytes
             self._constants = [each for module in self._marked for each in _attributes(module)]
+            self._drop_least_used()
         return results
+
+    def _drop_least_used(self) -> None:
+        """Minibatches grow during a run, so the first shapes must not hold the memory for good."""
+        kept = self._recordings
+        while len(kept) > _MAX_RECORDINGS or sum(each.nbytes for each in kept.values()) > _MAX_BYTES:
+            kept.popitem(last=False)
 
     def _check(self, recording: Recording, arguments: Arguments) -> Sequence[Tensor]:
         """Return the function's own results, and stop replaying if the recording's differ."""

@@ -39,6 +39,40 @@ def test_each_shape_that_recurs_gets_a_recording(layer):
     assert agrees(lambda x: [layer(x["x"]).clamp(-0.5, 0.5)], [layer], given) == 2
 
 
+class Doubling:
+    """Counts the calls that no recording stands in for."""
+
+    calls = 0
+
+    def __call__(self, x):
+        self.calls += 1
+        return [2 * x["x"]]
+
+
+def test_a_new_shape_takes_the_memory_of_the_least_recently_used():
+    function = Doubling()
+    tape = Tape(function, Compute(), [])
+    first, second, third = ({"x": np.ones(10_000_000 // 4 + extra, np.float32)} for extra in range(3))
+    for arrays in [first] * CALLS + [second] * CALLS + [first] + [third] * CALLS:
+        tape(arrays)
+    before = function.calls
+    tape(first), tape(third)
+    assert (tape.recorded, function.calls) == (2, before)
+    for _ in range(CALLS):
+        tape(second)
+    assert function.calls == before + WARM_UP_CALLS + 1
+
+
+def test_more_shapes_than_can_be_kept_are_not_recorded_over_and_over(monkeypatch):
+    record, shapes = Tape._record, []
+    monkeypatch.setattr(Tape, "_record", lambda *given: shapes.append(given[1]) or record(*given))
+    tape = Tape(Doubling(), Compute(), [])
+    for rows in np.random.default_rng(0).integers(1, 201, 200 * 100):
+        tape({"x": np.ones(rows)})
+    assert tape.recorded == 64
+    assert max(map(shapes.count, set(shapes))) <= 4
+
+
 def test_a_recording_follows_weights_that_change_or_are_replaced(layer):
     def given():
         for call, arrays in enumerate(inputs() * 2):
