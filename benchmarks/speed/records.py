@@ -21,10 +21,10 @@ def _source() -> str:
 
 
 def kept(
-    work: object, ours: bool, folder: Path, measure: Callable[[], Result], describe: Callable[[Result], str]
+    work: object, paired: bool, folder: Path, measure: Callable[[], Result], describe: Callable[[Result], str]
 ) -> Result:
-    """A result is kept until the work changes, or for mlrl its code."""
-    record, terms = folder / "result.json", [repr(work), _source() if ours else None]
+    """A result is kept until the work changes, and a `paired` one only until mlrl's code does."""
+    record, terms = folder / "result.json", [repr(work), _source() if paired else None]
     if not record.exists() or json.loads(record.read_text())["terms"] != terms:
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir(parents=True)

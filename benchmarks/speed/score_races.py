@@ -130,12 +130,13 @@ class BuildRace(Race):
         return self.ours(folder, ["env=unity", f"env.path='{player}'", headless, f"seed={seed}"], variables)
 
     def pace(self, peer: Path, folder: Path) -> Result:
-        """ML-Agents' seconds until its first action, and for each step from there to its first model."""
+        """ML-Agents' seconds until its first action, and for each step between its first two models."""
         start = time.time()
-        peak = self._learn(peer, folder, 0, self.step_seconds, bool)
-        step, model = min(_models((folder / "output.log").read_text()).items())
+        peak = self._learn(peer, folder, 0, self.step_seconds, lambda models: len(models) >= 2)
+        (early, one), (late, other), *_ = sorted(_models((folder / "output.log").read_text()).items())
+        each = (other.stat().st_mtime - one.stat().st_mtime) / (late - early)
         first = min(record["first"] for record in player_records(folder))
-        return {"start": first - start, "step_seconds": (model.stat().st_mtime - first) / step, "peak": peak}
+        return {"start": first - start, "step_seconds": each, "peak": peak}
 
     def timed(self, counted: Result, pace: Result) -> Result:
         """ML-Agents' result with its seconds. A goal counts as reached halfway between two scored models."""

@@ -7,8 +7,8 @@
 
 A hobby game's goal is 90% of the way from random play to the best known score, and a Gymnasium task's is its
 `reward_threshold`. score_races.py has the method. A peer that is not given is installed under --out. It needs
-`unshare`, `ip` and an idle machine. Finished runs are kept, and the peers' also when mlrl's code changes. It
-exits 1 if a target is missed.
+`unshare`, `ip` and an idle machine. Finished runs are kept, and ML-Agents' steps also when mlrl's code
+changes. It exits 1 if a target is missed.
 """
 
 import argparse
@@ -79,7 +79,8 @@ def describe_pace(pace: Result) -> str:
 
 def measured(race: BuildRace | GymRace, peer: Path | None, out: Path, seed: int) -> Result:
     folder = out / f"{race.task}-{'peer' if peer else 'mlrl'}-{seed}"
-    return kept(race, not peer, folder, partial(race.measure, peer, folder, seed), describe)
+    paired = not peer or isinstance(race, GymRace)  # ML-Agents' results are steps, and not seconds.
+    return kept(race, paired, folder, partial(race.measure, peer, folder, seed), describe)
 
 
 def run_race(
