@@ -91,6 +91,8 @@ class RunGroup:
     """Written to summary.json when the group ends, also after an error."""
     provenance: Provenance
     """Its `overrides` are those that all the runs share."""
+    interrupted: bool = False
+    """Whether Ctrl-C has asked it to stop."""
 
     @property
     def folder(self) -> RunFolder:
@@ -120,8 +122,9 @@ class RunGroup:
         if game.path is None or game.max_copies == 1 or self.run.scheduler:
             return env | {"num_envs": 1}
         if (count := info.num_envs.get(game.path)) is None:
-            count = game.measure_copies(self.run.workers)
-            self.folder.write_info(info, num_envs=info.num_envs | {game.path: count})
+            count = game.measure_copies(self.run.workers, lambda: self.interrupted)
+            if not self.interrupted:
+                self.folder.write_info(info, num_envs=info.num_envs | {game.path: count})
         return env | {"num_envs": count}
 
 
@@ -158,6 +161,8 @@ def open_group(
                 f"{folder.path}. Undo the change, or choose another run.id.",
                 key="run.resume",
             )
+        if run.resume and not any(map(run_setup.has_results, folder.runs())):
+            folder.write_info(folder.info(), num_envs={})  # It was measured on a build that may not have run.
         previous_records, previous_checkpoints = _read_records(folder), _trained_checkpoints(folder)
         folder.write_config({**config, "run": as_data(replace(run, resume=False, force=False))})
         start = describe_start(base, overrides)

@@ -111,7 +111,6 @@ class JobRunner:
         self._attempts: Counter[str] = Counter()
         self._asked_to_stop: set[str] = set()
         self._complete_run_seconds: list[float] = []
-        self._interrupted = False
 
     def rounds_left(self, waiting: int) -> float:
         """The time to finish the running jobs and `waiting` more, in units of one full run."""
@@ -122,34 +121,35 @@ class JobRunner:
         """Run all of a source's jobs. On Ctrl-C, let the runs save and then raise `KeyboardInterrupt`."""
         with keep_awake(), deferred_interrupts(self._interrupt):
             while self._submit_jobs(source):
-                if self._interrupted:
+                if self.group.interrupted:
                     self.pool.interrupt()
                 message = self.pool.receive(_POLL_SECONDS)
                 if isinstance(message, ProgressReport):
                     self._on_report(source, message)
                 elif isinstance(message, JobResult):
                     self._on_result(source, message)
-        if self._interrupted:
+        if self.group.interrupted:
             raise KeyboardInterrupt
 
     def _interrupt(self) -> None:
-        self._interrupted = True
+        self.group.interrupted = True
 
     def _submit_jobs(self, source: JobSource) -> bool:
         """Give every free worker a job, and return whether there is anything left to wait for."""
-        while self.pool.free and not self._interrupted:
+        group = self.group
+        while self.pool.free and not group.interrupted:
             entry = self._retries.pop() if self._retries else source.next_job()
-            if entry is None:
+            if entry is None or group.interrupted:  # The first job of a build takes seconds to make.
                 return bool(self._running)
             job, progress = self._running[entry[0].name] = entry
             self._attempts[job.name] += 1
             self.pool.submit(job)
-            self.group.uploader.follow(job.folder.path, self.group.folder.path)
+            group.uploader.follow(job.folder.path, group.folder.path)
             self.display.update(progress)
-        return bool(self._running) or not (self._interrupted or (source.exhausted() and not self._retries))
+        return bool(self._running) or not (group.interrupted or (source.exhausted() and not self._retries))
 
     def _on_report(self, source: JobSource, report: ProgressReport) -> None:
-        stop_reason = INTERRUPTED if self._interrupted else source.on_report(report)
+        stop_reason = INTERRUPTED if self.group.interrupted else source.on_report(report)
         self.pool.answer(report.name, stop_reason)
         if stop_reason:
             self._asked_to_stop.add(report.name)
@@ -172,7 +172,7 @@ class JobRunner:
         self._asked_to_stop.discard(job.name)
         if summary and summary.status == "finished":
             result = JobResult(job.name, result.seconds or summary.seconds)
-        elif self._interrupted and (result.worker_died or not result.error):
+        elif self.group.interrupted and (result.worker_died or not result.error):
             self.display.update(replace(progress, state="stopped", note="saved for a resume"))
             return
         elif result.worker_died or not (result.error or asked_to_stop):

@@ -1,11 +1,13 @@
+import signal
 from pathlib import Path
 
 import pytest
 
 from mlrl.cli.main import main
 from mlrl.envs.unity.settings import UnitySettings
+from mlrl.runs.folder import RunFolder
 from tests.support.players import launcher
-from tests.support.sweeps import finished_runs, peaked, summary
+from tests.support.sweeps import InlinePool, finished_runs, peaked, summary
 
 
 def multirun(*words):
@@ -72,8 +74,31 @@ def test_tuned_settings_are_announced_once(pool, capsys):
 
 def test_all_runs_of_a_build_get_the_number_of_players_that_was_measured_once(pool, monkeypatch):
     measured = []
-    monkeypatch.setattr(UnitySettings, "measure_copies", lambda self, runs: measured.append(runs) or 5)
+    monkeypatch.setattr(UnitySettings, "measure_copies", lambda _, runs, stop: measured.append(runs) or 5)
     words = ["env=unity", f"env.path={launcher('build', ['true'])}", "env.no_graphics=true", "run.workers=2"]
     words.append("trainer.learning_rate=1e-3")
     assert multirun(*words, "seed=1,2") == multirun(*words, "seed=1,2,3", "run.resume=true") == 0
     assert [job.config["env"]["num_envs"] for job in pool.jobs] == [5, 5, 5] and measured == [2]
+
+
+def build_words(program):
+    return "env=unity", f"env.path={launcher('build', program)}", "env.no_graphics=true", "seed=1,2"
+
+
+def test_ctrl_c_ends_the_measurement_of_players_and_keeps_no_number(pool, monkeypatch):
+    def interrupted_game(environment):
+        signal.raise_signal(signal.SIGINT)
+        yield 0.0
+
+    monkeypatch.setattr("mlrl.envs.unity.settings.play_randomly", interrupted_game)
+    assert multirun(*build_words(["true"])) == 130
+    assert not pool.jobs and RunFolder(Path("outputs/m")).info().num_envs == {}
+
+
+def test_a_build_that_never_started_is_measured_again_on_a_resume(monkeypatch):
+    monkeypatch.setattr("mlrl.search.runner.ProcessPool", InlinePool)
+    words = build_words(["false"])
+    assert multirun(*words) == 1
+    monkeypatch.setattr(UnitySettings, "measure_copies", lambda *_: 2)
+    assert multirun(*words, "run.resume=true") == 1
+    assert RunFolder(Path("outputs/m/trial-0")).config()["env"]["num_envs"] == 2

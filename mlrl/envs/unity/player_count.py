@@ -17,7 +17,7 @@ _MIN_GROWTH, _MAX_GROWTH = 1.2, 4
 _MIN_GAIN, _MIN_EFFICIENCY = 0.1, 0.25
 """New players stay if they add a tenth to the rate, and each a quarter of what an earlier one gave."""
 _WINDOWS = 3
-"""The chances that they get to show it, since other work on the machine can slow any one window."""
+"""The measurements before new players are closed or none are tried. Other work can slow any one window."""
 
 
 @dataclass(frozen=True)
@@ -71,10 +71,12 @@ class PlayerCount:
         self.kept = 1
         """The players that are known to pay. Any others are on trial."""
         self.settled = False
-        self._limit, self._runs = limit, runs
+        self._runs = runs
+        self._limits: dict[str, float] = {"that is the limit": limit}
+        """The most players, by reason."""
         self._cores = max(cores() / runs - reserved, 0.5)
         self._kept_rate = 0.0
-        self._slow_windows = 0
+        self._windows = 0
         self._meter: ThroughputMeter | None = None
 
     def observe(self, players: Sequence[PlayerHandle], decisions: int, waited: float) -> None:
@@ -86,26 +88,40 @@ class PlayerCount:
             self.decide(throughput)
 
     def decide(self, now: Throughput) -> None:
+        self._windows += 1
         needed = max(_MIN_GAIN, _MIN_EFFICIENCY * (now.players / self.kept - 1))
-        if now.rate < (1 + needed) * self._kept_rate:
-            self._slow_windows += 1
-            if self._slow_windows == _WINDOWS:
-                self.settle(f"{now.players} were not much faster")
-            return
-        self.kept, self._kept_rate, self._slow_windows = now.players, now.rate, 0
-        limits = {
-            "the trainer is busy": now.players / max(now.trainer_load, 1e-3),
-            "the cores are busy": now.players * self._cores / max(now.trainer_load + now.player_load, 1e-3),
-            "memory allows no more": now.players + affordable_processes(now.player_bytes) // self._runs,
-            "that is the limit": self._limit,
-        }
-        reason = min(limits, key=limits.__getitem__)
-        self.wanted = round(min(limits[reason], _MAX_GROWTH * now.players))
-        if self.wanted < _MIN_GROWTH * now.players:
-            self.settle(reason)
-        else:
-            logger.info(f"env.num_envs=auto: trying {self.wanted} players.")
+        if now.players == self.kept or now.rate >= (1 + needed) * self._kept_rate:
+            self.kept, self._kept_rate = now.players, now.rate
+            self._try_more(now)
+        elif self._windows == _WINDOWS:
+            self._try_fewer(now)
 
     def settle(self, reason: str) -> None:
         self.wanted, self.settled = self.kept, True
         logger.info(f"env.num_envs=auto: using {self.kept} player{'s' * (self.kept > 1)}, since {reason}.")
+
+    def _try_more(self, now: Throughput) -> None:
+        limits = self._limits | {
+            "the trainer is busy": now.players / max(now.trainer_load, 1e-3),
+            "the cores are busy": now.players * self._cores / max(now.trainer_load + now.player_load, 1e-3),
+            "memory allows no more": now.players + affordable_processes(now.player_bytes) // self._runs,
+        }
+        reason = min(limits, key=limits.__getitem__)
+        more = round(min(limits[reason], _MAX_GROWTH * now.players))
+        if more >= _MIN_GROWTH * now.players:
+            self._try(more)
+        elif now.players > 1 or self._windows == _WINDOWS:
+            self.settle(reason)
+
+    def _try_fewer(self, now: Throughput) -> None:
+        """If too many players were still a gain, half of the new ones may bring most of it."""
+        reason, fewer = f"{now.players} were not much faster", (self.kept + now.players) // 2
+        if fewer > self.kept and now.rate >= (1 + _MIN_GAIN) * self._kept_rate:
+            self._limits[reason] = fewer
+            self._try(fewer)
+        else:
+            self.settle(reason)
+
+    def _try(self, players: int) -> None:
+        self.wanted, self._windows = players, 0
+        logger.info(f"env.num_envs=auto: trying {players} players.")

@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+from collections.abc import Callable
 from pathlib import Path, PureWindowsPath
 from typing import Any, ClassVar
 
@@ -44,7 +45,7 @@ class UnitySettings(PlayerSettings):
             logger.info("env.num_envs=auto: using 1 player, since it has a window. See env.no_graphics.")
         return UnityEnvironment(self, seed, logs)
 
-    def measure_copies(self, runs: int) -> int:
+    def measure_copies(self, runs: int, interrupted: Callable[[], bool]) -> int:
         """Play at random until `num_envs=auto` has chosen a number for each of `runs` that play at once."""
         from mlrl.envs.unity.environment import UnityEnvironment
         from mlrl.envs.unity.player_count import PlayerCount
@@ -53,10 +54,10 @@ class UnitySettings(PlayerSettings):
         try:
             with UnityEnvironment(dataclasses.replace(self, port=None), 0, None, count) as environment:
                 frames = play_randomly(environment)
-                while not count.settled:
+                while not (count.settled or interrupted()):
                     next(frames)
         except MlrlError:  # The runs report it, with the player's log in their folders.
-            count.settle("the game failed with random actions")
+            count.settle("the game failed")
         return count.kept
 
     @property

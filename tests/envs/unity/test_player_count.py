@@ -49,11 +49,23 @@ def tried(waiting, computing, trainer, *, memory=GB // 10, peak=99, runs=1):
 def test_players_are_added_until_something_is_used_up(caplog):
     assert tried(9, 0, 1) == [4, 10, 10] and "using 10 players, since the trainer is busy" in caplog.text
     assert tried(0, 9, 1) == [4, 4] and "using 4 players, since the cores are busy" in caplog.text
-    assert tried(0, 9, 1, runs=4) == [1]
-    assert tried(0, 1, 9) == [1]
+    assert tried(0, 9, 1, runs=4) == [1, 1, 1]
+    assert tried(0, 1, 9) == [1, 1, 1]
     assert tried(999, 0, 1) == [4, 16, 32, 32]
-    assert tried(9, 0, 1, memory=17 * GB) == [1] and "1 player, since memory allows no more" in caplog.text
-    assert tried(9, 0, 1, peak=5) == [4, 10, 10, 10, 4] and "since 10 were not much faster" in caplog.text
+    assert tried(9, 0, 1, memory=17 * GB) == [1, 1, 1] and "since memory allows no more" in caplog.text
+    assert tried(9, 0, 1, peak=4) == [4, 10, 10, 10, 4] and "since 10 were not much faster" in caplog.text
+
+
+def test_half_of_the_new_players_are_tried_if_all_gained_too_little(caplog):
+    assert tried(9, 0, 1, peak=1.7) == [4, 4, 4, 2, 2]
+    assert "using 2 players, since 4 were not much faster" in caplog.text
+
+
+def test_a_trainer_that_is_busy_only_at_first_still_gets_players():
+    count = PlayerCount(32)
+    for trainer_load in (0.9, 0.8, 0.25):
+        count.decide(Throughput(1, 100, trainer_load, 0.1, GB // 10))
+    assert (count.wanted, count.settled) == (4, False)
 
 
 def test_new_players_survive_two_slow_windows():
