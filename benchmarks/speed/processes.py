@@ -22,7 +22,7 @@ ISOLATED = (
     'ip link set lo up && exec "$@"',
     "-",
 )
-_SAMPLE_SECONDS = 1.0
+_SAMPLE_SECONDS, _QUIT_SECONDS = 1.0, 30
 
 
 def run(
@@ -34,7 +34,7 @@ def run(
     """Megabytes of all the trainer's processes, without its players: the `peak`, and a `trace` by the second.
 
     The first process counts with its resident memory, and each other with what it shares with none.
-    Once its output is `enough`, the trainer is interrupted.
+    Once its output is `enough`, the trainer is interrupted. ML-Agents may then hang, and is killed.
     """
     log, peak, trace, interrupted = folder / "output.log", 0.0, [], False
     signal.signal(signal.SIGINT, signal.default_int_handler)  # An ignored signal would be inherited.
@@ -49,10 +49,20 @@ def run(
             others = sum(each.memory_full_info().uss for each in helpers)
             peak = max(peak, (int(status["VmHWM"]) * 1024 + others) / 1e6)
             trace.append(round((int(status["VmRSS"]) * 1024 + others) / 1e6, 1))
-        if enough and not interrupted and (interrupted := enough(log.read_text())):
-            trainer.send_signal(signal.SIGINT)
+        if enough and (interrupted := enough(log.read_text())):
+            _interrupt(trainer)
         with suppress(psutil.TimeoutExpired):
             trainer.wait(_SAMPLE_SECONDS)
     if trainer.wait() and not interrupted:
         sys.exit(f"{command[0]} failed. The end of {log}:\n{log.read_text()[-2000:]}")
     return {"peak": peak, "trace": trace}
+
+
+def _interrupt(trainer: psutil.Popen) -> None:
+    with suppress(psutil.NoSuchProcess):
+        family = [trainer, *trainer.children(recursive=True)]
+        trainer.send_signal(signal.SIGINT)
+        with suppress(psutil.TimeoutExpired):
+            trainer.wait(_QUIT_SECONDS)
+        for process in filter(psutil.Process.is_running, family):
+            process.kill()
