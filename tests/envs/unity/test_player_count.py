@@ -52,11 +52,13 @@ def test_players_are_added_until_something_is_used_up(caplog):
     assert tried(0, 9, 1, runs=4) == [1, 1, 1]
     assert tried(0, 1, 9) == [1, 1, 1]
     assert tried(999, 0, 1) == [4, 16, 32, 32]
-    assert tried(9, 0, 1, memory=17 * GB) == [1, 1, 1] and "since memory allows no more" in caplog.text
+    assert tried(9, 0, 1, memory=17 * GB) == [1, 1, 1]
+    assert "1 player, since memory allows no more" in caplog.text
     assert tried(9, 0, 1, peak=4) == [4, 10, 10, 10, 4] and "since 10 were not much faster" in caplog.text
 
 
 def test_half_of_the_new_players_are_tried_if_all_gained_too_little(caplog):
+    assert tried(9, 0, 1, peak=5) == [4, 10, 10, 10, 7, 7]
     assert tried(9, 0, 1, peak=1.7) == [4, 4, 4, 2, 2]
     assert "using 2 players, since 4 were not much faster" in caplog.text
 
