@@ -49,7 +49,7 @@ def run(
             others = sum(each.memory_full_info().uss for each in helpers)
             peak = max(peak, (int(status["VmHWM"]) * 1024 + others) / 1e6)
             trace.append(round((int(status["VmRSS"]) * 1024 + others) / 1e6, 1))
-        if enough and (interrupted := enough(log.read_text())):
+        if enough and not interrupted and (interrupted := enough(log.read_text())):
             _interrupt(trainer)
         with suppress(psutil.TimeoutExpired):
             trainer.wait(_SAMPLE_SECONDS)
